@@ -1,0 +1,48 @@
+PYTHON ?= python3
+DIST ?= dist
+BIN := .venv/bin
+MEMBERS := core $(patsubst %/pyproject.toml,%,$(wildcard $(addsuffix /*/pyproject.toml,connectors plugins steps)))
+INSTALLED := .venv/installed
+DEMO := --model docs/examples/trading
+
+.PHONY: demo test test-slow check format dist docs pins
+
+demo: $(INSTALLED)  ## Build the example, and print a result
+	@$(BIN)/starloom run $(DEMO)
+	@echo
+	@$(BIN)/starloom query $(DEMO) 'SELECT * FROM warehouse."Sales against Budget" ORDER BY 1, 2'
+
+test: $(INSTALLED)  ## Tests that need a server are skipped where it is absent
+	$(BIN)/pytest -n auto -q
+
+test-slow: $(INSTALLED)  ## Tests that install packages or run for minutes
+	$(BIN)/pytest -n auto -q -m slow
+
+check: $(INSTALLED)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy $(addsuffix /src,$(MEMBERS))
+	$(BIN)/lint-imports --no-logo
+
+format: $(INSTALLED)
+	$(BIN)/ruff format .
+	$(BIN)/ruff check --fix .
+
+dist: $(BIN)/uv  ## Every wheel, into DIST
+	STARLOOM_RELEASE=1 $(BIN)/uv build -q --all-packages --wheel --out-dir "$(DIST)"
+
+docs: $(INSTALLED)  ## Write the option tables in docs/ afresh
+	$(BIN)/python tests/docs/option_tables.py
+
+pins: $(BIN)/uv  ## Move constraints.txt to the newest versions
+	$(BIN)/uv export -q --upgrade --all-packages --all-extras --no-emit-workspace --no-hashes \
+		--no-annotate --no-header --output-file constraints.txt
+
+$(BIN)/uv:
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install -q uv
+
+$(INSTALLED): $(BIN)/uv constraints.txt pyproject.toml $(addsuffix /pyproject.toml,$(MEMBERS))
+	$(BIN)/uv pip install -q --python $(BIN)/python --compile-bytecode -c constraints.txt \
+		--group dev -e . $(addprefix -e ,$(MEMBERS))
+	@touch $@

@@ -1,0 +1,49 @@
+"""Where fiscal years and their periods start."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from datetime import date, timedelta
+from itertools import accumulate
+
+
+@dataclass(frozen=True)
+class Period:
+    year: int
+    number: int
+    year_start: date
+    start: date
+    days: int
+
+
+def periods(
+    first: date, last: date, start_month: int, label: str, pattern: str, week_start: int
+) -> list[Period]:
+    """Whole years of periods, without gaps, from before `first` to after `last`.
+
+    A year of weeks starts on the `week_start` day nearest the first of `start_month`, and its 53rd
+    week, when it has one, belongs to the last period.
+    """
+
+    def starts(year: int) -> list[date]:
+        if pattern == "months":
+            return [
+                date(year + month // 12, month % 12 + 1, 1)
+                for month in range(start_month - 1, start_month + 11)
+            ]
+        nominal = date(year, start_month, 1)
+        opening = nominal + timedelta((week_start - nominal.weekday() + 3) % 7 - 3)
+        return [
+            opening + timedelta(weeks=weeks)
+            for weeks in accumulate(map(int, (pattern * 4)[:-1]), initial=0)
+        ]
+
+    found = []
+    for year in range(first.year - 2, last.year + 2):
+        name = year + (label == "end" and start_month > 1)
+        bounds = [*starts(year), starts(year + 1)[0]]
+        found += [
+            Period(name, n, bounds[0], bounds[n - 1], (bounds[n] - bounds[n - 1]).days)
+            for n in range(1, 13)
+        ]
+    return found

@@ -1,0 +1,83 @@
+"""Reads one file into batches of cells."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import BinaryIO
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from starloom import ReadRequest
+from starloom.batches import batch_of, lay_out, text_cells
+from starloom_csv.blocks import split_block
+from starloom_csv.rows import Row, read_rows
+from starloom_csv.source import CsvSource
+from starloom_csv.text import Text
+from starloom_csv.top import Top, read_top
+
+_MOST_SLOW_ROWS = 20_000
+
+
+def read_csv(file: BinaryIO, options: CsvSource, request: ReadRequest) -> Iterator[pa.RecordBatch]:
+    text = Text(file, options.encoding)
+    top = read_top(text, options)
+    if top.header.doubt:
+        request.warn(top.header.doubt)
+    if top.header.names:
+        yield from lay_out(_Body(text, top, options).batches(), top.header, options)
+
+
+class _Body:
+    def __init__(self, text: Text, top: Top, options: CsvSource) -> None:
+        self._text, self._dialect, self._header = text, top.dialect, top.header
+        self._width = len(top.header.names)
+        self._spare = int(top.has_trailing_delimiter)
+        self._fewest = 0 if options.short_rows == "pad" else top.header.named
+
+    def batches(self) -> Iterator[pa.RecordBatch]:
+        text, is_empty = self._text, True
+        while block := text.block():
+            is_empty = False
+            columns = split_block(block, self._dialect, self._width + self._spare)
+            if columns and not any(
+                pc.max(pc.binary_length(extra)).as_py() for extra in columns[self._width :]
+            ):
+                first, text.line = text.line, text.line + len(columns[0])
+                yield self._batch(columns[: self._width], rows=pa.arange(first, text.line))
+            else:
+                text.split(block)
+                yield self._row_by_row()
+        if is_empty:
+            yield self._row_by_row()
+
+    def _row_by_row(self) -> pa.RecordBatch:
+        rows: list[Row] = []
+        for row in read_rows(self._text, self._dialect):
+            if len(row.fields) != self._width:
+                self._even_out(row)
+            rows.append(row)
+            if self._text.is_between_blocks or len(rows) == _MOST_SLOW_ROWS:
+                break
+        columns = zip(*(row.fields for row in rows), strict=True) if rows else [()] * self._width
+        notes = {}
+        if any(row.problem for row in rows):
+            notes["problems"] = [row.problem for row in rows]
+            notes["raw"] = [row.problem and "".join(row.lines).rstrip("\r\n") for row in rows]
+        arrays = [pa.array(column, pa.string()) for column in columns]
+        return self._batch(arrays, rows=[row.line for row in rows], **notes)
+
+    def _even_out(self, row: Row) -> None:
+        count = len(row.fields)
+        is_trailing = self._spare and row.fields[self._width :] == [""]
+        if not (row.problem or row.is_blank or is_trailing or self._fewest <= count < self._width):
+            hint = " (`short_rows: pad` accepts that)" if count < self._width else ""
+            row.problem = (
+                f"It has {count} field{'s' * (count != 1)}, but the table has "
+                f"{self._header.named}{hint}."
+            )
+        row.fields = (row.fields + [None] * self._width)[: self._width]  # type: ignore[assignment]
+
+    def _batch(self, columns: list[pa.Array], **notes: object) -> pa.RecordBatch:
+        named = dict(zip(self._header.names, map(text_cells, columns), strict=True))
+        return batch_of(named, decimal_comma=self._dialect.delimiter == ";", **notes)  # type: ignore[arg-type]

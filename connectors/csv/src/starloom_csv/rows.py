@@ -1,0 +1,85 @@
+"""Splits lines into rows one at a time. It is strict, and knows the line of every fault."""
+
+from __future__ import annotations
+
+import csv
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from starloom import DataError
+from starloom.batches import limits
+from starloom_csv.text import Text
+
+
+@dataclass(frozen=True)
+class Dialect:
+    delimiter: str
+    quote: str
+    escape: str | None
+    comment: str | None
+    spaced: bool = False
+    """Whether a space follows each delimiter, as it does in files that people type."""
+
+
+@dataclass(slots=True)
+class Row:
+    line: int
+    lines: list[str]
+    fields: list[str]
+    problem: str | None = None
+
+    @property
+    def is_blank(self) -> bool:
+        return not "".join(self.fields).strip()
+
+
+def read_rows(text: Text, dialect: Dialect) -> Iterator[Row]:
+    """A row with broken quotes is a bad row of one line, so that it takes no others with it."""
+    csv.field_size_limit(max(csv.field_size_limit(), limits.FIELD_BYTES))
+    taken: list[str] = []
+
+    def next_line() -> str | None:
+        for line in text:
+            if taken or not (dialect.comment and line.startswith(dialect.comment)):
+                taken.append(line)
+                return line
+        return None
+
+    def new_reader() -> Iterator[list[str]]:
+        return csv.reader(
+            iter(next_line, None),
+            delimiter=dialect.delimiter,
+            quotechar=dialect.quote or None,
+            quoting=csv.QUOTE_MINIMAL if dialect.quote else csv.QUOTE_NONE,
+            escapechar=dialect.escape if dialect.escape not in ("", dialect.quote) else None,
+            skipinitialspace=dialect.spaced,
+            strict=True,
+        )
+
+    reader = new_reader()
+    while True:
+        taken, problem = [], None
+        try:
+            fields = next(reader)
+        except StopIteration:
+            return
+        except csv.Error as error:
+            if "field limit" in str(error):
+                raise DataError(
+                    f"A value in line {text.line - len(taken)} is longer than "
+                    f"{limits.FIELD_BYTES // limits.MEGABYTE} MB, which is the limit. Is a quote "
+                    "not closed?"
+                ) from None
+            is_open = len(taken) > 1 or "end of data" in str(error)
+            problem = (
+                "A quote is not closed."
+                if is_open
+                else "A quoted value goes on after its closing quote."
+            )
+            text.put_back(taken[1:])
+            taken, fields, reader = (
+                taken[:1],
+                taken[0].rstrip("\r\n").split(dialect.delimiter),
+                new_reader(),
+            )
+        yield Row(text.line - len(taken), taken, fields, problem)

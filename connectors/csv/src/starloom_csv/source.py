@@ -1,0 +1,66 @@
+"""The options of the csv source."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Annotated, BinaryIO, Literal, Self
+
+from pydantic import AfterValidator, Field, model_validator
+
+from starloom import FileSource, LayoutOptions, ReadRequest
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+
+def _character(given: str) -> str:
+    given = {"tab": "\t", "\\t": "\t", "space": " ", "false": ""}.get(given.lower(), given)
+    if len(given) > 1 or given in ("\n", "\r"):
+        raise ValueError(f"{given!r} is not one character.")
+    return given
+
+
+def _encoding(name: str) -> str:
+    try:
+        "".encode(name)
+    except LookupError:
+        raise ValueError(
+            f"There is no encoding '{name}'. Usual ones are utf-8, cp1252 and utf-16."
+        ) from None
+    return name
+
+
+Character = Annotated[str, AfterValidator(_character)]
+
+
+class CsvSource(LayoutOptions, FileSource):
+    """Delimited text files."""
+
+    type = "csv"
+    suffixes = (".csv", ".tsv", ".txt")
+
+    delimiter: Character | None = Field(
+        None, description="By default found from the file: `,` `;` `tab` or `|`."
+    )
+    quote: Character = Field('"', description='Encloses a value; `""` for none.')
+    escape: Character | None = Field(None, description="Makes the next character plain.")
+    encoding: Annotated[str, AfterValidator(_encoding)] = Field(
+        "utf-8", description="Of the files' text."
+    )
+    comment: str | None = Field(
+        None, min_length=1, description="Lines that start with this are passed over."
+    )
+    short_rows: Literal["fail", "pad"] = Field(
+        "fail", description="`pad` fills a short row with NULLs."
+    )
+
+    @model_validator(mode="after")
+    def _distinct_characters(self) -> Self:
+        if self.delimiter and self.delimiter in (self.quote, self.escape):
+            raise ValueError("`delimiter` must differ from `quote` and `escape`.")
+        return self
+
+    def read_file(self, file: BinaryIO, request: ReadRequest) -> Iterator[pa.RecordBatch]:
+        from starloom_csv.reader import read_csv
+
+        return read_csv(file, self, request)

@@ -1,0 +1,110 @@
+"""A file's text, as whole lines."""
+
+from __future__ import annotations
+
+import codecs
+import io
+from collections import deque
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import BinaryIO
+
+from starloom import DataError
+from starloom.batches import limits
+
+_FIRST_BLOCK_BYTES = 2**16
+_BLOCK_BYTES = 2**22
+
+
+class Text:
+    """Hands out blocks of lines or single lines, and takes back lines that were read too early."""
+
+    def __init__(self, file: BinaryIO, encoding: str) -> None:
+        self.line = 1
+        """The number of the next line."""
+        self._file, self._encoding = file, encoding
+        self._decoder = codecs.getincrementaldecoder(encoding)()
+        self._lines: deque[str] = deque()
+        self._rest = ""
+        self._size = _FIRST_BLOCK_BYTES
+        self._at_start = True
+        self._recorded: dict[int, str] | None = None
+
+    @property
+    def is_between_blocks(self) -> bool:
+        return not self._lines
+
+    def __iter__(self) -> Iterator[str]:
+        return self
+
+    def __next__(self) -> str:
+        if not self._lines:
+            self.split(self.block())
+        if not self._lines:
+            raise StopIteration
+        self.line += 1
+        if self._recorded is not None:
+            self._recorded[self.line] = self._lines[0]
+        return self._lines.popleft()
+
+    @contextmanager
+    def rewinding(self) -> Iterator[None]:
+        """The lines that the block reads will be handed out again."""
+        start, self._recorded = self.line, {}
+        try:
+            yield
+        finally:
+            self.put_back([self._recorded[number + 1] for number in range(start, self.line)])
+            self._recorded = None
+
+    def put_back(self, lines: list[str]) -> None:
+        self._lines.extendleft(reversed(lines))
+        self.line -= len(lines)
+
+    def split(self, block: str) -> None:
+        """Take back a block, to hand it out line by line."""
+        self._lines.extend(io.StringIO(block, newline=""))
+
+    def block(self) -> str:
+        """The next lines, or nothing at the end. Whoever keeps them must add their count to
+        `line`."""
+        if self._lines:
+            lines, self._lines = self._lines, deque()
+            return "".join(lines)
+        while data := self._file.read(self._size):
+            self._size = _BLOCK_BYTES
+            text = self._rest + self._decode(data)
+            if end := max(text.rfind("\n"), text.rfind("\r", 0, -1)) + 1:
+                self._rest = text[end:]
+                return text[:end]
+            self._rest = text
+            if len(text) > limits.FIELD_BYTES:
+                megabytes = limits.FIELD_BYTES // limits.MEGABYTE
+                raise DataError(
+                    f"Line {self.line} is longer than {megabytes} MB, which is the limit."
+                )
+        text, self._rest = self._rest + self._decode(b""), ""
+        return text
+
+    def _decode(self, data: bytes) -> str:
+        try:
+            text = self._decoder.decode(data, final=not data)
+        except UnicodeError as error:
+            raise DataError(
+                f"Line {self._line_of(error)} is not {self._encoding} text. Set the source's "
+                "`encoding` to "
+                "the file's: cp1252 if Excel on Windows saved it as CSV, utf-16 for its Unicode "
+                "Text."
+            ) from None
+        if self._at_start:
+            text, self._at_start = text.removeprefix("\ufeff"), False
+            if "\0" in text[:2]:
+                raise DataError(
+                    f"Line 1 is not {self._encoding} text. Is the source's `encoding` utf-16-le?"
+                )
+        return text
+
+    def _line_of(self, error: UnicodeError) -> int:
+        sound = error.object[: error.start] if isinstance(error, UnicodeDecodeError) else b""
+        before = self._rest + sound.decode(self._encoding, "replace")
+        return self.line + before.replace("\r\n", "\n").replace("\r", "\n").count("\n")

@@ -1,0 +1,110 @@
+"""Starloom: from business data to a report-ready warehouse, with one model file.
+
+These names, with `starloom.sql` and `starloom.batches`, are the public API. Each is imported on
+first use, so that the command line starts quickly.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from starloom.datatypes import DataType as DataType
+    from starloom.errors import (
+        DataError as DataError,
+        EnvironmentFailure as EnvironmentFailure,
+        ModelError as ModelError,
+        Problem as Problem,
+        SourceError as SourceError,
+        SourceOffline as SourceOffline,
+        StarloomError as StarloomError,
+        located as located,
+    )
+    from starloom.plugin.calculation import Calculation as Calculation
+    from starloom.plugin.conditions import Condition as Condition
+    from starloom.plugin.context import Context as Context
+    from starloom.plugin.events import Event as Event
+    from starloom.plugin.extensions import (
+        Section as Section,
+        SemanticTarget as SemanticTarget,
+        Solution as Solution,
+    )
+    from starloom.plugin.hooks import hookimpl as hookimpl
+    from starloom.plugin.options import (
+        ByName as ByName,
+        Expression as Expression,
+        JsonValue as JsonValue,
+        ListOf as ListOf,
+        LiteralValue as LiteralValue,
+        Options as Options,
+        TimeZone as TimeZone,
+    )
+    from starloom.plugin.relation import (
+        Column as Column,
+        Guard as Guard,
+        Output as Output,
+        Relation as Relation,
+    )
+    from starloom.plugin.request import (
+        AllOf as AllOf,
+        AnyOf as AnyOf,
+        Filter as Filter,
+        Part as Part,
+        ReadRequest as ReadRequest,
+        SourceQuery as SourceQuery,
+        Test as Test,
+    )
+    from starloom.plugin.scalars import Value as Value
+    from starloom.plugin.source import (
+        ColumnInfo as ColumnInfo,
+        ForeignKey as ForeignKey,
+        Source as Source,
+        TableInfo as TableInfo,
+    )
+    from starloom.plugin.step import Step as Step
+    from starloom.plugin.warehouse import (
+        Capabilities as Capabilities,
+        Connection as Connection,
+        Session as Session,
+        Warehouse as Warehouse,
+    )
+    from starloom.project import Project as Project, load as load
+    from starloom.reading.files import FileSource as FileSource
+    from starloom.reading.options import (
+        LayoutOptions as LayoutOptions,
+        ValueOptions as ValueOptions,
+    )
+    from starloom.run.report import RunResult as RunResult
+
+_EXPORTS = {
+    "datatypes": "DataType",
+    "errors": (
+        "DataError EnvironmentFailure ModelError Problem SourceError SourceOffline StarloomError "
+        "located"
+    ),
+    "plugin.calculation": "Calculation",
+    "plugin.conditions": "Condition",
+    "plugin.context": "Context",
+    "plugin.events": "Event",
+    "plugin.extensions": "Section SemanticTarget Solution",
+    "plugin.hooks": "hookimpl",
+    "plugin.options": "ByName Expression JsonValue ListOf LiteralValue Options TimeZone",
+    "plugin.relation": "Column Guard Output Relation",
+    "plugin.request": "AllOf AnyOf Filter Part ReadRequest SourceQuery Test",
+    "plugin.scalars": "Value",
+    "plugin.source": "ColumnInfo ForeignKey Source TableInfo",
+    "plugin.step": "Step",
+    "plugin.warehouse": "Capabilities Connection Session Warehouse",
+    "project": "Project load",
+    "reading.files": "FileSource",
+    "reading.options": "LayoutOptions ValueOptions",
+    "run.report": "RunResult",
+}
+_MODULES = {name: module for module, names in _EXPORTS.items() for name in names.split()}
+
+if not TYPE_CHECKING:
+    __all__ = sorted(_MODULES)
+
+    def __getattr__(name: str) -> Any:
+        if name not in _MODULES:
+            raise AttributeError(f"module 'starloom' has no attribute '{name}'")
+        return getattr(import_module(f"starloom.{_MODULES[name]}"), name)

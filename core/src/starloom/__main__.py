@@ -1,0 +1,3 @@
+from starloom.cli.app import main
+
+main()

@@ -1,0 +1,85 @@
+"""Puts the commands together, and turns errors into messages and exit codes."""
+
+from __future__ import annotations
+
+import os
+import signal
+import sys
+from typing import Annotated
+
+import typer
+
+from starloom.cli import commands, output
+from starloom.errors import StarloomError
+from starloom.plugin.registry import Registry
+
+_INTERRUPTED = 130
+_COMMANDS = {
+    command.__name__: command
+    for command in (
+        commands.run,
+        commands.validate,
+        commands.query,
+        commands.plugins,
+        commands.schema,
+    )
+}
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print("starloom", version("starloom-core"))
+        raise typer.Exit
+
+
+def _root(
+    version: Annotated[
+        bool,
+        typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version."),
+    ] = False,
+) -> None:
+    """From business data to a report-ready warehouse, with one model file."""
+
+
+def build_app(with_plugins: bool = True) -> typer.Typer:
+    app = typer.Typer(
+        name="starloom",
+        no_args_is_help=True,
+        add_completion=False,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,
+    )
+    app.callback()(_root)
+    for command in _COMMANDS.values():
+        app.command()(command)
+    registry = Registry() if with_plugins else None
+    for offer in registry.offers("command") if registry else []:
+        assert registry
+        try:
+            if offer.name in _COMMANDS:
+                owners = f"starloom-core and {offer.plugin.distribution}"
+                raise StarloomError(f"The command '{offer.name}' is offered by both {owners}.")
+            command = registry.get("command", offer.name)
+        except StarloomError as error:
+            output.say(f"warning: {error.message}")
+            continue
+        if isinstance(command, typer.Typer):
+            app.add_typer(command)
+        else:
+            app.command(offer.name)(command)
+    return app
+
+
+def main() -> None:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        build_app(with_plugins=not set(sys.argv[1:2]) & set(_COMMANDS))(prog_name="starloom")
+    except StarloomError as error:
+        output.say(f"error: {error.message}")
+        sys.exit(2 if error.category == "model" else 1)
+    except KeyboardInterrupt:
+        sys.exit(_INTERRUPTED)
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -1,0 +1,138 @@
+"""The core's commands. Each imports what it needs when it is called."""
+
+from __future__ import annotations
+
+from dataclasses import asdict
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+import starloom
+from starloom import names
+from starloom.cli import output
+from starloom.cli.options import (
+    EnvOption,
+    JsonOption,
+    ModelOption,
+    ParamOption,
+    parse_clock,
+    parse_params,
+)
+from starloom.errors import Problem, StarloomError
+from starloom.plugin.registry import KINDS, Registry
+
+HERE = Path()
+
+
+class Format(StrEnum):
+    table = "table"
+    csv = "csv"
+    json = "json"
+
+
+def run(
+    model: ModelOption = HERE,
+    env: EnvOption = None,
+    param: ParamOption = None,
+    as_of: Annotated[str | None, typer.Option(metavar="TIMESTAMP", help="The run's clock.")] = None,
+    json: JsonOption = False,
+) -> None:
+    """Load, transform and publish: all of it, or nothing."""
+    from starloom.cli.progress import progress_view, summary
+
+    try:
+        with progress_view() as view:
+            result = starloom.load(model, env=env).run(
+                params=parse_params(param), as_of=parse_clock(as_of), on_event=view
+            )
+    except StarloomError as error:
+        result = starloom.RunResult(errors=[Problem("error", error.category, error.message)])
+    for problem in result.errors:
+        output.show_problem(problem)
+    output.say(summary(result, model, env))
+    if json:
+        output.print_json(result.to_dict())
+    raise typer.Exit(result.exit_code)
+
+
+def validate(
+    model: ModelOption = HERE,
+    env: EnvOption = None,
+    param: ParamOption = None,
+    json: JsonOption = False,
+) -> None:
+    """Report every error and warning in the model. Nothing is written."""
+    try:
+        problems = starloom.load(model, env=env).validate(params=parse_params(param))
+    except StarloomError as error:
+        problems = [Problem("error", error.category, error.message)]
+    errors = [problem for problem in problems if problem.severity == "error"]
+    warnings = [problem for problem in problems if problem.severity == "warning"]
+    if json:
+        found = {"errors": list(map(asdict, errors)), "warnings": list(map(asdict, warnings))}
+        output.print_json({"status": "failed" if errors else "ok", **found})
+    else:
+        for problem in problems:
+            output.show_problem(problem)
+        counts = f"{names.counted(len(errors), 'error')}, {names.counted(len(warnings), 'warning')}"
+        print(f"The model is {'not ' if errors else ''}valid: {counts}.")
+    raise typer.Exit(2 if errors else 0)
+
+
+def query(
+    sql: Annotated[str, typer.Argument(help="It goes to the warehouse unchanged.")],
+    model: ModelOption = HERE,
+    env: EnvOption = None,
+    format: Annotated[Format, typer.Option(help="How to print the rows.")] = Format.table,
+    json: Annotated[bool, typer.Option("--json", help="The same as --format json.")] = False,
+) -> None:
+    """Read the warehouse."""
+    from starloom.cli.rows import WRITERS
+
+    with starloom.load(model, env=env).stream(sql) as batches:
+        WRITERS[Format.json if json else format](batches)
+
+
+def plugins(model: ModelOption = HERE, env: EnvOption = None, json: JsonOption = False) -> None:
+    """List the installed plugins, and what each offers."""
+    registry = Registry()
+    listing: list[dict[str, Any]] = [
+        {
+            "name": plugin.distribution,
+            "version": plugin.version,
+            "offers": {
+                kind: offered
+                for kind in KINDS
+                if (
+                    offered := [
+                        each.name for each in registry.offers(kind) if each.plugin is plugin
+                    ]
+                )
+            },
+        }
+        for plugin in sorted(registry.plugins.values(), key=lambda plugin: plugin.distribution)
+    ]
+    problems = [*registry.clashes(), *registry.failure_messages()]
+    if json:
+        output.print_json({"plugins": listing, "problems": problems})
+        return
+    rows = [
+        [
+            each["name"],
+            each["version"],
+            "; ".join(f"{k}: {', '.join(v)}" for k, v in each["offers"].items()),
+        ]
+        for each in listing
+    ]
+    output.print_table(["Plugin", "Version", "Offers"], rows, wrap=True)
+    for problem in problems:
+        output.say(f"warning: {problem}")
+
+
+def schema(model: ModelOption = HERE, env: EnvOption = None, json: JsonOption = False) -> None:
+    """Print the JSON Schema of the model file, for editors."""
+    from starloom.model.json_schema import json_schema
+
+    output.print_json(json_schema(Registry()))

@@ -1,0 +1,34 @@
+"""Options that several commands take."""
+
+from __future__ import annotations
+
+from datetime import datetime
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from starloom.errors import ModelError
+
+ModelOption = Annotated[Path, typer.Option("--model", metavar="DIR", help="The model's folder.")]
+EnvOption = Annotated[
+    str | None, typer.Option("--env", metavar="NAME", help="One of its environments.")
+]
+JsonOption = Annotated[bool, typer.Option("--json", help="Report as JSON.")]
+ParamOption = Annotated[
+    list[str] | None,
+    typer.Option("--param", metavar="NAME=VALUE", help="Set a parameter; may repeat."),
+]
+
+
+def parse_params(given: list[str] | None) -> dict[str, str]:
+    if malformed := [each for each in given or [] if "=" not in each]:
+        raise ModelError(f"Write --param NAME=VALUE, not --param {malformed[0]}.")
+    return {name.strip(): value for name, _, value in (each.partition("=") for each in given or [])}
+
+
+def parse_clock(given: str | None) -> datetime | None:
+    try:
+        return datetime.fromisoformat(given) if given else None
+    except ValueError:
+        raise ModelError(f"--as-of takes a time such as 2025-03-31T18:00, not '{given}'.") from None

@@ -1,0 +1,62 @@
+"""Results go to standard output, messages to standard error. Users' text is never markup."""
+
+from __future__ import annotations
+
+import json
+import re
+import sys
+from collections.abc import Collection, Sequence
+
+from starloom.errors import Problem
+
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+_COLOURS = {"error": "1;31", "warning": "1;33"}
+_UNBOUNDED = 1_000_000
+
+
+def printable(text: str) -> str:
+    """A terminal would obey the control characters in a name or a value."""
+    return _CONTROL.sub(lambda match: repr(match[0])[1:-1], text)
+
+
+def say(message: str) -> None:
+    print(printable(message), file=sys.stderr)
+
+
+def show_problem(problem: Problem) -> None:
+    label = (
+        problem.severity
+        if problem.category == "model"
+        else f"{problem.category} {problem.severity}"
+    )
+    if sys.stderr.isatty():
+        label = f"\x1b[{_COLOURS[problem.severity]}m{label}\x1b[0m"
+    print(f"{label}: {printable(str(problem))}", file=sys.stderr)
+
+
+def print_json(value: object) -> None:
+    print(json.dumps(value, indent=2))
+
+
+def print_table(
+    headings: Sequence[str],
+    rows: Sequence[Sequence[str]],
+    right: Collection[int] = (),
+    wrap: bool = False,
+) -> None:
+    """Without `wrap` the table is as wide as it needs to be, so that no value is cut."""
+    from rich import box
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text
+
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    for position, heading in enumerate(headings):
+        table.add_column(
+            Text(printable(heading)),
+            justify="right" if position in right else "left",
+            overflow="fold",
+        )
+    for row in rows:
+        table.add_row(*(Text(printable(cell)) for cell in row))
+    Console(width=None if wrap and sys.stdout.isatty() else _UNBOUNDED).print(table)

@@ -1,0 +1,91 @@
+"""Prints the rows of a query as a table, CSV or JSON."""
+
+from __future__ import annotations
+
+import csv
+import json
+import math
+import sys
+from collections.abc import Callable, Iterator
+from datetime import date, time
+from decimal import Decimal
+from itertools import islice
+from typing import Any
+
+import pyarrow as pa
+
+from starloom.cli import output
+from starloom.reading.header import distinct_names
+
+MOST_TABLE_ROWS = 10_000
+
+
+def _rows(batches: pa.RecordBatchReader) -> Iterator[tuple[Any, ...]]:
+    for batch in batches:
+        yield from zip(*(map(_plain, column.to_pylist()) for column in batch.columns), strict=True)
+
+
+def _plain(value: Any) -> Any:
+    """What JSON cannot hold exactly becomes a string."""
+    match value:
+        case None | str() | int():
+            return value
+        case float():
+            return value if math.isfinite(value) else str(value)
+        case Decimal():
+            return format(value, "f")
+        case date() | time():
+            return str(value)
+        case bytes():
+            return "0x" + value.hex()
+        case dict():
+            return {key: _plain(item) for key, item in value.items()}
+        case pa.MonthDayNano():
+            seconds = Decimal(value.nanoseconds).scaleb(-9).normalize()
+            return f"P{value.months}M{value.days}DT{seconds:f}S"
+        case list() | tuple():
+            return [_plain(item) for item in value]
+    return str(value)
+
+
+def _text(value: Any, null: str) -> str:
+    if value is None or isinstance(value, str):
+        return null if value is None else value
+    return json.dumps(value, ensure_ascii=False)
+
+
+def write_table(batches: pa.RecordBatchReader) -> None:
+    rows = _rows(batches)
+    shown = [[_text(value, "NULL") for value in row] for row in islice(rows, MOST_TABLE_ROWS)]
+    numeric = (pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal)
+    right = [
+        i for i, field in enumerate(batches.schema) if any(test(field.type) for test in numeric)
+    ]
+    output.print_table(batches.schema.names, shown, right)
+    if next(rows, None):
+        output.say(
+            f"These are the first {MOST_TABLE_ROWS:,} rows. For all, use --format csv or json."
+        )
+
+
+def write_csv(batches: pa.RecordBatchReader) -> None:
+    writer = csv.writer(sys.stdout, lineterminator="\n")
+    writer.writerow(batches.schema.names)
+    writer.writerows([_text(value, "") for value in row] for row in _rows(batches))
+
+
+def write_json(batches: pa.RecordBatchReader) -> None:
+    keys, opening = distinct_names(batches.schema.names), "[\n"
+    for row in _rows(batches):
+        sys.stdout.write(
+            f"{opening}  {json.dumps(dict(zip(keys, row, strict=True)), ensure_ascii=False)}"
+        )
+        opening = ",\n"
+    print("[]" if opening == "[\n" else "\n]")
+
+
+WRITERS: dict[str, Callable[[pa.RecordBatchReader], None]] = {
+    "table": write_table,
+    "csv": write_csv,
+    "json": write_json,
+}

@@ -1,0 +1,127 @@
+"""Finds the columns and types of a query by binding it, against no rows, in an in-memory DuckDB."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from sqlglot import exp
+from sqlglot.errors import UnsupportedError
+
+from starloom import datatypes
+from starloom.datatypes import DataType
+from starloom.errors import ModelError
+from starloom.plugin.relation import Relation
+from starloom.sql import trees
+from starloom.sql.trees import Node
+
+if TYPE_CHECKING:
+    import duckdb
+
+_EXACT = {
+    "VARCHAR": datatypes.TEXT,
+    "BIGINT": datatypes.INTEGER,
+    "DOUBLE": datatypes.FLOAT,
+    "BOOLEAN": datatypes.BOOLEAN,
+    "DATE": datatypes.DATE,
+    "TIME": datatypes.TIME,
+    "TIMESTAMP": datatypes.TIMESTAMP,
+    "TIMESTAMP WITH TIME ZONE": datatypes.TIMESTAMPTZ,
+    "JSON": datatypes.JSON,
+    "BLOB": datatypes.BINARY,
+    '"NULL"': datatypes.NULL,
+}
+_NEAREST = [
+    (r".*\]|(STRUCT|MAP|UNION|TUPLE)\(.*", datatypes.JSON),
+    (r"U?(TINYINT|SMALLINT|INTEGER|BIGINT|HUGEINT)", datatypes.INTEGER),
+    (r"FLOAT", datatypes.FLOAT),
+    (r"TIMESTAMP_M?S", datatypes.TIMESTAMP),
+    (r"UUID|ENUM\(.*", datatypes.TEXT),
+]
+
+
+@dataclass(frozen=True)
+class Bound:
+    name: str
+    type: DataType
+    exact: bool
+    """False if the engine gives a kindred type, such as a 32-bit integer, which must be cast."""
+
+    def settled(self, node: Node) -> Node:
+        return node if self.exact else trees.cast(node, self.type)
+
+
+class Binder:
+    def __init__(self) -> None:
+        self._relations: dict[tuple[str, str], Relation] = {}
+
+    def know(self, relation: Relation) -> Relation:
+        self._relations[relation.table.db, relation.table.name] = relation
+        return relation
+
+    def relation_of(self, table: exp.Table) -> Relation | None:
+        return self._relations.get((table.db, table.name))
+
+    def bind(self, query: exp.Query) -> list[Bound]:
+        import duckdb
+
+        query = query.copy()
+        used = {column.name for column in query.find_all(exp.Column)}
+        for table in list(query.find_all(exp.Table)):
+            if relation := self.relation_of(table):
+                stand_in = exp.Subquery(
+                    this=_without_rows(relation), pivots=table.args.get("pivots")
+                )
+                stand_in.set("alias", table.args.get("alias") or exp.TableAlias(this=table.this))
+                table.replace(stand_in)
+        try:
+            bound = self._engine.sql(trees.render(query))
+            described = list(zip(bound.columns, map(str, bound.types), strict=True))
+        except (duckdb.Error, UnsupportedError) as error:
+            raise ModelError(self._explained(str(error), used)) from None
+        return [_bound(name, type_) for name, type_ in described]
+
+    @cached_property
+    def _engine(self) -> duckdb.DuckDBPyConnection:
+        import duckdb
+
+        off = (
+            "autoinstall_known_extensions",
+            "enable_external_access",
+            "python_enable_replacements",
+        )
+        return duckdb.connect(config={**dict.fromkeys(off, False), "threads": 1})
+
+    def _explained(self, message: str, used: set[str]) -> str:
+        message = re.sub(r"^[\w ]+ Error: ", "", message.partition("\n\nLINE")[0])
+        message = " ".join(re.split(r"\n\s*Candidate functions:", message)[0].split())
+        message = re.sub(r'Candidate bindings: ("[^"]*").*', r"Did you mean \1?", message)
+        if '"NULL"' in message:
+            empty = {
+                c.name for r in self._relations.values() for c in r.columns if c.type.kind == "null"
+            }
+            for name in sorted(empty & used):
+                message += f" The column '{name}' has had no value yet: declare it in `types`."
+        return f"The SQL is not valid: {message}"
+
+
+def _without_rows(relation: Relation) -> exp.Select:
+    nulls = [
+        trees.named(exp.Null() if c.type.kind == "null" else trees.cast(exp.Null(), c.type), c.name)
+        for c in relation.columns
+    ]
+    return exp.Select(expressions=nulls)
+
+
+def _bound(name: str, engine_type: str) -> Bound:
+    if engine_type in _EXACT:
+        return Bound(name, _EXACT[engine_type], exact=True)
+    if re.fullmatch(r"DECIMAL\([\d,]+\)", engine_type):
+        return Bound(name, DataType.parse(engine_type), exact=True)
+    for pattern, type_ in _NEAREST:
+        if re.fullmatch(pattern, engine_type, re.DOTALL):
+            return Bound(name, type_, exact=False)
+    hint = "date_diff gives a number" if engine_type == "INTERVAL" else "cast it"
+    raise ModelError(f"The result has the type {engine_type}, which a column cannot have; {hint}.")

@@ -1,0 +1,57 @@
+"""Compiles the twelve operators."""
+
+from __future__ import annotations
+
+from sqlglot import exp
+
+from starloom.datatypes import NULL, DataType
+from starloom.errors import ModelError
+from starloom.plugin.conditions import Comparison
+from starloom.sql import trees
+from starloom.sql.trees import Node, template
+
+Typed = tuple[Node, DataType]
+
+_ORDERINGS = {
+    "equal": exp.EQ,
+    "greater_than": exp.GT,
+    "greater_than_or_equal": exp.GTE,
+    "less_than": exp.LT,
+    "less_than_or_equal": exp.LTE,
+}
+_TEXT_TESTS = {
+    "contains": "strpos(:column, :operand) > 0",
+    "starts_with": "starts_with(:column, :operand)",
+    "ends_with": "right(:column, length(:operand)) = :operand",
+    "is_empty_text": ":column IS NOT NULL AND :column = ''",
+}
+
+
+def compare(comparison: Comparison, column: Typed, operands: list[Typed]) -> Node:
+    (node, type_), operator = column, comparison.operator
+    if operator in _TEXT_TESTS and type_.kind not in ("text", "null"):
+        raise ModelError(
+            f"The operator {operator} is for text, but '{comparison.column}' is {type_}."
+        )
+    for _, other in operands:
+        if not type_.compares_with(other):
+            raise ModelError(
+                f"'{comparison.column}' is {type_}, and cannot be compared with {other}."
+            )
+    others = [other for other, _ in operands]
+    if comparison.ignore_case and type_.kind == "text":
+        node, others = exp.Lower(this=node), [exp.Lower(this=each) for each in others]
+    if type_ == NULL and operator in _TEXT_TESTS:
+        node = trees.cast(node, type_)
+    if operator in _ORDERINGS:
+        return _ORDERINGS[operator](this=node, expression=others[0])
+    if operator in _TEXT_TESTS:
+        return template(_TEXT_TESTS[operator], column=node, operand=others[0] if others else None)
+    if operator == "is_any_of":
+        return exp.In(this=node, expressions=others) if others else exp.false()
+    if operator == "is_null":
+        return template(":column IS NULL", column=node)
+    filled = (
+        ":column IS NOT NULL AND :column <> ''" if type_.kind == "text" else ":column IS NOT NULL"
+    )
+    return template(filled, column=node)

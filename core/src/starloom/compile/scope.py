@@ -1,0 +1,285 @@
+"""Gives a pipeline's expressions and conditions their columns, parameters and tables."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+
+from sqlglot import exp
+
+from starloom import names
+from starloom.compile import ties
+from starloom.compile.binder import Binder
+from starloom.compile.conditions import Typed, compare
+from starloom.datatypes import TEXT, TIMESTAMP, DataType, natural_type
+from starloom.errors import ModelError, located
+from starloom.model.model import Model
+from starloom.plugin.conditions import Comparison, Condition, Group, split_commas
+from starloom.plugin.parameters import Parameter
+from starloom.plugin.relation import Column, Relation
+from starloom.plugin.scalars import Value
+from starloom.sql import placeholders, trees
+from starloom.sql.parse import parse_expression, parse_query, placeholder_of
+from starloom.sql.trees import Node
+
+_CLOCK_FUNCTIONS = ("now", "get_current_timestamp", "transaction_timestamp")
+_COMPARISONS = (exp.EQ, exp.NEQ, exp.GT, exp.GTE, exp.LT, exp.LTE, exp.In, exp.Between)
+_DIRECTION = re.compile(r"(?is)(.*?)(?:\s+(asc|desc))?(?:\s+nulls\s+(first|last))?\s*")
+
+
+@dataclass(frozen=True)
+class Sides:
+    """The two sides of a relationship's `when`, each with the name that it has in the join."""
+
+    own_alias: str
+    relationship: str
+    related: Relation
+    related_alias: str
+
+
+class Scope:
+    """The `Context` of one pipeline."""
+
+    def __init__(
+        self,
+        model: Model,
+        pipeline: str,
+        binder: Binder,
+        results: Mapping[str, Relation],
+        clock: datetime,
+    ) -> None:
+        self.model, self.name, self.binder = model, pipeline, binder
+        self.reads_clock = False
+        self._results, self._clock = results, clock
+
+    @property
+    def clock(self) -> datetime:
+        self.reads_clock = True
+        return self._clock
+
+    def pipeline(self, name: str) -> Relation:
+        name = self.model.pipeline_name(name)
+        if name not in self._results:
+            raise ModelError(
+                f"The step reads the pipeline '{name}', but does not name it in `uses`."
+            )
+        return self._results[name]
+
+    def expression(
+        self, text: str, rows: Relation, *, order_by: Sequence[str] = (), sides: Sides | None = None
+    ) -> Node:
+        root = exp.Paren(this=parse_expression(text))
+        typed: dict[int, DataType] = {}
+        for node in list(root.find_all(exp.Column)):
+            if node.find_ancestor(exp.Query):
+                if not node.table:
+                    rows.find(node.name)  # It may be the outer row's, and so a dependency.
+            elif not placeholder_of(node.this) and (found := self._column(node, rows, sides)):
+                typed[id(node.replace(found[0]))] = found[1]
+        self._fill(root, rows, lambda node: typed.get(id(node)))
+        ties.break_ties(root, rows, self.ordering(order_by, rows) if order_by else [])
+        tree: Node = root.this.pop()
+        return tree
+
+    def query(self, text: str, rows: Relation | None) -> exp.Query:
+        tree = parse_query(text)
+        self._fill(tree, rows, lambda node: None)
+        return tree
+
+    def condition(self, condition: Condition, rows: Relation, sides: Sides | None = None) -> Node:
+        if isinstance(condition, Group):
+            option, parts = (
+                ("all", condition.all) if condition.all else ("any", condition.any or [])
+            )
+            nodes = []
+            for position, part in enumerate(parts):
+                with located(option, position):
+                    nodes.append(self.condition(part, rows, sides))
+            node = trees.all_of(nodes) if condition.all else trees.any_of(nodes)
+        elif isinstance(condition, Comparison):
+            with located("column"):
+                column = self._named(condition.column, rows, sides)
+            node = compare(condition, column, self._operands(condition, column[1], rows, sides))
+        else:
+            node = self.expression(condition, rows, sides=sides)
+            if not sides and (type_ := self.type_of(node, rows)).kind not in ("boolean", "null"):
+                raise ModelError(
+                    f"A condition must be true or false, but {condition!r} is {type_}."
+                )
+            return node
+        return exp.Not(this=exp.Paren(this=node)) if condition.negated else node
+
+    def ordering(self, terms: Sequence[str], rows: Relation) -> list[exp.Ordered]:
+        ordered = []
+        for term in terms:
+            match = None if rows.find(term) else _DIRECTION.fullmatch(term)
+            text, direction, nulls = match.groups("") if match else (term, "", "")
+            column = rows.find(text)
+            node = column.ref() if column else self.expression(text, rows)
+            descending, nulls_first = direction.lower() == "desc", nulls.lower() == "first"
+            ordered.append(exp.Ordered(this=node, desc=descending or None, nulls_first=nulls_first))
+        return ordered + ties.tie_breakers(rows, ordered)
+
+    def literal(self, value: Value | None, meets: DataType | None = None) -> Node:
+        return exp.Null() if value is None else self._typed_literal(value, meets)[0]
+
+    def type_of(self, node: Node, rows: Relation) -> DataType:
+        return self.binder.bind(rows.select([node.copy()]))[0].type
+
+    def columns_of(self, query: exp.Query) -> list[Column]:
+        return [Column(each.name, each.type) for each in self.binder.bind(query)]
+
+    def _column(self, node: exp.Column, rows: Relation, sides: Sides | None) -> Typed | None:
+        qualifier = None if placeholder_of(node.args.get("table")) else node.table
+        if not qualifier:
+            column = rows.column(node.name)
+            return column.ref(sides.own_alias if sides else None), column.type
+        if sides and names.fold(qualifier) == names.fold(sides.relationship):
+            column = sides.related.column(node.name)
+            return column.ref(sides.related_alias), column.type
+        if rows.find(node.parts[0].name):
+            return None  # A field of a JSON column.
+        raise ModelError(
+            f"There is no column '{qualifier}.{node.name}'. To use a related pipeline's column, "
+            "add it under `lookups` first."
+        )
+
+    def _named(self, name: str, rows: Relation, sides: Sides | None) -> Typed:
+        first, *rest = placeholders.split_path(name)
+        if (
+            sides
+            and rest
+            and names.fold(placeholders.unbracket(first)) == names.fold(sides.relationship)
+        ):
+            column = sides.related.column(placeholders.unbracket(".".join(rest)))
+            return column.ref(sides.related_alias), column.type
+        column = rows.find(name) or rows.column(placeholders.unbracket(name))
+        return column.ref(sides.own_alias if sides else None), column.type
+
+    def _operands(
+        self, comparison: Comparison, meets: DataType, rows: Relation, sides: Sides | None
+    ) -> list[Typed]:
+        if comparison.other_column:
+            with located("other_column"):
+                return [self._named(comparison.other_column, rows, sides)]
+        values = comparison.value
+        if comparison.parameter:
+            parameter = self.model.parameter(comparison.parameter, self.name)
+            if comparison.operator != "is_any_of":
+                return [self._parameter(parameter, meets)]
+            values = parameter.value
+        if isinstance(values, Value):
+            values = split_commas(values) if comparison.operator == "is_any_of" else [values]
+        with located("value"):
+            return [self._typed_literal(value, meets) for value in values or []]
+
+    def _typed_literal(self, value: Value, meets: DataType | None) -> Typed:
+        """It takes the kind of the column that it meets, but keeps every digit of its own."""
+        type_ = value.type
+        if meets and meets.kind != "null":
+            type_ = natural_type(
+                re.sub(r"^\+?(-?)0*(?=\d)", r"\1", value.text) if meets.is_number else value.text
+            )
+            if meets.kind == "text" or not type_.compares_with(meets):
+                type_ = TEXT if meets.kind == "text" else TIMESTAMP if meets.is_moment else meets
+        try:
+            return trees.literal(type_.value(value.text)), type_
+        except ValueError:
+            raise ModelError(
+                f"The value '{value.text}' does not fit a column of type {meets}."
+            ) from None
+
+    def _parameter(self, parameter: Parameter, meets: DataType | None) -> Typed:
+        if parameter.type is None:
+            return self._typed_literal(parameter.value, meets)
+        return trees.cast(trees.literal(parameter.typed()), parameter.type), parameter.type
+
+    def _fill(
+        self, tree: Node, rows: Relation | None, type_of: Callable[[Node], DataType | None]
+    ) -> None:
+        """Put literals in place of parameters and the clock, and tables in place of @IN and
+        $Name."""
+        own_tables = {names.fold(cte.alias) for cte in tree.find_all(exp.CTE)}
+        for node in list(tree.walk()):
+            if isinstance(node, exp.Table):
+                self._fill_table(node, rows, own_tables)
+            elif isinstance(node, exp.Column):
+                self._fill_column(node, rows, type_of)
+            elif isinstance(node, exp.Placeholder | exp.Parameter):
+                raise ModelError(
+                    f"{node.sql(trees.DIALECT)} has no meaning here. A parameter is #Name#."
+                )
+            elif (now := self._clock_value(node)) is not None:
+                node.replace(now)
+
+    def _fill_table(self, node: exp.Table, rows: Relation | None, own_tables: set[str]) -> None:
+        if relation := self._relation(node.this, rows):
+            source = relation.source()
+            for part in ("alias", "pivots", "joins", "sample"):
+                if node.args.get(part):
+                    source.set(part, node.args[part])
+            node.replace(source)
+        elif isinstance(node.this, exp.Identifier) and (
+            node.db or names.fold(node.name) not in own_tables
+        ):
+            meant = names.nearest(node.name, self.model.settings.pipelines) or "Pipeline"
+            written = meant if meant.isidentifier() else f"[{meant}]"
+            raise ModelError(
+                f"There is no table '{node.name}'. Write ${written} to read a pipeline."
+            )
+
+    def _fill_column(
+        self, node: exp.Column, rows: Relation | None, type_of: Callable[[Node], DataType | None]
+    ) -> None:
+        if relation := self._relation(node.args.get("table"), rows):
+            node.set("table", trees.identifier(relation.table.name))
+        if placeholder := placeholder_of(node.this):
+            if placeholder.kind != "parameter":
+                raise ModelError("@IN and $Pipeline are tables: they stand after FROM or JOIN.")
+            meets = (
+                type_of(self._counterpart(node)) if isinstance(node.parent, _COMPARISONS) else None
+            )
+            node.replace(
+                self._parameter(self.model.parameter(placeholder.name, self.name), meets)[0]
+            )
+
+    @staticmethod
+    def _counterpart(operand: Node) -> Node:
+        assert operand.parent
+        other: Node = (
+            operand.parent.this if operand.parent.this is not operand else operand.parent.expression
+        )
+        return other
+
+    def _relation(self, identifier: Node | None, rows: Relation | None) -> Relation | None:
+        placeholder = placeholder_of(identifier)
+        if placeholder is None:
+            return None
+        if placeholder.kind == "pipeline":
+            return self.pipeline(placeholder.name)
+        if placeholder.kind == "parameter":
+            raise ModelError(f"#{placeholder.name}# is a value, and cannot name a table.")
+        if rows is None:
+            raise ModelError("@IN is a step's input, and there is none here. Read a $Pipeline.")
+        return rows
+
+    def _clock_value(self, node: Node) -> Node | None:
+        is_now = isinstance(node, exp.Anonymous) and node.name.lower() in _CLOCK_FUNCTIONS
+        if is_now or isinstance(node, exp.CurrentTimestamp):
+            return trees.literal(self.clock)
+        if isinstance(node, exp.Localtimestamp):
+            return trees.literal(self.clock.replace(tzinfo=None))
+        if isinstance(node, exp.CurrentDate):
+            return trees.literal(self.clock.date())
+        if isinstance(node, exp.CurrentTime | exp.Localtime):
+            return trees.literal(self.clock.time())
+        if (
+            isinstance(node, exp.Anonymous)
+            and node.name.lower() == "age"
+            and len(node.expressions) == 1
+        ):
+            midnight = datetime.combine(self.clock.date(), datetime.min.time())
+            node.set("expressions", [trees.literal(midnight), *node.expressions])
+        return None

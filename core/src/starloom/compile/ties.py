@@ -1,0 +1,60 @@
+"""Makes orderings total, so that the same rows always give the same result."""
+
+from __future__ import annotations
+
+from sqlglot import exp
+
+from starloom.plugin.relation import Relation
+from starloom.sql import trees
+from starloom.sql.trees import Node
+
+_POSITIONAL = (exp.RowNumber, exp.Lag, exp.Lead, exp.Ntile)
+_PICKING = (exp.FirstValue, exp.LastValue, exp.NthValue)
+_ORDER_SENSITIVE = (exp.First, exp.Last, exp.AnyValue, exp.GroupConcat, exp.ArrayAgg)
+
+
+def tie_breakers(rows: Relation, ordered: list[exp.Ordered]) -> list[exp.Ordered]:
+    """The key; without a sure one, every column, as rows that tie on all are alike."""
+    taken = {term.this.name for term in ordered if isinstance(term.this, exp.Column)}
+    columns = rows.key if rows.unique else [*rows.key, *rows.names]
+    return [
+        exp.Ordered(this=trees.column(name), nulls_first=False)
+        for name in dict.fromkeys(columns)
+        if name not in taken
+    ]
+
+
+def break_ties(expression: Node, rows: Relation, default: list[exp.Ordered]) -> None:
+    """Extend the order of each window or aggregate whose result would depend on chance."""
+    for node in list(expression.walk(prune=lambda node: isinstance(node, exp.Query))):
+        if isinstance(node, exp.Window) and _depends_on_ties(node):
+            node.set("order", _extended(node.args.get("order") or exp.Order(), rows))
+        elif isinstance(node, _ORDER_SENSITIVE) and not _window_of(node):
+            order = node.this if isinstance(node.this, exp.Order) else None
+            order = order or exp.Order(
+                this=node.this, expressions=[term.copy() for term in default]
+            )
+            if not isinstance(order.this, exp.Distinct):
+                node.set("this", _extended(order, rows))
+
+
+def _window_of(function: Node) -> exp.Window | None:
+    node = function.parent
+    while isinstance(node, exp.IgnoreNulls | exp.RespectNulls | exp.Filter):
+        node = node.parent
+    return node if isinstance(node, exp.Window) else None
+
+
+def _depends_on_ties(window: exp.Window) -> bool:
+    function, frame = window.this, window.args.get("spec")
+    while isinstance(function, exp.IgnoreNulls | exp.RespectNulls | exp.Filter):
+        function = function.this
+    if frame:
+        return bool(frame.text("kind").lower() == "rows")
+    picks = isinstance(function, _PICKING + _ORDER_SENSITIVE) and bool(window.args.get("order"))
+    return picks or isinstance(function, _POSITIONAL)
+
+
+def _extended(order: exp.Order, rows: Relation) -> exp.Order:
+    order.set("expressions", [*order.expressions, *tie_breakers(rows, order.expressions)])
+    return order

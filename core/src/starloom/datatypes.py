@@ -1,0 +1,202 @@
+"""The types that a column can have, the same on every warehouse."""
+
+from __future__ import annotations
+
+import math
+import re
+from dataclasses import dataclass
+from datetime import date, datetime, time
+from decimal import Decimal
+from typing import TYPE_CHECKING, Literal, cast, get_args
+
+from starloom import names
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+Kind = Literal[
+    "text", "integer", "decimal", "float", "boolean", "date", "time", "timestamp", "timestamptz",
+    "json", "binary", "null",
+]  # fmt: skip
+PythonValue = str | int | Decimal | float | bool | date | time | datetime
+
+MAX_PRECISION = 38
+INTEGER_DIGITS = 19
+_DECLARABLE = [kind for kind in get_args(Kind) if kind != "null"]
+_DECLARATION = re.compile(r"\s*([a-z_ ]+?)\s*(?:\(\s*(\d+)\s*(?:,\s*(\d+)\s*)?\))?\s*")
+_OTHER_NAMES = {
+    "varchar": "text", "string": "text", "int": "integer", "bigint": "integer",
+    "numeric": "decimal", "number": "decimal", "double": "float", "real": "float",
+    "bool": "boolean", "datetime": "timestamp", "blob": "binary",
+}  # fmt: skip
+_NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d{1,3})?", re.ASCII)
+
+
+@dataclass(frozen=True)
+class DataType:
+    """A column's type. `null` is the kind of a column that has had no value yet."""
+
+    kind: Kind
+    precision: int = 0
+    scale: int = 0
+    length: int | None = None
+
+    @classmethod
+    def parse(cls, declaration: str) -> DataType:
+        """Read `text(10)`, `decimal(18,2)` and the like. Raises ValueError."""
+        match = _DECLARATION.fullmatch(declaration.lower())
+        name, size, scale = match.groups() if match else (declaration, None, None)
+        if name not in _DECLARABLE:
+            hint = names.suggest(_OTHER_NAMES.get(name, name), _DECLARABLE)
+            raise ValueError(f"There is no type '{declaration}'. {hint}")
+        if name == "decimal":
+            if not (size and 1 <= int(size) <= MAX_PRECISION and int(scale or 0) <= int(size)):
+                raise ValueError(
+                    f"'{declaration}' needs a precision from 1 to {MAX_PRECISION} and a scale "
+                    "no greater than that, as in decimal(18,2)."
+                )
+            return cls("decimal", int(size), int(scale or 0))
+        if name == "text" and size and not scale and int(size):
+            return cls("text", length=int(size))
+        if size:
+            raise ValueError(f"There is no type '{declaration}'. Did you mean '{name}'?")
+        return cls(cast(Kind, name))
+
+    def __str__(self) -> str:
+        if self.kind == "decimal":
+            return f"decimal({self.precision},{self.scale})"
+        return f"text({self.length})" if self.length else self.kind
+
+    @property
+    def is_number(self) -> bool:
+        return self.kind in ("integer", "decimal", "float")
+
+    @property
+    def is_moment(self) -> bool:
+        return self.kind in ("date", "timestamp", "timestamptz")
+
+    @property
+    def whole_digits(self) -> int:
+        return INTEGER_DIGITS if self.kind == "integer" else self.precision - self.scale
+
+    def meet(self, other: DataType) -> DataType | None:
+        """The type for the values of both, if there is one.
+
+        Where no type holds every possible value (a float, a decimal past 38 digits), the values
+        themselves must be checked as they are converted.
+        """
+        kinds = {self.kind, other.kind}
+        if self == other or "null" in kinds:
+            return other if self.kind == "null" else self
+        if kinds == {"text"}:
+            lengths = [self.length or 0, other.length or 0]
+            return DataType("text", length=max(lengths) if all(lengths) else None)
+        if self.is_number and other.is_number:
+            if "float" in kinds:
+                return FLOAT
+            scale = max(self.scale, other.scale)
+            digits = max(self.whole_digits, other.whole_digits)
+            return DataType("decimal", min(digits + scale, MAX_PRECISION), scale)
+        return TIMESTAMP if kinds == {"date", "timestamp"} else None
+
+    def compares_with(self, other: DataType) -> bool:
+        return (
+            self.kind == other.kind
+            or "null" in (self.kind, other.kind)
+            or (self.is_number and other.is_number)
+            or (self.is_moment and other.is_moment)
+        )
+
+    def value(self, text: str) -> PythonValue:
+        """The value that plainly spelt `text` has in this type. Raises ValueError on any loss."""
+        try:
+            return self._value(text)
+        except (ValueError, KeyError):
+            raise ValueError(f"'{text}' does not fit the type {self}.") from None
+
+    def _value(self, text: str) -> PythonValue:
+        if self.is_number:
+            return self._number(text)
+        if self.kind == "boolean":
+            return {"true": True, "false": False}[text.lower()]
+        if self.kind == "time":
+            return time.fromisoformat(text)
+        if self.is_moment:
+            moment = datetime.fromisoformat(text)
+            if moment.tzinfo and self.kind != "timestamptz":
+                raise ValueError
+            if self.kind == "date" and moment.time() != time():
+                raise ValueError
+            return moment.date() if self.kind == "date" else moment
+        if self.length and len(text) > self.length:
+            raise ValueError
+        return text
+
+    def _number(self, text: str) -> int | Decimal | float:
+        if not _NUMBER.fullmatch(text):
+            raise ValueError
+        number = Decimal(text)
+        if self.kind == "float":
+            if math.isinf(float(number)):
+                raise ValueError
+            return float(number)
+        numerator, denominator = number.as_integer_ratio()
+        units, rest = divmod(numerator * 10**self.scale, denominator)
+        if rest or abs(units) >= (2**63 if self.kind == "integer" else 10**self.precision):
+            raise ValueError
+        return units if self.kind == "integer" else number
+
+    def arrow(self) -> pa.DataType:
+        import pyarrow as pa
+
+        if self.kind == "decimal":
+            return pa.decimal128(self.precision, self.scale)
+        return {
+            "integer": pa.int64(),
+            "float": pa.float64(),
+            "boolean": pa.bool_(),
+            "date": pa.date32(),
+            "time": pa.time64("us"),
+            "timestamp": pa.timestamp("us"),
+            "timestamptz": pa.timestamp("us", "UTC"),
+            "binary": pa.binary(),
+        }.get(self.kind, pa.string())
+
+
+TEXT = DataType("text")
+INTEGER = DataType("integer")
+FLOAT = DataType("float")
+BOOLEAN = DataType("boolean")
+DATE = DataType("date")
+TIME = DataType("time")
+TIMESTAMP = DataType("timestamp")
+TIMESTAMPTZ = DataType("timestamptz")
+JSON = DataType("json")
+BINARY = DataType("binary")
+NULL = DataType("null")
+
+_NATURAL_KINDS = [
+    (re.compile(r"-?(0|[1-9]\d*)", re.ASCII), INTEGER),
+    (re.compile(r"-?(\d(\.\d+)?)[eE][+-]?\d+", re.ASCII), FLOAT),
+    (re.compile(r"true|false", re.IGNORECASE), BOOLEAN),
+    (re.compile(r"\d{4}-\d\d-\d\d"), DATE),
+    (re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d(:\d\d(\.\d{1,6})?)?"), TIMESTAMP),
+    (re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:[\d:.]+(Z|[+-][\d:]+)"), TIMESTAMPTZ),
+]
+_FIXED_POINT = re.compile(r"-?(0|[1-9]\d*|(?=\.))(?:\.(\d+))?", re.ASCII)
+
+
+def natural_type(text: str) -> DataType:
+    """The type that `text` has when nothing else decides: `41` is an integer, `0041` text."""
+    for pattern, type_ in _NATURAL_KINDS:
+        if pattern.fullmatch(text):
+            try:
+                type_.value(text)
+            except ValueError:
+                break
+            return type_
+    if match := _FIXED_POINT.fullmatch(text):
+        scale = len(match[2] or "")
+        if len(match[1]) + scale <= MAX_PRECISION:
+            return DataType("decimal", len(match[1]) + scale, scale)
+    return TEXT

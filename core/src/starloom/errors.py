@@ -1,0 +1,92 @@
+"""What can go wrong, in the categories that a run reports."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import ClassVar, Literal
+
+Category = Literal["data", "model", "source", "environment", "unexpected"]
+Severity = Literal["error", "warning"]
+KeyPath = tuple[str | int, ...]
+"""The keys and list positions that lead to a value in the model file."""
+
+
+class StarloomError(Exception):
+    """A failure that the user can cure. The message says what happened and what to do.
+
+    `at` names the option at fault, counted from the step or source that raises the error.
+    """
+
+    category: ClassVar[Category] = "unexpected"
+
+    def __init__(self, message: str, *, at: KeyPath = ()) -> None:
+        super().__init__(message)
+        self.message = message
+        self.at = at
+
+    def __str__(self) -> str:
+        return self.message
+
+
+class ModelError(StarloomError):
+    """The model, or the call, is invalid."""
+
+    category = "model"
+
+
+class DataError(StarloomError):
+    """Values break a rule: a type, a key, a check."""
+
+    category = "data"
+
+
+class SourceError(StarloomError):
+    """A source cannot be read."""
+
+    category = "source"
+
+
+class SourceOffline(SourceError):
+    """A source cannot be reached. With `retry`, the read starts again up to `retries` times."""
+
+    def __init__(self, message: str, *, at: KeyPath = (), retry: bool = True) -> None:
+        super().__init__(message, at=at)
+        self.retry = retry
+
+
+class EnvironmentFailure(StarloomError):
+    """The machine or the warehouse is in the way: a lock, a full disk, a missing library."""
+
+    category = "environment"
+
+
+@dataclass(frozen=True)
+class Problem:
+    """An error or a warning, with its place in the model file where it has one."""
+
+    severity: Severity
+    category: Category
+    message: str
+    pipeline: str | None = None
+    file: str | None = None
+    line: int | None = None
+
+    @property
+    def place(self) -> str | None:
+        return f"{self.file}:{self.line}" if self.line else self.file
+
+    def __str__(self) -> str:
+        return ": ".join(part for part in (self.place, self.pipeline, self.message) if part)
+
+
+@contextmanager
+def located(*path: str | int) -> Iterator[None]:
+    """Place errors raised inside the block below the option at `path`."""
+    try:
+        yield
+    except StarloomError as error:
+        if error.at[:1] not in (("pipelines",), ("sources",)):
+            error.at = (*path, *error.at)
+        raise

@@ -1,0 +1,1 @@
+"""Reads a model's files and checks all that can be checked without its data."""

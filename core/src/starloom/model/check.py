@@ -1,0 +1,146 @@
+"""Checks the names that a model uses, and puts its pipelines in order."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from graphlib import CycleError, TopologicalSorter
+from itertools import pairwise
+
+from starloom import names
+from starloom.errors import KeyPath, ModelError
+from starloom.model import paths
+from starloom.model.model import Model
+from starloom.plugin.conditions import Comparison
+from starloom.plugin.options import Expression, walk
+from starloom.sql import placeholders
+from starloom.sql.parse import parse_expression, parse_query
+
+Use = tuple[str, KeyPath]
+"""A pipeline that another reads, and the option that says so."""
+
+
+def check(model: Model) -> None:
+    findings = model.findings
+    for message in model.registry.failure_messages():
+        findings.warn(message, category="environment")
+    if not model.settings.pipelines and not findings.errors:
+        findings.error("The model has no pipelines. Add one under `pipelines`.", ("pipelines",))
+    if model.settings.dates:
+        with findings.catching("dates"):
+            model.pipeline_name(model.settings.dates)
+    _check_physical_names(model)
+    uses = {name: dict(_uses(model, name)) for name in model.pipelines}
+    for name in _in_order(model, uses):
+        is_sound = name in model.pipelines and all(used in model.uses for used in uses[name])
+        if is_sound and (name in model.origins or not model.pipelines[name].source):
+            model.uses[name] = list(uses[name])
+
+
+def _check_physical_names(model: Model) -> None:
+    owners: dict[str, str] = {}
+    for name in model.pipelines:
+        physical = model.physical_name(name)
+        at = ("pipelines", name, "physical_name")
+        if not physical.strip() or not name.strip():
+            model.findings.error("A pipeline's name cannot be blank.", at)
+        elif (owner := owners.setdefault(names.fold(physical), name)) != name:
+            model.findings.error(f"The table '{physical}' is already the result of '{owner}'.", at)
+
+
+def _uses(model: Model, name: str) -> Iterator[Use]:
+    pipeline, findings, here = model.pipelines[name], model.findings, ("pipelines", name)
+    source = next(iter(model.origins.get(name, {}).values()), None)
+    if source and pipeline.sql and not source.takes_sql:
+        findings.error(f"A {source.type} source cannot run `sql`. Give `table`.", (*here, "sql"))
+    if pipeline.from_:
+        with findings.catching(*here, "from"):
+            yield model.pipeline_name(pipeline.from_), (*here, "from")
+    if pipeline.date_filter:
+        if not model.settings.dates:
+            findings.error(
+                "`date_filter` needs `dates`, the name of the date pipeline.",
+                (*here, "date_filter"),
+            )
+        elif dates := names.find(model.settings.dates, model.settings.pipelines):
+            yield dates, (*here, "date_filter")
+    for relationship in pipeline.relationships:
+        with findings.catching():
+            paths.hop(model, name, relationship)
+    for index, step in enumerate(pipeline.steps):
+        at = (*here, "steps", index)
+        for used in step.uses():
+            with findings.catching(*at):
+                yield model.pipeline_name(used), at
+        for column, path in step.lookups.items():
+            with findings.catching(*at, "lookups", column):
+                for hop in paths.follow(model, name, path).hops:
+                    if hop.target != name:
+                        yield hop.target, (*at, "lookups", column)
+    for path, value in walk(pipeline, here):  # type: ignore[assignment]
+        with findings.catching(*path):
+            if isinstance(value, Comparison) and value.parameter:
+                model.parameter(value.parameter, name)
+            elif isinstance(value, Expression):
+                yield from _uses_in_sql(model, name, value, path)  # type: ignore[arg-type]
+
+
+def _uses_in_sql(model: Model, name: str, text: str, at: KeyPath) -> Iterator[Use]:
+    is_for_source = at[2:] == ("sql",) and model.pipelines[name].source
+    for placeholder in placeholders.scan(text):
+        if placeholder.kind == "parameter":
+            if name in model.origins or not model.pipelines[name].source:
+                model.parameter(placeholder.name, name)
+        elif placeholder.kind == "pipeline" and not is_for_source:
+            if at[2] == "where" and model.pipelines[name].source:
+                raise ModelError("`where` cannot read another pipeline. Use a step's `filter`.")
+            used = model.pipeline_name(placeholder.name)
+            if at[2] != "checks":  # Checks run once everything is built.
+                yield used, at
+    if not is_for_source:
+        (parse_query if at[-1] == "sql" and "calculations" not in at[-3:-2] else parse_expression)(
+            text
+        )
+
+
+def _in_order(model: Model, uses: dict[str, dict[str, KeyPath]]) -> list[str]:
+    """Each pipeline after those that it uses, and otherwise as they are written."""
+    graph = {name: list(used) for name, used in uses.items()}
+    while True:
+        try:
+            TopologicalSorter(graph).prepare()
+            break
+        except CycleError as error:
+            circle = error.args[1][::-1]
+            _report_circle(model, circle, uses)
+            for name in circle:
+                graph.pop(name, None)
+    ordered: dict[str, None] = {}
+    pending = list(reversed(graph))
+    while pending:
+        waiting = [used for used in graph[pending[-1]] if used in graph and used not in ordered]
+        if waiting:
+            pending += reversed(waiting)
+        else:
+            ordered[pending.pop()] = None
+    return list(ordered)
+
+
+def _report_circle(model: Model, circle: list[str], uses: dict[str, dict[str, KeyPath]]) -> None:
+    reasons = [
+        f"'{user}' reads '{used}' in {_option(uses[user][used])}" for user, used in pairwise(circle)
+    ]
+    cure = "Move one of these into a new pipeline that reads `from` the one that has it now."
+    if len(circle) == 2:
+        cure = "A step reads its own pipeline's rows as @IN."
+    model.findings.error(
+        f"Pipelines need each other in a circle: {' → '.join(circle)} ({'; '.join(reasons)}). "
+        f"{cure}",
+        uses[circle[0]][circle[1]],
+    )
+
+
+def _option(at: KeyPath) -> str:
+    if at[2] != "steps":
+        return f"`{at[2]}`"
+    step = f"step {int(at[3]) + 1}"
+    return f"the lookup '{at[5]}' of {step}" if at[4:5] == ("lookups",) else step

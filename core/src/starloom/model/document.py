@@ -1,0 +1,224 @@
+"""Reads one YAML file into lists, dicts and scalars that know their lines."""
+
+from __future__ import annotations
+
+import re
+from pathlib import Path
+from typing import Any
+
+from ruamel.yaml import YAML
+from ruamel.yaml.error import MarkedYAMLError, YAMLError
+from ruamel.yaml.nodes import MappingNode, Node, ScalarNode, SequenceNode
+
+from starloom.errors import KeyPath
+from starloom.model import traps
+from starloom.model.findings import Findings
+from starloom.plugin.scalars import Items, Place, Scalar
+
+MOST_BYTES = 8 * 2**20
+MOST_VALUES = 1_000_000
+MOST_LEVELS = 100
+_MOST_MENDS = 50
+_NULLS = ("", "~", "null", "Null", "NULL")
+
+
+class _Unreadable(Exception):
+    def __init__(self, message: str, line: int = 1) -> None:
+        self.message, self.line = message, line
+
+
+class _Trapped(Exception):
+    def __init__(self, trap: traps.Trap, index: int) -> None:
+        self.trap, self.index = trap, index
+
+
+def read_document(path: Path, name: str, findings: Findings) -> dict[str, Any] | None:
+    """The file's mapping, or None if it cannot be read. `name` is how messages call the file.
+
+    A value that needs quotes is reported and then read as if it had them, to find further errors.
+    """
+    try:
+        lines = _read_lines(path)
+        for _ in range(_MOST_MENDS):
+            try:
+                return _Builder(lines, name, findings).document()
+            except _Trapped as trapped:
+                findings.error(trapped.trap.message, place=Place(name, trapped.index + 1))
+                lines[trapped.index] = trapped.trap.mended_line
+    except _Unreadable as error:
+        findings.error(error.message, place=Place(name, error.line))
+    return None
+
+
+def place_in(document: Any, path: KeyPath) -> Place | None:
+    """The place of the deepest key on `path`. Steps of the path that are not there are passed
+    over."""
+    place, node = None, document
+    for step in path:
+        if isinstance(node, dict) and step in node:
+            key = next(key for key in node if key == step)
+            place, node = getattr(key, "place", place), node[step]
+        elif isinstance(node, Items) and isinstance(step, int) and step < len(node):
+            place, node = node.places[step], node[step]
+    return place
+
+
+def _read_lines(path: Path) -> list[str]:
+    try:
+        if path.stat().st_size > MOST_BYTES:
+            raise _Unreadable(f"The file is larger than {MOST_BYTES >> 20} MB, which is the limit.")
+        return path.read_text(encoding="utf-8-sig").split("\n")
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise _Unreadable("The file is not UTF-8. Save it with that encoding.", line) from None
+    except OSError as error:
+        raise _Unreadable(f"Cannot read the file: {error.strerror}.") from None
+
+
+def _compose(lines: list[str]) -> Node | None:
+    yaml = YAML(typ="base", pure=True)
+    yaml.composer.warn_double_anchors = False
+    documents = [node for node in yaml.compose_all("\n".join(lines)) if node.value != ""]
+    if len(documents) > 1:
+        line = documents[1].start_mark.line + 1
+        raise _Unreadable("A second YAML document starts here. Remove the --- above.", line)
+    return documents[0] if documents else None
+
+
+class _Builder:
+    def __init__(self, lines: list[str], name: str, findings: Findings) -> None:
+        self._lines, self._name, self._findings = lines, name, findings
+        self._count = 0
+
+    def document(self) -> dict[str, Any]:
+        try:
+            root = _compose(self._lines)
+        except MarkedYAMLError as error:
+            raise self._explained(error) from None
+        except YAMLError as error:
+            line = "\n".join(self._lines).count("\n", 0, getattr(error, "position", 0)) + 1
+            raise _Unreadable(
+                f"This is not valid YAML: {str(error).splitlines()[0]}.", line
+            ) from None
+        except RecursionError:
+            raise _Unreadable(f"The file is nested more than {MOST_LEVELS} levels deep.") from None
+        if root is None:
+            return {}
+        if not isinstance(root, MappingNode):
+            raise _Unreadable(
+                "The file must be a mapping of keys to values, such as `name: Sales`."
+            )
+        return self._mapping(root, 0)
+
+    def _explained(self, error: MarkedYAMLError) -> Exception:
+        """A trap if quoting one value takes YAML further; otherwise YAML's own complaint."""
+        mark = error.problem_mark or error.context_mark
+        indexes = [each.line for each in (mark, error.context_mark) if each] + [mark.line - 1]
+        for index in dict.fromkeys(i for i in indexes if 0 <= i < len(self._lines)):
+            for trap in traps.suspects(self._lines[index]):
+                try:
+                    _compose([*self._lines[:index], trap.mended_line, *self._lines[index + 1 :]])
+                except MarkedYAMLError as later:
+                    moved = len(trap.mended_line) - len(trap.line) if index == mark.line else 0
+                    at = later.problem_mark or later.context_mark
+                    if (at.line, at.column) <= (mark.line, mark.column + moved):
+                        continue
+                return _Trapped(trap, index)
+        line = min(mark.line, len(self._lines) - 1)
+        if re.match(r" *\t", self._lines[line]):
+            return _Unreadable("YAML does not allow tabs for indenting. Use spaces.", line + 1)
+        if "\u00a0" in "".join(self._lines[max(line - 1, 0) : line + 1]):
+            return _Unreadable("There is a non-breaking space here. Use plain spaces.", line + 1)
+        context = (
+            f" ({error.context} from line {error.context_mark.line + 1})"
+            if error.context_mark and error.context
+            else ""
+        )
+        return _Unreadable(f"This is not valid YAML: {error.problem}{context}.", line + 1)
+
+    def _place(self, node: Node) -> Place:
+        return Place(self._name, node.start_mark.line + 1)
+
+    def _value(self, node: Node, level: int, in_flow: bool) -> Any:
+        self._count += 1
+        if self._count > MOST_VALUES or level > MOST_LEVELS:
+            raise _Unreadable(
+                f"The file expands to more than {MOST_VALUES:,} values or {MOST_LEVELS} levels, "
+                "which are the limits.",
+                self._place(node).line,
+            )
+        if isinstance(node, MappingNode):
+            return self._mapping(node, level)
+        if isinstance(node, SequenceNode):
+            return self._sequence(node, level)
+        assert isinstance(node, ScalarNode)
+        self._refuse_traps(node, in_flow)
+        plain = node.style is None and not self._text(node).startswith("!!str")
+        return (
+            None if plain and node.value in _NULLS else Scalar(node.value, plain, self._place(node))
+        )
+
+    def _text(self, node: Node) -> str:
+        """The node's text on its first line."""
+        start, end = node.start_mark, node.end_mark
+        line = self._lines[min(start.line, len(self._lines) - 1)]
+        return line[start.column : end.column if end.line == start.line else None]
+
+    def _refuse_traps(self, node: ScalarNode, in_flow: bool) -> None:
+        start, end, text = node.start_mark, node.end_mark, self._text(node)
+        trap = None
+        if re.match(r"!(?!!)|>\d", text):
+            trap, index = traps.misread_start(self._lines[start.line], start.column), start.line
+        elif node.style is None and node.value:
+            line, index = self._lines[end.line], end.line
+            first = start.column if start.line == end.line else len(line) - len(line.lstrip())
+            trap = traps.swallowed_parameter(line, first, end.column)
+            trap = trap or (traps.split_at_comma(line, first, end.column) if in_flow else None)
+        if trap:
+            raise _Trapped(trap, index)
+
+    def _sequence(self, node: SequenceNode, level: int) -> Items:
+        for item in node.value:
+            if isinstance(item, ScalarNode) and item.value == "" and item.style is None:
+                self._refuse_lone_parameter(item.start_mark.line, item.start_mark.column)
+        items = Items(self._value(item, level + 1, node.flow_style) for item in node.value)
+        items.places = [self._place(item) for item in node.value]
+        items.written = self._text(node) if node.flow_style else None
+        return items
+
+    def _mapping(self, node: MappingNode, level: int) -> dict[str, Any]:
+        merged: dict[str, Any] = {}
+        own: dict[str, Any] = {}
+        for key, value_node in node.value:
+            if not isinstance(key, ScalarNode):
+                line = self._place(key).line
+                raise _Unreadable(
+                    "A key must be plain text: leave out the brackets, or quote it.", line
+                )
+            if (
+                isinstance(value_node, ScalarNode)
+                and value_node.value == ""
+                and value_node.style is None
+            ):
+                self._refuse_lone_parameter(key.end_mark.line, key.end_mark.column + 1)
+            value = self._value(value_node, level + 1, node.flow_style)
+            if key.value == "<<" and key.style is None:
+                for mapping in value if isinstance(value, list) else [value]:
+                    if not isinstance(mapping, dict):
+                        raise _Unreadable(
+                            "Only a mapping can be merged with <<.", self._place(key).line
+                        )
+                    merged = mapping | merged
+            elif key.value in own:
+                self._findings.error(
+                    f"The key '{key.value}' is given twice.", place=self._place(key)
+                )
+            else:
+                own[Scalar(key.value, False, self._place(key))] = value
+        return {key: value for key, value in merged.items() if key not in own} | own
+
+    def _refuse_lone_parameter(self, index: int, column: int) -> None:
+        if index < len(self._lines) and (
+            trap := traps.swallowed_parameter(self._lines[index], column, column)
+        ):
+            raise _Trapped(trap, index)

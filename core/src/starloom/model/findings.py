@@ -1,0 +1,76 @@
+"""Collects errors and warnings, so that all are reported at once, each with its place."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from starloom.errors import Category, KeyPath, ModelError, Problem, Severity, StarloomError, located
+from starloom.model.secrets import Secrets
+from starloom.plugin.scalars import Place
+
+
+class InvalidModel(ModelError):
+    """The model has errors; `problems` has them all, and the warnings."""
+
+    def __init__(self, problems: list[Problem]) -> None:
+        super().__init__("\n".join(str(each) for each in problems if each.severity == "error"))
+        self.problems = problems
+
+
+class Findings:
+    def __init__(self, place_of: Callable[[KeyPath], Place | None], secrets: Secrets) -> None:
+        self.problems: list[Problem] = []
+        self.on_problem: Callable[[Problem], None] = lambda problem: None
+        self._place_of = place_of
+        self._secrets = secrets
+        self._failed: list[KeyPath] = []
+
+    @property
+    def errors(self) -> list[Problem]:
+        return [problem for problem in self.problems if problem.severity == "error"]
+
+    @property
+    def error_count(self) -> int:
+        return len(self._failed)
+
+    def has_error_in(self, *path: str) -> bool:
+        return any(at[: len(path)] == path for at in self._failed)
+
+    def add(self, error: StarloomError, place: Place | None = None) -> None:
+        self._failed.append(error.at)
+        self._record("error", error.category, error.message, error.at, place)
+
+    def error(self, message: str, at: KeyPath = (), place: Place | None = None) -> None:
+        self.add(ModelError(message, at=at), place)
+
+    def warn(self, message: str, at: KeyPath = (), category: Category = "model") -> None:
+        self._record("warning", category, message, at, None)
+
+    @contextmanager
+    def catching(self, *path: str | int) -> Iterator[None]:
+        """Note an error from the block, placed below `path`, and go on after the block."""
+        try:
+            with located(*path):
+                yield
+        except StarloomError as error:
+            self.add(error)
+
+    def fresh(self) -> Findings:
+        return Findings(self._place_of, self._secrets)
+
+    def _record(
+        self, severity: Severity, category: Category, message: str, at: KeyPath, place: Place | None
+    ) -> None:
+        place = place or (self._place_of(at) if at else None)
+        problem = Problem(
+            severity,
+            category,
+            self._secrets.hide(message),
+            pipeline=str(at[1]) if len(at) > 1 and at[0] == "pipelines" else None,
+            file=place.file if place else None,
+            line=place.line if place else None,
+        )
+        if problem not in self.problems:
+            self.problems.append(problem)
+            self.on_problem(problem)

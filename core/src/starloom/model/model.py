@@ -1,0 +1,123 @@
+"""A model that has been read: its settings, sources and pipelines."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import BeforeValidator, Field
+
+from starloom import names
+from starloom.errors import ModelError
+from starloom.model.findings import Findings
+from starloom.model.pipeline import Pipeline
+from starloom.model.secrets import Secrets
+from starloom.plugin.extensions import Section
+from starloom.plugin.options import ByName, ListOf, Options, TimeZone, checked_by, plugged
+from starloom.plugin.parameters import Parameter
+from starloom.plugin.registry import Registry
+from starloom.plugin.scalars import Value
+from starloom.plugin.source import Source
+from starloom.plugin.warehouse import Warehouse
+
+MODEL_FILE = "starloom.yaml"
+
+
+def _read_later(schema: dict[str, Any]) -> Any:
+    """Each source and pipeline is checked apart, so that an error in one hides none in the next."""
+    return checked_by(lambda given: given, schema)
+
+
+def _version(given: Any) -> Any:
+    return 1 if given == "1" else given
+
+
+class Environment(Options):
+    """What differs in one environment."""
+
+    warehouse: dict[str, Any] = Field({}, description="Overrides of `warehouse`.")
+    sources: ByName[dict[str, Any]] = Field({}, description="Source → overrides.")
+    parameters: ByName[Any] = Field({}, description="Parameter → value.")
+
+
+class Settings(Options):
+    """The top level of the model file."""
+
+    version: Annotated[Literal[1], BeforeValidator(_version)] = Field(
+        1, description="Of this format."
+    )
+    name: str | None = Field(None, description="The model's name; by default its folder's.")
+    description: str | None = Field(None, description="What the model is for.")
+    timezone: TimeZone = Field("UTC", description="For the run's clock, and for times with a zone.")
+    language: str = Field("en", description="The language that its names are written in.")
+    owners: ListOf[str] = Field([], description="Who looks after it.")
+    warehouse: Annotated[Any, _read_later(plugged("warehouse"))] = Field(
+        None, description="Where the data goes; by default the file starloom.duckdb."
+    )
+    parameters: ByName[Parameter] = Field({}, description="Name → value, for `#Name#`.")
+    sources: ByName[Annotated[Any, _read_later(plugged("source"))]] = Field(
+        {}, description="Name → source."
+    )
+    pipelines: ByName[Annotated[Any, _read_later(plugged("pipeline"))]] = Field(
+        {}, description="Name → pipeline. Files in pipelines/ may hold more."
+    )
+    dates: str | None = Field(None, description="The name of the date pipeline.")
+    environments: ByName[Environment] = Field(
+        {}, description="Name → overrides; chosen by `--env` or `STARLOOM_ENV`."
+    )
+    skip_offline_sources: bool = Field(
+        False,
+        description="A source or child that cannot be reached is a warning, and keeps its rows.",
+    )
+
+
+@dataclass
+class Model:
+    folder: Path
+    registry: Registry
+    findings: Findings
+    secrets: Secrets
+    settings: Settings
+    warehouse: Warehouse | None = None
+    parameters: dict[str, Parameter] = field(default_factory=dict)
+    overrides: dict[str, Parameter] = field(default_factory=dict)
+    """Parameters given with the call, which win over the model's and the sources'."""
+    sources: dict[str, Source] = field(default_factory=dict)
+    pipelines: dict[str, Pipeline] = field(default_factory=dict)
+    """Those that could be read; `settings.pipelines` has the names of all."""
+    origins: dict[str, dict[str, Source]] = field(default_factory=dict)
+    """Pipeline → code → its source or a child of it, with the pipeline's `options` applied."""
+    sections: dict[str, Section] = field(default_factory=dict)
+    uses: dict[str, list[str]] = field(default_factory=dict)
+    """Pipeline → the pipelines that it reads. Each comes after those; faulty ones are left out."""
+
+    @property
+    def name(self) -> str:
+        return self.settings.name or self.folder.name
+
+    def pipeline_name(self, name: str) -> str:
+        if name in self.settings.pipelines:
+            return name
+        return names.resolve(name, self.settings.pipelines, "pipeline")
+
+    def physical_name(self, pipeline: str) -> str:
+        return self.pipelines[pipeline].physical_name or pipeline
+
+    def parameter(self, name: str, pipeline: str) -> Parameter:
+        source = next(iter(self.origins.get(pipeline, {}).values()), None)
+        scopes = [self.overrides, source.parameters if source else {}, self.parameters]
+        scopes.append({"Timezone": Parameter(value=Value(self.settings.timezone, quoted=True))})
+        for scope in scopes:
+            if found := names.find(name, scope):
+                return scope[found]
+        known = [each for scope in scopes for each in scope]
+        raise ModelError(f"There is no parameter '{name}'. {names.suggest(name, known)}")
+
+    def with_upstream(self, pipelines: list[str]) -> list[str]:
+        """These pipelines and all that they read, in an order that they can be built in."""
+        wanted = set(pipelines)
+        for name in reversed(self.uses):
+            if name in wanted:
+                wanted.update(self.uses[name])
+        return [name for name in self.uses if name in wanted]

@@ -1,0 +1,119 @@
+"""A pipeline, as the model file writes it."""
+
+from __future__ import annotations
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field, ValidationInfo, model_validator
+
+from starloom.plugin.conditions import Condition
+from starloom.plugin.options import (
+    ByName,
+    DeclaredType,
+    Expression,
+    ListOf,
+    Options,
+    build,
+    checked_by,
+    plugged,
+)
+from starloom.plugin.step import Step
+
+_FOR_SOURCES_ONLY = (
+    "table", "options", "aliases", "date_filter", "allow_empty", "on_bad_row", "on_schema_change",
+)  # fmt: skip
+
+
+class Relationship(Options):
+    """How a pipeline's rows find their related row in another."""
+
+    to: str | None = Field(
+        None, description="The related pipeline; by default the relationship's name."
+    )
+    match: ListOf[str] | ByName[str] = Field(
+        [], description="Own columns, set against the related key; or own → related."
+    )
+    ignore_case: bool = Field(False, description="Match text without regard to letter case.")
+    when: Condition | None = Field(
+        None, description="A further condition; related columns are `Relationship.Column`."
+    )
+    report: bool = Field(
+        False, description="Reports follow it, so it is checked against the result."
+    )
+    active: bool = Field(True, description="`false` marks a second path for reports.")
+    unmatched: Literal["keep", "warn", "fail"] | None = Field(
+        None, description="For values with no match. By default `fail` with `report`, else `keep`."
+    )
+
+    @model_validator(mode="after")
+    def _matches_something(self) -> Self:
+        if not (self.match or self.when):
+            raise ValueError("A relationship needs `match`: the columns that find the related row.")
+        return self
+
+    @property
+    def on_unmatched(self) -> str:
+        return self.unmatched or ("fail" if self.report else "keep")
+
+
+def _step(given: Any, info: ValidationInfo) -> Any:
+    return build("step", given, info.context, default=Step.type)  # type: ignore[arg-type]
+
+
+class Pipeline(Options):
+    """Rows from a source, another pipeline or SQL, and the steps that transform them."""
+
+    description: str | None = Field(None, description="What the result holds.")
+    source: str | None = Field(None, description="The source that `table` or `sql` is read from.")
+    table: ListOf[str] = Field(
+        [], description="A table, or a path or glob of files. A list is unioned by column name."
+    )
+    sql: Expression | None = Field(
+        None, description="A query for the source, or else the warehouse."
+    )
+    from_: str | None = Field(None, alias="from", description="Another pipeline's result.")
+    options: dict[str, Any] = Field({}, description="Overrides the options of its source.")
+    columns: ListOf[str] | None = Field(None, description="The columns to load; by default all.")
+    types: ByName[DeclaredType] = Field({}, description="Column → type. Others are inferred.")
+    aliases: ByName[ListOf[str]] = Field(
+        {}, description="Column → other spellings to load into it."
+    )
+    key: ListOf[str] | None = Field(
+        None, description="The columns that identify a row; by default the source's own key."
+    )
+    where: Condition | None = Field(None, description="The rows to load.")
+    date_filter: str | None = Field(
+        None, description="A column to keep within the range of `dates`."
+    )
+    allow_empty: bool = Field(False, description="Accept a source that suddenly has no rows.")
+    on_bad_row: Literal["fail", "reject"] = Field(
+        "fail", description="`reject` keeps bad rows in `_starloom.rejects` and goes on."
+    )
+    on_schema_change: Literal["add", "fail", "ignore"] = Field(
+        "add", description="For new source columns."
+    )
+    sensitive: ListOf[str] = Field([], description="Columns to mask; none may reach the result.")
+    relationships: ByName[Relationship] = Field({}, description="Name → relationship.")
+    steps: ListOf[Annotated[Step, checked_by(_step, plugged("step"))]] = Field(
+        [], description="The transformations, in order."
+    )
+    materialize: Literal["table", "view"] | None = Field(
+        None, description="By default a view if it has no steps, else a table."
+    )
+    unique_key: bool = Field(True, description="`false` lets the key repeat, or be NULL.")
+    physical_name: str | None = Field(None, description="The result's name in `warehouse`.")
+
+    @model_validator(mode="after")
+    def _one_input(self) -> Self:
+        if self.source and (self.from_ or bool(self.table) == bool(self.sql)):
+            raise ValueError(
+                "A pipeline with a `source` needs either `table` or `sql`, and no `from`."
+            )
+        if not self.source:
+            if misplaced := [key for key in _FOR_SOURCES_ONLY if key in self.model_fields_set]:
+                raise ValueError(f"`{misplaced[0]}` needs a `source`.")
+            if bool(self.from_) == bool(self.sql):
+                raise ValueError(
+                    "A pipeline needs one input: `source` and `table`, or `from`, or `sql`."
+                )
+        return self

@@ -1,0 +1,231 @@
+"""Reads a model folder. Errors go to the model's findings; reading goes on where it can."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from pydantic import SecretStr
+
+from starloom import names
+from starloom.errors import KeyPath, ModelError
+from starloom.model.check import check
+from starloom.model.document import place_in, read_document
+from starloom.model.findings import Findings
+from starloom.model.model import MODEL_FILE, Model, Settings
+from starloom.model.pipeline import Pipeline
+from starloom.model.secrets import Secrets
+from starloom.model.validation import validated
+from starloom.model.variables import interpolate, read_variables
+from starloom.plugin.options import Reading, build, walk
+from starloom.plugin.parameters import Parameter
+from starloom.plugin.registry import Registry
+from starloom.plugin.scalars import Place, Value
+from starloom.plugin.source import Source
+
+# The model format fixes this default; the core asks nothing else of that plugin.
+DEFAULT_WAREHOUSE = "duckdb"
+_OVERRIDABLE = ("warehouse", "sources", "parameters")
+
+
+def read_model(
+    folder: Path,
+    registry: Registry,
+    *,
+    environment: str | None = None,
+    parameters: Mapping[str, object] | None = None,
+    warehouse_only: bool = False,
+) -> Model:
+    if not (folder / MODEL_FILE).is_file():
+        hint = " Rename starloom.yml." if (folder / "starloom.yml").exists() else ""
+        raise ModelError(
+            f"There is no {MODEL_FILE} in {folder}.{hint or ' Give its folder with --model.'}"
+        )
+    reader = _Reader(folder, registry)
+    model = reader.read(environment, warehouse_only)
+    if not warehouse_only:
+        _override_parameters(model, parameters or {})
+        check(model)
+    return model
+
+
+class _Reader:
+    def __init__(self, folder: Path, registry: Registry) -> None:
+        self.document: dict[str, Any] = {}
+        self.reading = Reading(registry, folder)
+        secrets = Secrets()
+        self.findings = Findings(
+            lambda path: place_in(self.document, path) or Place(MODEL_FILE, 1), secrets
+        )
+        self.model = Model(folder, registry, self.findings, secrets, Settings.model_construct())
+
+    def read(self, environment: str | None, warehouse_only: bool) -> Model:
+        model = self.model
+        document = read_document(model.folder / MODEL_FILE, MODEL_FILE, self.findings)
+        if document is None:
+            return model
+        self.document = document
+        variables = read_variables(model.folder, self.findings)
+        self._choose_environment(environment or variables.get("STARLOOM_ENV"))
+        if warehouse_only:
+            self.document = {
+                k: v for k, v in self.document.items() if k in ("warehouse", "timezone")
+            }
+        else:
+            self._add_pipeline_files()
+        self.document = {
+            key: value
+            if key == "environments"
+            else interpolate(value, variables, model.secrets, self.findings, (key,))
+            for key, value in self.document.items()
+        }
+        self._read_settings()
+        given = {"type": DEFAULT_WAREHOUSE}
+        warehouse = model.settings.warehouse
+        model.warehouse = self._plugin("warehouse", _merged(given, warehouse or {}), ("warehouse",))
+        for name, given in model.settings.sources.items():
+            if source := self._plugin("source", given, ("sources", name)):
+                model.sources[name] = source
+                self._with_children(name, {}, ("sources", name))
+        for name, given in model.settings.pipelines.items():
+            self._read_pipeline(name, given)
+        return model
+
+    def _choose_environment(self, name: str | None) -> None:
+        if not name:
+            return
+        environments = self.document.get("environments")
+        environments = environments if isinstance(environments, dict) else {}
+        with self.findings.catching("environments"):
+            name = names.resolve(name, environments, "environment")
+            chosen = environments[name] if isinstance(environments[name], dict) else {}
+            for source in chosen.get("sources") or {}:
+                with self.findings.catching("environments", name, "sources", source):
+                    names.resolve(source, self.document.get("sources") or {}, "source")
+            self.document = _merged(
+                self.document, {k: v for k, v in chosen.items() if k in _OVERRIDABLE}
+            )
+
+    def _add_pipeline_files(self) -> None:
+        pipelines = self.document.get("pipelines") or {}
+        if not isinstance(pipelines, dict):
+            return
+        for path in sorted((self.model.folder / "pipelines").glob("[!.]*.y*ml")):
+            more = read_document(path, f"pipelines/{path.name}", self.findings) or {}
+            if list(more) == ["pipelines"] and isinstance(more["pipelines"], dict | None):
+                more = more["pipelines"] or {}
+            for name, pipeline in more.items():
+                if first := names.find(name, pipelines):
+                    place = place_in(pipelines, (first,))
+                    assert place
+                    message = (
+                        f"The pipeline '{name}' is already defined at {place.file}:{place.line}."
+                    )
+                    self.findings.error(message, place=getattr(name, "place", None))
+                else:
+                    pipelines[name] = pipeline
+        self.document["pipelines"] = pipelines
+
+    def _read_settings(self) -> None:
+        model, given = self.model, dict(self.document)
+        for offer in model.registry.offers("section"):
+            if offer.name in given and offer.name not in Settings.model_fields:
+                options = given.pop(offer.name)
+                with self.findings.catching(offer.name):
+                    section = model.registry.get("section", offer.name)
+                    if read := self._options(section, options, (offer.name,)):
+                        model.sections[offer.name] = read
+        settings = self._options(Settings, given, ())
+        if settings is None:
+            sound = {
+                k: v
+                for k, v in given.items()
+                if not self.findings.has_error_in(k) or k == "sources"
+            }
+            settings = self._options(Settings, sound, ()) or model.settings
+        model.settings = settings
+        model.parameters = dict(settings.parameters)
+
+    def _read_pipeline(self, name: str, given: Any) -> None:
+        at = ("pipelines", name)
+        pipeline = self._options(Pipeline, given, at)
+        if pipeline is None:
+            return
+        self.model.pipelines[name] = pipeline
+        if pipeline.source:
+            with self.findings.catching(*at, "source"):
+                source = names.resolve(pipeline.source, self.model.settings.sources, "source")
+                if self.findings.has_error_in("sources", source):
+                    return
+                if origins := self._with_children(source, pipeline.options, (*at, "options")):
+                    self.model.origins[name] = origins
+
+    def _with_children(
+        self, name: str, options: dict[str, Any], at: KeyPath
+    ) -> dict[str, Source] | None:
+        """Code → source, for the source and each of its children, with `options` over them."""
+        given, parent = self.model.settings.sources[name], self.model.sources[name]
+        origins = {
+            parent.code or "": self._plugin("source", _merged(given, options), at)
+            if options
+            else parent
+        }
+        inherited = {key: value for key, value in given.items() if key != "children"}
+        for code, overrides in parent.children.items():
+            child = _merged(_merged(inherited, overrides or {}), options | {"code": code})
+            origins[code] = self._plugin("source", child, (*at, "children", code))
+        return origins if all(origins.values()) else None
+
+    def _options(self, form: Any, given: Any, at: KeyPath) -> Any:
+        make = partial(form.model_validate, given, context=self.reading)
+        return self._noting_secrets(validated(make, at, self.reading, self.findings))
+
+    def _plugin(self, kind: str, given: Any, at: KeyPath) -> Any:
+        make = partial(build, kind, given, self.reading)
+        return self._noting_secrets(validated(make, at, self.reading, self.findings))
+
+    def _noting_secrets(self, options: Any) -> Any:
+        for _, value in walk(options) if not isinstance(options, Settings) else ():
+            if isinstance(value, SecretStr):
+                self.model.secrets.add(value.get_secret_value())
+            elif isinstance(value, str):
+                self.model.secrets.add_password_of(value)
+        return options
+
+
+def _merged(base: Any, overrides: Any) -> Any:
+    """Mappings merge key by key, unless they name different types; anything else is replaced."""
+    if not (isinstance(base, dict) and isinstance(overrides, dict)):
+        return overrides
+    if overrides.get("type", base.get("type")) != base.get("type", overrides.get("type")):
+        return overrides
+    merged = dict(base)
+    for key, value in overrides.items():
+        same = key if key in base else names.find(key, base)
+        if same and isinstance(value, dict):
+            merged[same] = _merged(base[same], value)
+        else:  # The override's own key stays, as it has the line that messages should name.
+            merged.pop(same, None)
+            merged[key] = value
+    return merged
+
+
+def _override_parameters(model: Model, given: Mapping[str, object]) -> None:
+    declared = {n: p for source in model.sources.values() for n, p in source.parameters.items()}
+    declared |= model.parameters
+    for name, value in given.items():
+        with model.findings.catching():
+            name = names.resolve(name, declared, "parameter")
+            old, text = declared[name], Value.of(value).text
+            new = Value(text, quoted=old.data_type.kind == "text")
+            try:
+                if not old.data_type.compares_with(new.type):
+                    old.data_type.value(text)
+                model.overrides[name] = Parameter(value=new, type=old.type)
+            except ValueError:
+                expected = old.type or ("number" if old.data_type.is_number else old.data_type)
+                raise ModelError(
+                    f"The parameter '{name}' takes a {expected}, not '{text}'."
+                ) from None

@@ -1,0 +1,86 @@
+"""The ways in which YAML bends or refuses an unquoted expression, and how to write each."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from starloom.plugin.scalars import quoted_form
+
+_PARAMETER = r"#[^\s#](?:[^#\n]*[^\s#])?#"
+_VALUE_START = re.compile(r"(?::|^\s*-)[ \t]+(?=\S)")
+_SPECIAL_START = tuple("@*>[%!`|&\"'")
+
+
+@dataclass(frozen=True)
+class Trap:
+    """A value on one line, from `start` to `end`, that needs quotes."""
+
+    line: str
+    start: int
+    end: int
+    reason: str
+
+    @property
+    def message(self) -> str:
+        value = self.line[self.start : self.end]
+        return f"{self.reason} Write it in quotes: {quoted_form(value)}"
+
+    @property
+    def mended_line(self) -> str:
+        quoted = quoted_form(self.line[self.start : self.end])
+        return self.line[: self.start] + quoted + self.line[self.end :]
+
+
+def swallowed_parameter(line: str, start: int, end: int) -> Trap | None:
+    """`Net * #Rate# + 1`, where the unquoted value from `start` to `end` stops before a comment."""
+    rest = line[end:]
+    if not re.match(rf"\s*{_PARAMETER}", rest):
+        return None
+    if start == end:
+        start += len(rest) - len(rest.lstrip())
+    return Trap(line, start, _end_of_value(line, start), "YAML reads # as the start of a comment.")
+
+
+def split_at_comma(line: str, start: int, end: int) -> Trap | None:
+    """`{t: decimal(18,2)}`, where the unquoted value from `start` to `end` stops at a comma."""
+    value = line[start:end]
+    if line[end:].lstrip().startswith(",") and (
+        value.count("(") > value.count(")") or value.count("'") % 2
+    ):
+        return Trap(line, start, _end_of_value(line, start), "YAML splits this value at its comma.")
+    return None
+
+
+def misread_start(line: str, start: int) -> Trap:
+    reason = f"YAML gives a value that starts with {line[start]} a meaning of its own."
+    return Trap(line, start, _end_of_value(line, start), reason)
+
+
+def suspects(line: str) -> Iterator[Trap]:
+    """The values on a line that may be why YAML refused it, innermost first."""
+    for match in reversed(list(_VALUE_START.finditer(line))):
+        start = match.end()
+        end = _end_of_value(line, start)
+        value = line[start:end]
+        if value.startswith("{") or re.fullmatch(r"""[>|][-+]?|"[^"]*"|'[^']*'""", value):
+            continue
+        if value.startswith(_SPECIAL_START):
+            yield misread_start(line, start)
+        elif re.search(r"[\[{#]|: ", value) and not match[0].lstrip().startswith("-"):
+            yield Trap(line, start, end, "YAML gives some of this value's characters a meaning.")
+
+
+def _end_of_value(line: str, start: int) -> int:
+    """Where the value would end if YAML read it as the user meant it."""
+    before = line[:start]
+    in_flow = before.count("{") + before.count("[") > before.count("}") + before.count("]")
+    depth, end = 0, len(line)
+    for token in re.finditer(rf"""'[^']*'|"[^"]*"|\s?{_PARAMETER}|\s#|[][(){{}},]""", line[start:]):
+        depth += (token[0] in ("(", "[", "{")) - (token[0] in (")", "]", "}"))
+        is_comment = token[0].strip() == "#"
+        if is_comment or (in_flow and (depth < 0 or (token[0] == "," and not depth))):
+            end = start + token.start()
+            break
+    return len(line[:end].rstrip())

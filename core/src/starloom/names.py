@@ -1,0 +1,65 @@
+"""Names match without regard to case, and a wrong one is answered with the nearest right one."""
+
+from __future__ import annotations
+
+import difflib
+import unicodedata
+from collections.abc import Iterable
+
+from starloom.errors import ModelError
+
+_MOST_LISTED = 12
+
+
+def fold(name: str) -> str:
+    return unicodedata.normalize("NFC", name).lower()
+
+
+def find(name: str, known: Iterable[str]) -> str | None:
+    """The spelling that `name` has among `known`."""
+    folded = fold(name)
+    return next((candidate for candidate in known if fold(candidate) == folded), None)
+
+
+def nearest(name: str, known: Iterable[str]) -> str | None:
+    spellings = {fold(candidate): candidate for candidate in known}
+    matches = difflib.get_close_matches(fold(name), spellings, n=1, cutoff=0.6)
+    return spellings[matches[0]] if matches else None
+
+
+def suggest(name: str, known: Iterable[str]) -> str:
+    """A sentence that offers the nearest of the `known` names, or else lists them."""
+    known = list(known)
+    if match := nearest(name, known):
+        return f"Did you mean '{match}'?"
+    return f"Choose from {listed(known)}." if known else "There are none."
+
+
+def listed(names: Iterable[str]) -> str:
+    quoted = [f"'{name}'" for name in names]
+    rest = len(quoted) - _MOST_LISTED
+    return ", ".join(quoted[:_MOST_LISTED]) + (f" and {rest} more" if rest > 0 else "")
+
+
+def resolve(name: str, known: Iterable[str], what: str) -> str:
+    """Like `find`, but an unknown name is a model error."""
+    known = list(known)
+    found = find(name, known)
+    if found is None:
+        raise ModelError(f"There is no {what} '{name}'. {suggest(name, known)}")
+    return found
+
+
+def repeated(names: Iterable[str]) -> list[str]:
+    """The names that were seen before, in any letter case."""
+    seen: set[str] = set()
+    again = []
+    for name in names:
+        if fold(name) in seen:
+            again.append(name)
+        seen.add(fold(name))
+    return again
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}" + ("" if number == 1 else "s")

@@ -1,0 +1,17 @@
+"""The core's one plugin: the step that has no work of its own."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from starloom.plugin.hooks import hookimpl
+
+if TYPE_CHECKING:
+    from starloom.plugin.step import Step
+
+
+@hookimpl
+def starloom_steps() -> list[type[Step]]:
+    from starloom.plugin.step import Step
+
+    return [Step]

@@ -1,0 +1,103 @@
+"""What steps work on: rows with known columns and a key, and the rules that they must meet."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Literal
+
+from sqlglot import exp
+
+from starloom import names
+from starloom.datatypes import DataType
+from starloom.errors import KeyPath, ModelError, Severity
+from starloom.sql import trees
+from starloom.sql.trees import Node
+
+Reach = Literal["row", "whole"]
+"""What a changed input row can change: only the output rows that carry its key, or any."""
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str
+    type: DataType
+    sensitive: bool = False
+
+    def ref(self, table: str | None = None) -> exp.Column:
+        """The column, for use in a tree."""
+        return trees.column(self.name, table)
+
+
+@dataclass(frozen=True)
+class Relation:
+    """A table, a view or an earlier step."""
+
+    table: exp.Table
+    columns: tuple[Column, ...]
+    key: tuple[str, ...] = ()
+    nullable_key: bool = False
+    """Whether the key was made by grouping, and so may hold NULL."""
+    unique: bool = False
+    """Whether the key is certain not to repeat."""
+    partial: bool = False
+    """Whether the table has further columns, which `SELECT *` must not see."""
+
+    @property
+    def names(self) -> list[str]:
+        return [column.name for column in self.columns]
+
+    @cached_property
+    def _by_name(self) -> dict[str, Column]:
+        return {names.fold(column.name): column for column in self.columns}
+
+    def find(self, name: str) -> Column | None:
+        """The column of this name, in any letter case."""
+        return self._by_name.get(names.fold(name))
+
+    def column(self, name: str) -> Column:
+        """Like `find`, but an unknown name is a model error that offers the nearest one."""
+        if column := self.find(name):
+            return column
+        raise ModelError(f"There is no column '{name}'. {names.suggest(name, self.names)}")
+
+    def source(self, alias: str | None = None) -> Node:
+        """The relation, for use after FROM or JOIN.
+
+        A column that has had no value is stored as text, but must combine with any type.
+        """
+        if not self.partial and all(column.type.kind != "null" for column in self.columns):
+            return trees.aliased(self.table.copy(), alias) if alias else self.table.copy()
+        items = [
+            trees.named(exp.Null(), column.name) if column.type.kind == "null" else column.ref()
+            for column in self.columns
+        ]
+        return trees.aliased(trees.select(items, self.table.copy()), alias or self.table.name)
+
+    def select(
+        self, items: Iterable[Node | str] | None = None, where: Node | None = None
+    ) -> exp.Select:
+        """A query for `items` (names or trees), or else for every column."""
+        return trees.select(self.names if items is None else items, self.source(), where)
+
+
+@dataclass(frozen=True)
+class Guard:
+    """A rule about the data: `query` returns the rows that break it, which the message shows."""
+
+    problem: str
+    query: exp.Query
+    cure: str = ""
+    severity: Severity = "error"
+    at: KeyPath = ()
+
+
+@dataclass(frozen=True)
+class Output:
+    """What a step's own work gives. The core finds the columns and their types from the query."""
+
+    query: exp.Query
+    key: tuple[str, ...] = ()
+    nullable_key: bool = False
+    guards: list[Guard] = field(default_factory=list)

@@ -1,0 +1,69 @@
+"""YAML values as they were written. Nothing is typed until it meets a field or a column."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+from starloom.datatypes import TEXT, DataType, natural_type
+
+
+@dataclass(frozen=True, order=True)
+class Place:
+    file: str
+    line: int
+
+
+class Scalar(str):
+    """A YAML scalar's text. Only one that was written without quotes can be a number."""
+
+    plain: bool
+    place: Place | None
+
+    def __new__(cls, text: str, plain: bool = False, place: Place | None = None) -> Scalar:
+        scalar = super().__new__(cls, text)
+        scalar.plain, scalar.place = plain, place
+        return scalar
+
+
+class Items(list[Any]):
+    """A YAML list, with the place of each item; `written` is its text if it was in brackets."""
+
+    places: list[Place]
+    written: str | None = None
+
+
+@dataclass(frozen=True)
+class Value:
+    """A literal from the model file, such as a condition's `value` or a rule's `then`."""
+
+    text: str
+    quoted: bool = False
+
+    @property
+    def type(self) -> DataType:
+        """Its type where it meets no column: `41` is an integer; `"41"` and `0041` are text."""
+        return TEXT if self.quoted else natural_type(self.text)
+
+    @classmethod
+    def of(cls, given: object) -> Value:
+        if isinstance(given, Value):
+            return given
+        if isinstance(given, list | dict):
+            raise ValueError(not_one_value(given))
+        if isinstance(given, str):
+            return cls(str(given), quoted=not getattr(given, "plain", False))
+        return cls(str(given).lower() if isinstance(given, bool) else str(given))
+
+
+def quoted_form(text: str) -> str:
+    """How to write `text` in YAML so that it stays as it is."""
+    if '"' in text or "\\" in text:
+        return "'" + text.replace("'", "''") + "'"
+    return f'"{text}"'
+
+
+def not_one_value(given: object) -> str:
+    if written := getattr(given, "written", None):
+        return f"YAML reads {written} as a list. Write it in quotes: {quoted_form(written)}"
+    return f"Give one value here, not a {'list' if isinstance(given, list) else 'mapping'}."

@@ -1,0 +1,97 @@
+"""The base class of sources, which holds the options that all sources have."""
+
+from __future__ import annotations
+
+from abc import abstractmethod
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import datetime
+from typing import TYPE_CHECKING, Any, ClassVar, Self
+
+from pydantic import Field, model_validator
+
+from starloom.datatypes import DataType
+from starloom.plugin.options import ByName, ListOf, PluginType
+from starloom.plugin.parameters import Parameter
+from starloom.plugin.request import Part, ReadRequest
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+
+@dataclass(frozen=True)
+class ColumnInfo:
+    name: str
+    type: DataType | None = None
+    description: str | None = None
+
+
+@dataclass(frozen=True)
+class ForeignKey:
+    columns: tuple[str, ...]
+    table: str
+    related_columns: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class TableInfo:
+    """What a source knows of a table without reading it."""
+
+    name: str
+    columns: tuple[ColumnInfo, ...] = ()
+    key: tuple[str, ...] = ()
+    foreign_keys: tuple[ForeignKey, ...] = ()
+    description: str | None = None
+
+
+class Source(PluginType):
+    """Somewhere that tables are read from."""
+
+    takes_sql: ClassVar[bool] = False
+    """Whether a pipeline may give `sql` in place of `table`."""
+    pushes_down: ClassVar[frozenset[str]] = frozenset()
+    """Which of `columns`, `filter` and `cursor` it wants to find in a request."""
+    sparse: ClassVar[bool] = False
+    """Whether a column shows only in rows that have a value for it, as in JSON."""
+
+    retries: int = Field(2, ge=0, le=100, description="Further tries when it cannot be reached.")
+    max_parallel: int = Field(1, ge=1, le=64, description="How many tables are read at once.")
+    profile_rows: int = Field(10_000, ge=1, description="Rows sampled to find columns and types.")
+    parameters: ByName[Parameter] = Field({}, description="Parameters for its pipelines only.")
+    code: str | None = Field(None, description="Its own value of `_source`, beside its children's.")
+    children: ByName[dict[str, Any] | None] = Field(
+        {}, description="Code → the options that differ, for each further source of the same shape."
+    )
+    shared: ListOf[str] = Field([], description="Tables that come from the parent alone.")
+
+    @model_validator(mode="after")
+    def _distinct_codes(self) -> Self:
+        if self.children and self.code is None:
+            raise ValueError("A source with `children` needs its own `code`.")
+        if self.code in self.children:
+            raise ValueError(f"The code '{self.code}' is both the source's and a child's.")
+        return self
+
+    @property
+    def paged(self) -> bool:
+        """Whether a read is several requests, between which rows may move and so come twice."""
+        return False
+
+    @abstractmethod
+    def tables(self) -> list[str]:
+        """The names of its tables."""
+
+    def describe(self, table: str) -> TableInfo:
+        """What is known of a table. Its key serves a pipeline that gives none."""
+        return TableInfo(table)
+
+    def parts(self, table: str, clock: datetime) -> list[Part] | None:
+        """The files, or the like, that make up a table; None if it is read in one piece."""
+        return None
+
+    @abstractmethod
+    def read(self, request: ReadRequest) -> Iterator[pa.RecordBatch]:
+        """The rows, in batches whose columns may differ. A table with no rows is one empty batch.
+
+        A column is a typed Arrow array, or else cells, which the core types.
+        """

@@ -1,0 +1,94 @@
+"""The operations on a model, for Python programs and for the command line alike."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from datetime import datetime
+from pathlib import Path
+from typing import TYPE_CHECKING
+from zoneinfo import ZoneInfo
+
+from starloom.errors import EnvironmentFailure, Problem, StarloomError
+from starloom.model.findings import InvalidModel
+from starloom.model.model import Model
+from starloom.model.read import read_model
+from starloom.plugin.events import Event
+from starloom.plugin.registry import Registry
+from starloom.run import runner
+from starloom.run.report import RunResult
+from starloom.run.validate import validate
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+
+def load(
+    folder: str | os.PathLike[str] = ".", *, env: str | None = None, plugins: Iterable[object] = ()
+) -> Project:
+    """The model in `folder`. `plugins` are modules with hooks, to use beside the installed ones."""
+    return Project(Path(folder), env, tuple(plugins))
+
+
+class Project:
+    """A model's folder. Each operation reads the files afresh."""
+
+    def __init__(
+        self, folder: Path, env: str | None = None, plugins: tuple[object, ...] = ()
+    ) -> None:
+        self.folder = folder.expanduser().absolute()
+        if self.folder.is_file():
+            self.folder = self.folder.parent
+        self._env, self._plugins = env, plugins
+        self._registry = Registry(plugins)
+
+    def validate(self, *, params: Mapping[str, object] | None = None) -> list[Problem]:
+        """Every error and warning. Nothing is written."""
+        model = self._read(params)
+        return validate(model, _clock(model, None))
+
+    def run(
+        self,
+        *,
+        params: Mapping[str, object] | None = None,
+        as_of: datetime | None = None,
+        on_event: Callable[[Event], object] | None = None,
+    ) -> RunResult:
+        """Load, transform and publish. A failure is in the result, and is not raised."""
+        model = self._read(params)
+        listeners = self._registry.listeners() + ([("this program", on_event)] if on_event else [])
+        return runner.run(model, _clock(model, as_of), listeners)
+
+    def query(self, sql: str) -> pa.Table:
+        """Read the warehouse. The SQL goes to it unchanged."""
+        with self.stream(sql) as batches:
+            return batches.read_all()
+
+    @contextmanager
+    def stream(self, sql: str) -> Iterator[pa.RecordBatchReader]:
+        """Like `query`, a batch at a time."""
+        model = read_model(self.folder, self._registry, environment=self._env, warehouse_only=True)
+        if model.warehouse is None or model.findings.errors:
+            raise InvalidModel(model.findings.problems)
+        try:
+            with model.warehouse.connect(model.settings.timezone) as connection:
+                if connection is None:
+                    location = model.warehouse.location
+                    raise EnvironmentFailure(
+                        f"There is nothing in {location} yet. Run the model first."
+                    )
+                yield connection.fetch(sql)
+        except StarloomError as error:
+            error.message = model.secrets.hide(error.message)
+            raise
+
+    def _read(self, params: Mapping[str, object] | None) -> Model:
+        return read_model(self.folder, self._registry, environment=self._env, parameters=params)
+
+
+def _clock(model: Model, as_of: datetime | None) -> datetime:
+    zone = ZoneInfo(model.settings.timezone)
+    if as_of is None:
+        return datetime.now(zone)
+    return as_of.astimezone(zone) if as_of.tzinfo else as_of.replace(tzinfo=zone)

@@ -1,0 +1,1 @@
+"""The layers that connectors share: finding files, laying out grids, typing values."""

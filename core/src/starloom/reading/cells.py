@@ -1,0 +1,205 @@
+"""Cells: values that have no type yet, as Arrow columns. The core types them a column at a time."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from datetime import date, datetime, time, timedelta
+from decimal import Decimal
+from enum import IntEnum
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from starloom.errors import DataError
+from starloom.reading import limits
+
+# Names that no user's column has.
+TEXT, KIND = "starloom:text", "starloom:kind"
+ROW, SHEET, PROBLEM, RAW = "starloom:row", "starloom:sheet", "starloom:problem", "starloom:raw"
+NOTES = (ROW, SHEET, PROBLEM, RAW)
+DECIMAL_COMMA = b"starloom:decimal comma"
+
+_EXACT_FLOAT_DIGITS = 15
+
+
+class Kind(IntEnum):
+    TEXT = 0
+    """Text that may spell anything."""
+    STRING = 1
+    """Text in a format that has numbers of its own: a date perhaps, a number only on request."""
+    PLAIN = 2
+    """A value whose type the source knew, in Starloom's own spelling."""
+    FLOAT = 3
+    """The same, for a binary fraction that no short decimal describes."""
+    JSON = 4
+    ERROR = 5
+
+
+@dataclass(frozen=True)
+class ErrorCell:
+    """A cell without a usable value: a bad row, unless `text` is among the `null_values`."""
+
+    text: str
+
+
+@dataclass(frozen=True)
+class JsonCell:
+    """Any value, to be stored as JSON."""
+
+    value: Any
+
+
+def text_cells(texts: pa.Array) -> pa.Array:
+    """Cells from an array of strings, without copying it."""
+    return pa.StructArray.from_arrays([texts], [TEXT])
+
+
+def cells(values: Sequence[object], *, numbers_in_text: bool = True) -> pa.Array:
+    """Cells from Python values of any mix of types; lists and dicts become JSON.
+
+    Without `numbers_in_text` the string "41" stays text, as suits a format with numbers of its own.
+    """
+    text_kind = Kind.TEXT if numbers_in_text else Kind.STRING
+    types = set(map(type, values)) - {type(None)}
+    if types == {str}:
+        return _cells(_strings(values), pa.repeat(pa.scalar(text_kind, pa.int8()), len(values)))
+    if types in ({bool}, {date}, {bytes}, set()):
+        return pa.array(values)
+    if types == {int} and all(value is None or abs(value) < 2**63 for value in values):  # type: ignore[arg-type]
+        return pa.array(values, pa.int64())
+    texts, kinds = zip(*(_spell(value, text_kind) for value in values), strict=True)
+    return _cells(_strings(texts), pa.array(kinds, pa.int8()))
+
+
+def batch_of(
+    columns: Mapping[str, pa.Array],
+    *,
+    rows: pa.Array | Sequence[int] | None = None,
+    sheet: str | None = None,
+    problems: pa.Array | Sequence[str | None] | None = None,
+    raw: pa.Array | Sequence[str | None] | None = None,
+    decimal_comma: bool = False,
+) -> pa.RecordBatch:
+    """A batch, with what the reader knows about its rows.
+
+    `rows` are their numbers in the file. A row with an entry in `problems` is a bad row, and `raw`
+    has its text. `decimal_comma` says that the file comes from a place that writes `1.234,5`.
+    """
+    notes = {ROW: (rows, pa.int64()), PROBLEM: (problems, pa.string()), RAW: (raw, pa.string())}
+    arrays = dict(columns) | {
+        name: given if isinstance(given, pa.Array) else pa.array(given, type_)
+        for name, (given, type_) in notes.items()
+        if given is not None
+    }
+    batch = pa.RecordBatch.from_pydict(
+        arrays, metadata={DECIMAL_COMMA: b""} if decimal_comma else None
+    )
+    return batch if sheet is None else batch.append_column(SHEET, pa.repeat(sheet, len(batch)))
+
+
+def is_cells(array: pa.Array) -> bool:
+    return bool(pa.types.is_struct(array.type) and array.type.get_field_index(TEXT) == 0)
+
+
+def parts_of(array: pa.Array) -> tuple[pa.Array, pa.Array | None]:
+    """The texts of some cells, and their kinds unless all are `TEXT`."""
+    texts, *kinds = array.flatten()
+    return texts, kinds[0] if kinds and pc.max(kinds[0]).as_py() else None
+
+
+def as_cells(array: pa.Array) -> pa.Array:
+    """Cells that have their kinds, from cells or from a typed array."""
+    if is_cells(array):
+        if array.type.num_fields == 2:
+            return array
+        texts, kind = array.flatten()[0], Kind.TEXT
+    elif pa.types.is_nested(array.type):
+        return cells([value if value is None else JsonCell(value) for value in array.to_pylist()])
+    else:
+        is_text = pa.types.is_string(array.type) or pa.types.is_null(array.type)
+        texts, kind = plain_text(array), Kind.TEXT if is_text else Kind.PLAIN
+    return _cells(texts, pa.repeat(pa.scalar(kind, pa.int8()), len(array)))
+
+
+def plain_text(array: pa.Array) -> pa.Array:
+    """The values of cells or of a typed array, as text in Starloom's own spelling."""
+    if is_cells(array):
+        return array.flatten()[0]
+    if pa.types.is_timestamp(array.type) and array.type.tz:
+        array = array.cast(pa.timestamp(array.type.unit, "UTC"))
+    if pa.types.is_nested(array.type):
+        return plain_text(as_cells(array))
+    if pa.types.is_duration(array.type):
+        return _strings([_spell(value, Kind.TEXT)[0] for value in array.to_pylist()])
+    try:
+        texts = array.cast(pa.string())
+    except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
+        raise DataError(f"Its values, of type {array.type}, cannot be read as text.") from None
+    if pa.types.is_timestamp(array.type) or pa.types.is_time(array.type):
+        texts = pc.replace_substring_regex(texts, r"(?:\.0+|(\.\d*[1-9])0+)(Z?)$", r"\1\2")
+    return texts
+
+
+def to_json(value: Any, depth: int = 0) -> str:
+    """Compact JSON in which a Decimal keeps every digit."""
+    if depth > limits.NESTING:
+        raise limits.too_deep()
+    if isinstance(value, Mapping):
+        pairs = (f"{to_json(str(key))}:{to_json(item, depth + 1)}" for key, item in value.items())
+        return "{" + ",".join(pairs) + "}"
+    if isinstance(value, list | tuple):
+        return "[" + ",".join(to_json(item, depth + 1) for item in value) + "]"
+    if isinstance(value, Decimal):
+        return _decimal_text(value)
+    return json.dumps(value, ensure_ascii=False, default=lambda other: _spell(other, Kind.TEXT)[0])
+
+
+def _cells(texts: pa.Array, kinds: pa.Array) -> pa.Array:
+    return pa.StructArray.from_arrays([texts, kinds], [TEXT, KIND])
+
+
+def _strings(values: Sequence[object]) -> pa.Array:
+    try:
+        return pa.array(values, pa.string())
+    except UnicodeEncodeError as error:
+        raise DataError(f"The text {error.object[:40]!a} holds half a surrogate pair.") from None
+
+
+def _spell(value: object, text_kind: Kind) -> tuple[str | None, Kind]:
+    match value:
+        case None | str():
+            return value, text_kind
+        case bool():
+            return str(value).lower(), Kind.PLAIN
+        case float():
+            text = repr(value)
+            short = len(text.lstrip("-0.").replace(".", "")) <= _EXACT_FLOAT_DIGITS
+            return text, Kind.PLAIN if short else Kind.FLOAT
+        case Decimal():
+            return _decimal_text(value), Kind.PLAIN
+        case int() | datetime() | date() | time():
+            return str(value), Kind.PLAIN
+        case timedelta():
+            return _duration_text(value), Kind.PLAIN
+        case ErrorCell():
+            return value.text, Kind.ERROR
+        case JsonCell():
+            return to_json(value.value), Kind.JSON
+        case Mapping() | list() | tuple():
+            return to_json(value), Kind.JSON
+        case bytes() | bytearray() | memoryview():
+            return "0x" + value.hex(), Kind.STRING
+    return str(value), Kind.STRING
+
+
+def _decimal_text(value: Decimal) -> str:
+    return format(value, "f") if value.is_finite() and abs(value.adjusted()) < 40 else str(value)
+
+
+def _duration_text(duration: timedelta) -> str:
+    hours, rest = divmod(abs(duration), timedelta(hours=1))
+    sign = "-" if duration < timedelta() else ""
+    return f"{sign}{hours:02}{str(rest)[1:]}"

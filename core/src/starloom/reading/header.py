@@ -1,0 +1,170 @@
+"""Finds the header among the first rows of a grid, and names the columns."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from starloom import names
+from starloom.errors import DataError
+from starloom.reading import limits
+from starloom.reading.options import LayoutOptions
+
+TOP_ROWS = 100
+"""How many rows, past any that `header` names, `find_header` needs to see."""
+
+_MOST_TITLES = 30
+_VALUE = re.compile(r"[-+(]?[$€£]?\d[\d\s.,:/'+TZ-]*[%)]?|true|false", re.IGNORECASE)
+_PERIOD = re.compile(
+    r"(19|20)\d\d([-/]?\d\d?([-/]\d\d?)?( 00:00:00)?)?|\d\d?[./-](\d\d?[./-])?\d{4}"
+)
+
+
+@dataclass(frozen=True)
+class Header:
+    names: list[str]
+    """One for each column, nameless ones included."""
+    named: int
+    """How many columns there are up to the last that has a name."""
+    last_row: int
+    """The data starts after this row."""
+    doubt: str | None = None
+    """A warning, if nothing but its length marked a row as a title."""
+
+
+@dataclass(frozen=True)
+class _Row:
+    number: int
+    cells: list[str]
+    indented: bool = False
+
+    @property
+    def filled(self) -> list[str]:
+        return [cell for cell in self.cells if cell]
+
+    @property
+    def extent(self) -> int:
+        return max((position for position, cell in enumerate(self.cells, 1) if cell), default=0)
+
+
+def find_header(top: Iterable[tuple[int, Sequence[str | None]]], layout: LayoutOptions) -> Header:
+    """The header of a grid whose first rows, each with its number, are `top`."""
+    rows = [
+        _Row(
+            number,
+            [" ".join((c or "").split()) for c in cells],
+            any(c and c[0] == " " for c in cells[1:]),
+        )
+        for number, cells in top
+    ]
+    rows = [row for row in rows if row.filled]
+    doubt = None
+    if not rows or layout.header is False:
+        labels, last_row = [""] * (len(rows[0].cells) if rows else 0), 0
+    elif layout.header == "auto":
+        position = _header_position(rows)
+        labels, last_row = rows[position].cells, rows[position].number
+        doubt = _doubt(rows, position)
+    else:
+        labels, last_row = _joined(rows, layout.header, layout.header_separator), layout.header[-1]
+    limits.check_columns(len(labels))
+    labels = _renamed(labels, layout.column_names) if rows else labels
+    named = max(_Row(0, labels).extent, rows[0].extent if rows and layout.header is False else 0)
+    return Header(distinct_names(labels), named, last_row, doubt)
+
+
+def distinct_names(labels: Sequence[str], reserved: Iterable[str] = ()) -> list[str]:
+    """A nameless column is `column_N`; a name that was seen before gets `_2`, `_3` and so on."""
+    given = {names.fold(label) for label in labels}
+    taken = {names.fold(name) for name in reserved}
+    result = []
+    for position, label in enumerate(labels, 1):
+        stem = name = label or f"column_{position}"
+        count = 1
+        while names.fold(name) in taken or (name != label and names.fold(name) in given):
+            count += 1
+            name = f"{stem}_{count}"
+        taken.add(names.fold(name))
+        result.append(name)
+    return result
+
+
+def _header_position(rows: list[_Row]) -> int:
+    """The last row that could be a header and has only titles above it."""
+    for position in range(min(len(rows) - 1, _MOST_TITLES), 0, -1):
+        apart = rows[position].number > rows[position - 1].number + 1
+        if _could_be_header(rows[position]) and all(
+            _is_title(row, rows[position], apart or position > 1 or _heads_values(rows, position))
+            for row in rows[:position]
+        ):
+            return position
+    return 0
+
+
+def _could_be_header(row: _Row) -> bool:
+    values = [cell for cell in row.filled if _VALUE.fullmatch(cell)]
+    if len(values) == len(row.filled) and row.cells[0]:
+        return False
+    counts_up = values == [str(number) for number in range(1, len(values) + 1)]
+    return not values or (len(values) > 1 and (counts_up or all(map(_PERIOD.fullmatch, values))))
+
+
+def _is_title(row: _Row, header: _Row, supported: bool) -> bool:
+    if len(row.filled) >= len(header.filled) or row.extent >= header.extent:
+        return False
+    padded = len(row.cells) > row.extent
+    first = row.filled[0]
+    if len(row.filled) == 1:
+        return padded or supported or " " in first
+    is_prose = row.indented and not header.indented
+    is_note = first.endswith(":") or first.startswith("#") or any(map(_VALUE.fullmatch, row.filled))
+    is_short = 2 * len(row.filled) <= len(header.filled)
+    apart = header.number > row.number + 1
+    return is_prose or is_note or (is_short and supported and (padded or apart))
+
+
+def _heads_values(rows: list[_Row], position: int) -> bool:
+    """Whether numbers or dates stand below the row's texts, which shows it to be a header."""
+    return any(
+        _VALUE.fullmatch(below) and label and not _VALUE.fullmatch(label)
+        for row in rows[position + 1 : position + 6]
+        for label, below in zip(rows[position].cells, row.cells, strict=False)
+    )
+
+
+def _doubt(rows: list[_Row], position: int) -> str | None:
+    header, above = rows[position], rows[position - 1]
+    set_apart = header.number > above.number + 1 or len(above.cells) > above.extent
+    if position == 0 or set_apart or _heads_values(rows, position):
+        return None
+    return (
+        f"Row {header.number} was taken as the header, and all above as a title. Set `header` to "
+        "be sure."
+    )
+
+
+def _joined(rows: list[_Row], numbers: list[int], separator: str) -> list[str]:
+    """Upper rows are filled rightwards, each cell no further than the one above it reaches."""
+    by_number = {row.number: row.cells for row in rows}
+    if missing := [number for number in numbers if number not in by_number]:
+        raise DataError(f"`header` names row {missing[0]}, which is blank or past the end.")
+    width = max(len(by_number[number]) for number in numbers)
+    labels, carried = [], [""] * len(numbers)
+    for position in range(width):
+        cells = [(by_number[number][position:] or [""])[0] for number in numbers]
+        first = next((level for level, cell in enumerate(cells) if cell), 0)
+        carried = carried[:first] + cells[first:]
+        labels.append(separator.join(part for part in carried if part))
+    return labels
+
+
+def _renamed(labels: list[str], given: list[str] | dict[int, str] | None) -> list[str]:
+    by_position = dict(enumerate(given, 1)) if isinstance(given, list) else given or {}
+    too_few = isinstance(given, list) and len(given) < _Row(0, labels).extent
+    if too_few or max(by_position, default=0) > len(labels):
+        raise DataError(
+            f"`column_names` reaches to column {max(by_position, default=0)}, "
+            f"but the table has {names.counted(len(labels), 'column')}."
+        )
+    return [by_position.get(position, label) for position, label in enumerate(labels, 1)]

@@ -1,0 +1,30 @@
+"""How far input may go before it is refused. Each is well above real use."""
+
+from __future__ import annotations
+
+from starloom.errors import DataError
+
+MEGABYTE = 2**20
+
+FIELD_BYTES = 64 * MEGABYTE
+COLUMNS = 10_000
+NESTING = 100
+EXPANSION_RATIO = 200
+EXPANSION_ALLOWANCE = 256 * MEGABYTE
+
+
+def check_columns(count: int) -> None:
+    if count > COLUMNS:
+        raise DataError(f"It has more than {COLUMNS:,} columns, which is the limit.")
+
+
+def check_expansion(packed: int, unpacked: int) -> None:
+    if unpacked > max(EXPANSION_ALLOWANCE, packed * EXPANSION_RATIO):
+        raise DataError(
+            f"It expands to more than {EXPANSION_RATIO} times its size and past "
+            f"{EXPANSION_ALLOWANCE // MEGABYTE} MB, which is the limit. If you trust it, unpack it."
+        )
+
+
+def too_deep() -> DataError:
+    return DataError(f"It is nested more than {NESTING} levels deep, which is the limit.")

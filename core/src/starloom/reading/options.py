@@ -1,0 +1,116 @@
+"""Options that several kinds of source share."""
+
+from __future__ import annotations
+
+import re
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import AfterValidator, Field, model_validator
+
+from starloom import names
+from starloom.plugin.options import ListOf, Options, TimeZone, as_list, checked_by
+from starloom.plugin.scalars import Value
+
+STRFTIME_CODES = "YymdebBHIMSfpzaAFT%"
+_TEXTS = {"type": ["array", "string", "number"], "items": {"type": ["string", "number"]}}
+
+
+def _texts(given: Any) -> list[str]:
+    if None in as_list(given):
+        raise ValueError('YAML reads NULL and null as no value. Write them in quotes: "NULL"')
+    return [Value.of(item).text for item in as_list(given)]
+
+
+def _null_values(given: Any) -> list[str] | dict[str, list[str]]:
+    if isinstance(given, dict):
+        return {str(column): _texts(values) for column, values in given.items()}
+    return _texts(given)
+
+
+def _strftime(pattern: str) -> str:
+    codes = set(re.findall(r"%-?(.?)", pattern))
+    if unknown := codes - set(STRFTIME_CODES):
+        known = " ".join(f"%{code}" for code in STRFTIME_CODES)
+        raise ValueError(f"%{unknown.pop()} is not one of the codes {known}.")
+    if not (codes & set("YyF") and codes & set("mbBF")):
+        raise ValueError(f"'{pattern}' must place the year and the month, as %d/%m/%Y does.")
+    return pattern
+
+
+Format = Annotated[str, AfterValidator(_strftime)]
+
+
+class ValueOptions(Options):
+    """How values are spelt. Without these, each column's own values decide."""
+
+    null_values: Annotated[
+        list[str] | dict[str, list[str]] | None,
+        checked_by(
+            _null_values, {"anyOf": [_TEXTS, {"type": "object", "additionalProperties": _TEXTS}]}
+        ),
+    ] = Field(
+        None,
+        description="Texts that mean NULL, besides the empty field: a list, or column → list. "
+        "`[]` keeps empty text.",
+    )
+    decimal_separator: Literal[".", ","] | None = Field(None, description="Before the fraction.")
+    thousands_separator: str | None = Field(
+        None, max_length=1, description="Between groups of digits."
+    )
+    date_format: ListOf[Format] = Field([], description="strftime codes, such as `%d/%m/%Y`.")
+    timestamp_format: ListOf[Format] = Field([], description="strftime codes for date and time.")
+    timezone: TimeZone | None = Field(None, description="The zone of times that name none.")
+    trim: bool = Field(False, description="Remove spaces around text.")
+
+    @model_validator(mode="after")
+    def _separators_differ(self) -> Self:
+        if self.decimal_separator and self.decimal_separator == self.thousands_separator:
+            raise ValueError("`decimal_separator` and `thousands_separator` must differ.")
+        return self
+
+    def nulls_of(self, column: str) -> list[str] | None:
+        """The `null_values` that were given for a column, if any were."""
+        if isinstance(self.null_values, dict):
+            return self.null_values.get(names.find(column, self.null_values) or "")
+        return self.null_values
+
+
+def _header(given: Any) -> Literal["auto", False] | list[int]:
+    texts = [Value.of(item).text.lower() for item in as_list(given)]
+    if texts in (["auto"], ["true"], ["false"]):
+        return False if texts == ["false"] else "auto"
+    if not texts or not all(text.isdecimal() and int(text) for text in texts):
+        raise ValueError("`header` is auto, false, a row number (from 1) or a list of them.")
+    return sorted({int(text) for text in texts})
+
+
+def _column_names(given: Any) -> list[str] | dict[int, str]:
+    if not isinstance(given, dict):
+        return _texts(given)
+    if not all(str(position).isdecimal() and int(position) for position in given):
+        raise ValueError("The keys of `column_names` are positions, counted from 1.")
+    return {int(position): Value.of(name).text for position, name in given.items()}
+
+
+_ROW_NUMBERS = {"type": ["integer", "array"], "items": {"type": "integer"}}
+
+
+class LayoutOptions(Options):
+    """Where the table stands in a grid of cells."""
+
+    header: Annotated[
+        Literal["auto", False] | list[int],
+        checked_by(_header, {"anyOf": [{"enum": ["auto", True, False]}, _ROW_NUMBERS]}),
+    ] = Field(
+        "auto", description="`auto` passes over titles; or `false`, a row, or a list of rows."
+    )
+    header_separator: str = Field(" ", description="Joins the parts of a header of several rows.")
+    column_names: Annotated[
+        list[str] | dict[int, str] | None,
+        checked_by(_column_names, {"anyOf": [_TEXTS, {"type": "object"}]}),
+    ] = Field(None, description="Names in place of the header's: a list, or position → name.")
+    skip_footer: int = Field(0, ge=0, description="Rows to leave out at the end, blank ones aside.")
+    stop_at: ListOf[str] = Field(
+        [], description="The table ends before the first row whose first value is this text."
+    )
+    fill_down: ListOf[str] = Field([], description="Columns whose blanks repeat the value above.")

@@ -1,0 +1,165 @@
+"""Narrows down the readings of one column, from one source, as its cells go by."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from starloom.datatypes import DataType
+from starloom.reading.cells import Kind
+from starloom.reading.options import ValueOptions
+from starloom.reading.values import kernels as k, moments, numbers
+from starloom.reading.values.readings import POINT, Reading, fits, readings_for, shape_of
+from starloom.reading.values.shape import Shape
+
+_PROBE = 32
+
+
+class Interpreter:
+    def __init__(
+        self, options: ValueOptions, declared: DataType | None, preferred: str | None
+    ) -> None:
+        """`preferred` is the reading that an earlier load settled on."""
+        self.options = options
+        self.declared = declared
+        self.preferred = preferred
+        readings = sorted(readings_for(options, declared), key=lambda each: each.name != preferred)
+        self._shapes = dict.fromkeys(readings, Shape())
+        self._disputed: dict[tuple[str, str], str] = {}
+
+    @property
+    def reading(self) -> Reading | None:
+        return next(iter(self._shapes), None)
+
+    @property
+    def shape(self) -> Shape:
+        return next(iter(self._shapes.values()), Shape("text"))
+
+    @property
+    def rivals(self) -> list[Reading]:
+        """The other readings of the same family that are still possible."""
+        left = list(self._shapes)
+        return [other for other in left[1:] if other.family == left[0].family]
+
+    @property
+    def disputed_text(self) -> str | None:
+        """A text that two of the remaining readings understand differently."""
+        pairs = [(self.reading.name, rival.name) for rival in self.rivals if self.reading]
+        return next((self._disputed[pair] for pair in pairs if pair in self._disputed), None)
+
+    def read(self, texts: pa.Array, kinds: pa.Array | None) -> pa.Array:
+        """The values under the best reading: typed, or in plain spelling and NULL where they
+        fail."""
+        if self.reading and self.shape.kind == "null" and len(texts) > _PROBE and not self.declared:
+            self._read_slowly(texts[:_PROBE], kinds and kinds[:_PROBE])
+        if self.reading is None:
+            return texts
+        if kinds is None and (values := self._read_quickly(texts)) is not None:
+            return values
+        if kinds is not None:
+            return self._read_slowly(texts, kinds)
+        distinct = texts.dictionary_encode()
+        return self._read_slowly(distinct.dictionary, None).take(distinct.indices)
+
+    def _read_quickly(self, texts: pa.Array) -> pa.Array | None:
+        """Most columns are plainly spelt, and then no reading has to be tried."""
+        assert self.reading
+        options, needed = self.options, self.shape
+        if self.declared:
+            type_ = self.declared
+            needed = Shape(type_.kind, min(type_.whole_digits, 15 - type_.scale), type_.scale)
+        found = None
+        if self.reading.family == "number" and not needed.maybe_code and needed.digits >= 0:
+            if needed.kind == "integer" or (self.reading.name == POINT and not self.rivals):
+                found = numbers.quickly(texts, needed)
+        elif self.reading.family == "moment" and needed.kind != "null":
+            has_formats = options.date_format or options.timestamp_format
+            found = None if has_formats else moments.quickly(texts, needed)
+        if found is None:
+            return None
+        values, shape = found
+        if not self.declared and texts.null_count < len(texts):
+            self._shapes = {
+                each: self._shapes[each] | shape for each in [self.reading, *self.rivals]
+            }
+        return values
+
+    def _read_slowly(self, texts: pa.Array, kinds: pa.Array | None) -> pa.Array:
+        trimmed = pc.utf8_trim_whitespace(texts)
+        trimmed = k.only(trimmed, pc.not_equal(trimmed, ""))
+        if trimmed.null_count == len(trimmed):
+            return trimmed
+        plains = {reading: self._respell(reading, trimmed, kinds) for reading in self._shapes}
+        if self.declared:
+            self._keep_those_that_fit_first(plains)
+        else:
+            self._keep_those_that_fit_all(plains, trimmed, kinds)
+        if self.reading is None:
+            return texts
+        self._note_disputes(plains, trimmed)
+        plain = plains[self.reading]
+        return k.only(plain, fits(plain, self.declared)) if self.declared else plain
+
+    def _respell(self, reading: Reading, texts: pa.Array, kinds: pa.Array | None) -> pa.Array:
+        if kinds is None:
+            return reading.respell(texts)
+        options = self.options
+        asked = self.declared or options.decimal_separator or options.thousands_separator
+        strings_count = reading.family in ("moment", "time") or (
+            (reading.family == "number" and asked) or self.declared
+        )
+        is_written = pc.less_equal(kinds, Kind.STRING if strings_count else Kind.TEXT)
+        is_known = pc.greater(kinds, Kind.STRING)
+        if not self.declared:
+            is_known = pc.and_(
+                is_known, pc.equal(pc.equal(kinds, Kind.JSON), reading.family == "json")
+            )
+        known = k.only(texts, is_known)
+        return (
+            pc.coalesce(known, reading.respell(k.only(texts, is_written)))
+            if k.some(is_written)
+            else known
+        )
+
+    def _keep_those_that_fit_all(
+        self, plains: dict[Reading, pa.Array], texts: pa.Array, kinds: pa.Array | None
+    ) -> None:
+        has_floats = kinds is not None and k.some(pc.equal(kinds, Kind.FLOAT))
+        for reading, plain in plains.items():
+            complete = plain.null_count == texts.null_count
+            shape = (
+                shape_of(plain, texts, reading.family, self.options.timezone) if complete else None
+            )
+            if shape and has_floats:
+                shape = replace(shape, kind="float")
+            if shape:
+                self._shapes[reading] = self._widened(self._shapes[reading], shape)
+            else:
+                del self._shapes[reading]
+
+    def _widened(self, shape: Shape, other: Shape) -> Shape:
+        if self.options.timezone and {shape.kind, other.kind} == {"date", "timestamptz"}:
+            return Shape("timestamptz")
+        return shape | other
+
+    def _keep_those_that_fit_first(self, plains: dict[Reading, pa.Array]) -> None:
+        """In a declared column bad values are to be expected, so the earliest telling one
+        decides."""
+        while len(self._shapes) > 1:
+            valid = {reading: pc.is_valid(plains[reading]) for reading in self._shapes}
+            first, *others = valid.values()
+            telling = [pc.index(pc.xor(first, other), True).as_py() for other in others]
+            if max(telling) < 0:
+                return
+            position = min(each for each in telling if each >= 0)
+            self._shapes = {each: Shape() for each, mask in valid.items() if mask[position].as_py()}
+
+    def _note_disputes(self, plains: dict[Reading, pa.Array], texts: pa.Array) -> None:
+        for one in self._shapes:
+            for other in self._shapes:
+                if one is not other and (one.name, other.name) not in self._disputed:
+                    position = pc.index(pc.not_equal(plains[one], plains[other]), True).as_py()
+                    if position >= 0:
+                        self._disputed[one.name, other.name] = texts[position].as_py()

@@ -1,0 +1,143 @@
+"""Numbers. The plain spelling is `-1234.5` or `1.2e-7`."""
+
+from __future__ import annotations
+
+import re
+from decimal import Decimal
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from starloom.datatypes import INTEGER_DIGITS, DataType
+from starloom.reading.values import kernels as k
+from starloom.reading.values.shape import Shape
+
+_SAFE_FLOAT_DIGITS = 15
+_DIGITS_OF_ANY_FLOAT = 17
+_OTHER_GROUPINGS = " \u00a0\u202f'\u2019"
+_PARTS = r"-?0*(?P<whole>\d*)\.?(?P<fraction>\d*)(?:[eE]\+?(?P<exponent>-?\d{1,4}))?"
+_PLAIN = r"-?(\d+\.?\d*|\.\d+)([eE][+-]?\d{1,4})?"
+_SPECIAL = r"(?i)nan|[+-]?inf(inity)?"
+_INT64 = pa.scalar(Decimal(2**63), pa.decimal128(38, 0))
+
+
+def respell(texts: pa.Array, point: str, groupings: str | None, declared: bool) -> pa.Array:
+    """Unless the column is `declared` a number, `0041`, `+41` and `12E3` are not: they may be
+    codes."""
+    if groupings is None:
+        groupings = ("," if point == "." else ".") + _OTHER_GROUPINGS
+    dot = re.escape(point)
+    wholes = [r"\d+" if declared else r"0|[1-9]\d*"]
+    wholes += [rf"[1-9]\d{{0,2}}(?:{_escaped(mark)}\d{{3}})+" for mark in groupings]
+    if "," in groupings:
+        wholes.append(r"[1-9]\d?(?:,\d\d)+,\d{3}")
+    whole = f"(?:{'|'.join(wholes)})"
+    fraction = rf"{whole}?{dot}\d+"
+    unsigned = rf"{whole}{dot}?|{fraction}" if declared else f"{whole}|{fraction}"
+    exponent = rf"{fraction}[eE][+-]?\d{{1,3}}|\d[eE][+-]{'?' if declared else ''}\d{{1,3}}"
+    accounting = unsigned if declared else fraction
+    sign = "[-+\u2212]?" if declared else "[-\u2212]?"
+    pattern = rf"{sign}(?:{unsigned}|{exponent})|\((?:{accounting})\)|(?:{accounting})-"
+    plain = k.only(texts, k.matches(texts, pattern + (f"|{_SPECIAL}" if declared else "")))
+    if k.some(pc.match_substring_regex(plain, "[()\u2212]|-$")):
+        plain = k.rewrite(plain, "^\\((.*)\\)$|^(.*)-$|^\u2212(.*)$", r"-\1\2\3")
+    plain = k.rewrite(plain, "|".join([r"^\+", *map(_escaped, groupings)]), "")
+    return pc.replace_substring(plain, point, ".")
+
+
+def shape(plain: pa.Array, written: pa.Array) -> Shape | None:
+    special = k.matches(plain, _SPECIAL)
+    if not k.every(pc.or_(k.matches(plain, _PLAIN), special)):
+        return None
+    whole, scale = _measures(plain, trailing_zeros=True)
+    digits, places = k.greatest(whole), k.greatest(scale)
+    inexact = digits + places > _SAFE_FLOAT_DIGITS and not k.every(_survives_float(plain))
+    if k.some(special):
+        return Shape("float", 99, 0, inexact)
+    if k.some(pc.match_substring(plain, "e", ignore_case=True)):
+        return Shape("float", digits, places, inexact)
+    integer = not places and (digits < INTEGER_DIGITS or k.every(fits(plain, DataType("integer"))))
+    maybe_code = k.every(k.matches(written, r"\d{3}( \d{3}){2,}|\d{3}(\.\d{3}){3}"))
+    return Shape("integer" if integer else "decimal", digits, places, inexact, maybe_code)
+
+
+def fits(plain: pa.Array, type_: DataType) -> pa.Array:
+    is_number = k.matches(plain, _PLAIN)
+    numbers = k.only(plain, is_number)
+    if type_.kind == "float":
+        # Seventeen digits of a fraction are how many programs print a float in full.
+        printed = pc.less_equal(pc.binary_length(_significant(numbers)), _DIGITS_OF_ANY_FLOAT)
+        printed = pc.and_(pc.and_(printed, pc.match_substring(numbers, ".")), _in_range(numbers))
+        return pc.or_kleene(k.matches(plain, _SPECIAL), pc.or_(_survives_float(numbers), printed))
+    whole, scale = _measures(numbers, trailing_zeros=False)
+    fit = pc.and_(pc.less_equal(whole, type_.whole_digits), pc.less_equal(scale, type_.scale))
+    if type_.kind == "integer":
+        wide = _decimals(k.only(numbers, fit), _INT64.type)
+        fit = pc.and_(pc.less(wide, _INT64), pc.greater_equal(wide, pc.negate(_INT64)))
+    return fit
+
+
+def typed(plain: pa.Array, type_: DataType) -> pa.Array:
+    try:
+        return plain.cast(type_.arrow())
+    except pa.ArrowInvalid:  # Zeros that the type has no room for, as in 14.00 or 1e3.
+        wide = _INT64.type if type_.kind == "integer" else type_.arrow()
+        return _decimals(plain, wide).cast(type_.arrow())
+
+
+def quickly(texts: pa.Array, needed: Shape) -> tuple[pa.Array, Shape] | None:
+    """The values and their shape, if all are plainly spelt and fit the shape that is `needed`."""
+    try:
+        if needed.kind == "integer":
+            values = texts.cast(pa.int64())
+            odd = texts.filter(pc.less(texts, "1"))
+            if not k.every(k.matches(odd, r"0|-[1-9]\d*")):
+                return None
+            return values, of_integers(values)
+        if needed.kind != "decimal" or needed.digits + needed.scale > _SAFE_FLOAT_DIGITS:
+            return None
+        whole = rf"0|[1-9]\d{{0,{needed.digits - 1}}}" if needed.digits else "0"
+        if k.every(k.matches(texts, rf"-?({whole})(\.\d{{1,{max(needed.scale, 1)}}})?")):
+            return texts.cast(pa.decimal64(18, needed.scale)), needed
+    except pa.ArrowInvalid:
+        pass
+    return None
+
+
+def of_integers(values: pa.Array) -> Shape:
+    bounds = [bound or 0 for bound in pc.min_max(values).as_py().values()]
+    largest = max(map(abs, bounds))
+    kind = "integer" if max(bounds) < 2**63 else "decimal"
+    return Shape(kind, len(str(largest)), 0, largest > 2**53)  # type: ignore[arg-type]
+
+
+def _escaped(mark: str) -> str:
+    return rf"\x{{{ord(mark):x}}}"
+
+
+def _decimals(plain: pa.Array, type_: pa.DataType) -> pa.Array:
+    return k.rewrite(plain, r"(\.\d+?)0+([eE]|$)", r"\1\2").cast(type_)
+
+
+def _measures(plain: pa.Array, trailing_zeros: bool) -> tuple[pa.Array, pa.Array]:
+    """How many digits each number has before the point, and after it."""
+    parts = k.groups(plain, _PARTS)
+    fraction = parts["fraction"] if trailing_zeros else pc.ascii_rtrim(parts["fraction"], "0")
+    exponent = k.or_else(parts["exponent"], "0").cast(pa.int32())
+    whole = pc.add(pc.binary_length(parts["whole"]), exponent)
+    return whole, pc.subtract(pc.binary_length(fraction), exponent)
+
+
+def _significant(plain: pa.Array) -> pa.Array:
+    return pc.ascii_trim(k.rewrite(plain, r"[eE].*|[-.]", ""), "0")
+
+
+def _in_range(plain: pa.Array) -> pa.Array:
+    values = plain.cast(pa.float64())
+    return pc.and_(pc.is_finite(values), pc.not_equal(values, 0))
+
+
+def _survives_float(plain: pa.Array) -> pa.Array:
+    plain = k.only(plain, k.matches(plain, _PLAIN))
+    back = plain.cast(pa.float64()).cast(pa.string())
+    return pc.equal(_significant(plain), _significant(back))

@@ -1,0 +1,124 @@
+"""The ways in which a column's texts may be meant, in order of preference."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Literal
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from starloom.datatypes import DataType
+from starloom.reading.options import ValueOptions
+from starloom.reading.values import kernels as k, moments, numbers
+from starloom.reading.values.shape import Shape
+
+Family = Literal["boolean", "number", "moment", "time", "json"]
+
+POINT, COMMA = "decimal point", "decimal comma"
+DAY_FIRST, MONTH_FIRST, SHORT_YEAR = "day first", "month first", "two-digit year"
+
+_TRUE, _FALSE = ["true", "t", "yes", "y", "1"], ["false", "f", "no", "n", "0"]
+
+
+@dataclass(frozen=True)
+class Reading:
+    name: str
+    family: Family
+    respell: Callable[[pa.Array], pa.Array]
+    """Each text in the family's plain spelling, or NULL."""
+
+
+def readings_for(options: ValueOptions, declared: DataType | None) -> list[Reading]:
+    lenient = declared is not None
+    formats = [
+        moments.pattern_of(each) for each in (*options.timestamp_format, *options.date_format)
+    ]
+    dates = {"given format": formats} if formats else {}
+    if not options.date_format:
+        dates = {
+            DAY_FIRST: formats + moments.DAY_FIRST,
+            MONTH_FIRST: formats + moments.MONTH_FIRST,
+            SHORT_YEAR: formats + moments.SHORT_YEARS,
+        }
+    as_dates = [
+        Reading(name, "moment", partial(moments.respell, patterns=patterns + moments.UNAMBIGUOUS))
+        for name, patterns in dates.items()
+    ]
+    grouping = options.thousands_separator
+    as_numbers = [
+        Reading(
+            name,
+            "number",
+            partial(numbers.respell, point=point, groupings=grouping, declared=lenient),
+        )
+        for name, point in ((POINT, "."), (COMMA, ","))
+        if options.decimal_separator in (None, point) and point != grouping
+    ]
+    readings = [
+        *(as_dates + as_numbers if formats else as_numbers + as_dates),
+        Reading("boolean", "boolean", partial(_respell_boolean, lenient=lenient)),
+        Reading("time", "time", moments.respell_time),
+        Reading("json", "json", _valid_json if lenient else _nothing),
+    ]
+    return [each for each in readings if declared is None or each.family == family_of(declared)]
+
+
+def family_of(type_: DataType) -> str:
+    return "number" if type_.is_number else "moment" if type_.is_moment else type_.kind
+
+
+def shape_of(plain: pa.Array, written: pa.Array, family: Family, zone: str | None) -> Shape | None:
+    """What these plainly spelt values need, or None if they are not all of the family."""
+    if family == "number":
+        return numbers.shape(plain, written)
+    if family == "moment":
+        return moments.shape(plain, zone)
+    if family == "time":
+        return moments.time_shape(plain)
+    return Shape(family) if k.every(fits(plain, DataType(family))) else None
+
+
+def fits(plain: pa.Array, type_: DataType) -> pa.Array:
+    if type_.is_number:
+        return numbers.fits(plain, type_)
+    if type_.is_moment or type_.kind == "time":
+        return moments.fits(plain, type_)
+    if type_.kind == "boolean":
+        return k.matches(plain, "true|false|0|1")
+    return pc.less_equal(pc.utf8_length(plain), type_.length or 2**31 - 1)
+
+
+def typed(plain: pa.Array, type_: DataType, zone: str) -> pa.Array:
+    if type_.is_number:
+        return numbers.typed(plain, type_)
+    if type_.is_moment or type_.kind == "time":
+        return moments.typed(plain, type_, zone)
+    return plain.cast(type_.arrow())
+
+
+def _respell_boolean(texts: pa.Array, lenient: bool) -> pa.Array:
+    """Unless it is declared a boolean, `NO` may be Norway."""
+    words = pc.ascii_lower(texts)
+    count = None if lenient else 1
+    false = pc.if_else(pc.is_in(words, pa.array(_FALSE[:count])), "false", None)
+    return pc.if_else(pc.is_in(words, pa.array(_TRUE[:count])), "true", false)
+
+
+def _nothing(texts: pa.Array) -> pa.Array:
+    return pa.nulls(len(texts), pa.string())
+
+
+def _valid_json(texts: pa.Array) -> pa.Array:
+    return k.only(texts, pa.array([_is_json(text) for text in texts.to_pylist()], pa.bool_()))
+
+
+def _is_json(text: str | None) -> bool:
+    try:
+        json.loads(text or "")
+    except (ValueError, RecursionError):
+        return False
+    return True

@@ -1,0 +1,1 @@
+"""Carries out a plan: loads, transforms, checks and publishes."""

@@ -1,0 +1,56 @@
+"""Runs the rules about the data, and shows the rows that break one."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+
+from sqlglot import exp
+
+from starloom import names
+from starloom.errors import DataError
+from starloom.model.findings import Findings
+from starloom.plugin.relation import Guard
+from starloom.run.store import Store
+from starloom.sql import trees
+
+SAMPLE_ROWS = 5
+MASK = "***"
+_LONGEST_VALUE = 80
+
+
+def enforce(
+    guard: Guard, store: Store, findings: Findings, sensitive: Collection[str] = ()
+) -> None:
+    """Raise or warn if the guard's query returns rows."""
+    if not store.has_rows(guard.query):
+        return
+    count = store.count(guard.query)
+    query = trees.select([exp.Star()], guard.query.copy()).order_by(exp.Literal.number(1))
+    sample = store.session.fetch(query.limit(SAMPLE_ROWS)).read_all()
+    columns = [
+        [MASK if names.find(name, sensitive) else shown(value) for value in column.to_pylist()]
+        for name, column in zip(sample.column_names, sample.columns, strict=True)
+    ]
+    lines = [
+        ", ".join(f"{name} = {value}" for name, value in zip(sample.column_names, row, strict=True))
+        for row in zip(*columns, strict=True)
+    ]
+    message = with_samples(
+        f"{guard.problem} ({names.counted(count, 'case')}):", lines, count, guard.cure
+    )
+    if guard.severity == "error":
+        raise DataError(message, at=guard.at)
+    findings.warn(message, guard.at, "data")
+
+
+def with_samples(heading: str, samples: list[str], count: int, cure: str) -> str:
+    more = [f"... and {count - len(samples):,} more"] if count > len(samples) else []
+    return "\n".join([heading, *(f"  {line}" for line in [*samples, *more]), cure]).rstrip()
+
+
+def shown(value: object) -> str:
+    if value is None:
+        return "NULL"
+    text = str(value)
+    text = text if len(text) <= _LONGEST_VALUE else text[:_LONGEST_VALUE] + "..."
+    return repr(text) if isinstance(value, str) else text

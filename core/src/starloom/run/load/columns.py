@@ -1,0 +1,233 @@
+"""Which column each of a source's columns goes into, and whether they have drifted."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable
+
+from starloom import names
+from starloom.compile.inputs import BOOKKEEPING
+from starloom.errors import DataError, ModelError, SourceError
+from starloom.plugin.relation import Column
+from starloom.reading import limits
+from starloom.reading.header import distinct_names
+from starloom.reading.values.column import ColumnReader
+from starloom.reading.values.readings import COMMA, POINT
+from starloom.run.load.job import Job, Slice
+from starloom.run.state import Loaded, StoredColumn
+
+
+class Columns:
+    def __init__(self, job: Job, stored: Loaded | None, keep_types: bool) -> None:
+        """With `keep_types`, inferred types start from the `stored` ones, and so only widen."""
+        self._job, self._pipeline = job, job.pipeline
+        self._stored = stored if stored and stored.origin == job.origin else None
+        self._known = [c for c in stored.columns if c.name not in BOOKKEEPING] if stored else []
+        self._keep_types = keep_types
+        self._readers: dict[str, ColumnReader] = {}
+        self._offered: dict[str, None] = {}
+        self.seen: dict[Slice, dict[str, None]] = {}
+        self.decimal_commas = False
+        for column in self._known if self._stored else []:
+            self._add(column.name)
+
+    @property
+    def readers(self) -> list[ColumnReader]:
+        return list(self._readers.values())
+
+    @property
+    def decision(self) -> Hashable:
+        return tuple((reader.name, reader.decision) for reader in self.readers)
+
+    def assign(self, piece: Slice, offered: list[str]) -> dict[int, ColumnReader]:
+        """Position → the column that it is loaded into, for those that are loaded."""
+        job, assigned = self._job, dict[int, ColumnReader]()
+        for position, name in enumerate(distinct_names([n.strip() for n in offered], BOOKKEEPING)):
+            self._offered[name] = None
+            name = job.renames.get(names.fold(name), name)
+            reader = self._readers.get(names.fold(name))
+            if reader is None and self._is_wanted(name):
+                reader = self._add(name)
+            if reader in assigned.values():
+                raise DataError(f"Two of its columns are spellings of '{name}'. Correct `aliases`.")
+            if reader:
+                assigned[position] = reader
+        self.seen.setdefault(piece, {}).update(dict.fromkeys(r.name for r in assigned.values()))
+        return assigned
+
+    def add_unseen(self, has_rows: bool) -> None:
+        """Columns that the model names, where the source had no occasion to show them."""
+        pipeline = self._pipeline
+        if self._offered and not self._job.source.sparse:
+            return
+        named = [*(pipeline.columns or []), *self._job.key, *self._job.filter_columns]
+        for name in [*([] if has_rows else named), *pipeline.types]:
+            if names.fold(name) not in (*self._readers, *BOOKKEEPING) and self._is_wanted(name):
+                self._add(name)
+
+    def check_named(self) -> None:
+        pipeline, job = self._pipeline, self._job
+        options = {
+            "columns": pipeline.columns or [],
+            "key": job.key,
+            "types": pipeline.types,
+            "aliases": pipeline.aliases,
+            "where": job.filter_columns,
+            "sensitive": pipeline.sensitive,
+        }
+        known = [*(reader.name for reader in self.readers), *self._offered]
+        faults = [
+            ModelError(
+                f"The source has no column '{name}'. {self._hint(name, known)}",
+                at=(*job.at, option, name),
+            )
+            for option, named in options.items()
+            for name in named
+            if not names.find(name, [*known, *BOOKKEEPING])
+            and (option in ("columns", "key", "where") or job.wanted is None)
+        ]
+        for fault in faults[:-1]:
+            job.model.findings.add(fault)
+        if faults:
+            raise faults[-1]
+        if not self._readers:
+            raise SourceError(
+                "The source gives no columns. Is it empty? Declare them in `types` to go on."
+            )
+
+    def check_settled(self) -> None:
+        settled = {reading for reader in self.readers for reading in reader.settled.values()}
+        commas = COMMA in settled or (self.decimal_commas and POINT not in settled)
+        for reader in self.readers:
+            reader.check_settled(commas)
+
+    def check_drift(self, rows: dict[Slice, int], is_complete: bool) -> None:
+        """`is_complete` says that all of the source was read, and not only what is new."""
+        if self._stored:
+            self._check_vanished(rows, is_complete)
+        self._warn_of_gaps(rows)
+        before = {column.name: column.column().type for column in self._known}
+        added = [reader.name for reader in self.readers if reader.name not in before]
+        if added and self._stored and self._job.wanted is None:
+            if self._pipeline.on_schema_change == "fail":
+                raise DataError(
+                    f"The source has the new column {names.listed(added)}. Set `on_schema_change` "
+                    "to add or ignore, or list the `columns` to load."
+                )
+            self._warn(f"The source has the new column {names.listed(added)}, which is now loaded.")
+        for reader in self.readers:
+            old = before.get(reader.name, reader.type)
+            if old != reader.type and old.kind != "null" and not reader.declared:
+                self._warn(
+                    f"The column '{reader.name}' changed from {old} to {reader.type}, to hold its "
+                    "values."
+                )
+
+    def loaded(self) -> list[Column]:
+        return [Column(reader.name, reader.type, reader.sensitive) for reader in self.readers]
+
+    def kept(self) -> list[StoredColumn]:
+        """The columns that stay in staging: not those that only decide which rows do."""
+        readers = self.readers
+        if self._pipeline.columns is not None:
+            order = dict.fromkeys(map(names.fold, [*self._pipeline.columns, *self._job.key]))
+            readers = [self._readers[name] for name in order if name in self._readers]
+        return [
+            StoredColumn(
+                name=r.name,
+                type=str(r.type),
+                shape=None if r.declared else r.shape,
+                readings=r.settled,
+            )
+            for r in readers
+        ]
+
+    def _is_wanted(self, name: str) -> bool:
+        if self._job.wanted is not None:
+            return bool(names.find(name, self._job.wanted))
+        return not (self._stored and self._pipeline.on_schema_change == "ignore")
+
+    def _add(self, name: str) -> ColumnReader:
+        pipeline = self._pipeline
+        known = next(
+            (c for c in self._known if self._keep_types and names.fold(c.name) == names.fold(name)),
+            None,
+        )
+        reader = self._readers[names.fold(name)] = ColumnReader(
+            name,
+            declared=pipeline.types.get(names.find(name, pipeline.types) or ""),
+            zone=self._job.model.settings.timezone,
+            sensitive=bool(names.find(name, pipeline.sensitive)),
+            shape=known.shape if known else None,
+            preferred=known.readings if known else None,
+        )
+        limits.check_columns(len(self._readers))
+        return reader
+
+    def _hint(self, name: str, known: list[str]) -> str:
+        first = self._job.whole_tables()[0]
+        if "columns" in first.source.pushes_down and first.table:
+            known = [
+                *known,
+                *(column.name for column in first.source.describe(first.table).columns),
+            ]
+        return names.suggest(name, dict.fromkeys(known))
+
+    def _check_vanished(self, rows: dict[Slice, int], is_complete: bool) -> None:
+        """A file must have the columns that it had before; a new one, those of the file before
+        it."""
+        assert self._stored
+        filled = [piece for piece in self.seen if rows.get(piece)]
+        if self._job.source.sparse:
+            seen = {name for piece in filled for name in self.seen[piece]}
+            had = {name for each in self._stored.slices for name in each.columns} - set(
+                self._pipeline.types
+            )
+            lacking = {filled[0]: sorted(had - seen)} if filled and is_complete else {}
+        else:
+            lacking = {
+                piece: [name for name in self._expected(piece) if name not in self.seen[piece]]
+                for piece in filled
+                or [piece for piece in self.seen if self.seen[piece] and is_complete]
+            }
+        for piece, lost in lacking.items():
+            if lost:
+                unused = [
+                    name
+                    for name in self._offered
+                    if not names.find(name, [c.name for c in self._known])
+                ]
+                meant = names.nearest(lost[0], unused)
+                raise SourceError(
+                    f"{piece}: the column {names.listed(lost)} has vanished. "
+                    + (f"Is it now '{meant}'? " if meant else "")
+                    + (
+                        "If it was renamed, say so in `aliases`; to go on without it, list the "
+                        "`columns` to load."
+                    )
+                )
+
+    def _expected(self, piece: Slice) -> list[str]:
+        assert self._stored
+        code, table, part = piece.id
+        earlier = [
+            s for s in self._stored.slices if (s.code, s.table) == (code, table) and s.columns
+        ]
+        earlier.sort(key=lambda each: each.part or "")
+        before = [each for each in earlier if (each.part or "") <= (part or "")]
+        return before[-1].columns if before else earlier[0].columns if earlier else []
+
+    def _warn_of_gaps(self, rows: dict[Slice, int]) -> None:
+        """Files of one glob usually have the same columns, so a difference may be a renamed one."""
+        if self._stored or self._job.source.sparse:
+            return
+        for table in self._job.tables:
+            pieces = [piece for piece in self.seen if piece.table == table and rows.get(piece)]
+            every = dict.fromkeys(name for piece in pieces for name in self.seen[piece])
+            if piece := next(
+                (piece for piece in pieces if len(self.seen[piece]) < len(every)), None
+            ):
+                lacking = names.listed(name for name in every if name not in self.seen[piece])
+                self._warn(f"{piece} has no column {lacking}, so it is NULL there. See `aliases`.")
+
+    def _warn(self, message: str) -> None:
+        self._job.model.findings.warn(message, self._job.at, "source")

@@ -1,0 +1,211 @@
+"""Reads a source and hands on typed batches, all of one schema.
+
+Types are chosen from the first rows. If a later row needs another, the rest is only looked through,
+and then all is read again: that keeps memory flat and every value as it was written.
+"""
+
+from __future__ import annotations
+
+from collections import Counter, deque
+from collections.abc import Callable, Generator, Iterator
+from contextlib import closing, contextmanager
+from itertools import chain
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from starloom import names
+from starloom.datatypes import INTEGER, TEXT
+from starloom.errors import DataError, SourceError, StarloomError
+from starloom.plugin.relation import Column
+from starloom.plugin.request import ReadRequest
+from starloom.reading import cells
+from starloom.reading.options import ValueOptions
+from starloom.reading.values.column import ColumnReader, Origin
+from starloom.run.load.columns import Columns
+from starloom.run.load.job import Job, Slice
+from starloom.run.load.reaching import reaching
+from starloom.run.load.rejects import Rejects
+
+Sink = Callable[[list[Column], Iterator[pa.RecordBatch]], None]
+Raw = tuple[Slice, pa.RecordBatch]
+
+_HEAD_ROWS = 50_000
+_HEAD_BYTES = 32 * 2**20
+_MOST_READS = 5
+
+
+class Extraction:
+    def __init__(
+        self,
+        job: Job,
+        slices: list[Slice],
+        columns: Columns,
+        request_of: Callable[[Slice], ReadRequest],
+    ) -> None:
+        self.columns = columns
+        self.slices = slices
+        self.requests: dict[Slice, ReadRequest] = {}
+        self.rows: Counter[Slice] = Counter()
+        """How many rows each slice gave, bad ones included."""
+        self.rejects = Rejects(job)
+        self.bookkeeping: list[Column] = []
+        self.on_progress: Callable[[int], None] = lambda rows: None
+        self._job, self._request_of = job, request_of
+        self._has_sheets = False
+
+    def run(self, sink: Sink) -> None:
+        """`sink` may be called again, and must then replace what it was given before."""
+        for _ in range(_MOST_READS):
+            self.rows, self.rejects = Counter(), Rejects(self._job)
+            with closing(self._read()) as raw:
+                head = self._profile_head(raw)
+                decision = self._decision()
+                self.bookkeeping = self._bookkeeping()
+                sink(
+                    [*self.columns.loaded(), *self.bookkeeping],
+                    self._typed(chain(_drained(head), raw)),
+                )
+            if decision == self._decision():
+                self.columns.check_named()
+                if self._job.limit is None:
+                    self.columns.check_settled()
+                return
+        raise SourceError("Its columns change each time that it is read. Declare them in `types`.")
+
+    def _decision(self) -> object:
+        return self.columns.decision, self._has_sheets
+
+    def _bookkeeping(self) -> list[Column]:
+        job = self._job
+        present = {
+            "_source": job.source.code is not None,
+            "_file": any(piece.part for piece in self.slices) or not self.slices,
+            "_sheet": self._has_sheets,
+            "_row": True,
+        }
+        return [
+            Column(name, INTEGER if name == "_row" else TEXT) for name in present if present[name]
+        ]
+
+    def _profile_head(self, raw: Iterator[Raw]) -> deque[Raw]:
+        head, size = deque[Raw](), 0
+        for piece, batch in raw:
+            head.append((piece, batch))
+            self._convert(piece, batch, None)
+            size += batch.nbytes
+            if self.rows.total() >= _HEAD_ROWS or size >= _HEAD_BYTES:
+                if len(self.slices) == 1 and not piece.source.sparse:
+                    self.columns.check_named()
+                return head
+        self.columns.add_unseen(has_rows=self.rows.total() > 0)
+        return head
+
+    def _typed(self, raw: Iterator[Raw]) -> Iterator[pa.RecordBatch]:
+        decision, done = self._decision(), 0
+        for piece, batch in raw:
+            values, batch = self._convert(piece, batch, self.rejects)
+            if decision == self._decision() and len(batch):
+                yield self._assembled(piece, values, batch)
+                done += len(batch)
+                self.on_progress(done)
+        self.columns.add_unseen(has_rows=self.rows.total() > 0)
+
+    def _read(self) -> Generator[Raw]:
+        limit = self._job.limit
+        for piece in self.slices:
+            request = self.requests[piece] = self._request_of(piece)
+            with reaching(piece), _naming(piece):
+                for batch in piece.source.read(request):
+                    if cells.ROW not in batch.column_names:
+                        first = self.rows[piece] + 1
+                        batch = batch.append_column(cells.ROW, pa.arange(first, first + len(batch)))
+                    self.rows[piece] += len(batch)
+                    yield piece, batch
+                    if limit and self.rows[piece] >= limit:
+                        break
+            if limit and self.rows.total() >= limit and piece.part:
+                return
+
+    def _convert(
+        self, piece: Slice, batch: pa.RecordBatch, rejects: Rejects | None
+    ) -> tuple[dict[str, pa.Array], pa.RecordBatch]:
+        """The good rows' values by column, and those rows. A bad row has no say in inferred
+        types."""
+        positions = [p for p, name in enumerate(batch.column_names) if name not in cells.NOTES]
+        origin = Origin(
+            piece.code, piece.source if isinstance(piece.source, ValueOptions) else _NO_OPTIONS
+        )
+        self._has_sheets |= cells.SHEET in batch.column_names
+        self.columns.decimal_commas |= cells.DECIMAL_COMMA in (batch.schema.metadata or {})
+        assigned = self.columns.assign(piece, [batch.column_names[p] for p in positions])
+        readers = {positions[index]: reader for index, reader in assigned.items()}
+        values: dict[str, pa.Array] = {}
+        problems = batch[cells.PROBLEM] if cells.PROBLEM in batch.column_names else None
+        for declared in (True, False, None):
+            if problems is not None and problems.null_count < len(problems):
+                bad = pc.is_valid(problems)
+                if rejects is not None:
+                    rejects.add(piece, batch.filter(bad), problems.filter(bad), readers)
+                batch = batch.filter(pc.invert(bad))
+                values = {name: array.filter(pc.invert(bad)) for name, array in values.items()}
+            problems = None
+            for position, reader in readers.items():
+                if bool(reader.declared) is declared:
+                    values[reader.name], found = _read_column(reader, batch[position], origin)
+                    if found is not None:
+                        problems = found if problems is None else pc.coalesce(problems, found)
+        return values, batch
+
+    def _assembled(
+        self, piece: Slice, values: dict[str, pa.Array], batch: pa.RecordBatch
+    ) -> pa.RecordBatch:
+        def constant(text: str | None) -> pa.Array:
+            return pa.repeat(pa.scalar(text, pa.string()), len(batch))
+
+        notes = {
+            "_source": lambda: constant(piece.code),
+            "_file": lambda: constant(piece.id[2]),
+            "_sheet": lambda: (
+                batch[cells.SHEET] if cells.SHEET in batch.column_names else constant(None)
+            ),
+            "_row": lambda: batch[cells.ROW],
+        }
+        arrays = {
+            reader.name: values[reader.name]
+            if reader.name in values and reader.type.kind != "null"
+            else pa.nulls(len(batch), reader.type.arrow())
+            for reader in self.columns.readers
+        }
+        return pa.record_batch(
+            arrays | {column.name: notes[column.name]() for column in self.bookkeeping}
+        )
+
+
+_NO_OPTIONS = ValueOptions.model_construct()
+
+
+def _read_column(
+    reader: ColumnReader, array: pa.Array, origin: Origin
+) -> tuple[pa.Array, pa.Array | None]:
+    try:
+        return reader.read(array, origin)
+    except (DataError, pa.ArrowInvalid) as error:
+        why = "(hidden)" if reader.sensitive else error
+        raise DataError(
+            f"Cannot load the column {names.listed([reader.name])} as {reader.type}: {why}"
+        ) from None
+
+
+def _drained(head: deque[Raw]) -> Iterator[Raw]:
+    while head:
+        yield head.popleft()
+
+
+@contextmanager
+def _naming(piece: Slice) -> Iterator[None]:
+    try:
+        yield
+    except StarloomError as error:
+        error.message = f"{piece}: {error.message}"
+        raise

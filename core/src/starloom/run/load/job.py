@@ -1,0 +1,229 @@
+"""What a pipeline asks of its source."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from datetime import date, datetime
+from functools import cached_property
+
+from pydantic import SecretStr
+from sqlglot import exp
+
+from starloom import names
+from starloom.compile.inputs import BOOKKEEPING
+from starloom.compile.matching import SOURCE
+from starloom.compile.plan import STAGING
+from starloom.compile.pushdown import columns_in, pushed_filter
+from starloom.datatypes import PythonValue
+from starloom.model.model import Model
+from starloom.model.pipeline import Pipeline
+from starloom.model.secrets import without_url_passwords
+from starloom.plugin.options import walk
+from starloom.plugin.request import Part, ReadRequest, SourceQuery
+from starloom.plugin.source import Source
+from starloom.reading.options import ValueOptions
+from starloom.run.state import fingerprint
+from starloom.sql import placeholders, trees
+
+# How a source is reached does not decide what it holds.
+_OPERATIONAL = {
+    "retries",
+    "max_parallel",
+    "profile_rows",
+    "parameters",
+    "children",
+    "storage_options",
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Slice:
+    """What is read in one go: a file, or a table of a source or of one of its children."""
+
+    code: str
+    source: Source
+    table: str
+    part: Part | None = None
+
+    @property
+    def id(self) -> tuple[str, str, str | None]:
+        return self.code, self.table, self.part.name if self.part else None
+
+    def __str__(self) -> str:
+        name = self.part.name if self.part else self.table or "its query"
+        return f"{name} of {self.code}" if self.code else name
+
+
+@dataclass
+class Job:
+    model: Model
+    name: str
+    clock: datetime
+    date_range: tuple[date, date] | None = None
+    limit: int | None = None
+    offline: set[str] = field(default_factory=set)
+    """The codes of the sources that could not be reached."""
+
+    @property
+    def pipeline(self) -> Pipeline:
+        return self.model.pipelines[self.name]
+
+    @property
+    def at(self) -> tuple[str, str]:
+        return "pipelines", self.name
+
+    @property
+    def staging(self) -> exp.Table:
+        return trees.table(STAGING, self.model.physical_name(self.name))
+
+    @property
+    def source(self) -> Source:
+        return next(iter(self.model.origins[self.name].values()))
+
+    @property
+    def tables(self) -> list[str]:
+        return list(dict.fromkeys(self.pipeline.table)) or [""]
+
+    @cached_property
+    def is_merged(self) -> bool:
+        """Whether its rows come from several sources of the same shape."""
+        return bool(self.source.children) and not all(map(self._is_shared, self.tables))
+
+    def whole_tables(self) -> list[Slice]:
+        """Each table of each source that can be reached, before it is split into parts."""
+        return [
+            Slice(code, source, table)
+            for position, (code, source) in enumerate(self.model.origins[self.name].items())
+            for table in self.tables
+            if code not in self.offline and not (position and self._is_shared(table))
+        ]
+
+    @cached_property
+    def key(self) -> list[str]:
+        """The pipeline's key, or else the one that the source declares, if all of it is loaded."""
+        pipeline, key = self.pipeline, self.pipeline.key
+        if key is None:
+            first = self.whole_tables()[0]
+            key = list(first.source.describe(first.table).key) if len(pipeline.table) == 1 else []
+            key = [self.renames.get(names.fold(name), name) for name in key]
+            if pipeline.columns and not all(names.find(name, pipeline.columns) for name in key):
+                key = []
+        return [SOURCE, *key] if key and self.is_merged and not names.find(SOURCE, key) else key
+
+    @cached_property
+    def renames(self) -> dict[str, str]:
+        """Folded other spelling → the column that it is loaded into."""
+        aliases = self.pipeline.aliases
+        return {names.fold(other): name for name in aliases for other in (name, *aliases[name])}
+
+    @cached_property
+    def filter_columns(self) -> list[str]:
+        """The columns that decide whether a row is loaded."""
+        pipeline = self.pipeline
+        return [*columns_in(pipeline.where), *filter(None, [pipeline.date_filter])]
+
+    @cached_property
+    def wanted(self) -> list[str] | None:
+        """The source's columns to read, or None for all."""
+        if self.pipeline.columns is None:
+            return None
+        wanted = [*self.pipeline.columns, *(self.pipeline.key or []), *self.filter_columns]
+        return [name for name in wanted if names.fold(name) not in BOOKKEEPING]
+
+    @cached_property
+    def origin(self) -> str:
+        pipeline = self.pipeline
+        return fingerprint(
+            self.source.type, self.tables, pipeline.sql, pipeline.columns, pipeline.aliases
+        )
+
+    @cached_property
+    def definition(self) -> str:
+        pipeline = self.pipeline
+        sources = {code: _content_options(s) for code, s in self.model.origins[self.name].items()}
+        used = [
+            self.model.parameter(name, self.name)
+            for _, value in walk([pipeline.where, pipeline.sql])
+            for name in _parameters_in(value)
+        ]
+        own = [
+            pipeline.types,
+            pipeline.key,
+            pipeline.unique_key,
+            pipeline.where,
+            pipeline.on_bad_row,
+        ]
+        return fingerprint(
+            self.origin, sources, used, own, pipeline.date_filter, self.model.settings.timezone
+        )
+
+    def request(self, piece: Slice) -> ReadRequest:
+        source, pipeline = piece.source, self.pipeline
+        columns = None
+        if self.wanted is not None and "columns" in source.pushes_down:
+            spellings = [
+                s
+                for name in self.wanted
+                for s in pipeline.aliases.get(names.find(name, pipeline.aliases) or "", [])
+            ]
+            columns = tuple(dict.fromkeys([*self.wanted, *spellings]))
+        types = dict(pipeline.types)
+        types |= {
+            other: types[n]
+            for other, name in self.renames.items()
+            if (n := names.find(name, types))
+        }
+        return ReadRequest(
+            table=piece.table or None,
+            query=self._query(),
+            part=piece.part,
+            columns=columns,
+            types=types,
+            filter=pushed_filter(self.model, self.name, self.date_range)
+            if self._can_filter(source)
+            else None,
+            limit=self.limit,
+            clock=self.clock,
+            warn=lambda message: self.model.findings.warn(f"{piece}: {message}", self.at, "source"),
+        )
+
+    def _is_shared(self, table: str) -> bool:
+        return bool(names.find(table, self.source.shared))
+
+    @staticmethod
+    def _can_filter(source: Source) -> bool:
+        """A source cannot judge values that Starloom is still to respell."""
+        respelt = source.model_fields_set & set(ValueOptions.model_fields)
+        return "filter" in source.pushes_down and not respelt
+
+    def _query(self) -> SourceQuery | None:
+        if not self.pipeline.sql:
+            return None
+        values: list[PythonValue] = []
+
+        def bind(placeholder: placeholders.Placeholder) -> str | None:
+            if placeholder.kind != "parameter":
+                return None
+            values.append(self.model.parameter(placeholder.name, self.name).typed())
+            return "\0"
+
+        fragments = placeholders.substitute(self.pipeline.sql.strip().rstrip(";"), bind).split("\0")
+        return SourceQuery(tuple(fragments), tuple(values))
+
+
+def _parameters_in(value: object) -> list[str]:
+    if isinstance(value, str):
+        return [each.name for each in placeholders.scan(value) if each.kind == "parameter"]
+    return [name] if (name := getattr(value, "parameter", None)) else []
+
+
+def _content_options(source: Source) -> list[tuple[object, ...]]:
+    return [
+        (*path, without_url_passwords(str(value)))
+        for path, value in walk(source)
+        if path
+        and path[0] not in _OPERATIONAL
+        and not isinstance(value, SecretStr | dict)
+        and not hasattr(value, "model_fields_set")
+        and not (isinstance(value, list) and value)
+    ]

@@ -1,0 +1,86 @@
+"""Tries again when a source cannot be reached, and goes on without it where the model allows."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import TypeVar
+
+from starloom.errors import SourceOffline
+from starloom.run.load.job import Job, Slice
+
+T = TypeVar("T")
+
+_FIRST_WAIT, _LONGEST_WAIT = 0.5, 30
+
+
+class Unreached(SourceOffline):
+    def __init__(self, piece: Slice, error: SourceOffline) -> None:
+        super().__init__(error.message, at=error.at, retry=error.retry)
+        self.piece = piece
+
+
+@contextmanager
+def reaching(piece: Slice) -> Iterator[None]:
+    """Says which source it was that the block could not reach."""
+    try:
+        yield
+    except SourceOffline as error:
+        raise Unreached(piece, error) from None
+
+
+def slices_of(job: Job) -> list[Slice]:
+    slices = []
+    for whole in job.whole_tables():
+        with reaching(whole):
+            parts = whole.source.parts(whole.table, job.clock) if whole.table else None
+        slices += [whole] if parts is None else [replace(whole, part=part) for part in parts]
+    return list(
+        {
+            (piece.code, piece.id[2] or piece.table, _within(piece)): piece for piece in slices
+        }.values()
+    )
+
+
+def _within(piece: Slice) -> str:
+    """Two globs may match one file, which is then read once; two sheets of one workbook are two."""
+    files_of = getattr(piece.source, "files_of", None)
+    return "" if files_of and files_of(piece.table) == piece.table else piece.table
+
+
+def persistently(job: Job, attempt: Callable[[], T]) -> T | None:
+    """What `attempt` gives for the sources that can be reached; None if none can."""
+    while job.whole_tables():
+        try:
+            return _with_retries(attempt)
+        except Unreached as error:
+            if not job.model.settings.skip_offline_sources:
+                raise
+            job.offline.add(error.piece.code)
+            which = f"'{job.pipeline.source}'" + (
+                f" ({error.piece.code})" if error.piece.code else ""
+            )
+            message = (
+                f"The source {which} is offline, and its rows stay as they were: {error.message}"
+            )
+            job.model.findings.warn(message, job.at, "source")
+    return None
+
+
+def _with_retries(attempt: Callable[[], T]) -> T:
+    import tenacity
+
+    def gives_up(state: tenacity.RetryCallState) -> bool:
+        error = state.outcome.exception() if state.outcome else None
+        return isinstance(error, Unreached) and state.attempt_number > error.piece.source.retries
+
+    retrying = tenacity.Retrying(
+        retry=tenacity.retry_if_exception(
+            lambda error: isinstance(error, Unreached) and error.retry
+        ),
+        stop=gives_up,
+        wait=tenacity.wait_exponential(multiplier=_FIRST_WAIT, max=_LONGEST_WAIT),
+        reraise=True,
+    )
+    return retrying(attempt)

@@ -1,0 +1,87 @@
+"""Bad rows: they stop the run, or are kept in `_starloom.rejects` with their place and reason."""
+
+from __future__ import annotations
+
+import pyarrow as pa
+
+from starloom import names
+from starloom.datatypes import INTEGER, TEXT
+from starloom.errors import DataError
+from starloom.plugin.relation import Column
+from starloom.reading import cells
+from starloom.reading.values.column import ColumnReader
+from starloom.run.guards import MASK, SAMPLE_ROWS, with_samples
+from starloom.run.load.job import Job, Slice
+
+COLUMNS = [
+    Column(name, INTEGER if name == "row" else TEXT)
+    for name in ("pipeline", "source", "file", "sheet", "row", "reason", "data")
+]
+
+
+class Rejects:
+    def __init__(self, job: Job) -> None:
+        self.batches: list[pa.RecordBatch] = []
+        self._job = job
+
+    def __len__(self) -> int:
+        return sum(map(len, self.batches))
+
+    def add(
+        self,
+        piece: Slice,
+        rows: pa.RecordBatch,
+        reasons: pa.Array,
+        readers: dict[int, ColumnReader],
+    ) -> None:
+        """`rows` are the bad ones, as the source gave them."""
+        if self._job.pipeline.on_bad_row == "fail":
+            raise self._failure(piece, rows, reasons)
+
+        def same(value: str | None) -> pa.Array:
+            return pa.repeat(pa.scalar(value, pa.string()), len(rows))
+
+        sheet = rows[cells.SHEET] if cells.SHEET in rows.column_names else same(None)
+        where = [
+            same(self._job.name),
+            same(piece.code or None),
+            same(piece.id[2] or piece.table),
+            sheet,
+        ]
+        arrays = [*where, rows[cells.ROW], reasons, self._data(rows, readers)]
+        self.batches.append(pa.record_batch(arrays, names=[column.name for column in COLUMNS]))
+
+    def _data(self, rows: pa.RecordBatch, readers: dict[int, ColumnReader]) -> pa.Array:
+        """Its text if it could not be split into columns; then it is unknown which part is
+        sensitive."""
+        values = {
+            reader.name: pa.repeat(MASK, len(rows))
+            if reader.sensitive
+            else cells.plain_text(rows[position])
+            for position, reader in readers.items()
+        }
+        records = pa.table(values).to_pylist() if values else [{}] * len(rows)
+        texts = (
+            rows[cells.RAW].to_pylist() if cells.RAW in rows.column_names else [None] * len(rows)
+        )
+        hide = bool(self._job.pipeline.sensitive)
+        return pa.array(
+            [
+                cells.to_json(record) if text is None else MASK if hide else text
+                for record, text in zip(records, texts, strict=True)
+            ],
+            pa.string(),
+        )
+
+    @staticmethod
+    def _failure(piece: Slice, rows: pa.RecordBatch, reasons: pa.Array) -> DataError:
+        sheet = f"sheet {rows[cells.SHEET][0]}, " if cells.SHEET in rows.column_names else ""
+        samples = [
+            f"{sheet}row {row}: {reason}"
+            for row, reason in zip(
+                rows[cells.ROW][:SAMPLE_ROWS], reasons[:SAMPLE_ROWS], strict=True
+            )
+        ]
+        cure = "Correct the data or the model, or set `on_bad_row: reject` to set such rows aside."
+        heading = f"{piece} has at least {names.counted(len(rows), 'bad row')}:"
+        return DataError(with_samples(heading, samples, len(rows), cure))

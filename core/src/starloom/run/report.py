@@ -1,0 +1,101 @@
+"""What a run reports: events while it works, and a result when it ends."""
+
+from __future__ import annotations
+
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass, field
+from typing import Any, Literal
+
+from starloom.errors import Problem
+from starloom.model.findings import Findings
+from starloom.plugin.events import Event, Phase
+
+Listener = Callable[..., object]
+
+
+@dataclass
+class PipelineResult:
+    status: Literal["ok", "skipped", "stale", "failed", "not_run"] = "not_run"
+    rows_read: int = 0
+    rows_written: int = 0
+    rows_rejected: int = 0
+    seconds: float = 0.0
+    detail: str = ""
+    """What was done with its result, and why."""
+
+
+@dataclass
+class RunResult:
+    status: Literal["ok", "partial", "failed"] = "failed"
+    pipelines: dict[str, PipelineResult] = field(default_factory=dict)
+    errors: list[Problem] = field(default_factory=list)
+    warnings: list[Problem] = field(default_factory=list)
+    warehouse: str | None = None
+    seconds: float = 0.0
+
+    @property
+    def exit_code(self) -> int:
+        if self.status == "ok":
+            return 0
+        return 2 if all(error.category == "model" for error in self.errors) else 1
+
+    def to_dict(self) -> dict[str, Any]:
+        return asdict(self)
+
+
+class Reporter:
+    def __init__(self, findings: Findings, listeners: list[tuple[str, Listener]]) -> None:
+        self.result = RunResult()
+        self._findings, self._listeners = findings, listeners
+        self._lock = threading.RLock()
+        self._started = time.perf_counter()
+
+    def start(self, model: str, pipelines: list[str]) -> None:
+        self.result.pipelines = {name: PipelineResult() for name in pipelines}
+        self.emit(Event("run_started", message=model, pipelines=tuple(pipelines)))
+        self._findings.on_problem = self._problem
+        for problem in list(self._findings.problems):
+            self._problem(problem)
+
+    @contextmanager
+    def phase(self, pipeline: str, phase: Phase) -> Iterator[Callable[[int | None, str], None]]:
+        """Times the block, which calls what this yields to say how many rows, and what it did."""
+        outcome: list[Any] = [None, ""]
+        started, result = time.perf_counter(), self.result.pipelines[pipeline]
+        self.emit(Event("started", pipeline, phase))
+        try:
+            yield lambda *told: outcome.__setitem__(slice(None), told)
+        finally:
+            seconds = time.perf_counter() - started
+            result.seconds = round(result.seconds + seconds, 3)
+        self.emit(Event("finished", pipeline, phase, outcome[0], seconds, outcome[1]))
+
+    def finish(self, published: bool) -> RunResult:
+        result = self.result
+        self._findings.on_problem = lambda problem: None
+        result.status = "ok" if published else "failed"
+        for error in self._findings.errors:
+            if error.pipeline in result.pipelines:
+                result.pipelines[error.pipeline].status = "failed"
+        result.seconds = round(time.perf_counter() - self._started, 3)
+        self.emit(Event("run_finished", seconds=result.seconds, message=result.status))
+        result.errors = self._findings.errors
+        result.warnings = [each for each in self._findings.problems if each.severity == "warning"]
+        return result
+
+    def emit(self, event: Event) -> None:
+        with self._lock:
+            for entry in list(self._listeners):
+                name, listener = entry
+                try:
+                    listener(event)
+                except Exception as error:  # A listener never fails the run.
+                    self._listeners.remove(entry)
+                    message = f"The listener of {name} failed, and hears no more: {error!r}"
+                    self._findings.warn(message, category="environment")
+
+    def _problem(self, problem: Problem) -> None:
+        self.emit(Event("problem", problem.pipeline, message=problem.message, problem=problem))

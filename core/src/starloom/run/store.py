@@ -1,0 +1,110 @@
+"""The statements that a run is made of, as trees for the warehouse's session."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, Any
+
+from sqlglot import exp
+
+from starloom import names
+from starloom.compile.plan import STAGING, STATE, WAREHOUSE
+from starloom.errors import EnvironmentFailure
+from starloom.plugin.relation import Column
+from starloom.plugin.warehouse import Session
+from starloom.sql import trees
+from starloom.sql.trees import Node
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+SCHEMAS = (STAGING, WAREHOUSE, STATE)
+
+
+def _id(schema: str, name: str) -> tuple[str, str]:
+    return schema, names.fold(name)
+
+
+class Store:
+    """Keeps count of what exists, and never replaces what Starloom did not create."""
+
+    def __init__(self, session: Session, owned: list[tuple[str, str]]) -> None:
+        self.session = session
+        self._kinds = {_id(*name): kind for name, kind in session.objects(SCHEMAS).items()}
+        self._owned = {_id(*name): name for name in owned if _id(*name) in self._kinds}
+        self._schemas = {schema for schema, _ in self._kinds} | {""}
+
+    @property
+    def owned(self) -> list[tuple[str, str]]:
+        return sorted(name for name in self._owned.values() if name[0])
+
+    def kind_of(self, table: exp.Table) -> str | None:
+        return self._kinds.get(_id(table.db, table.name))
+
+    def create_table(self, table: exp.Table, query: exp.Query) -> int:
+        self._make_way(table, "TABLE")
+        temporary = None if table.db else exp.Properties(expressions=[exp.TemporaryProperty()])
+        create = exp.Create(
+            this=table.copy(), kind="TABLE", expression=query.copy(), properties=temporary
+        )
+        return self.session.execute(create)
+
+    def create_view(self, view: exp.Table, query: exp.Query) -> None:
+        self._make_way(view, "VIEW")
+        self.session.execute(exp.Create(this=view.copy(), kind="VIEW", expression=query.copy()))
+
+    def ingest(
+        self, table: exp.Table, columns: Sequence[Column], batches: Iterator[pa.RecordBatch]
+    ) -> None:
+        self._make_way(table, "TABLE")
+        self.session.ingest(table, columns, batches)
+
+    def insert(self, table: exp.Table, columns: Sequence[str], rows: exp.Query | exp.Values) -> int:
+        target = exp.Schema(
+            this=table.copy(), expressions=[trees.identifier(name) for name in columns]
+        )
+        return self.session.execute(exp.Insert(this=target, expression=rows.copy()))
+
+    def delete(self, table: exp.Table, where: Node) -> int:
+        return self.session.execute(
+            exp.Delete(this=table.copy(), where=exp.Where(this=where.copy()))
+        )
+
+    def rename(self, table: exp.Table, to: exp.Table) -> None:
+        """Within one schema, in place of whatever has the new name."""
+        self._make_way(to, "TABLE")
+        action = exp.AlterRename(this=trees.table(None, to.name))
+        self.session.execute(exp.Alter(this=table.copy(), kind="TABLE", actions=[action]))
+        self._forget(table)
+
+    def drop(self, table: exp.Table) -> None:
+        if kind := self.kind_of(table):
+            self.session.execute(exp.Drop(tables=[table.copy()], kind=kind, exists=True))
+            self._forget(table)
+
+    def count(self, source: Node) -> int:
+        return int(self.value(trees.select([exp.Count(this=exp.Star())], source.copy())))
+
+    def has_rows(self, query: exp.Query) -> bool:
+        return bool(self.session.rows(trees.select([exp.Literal.number(1)], query.copy()).limit(1)))
+
+    def value(self, query: exp.Query) -> Any:
+        return self.session.rows(query)[0][0]
+
+    def _make_way(self, table: exp.Table, kind: str) -> None:
+        id_ = _id(table.db, table.name)
+        if id_ in self._kinds and id_ not in self._owned and table.db != STATE:
+            raise EnvironmentFailure(
+                f"{table.db}.{table.name} exists, and Starloom did not create it. Rename or drop "
+                "it."
+            )
+        if table.db not in self._schemas:
+            schema = exp.Table(db=trees.identifier(table.db))
+            self.session.execute(exp.Create(this=schema, kind="SCHEMA", exists=True))
+            self._schemas.add(table.db)
+        self.drop(table)
+        self._kinds[id_], self._owned[id_] = kind, (table.db, table.name)
+
+    def _forget(self, table: exp.Table) -> None:
+        self._kinds.pop(_id(table.db, table.name), None)
+        self._owned.pop(_id(table.db, table.name), None)

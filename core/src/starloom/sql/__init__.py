@@ -1,0 +1,38 @@
+"""SQL as SQLGlot trees. Steps and calculations build theirs with the names exported here."""
+
+from starloom.sql.arithmetic import divide
+from starloom.sql.casts import Conversion, convert
+from starloom.sql.trees import (
+    Node,
+    aliased,
+    all_of,
+    any_of,
+    cast,
+    column,
+    identifier,
+    literal,
+    named,
+    same,
+    select,
+    sql_type,
+    template,
+)
+
+__all__ = [
+    "Conversion",
+    "Node",
+    "aliased",
+    "all_of",
+    "any_of",
+    "cast",
+    "column",
+    "convert",
+    "divide",
+    "identifier",
+    "literal",
+    "named",
+    "same",
+    "select",
+    "sql_type",
+    "template",
+]

@@ -1,0 +1,71 @@
+"""Casts that lose nothing: each comes with the condition under which a value would not survive."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from sqlglot import exp
+
+from starloom.datatypes import TEXT, DataType
+from starloom.sql.trees import Node, cast, sql_type, template
+
+_DAY = r"\d{4}-\d\d-\d\d"
+_TIME = r"\d\d?:\d\d(:\d\d(\.\d+)?)?"
+_SPELLINGS = {
+    "date": rf"{_DAY}([ T]00:00(:00(\.0+)?)?)?",
+    "time": _TIME,
+    "timestamp": rf"{_DAY}([ T]{_TIME})?",
+    "timestamptz": rf"{_DAY}([ T]{_TIME}(Z|[+-]\d\d(:?\d\d)?)?)?",
+}
+
+
+@dataclass(frozen=True)
+class Conversion:
+    """A value in another type. Where `lost` is true, the value does not fit and `value` is void."""
+
+    value: Node
+    lost: Node | None = None
+
+
+def convert(node: Node, source: DataType, target: DataType) -> Conversion:
+    if source == target:
+        return Conversion(node)
+    if source.kind == "null":
+        return Conversion(cast(exp.Null(), target))
+    if source.kind == "json" and target.kind != "text":
+        return convert(template(":json ->> '$'", json=node), TEXT, target)
+    if target.kind == "text":
+        text = node if source.kind == "text" else cast(node, target)
+        too_long = template("length(:text) > :most", text=text, most=target.length)
+        return Conversion(text, too_long if target.length else None)
+    if source.kind == "text" and target.kind == "binary":
+        return Conversion(template("encode(:text)", text=node))
+    if _always_fits(source, target):
+        return Conversion(cast(node, target))
+    value = exp.TryCast(this=node.copy(), to=sql_type(target))
+    if source.kind == "text":
+        fits = template(":value IS NOT NULL", value=value)
+        if spelling := _spelling(target):
+            fits = template(
+                ":fits AND regexp_full_match(trim(:text), :spelling)",
+                fits=fits,
+                text=node,
+                spelling=spelling,
+            )
+    else:
+        back = exp.TryCast(this=value.copy(), to=sql_type(source))
+        fits = template(":back IS NOT DISTINCT FROM :node", back=back, node=node)
+    return Conversion(value, template(":node IS NOT NULL AND NOT :fits", node=node, fits=fits))
+
+
+def _always_fits(source: DataType, target: DataType) -> bool:
+    if source.kind in ("integer", "decimal") and target.kind == "decimal":
+        return target.scale >= source.scale and target.whole_digits >= source.whole_digits
+    return (source.kind, target.kind) == ("date", "timestamp")
+
+
+def _spelling(target: DataType) -> str | None:
+    """The texts that the engine casts to `target` without rounding or dropping a part."""
+    if target.kind in ("integer", "decimal"):
+        return rf"[+-]?\d*(\.\d{{0,{target.scale}}}0*)?"
+    return _SPELLINGS.get(target.kind)

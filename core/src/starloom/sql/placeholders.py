@@ -1,0 +1,62 @@
+"""Finds `[Column]`, `#Parameter#`, `@IN` and `$Pipeline` in what a user wrote.
+
+No SQL parser knows them, so they are picked out first, passing over strings and comments.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Literal, cast
+
+Kind = Literal["name", "parameter", "input", "pipeline"]
+
+_BRACKETED = r"\[(?:[^\]\n]|\]\])+\]"
+_TOKENS = re.compile(
+    rf"""
+      \b[eE]'(?:[^'\\]|\\.|'')*' | '(?:[^']|'')*' | "(?:[^"]|"")*" | --[^\n]* | /\*.*?\*/
+    | \$\$.*?\$\$
+    | (?P<name>{_BRACKETED})
+    | \#(?P<parameter>[^\#\s](?:[^\#\n]*[^\#\s])?)\#
+    | (?P<input>@[iI][nN])\b
+    | (?<!\w)\$(?P<pipeline>{_BRACKETED}|\w+)
+    """,
+    re.VERBOSE | re.DOTALL,
+)
+
+
+@dataclass(frozen=True)
+class Placeholder:
+    kind: Kind
+    name: str
+
+
+def scan(text: str) -> Iterator[Placeholder]:
+    for match in _TOKENS.finditer(text):
+        if placeholder := _placeholder(match):
+            yield placeholder
+
+
+def substitute(text: str, replacement: Callable[[Placeholder], str | None]) -> str:
+    """`text` with each placeholder replaced; one that is answered with None stays."""
+
+    def replace(match: re.Match[str]) -> str:
+        placeholder = _placeholder(match)
+        return (placeholder and replacement(placeholder)) or match[0]
+
+    return _TOKENS.sub(replace, text)
+
+
+def unbracket(name: str) -> str:
+    return name[1:-1].replace("]]", "]") if re.fullmatch(_BRACKETED, name) else name
+
+
+def split_path(path: str) -> list[str]:
+    """The parts of `Product.Category.[No. of Items]`, brackets kept."""
+    return re.findall(rf"(?:^|\.)({_BRACKETED}(?=\.|$)|[^.]*)", path)
+
+
+def _placeholder(match: re.Match[str]) -> Placeholder | None:
+    kind = match.lastgroup
+    return Placeholder(cast(Kind, kind), unbracket(match[kind])) if kind else None

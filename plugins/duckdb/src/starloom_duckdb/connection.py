@@ -1,0 +1,66 @@
+"""Reads the warehouse."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, Any
+
+from sqlglot import exp
+
+from starloom import Connection, DataError, ModelError
+from starloom_duckdb.engine import Engine, translated
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+_BATCH_ROWS = 100_000
+_OBJECTS = """
+    SELECT schema_name, table_name, 'TABLE' FROM duckdb_tables()
+    WHERE database_name = current_database()
+    UNION ALL
+    SELECT schema_name, view_name, 'VIEW' FROM duckdb_views()
+    WHERE database_name = current_database()
+"""
+
+
+class DuckDBConnection(Connection):
+    def __init__(self, engine: Engine) -> None:
+        self._engine = engine
+
+    def fetch(self, query: exp.Query | str) -> pa.RecordBatchReader:
+        import pyarrow as pa
+
+        result = self._engine.relation(query)
+        if result is None:
+            raise ModelError("There is no query in that SQL.")
+        # A sum of integers has 128 bits, which Arrow would take for a decimal.
+        sums = [i for i, type_ in enumerate(result.types) if str(type_) == "HUGEINT"]
+        with translated():
+            batches = _checked(reader := result.to_arrow_reader(_BATCH_ROWS))
+        if not sums:
+            return pa.RecordBatchReader.from_batches(reader.schema, batches)
+        table = pa.Table.from_batches(batches, reader.schema)
+        for position in sums:
+            try:
+                table = table.set_column(
+                    position, table.column_names[position], table[position].cast(pa.int64())
+                )
+            except pa.ArrowInvalid:
+                continue
+        return table.to_reader()
+
+    def rows(self, query: exp.Query) -> list[tuple[Any, ...]]:
+        with translated():
+            return self._engine.run(query).fetchall()
+
+    def objects(self, schemas: Sequence[str]) -> dict[tuple[str, str], str]:
+        found = self._engine.run(_OBJECTS).fetchall()
+        return {(schema, name): kind for schema, name, kind in found if schema in schemas}
+
+
+def _checked(reader: pa.RecordBatchReader) -> Iterator[pa.RecordBatch]:
+    try:
+        with translated():
+            yield from reader
+    except OSError as error:  # How Arrow passes on an error that comes midway.
+        raise DataError(f"The SQL failed on the data: {str(error).splitlines()[0]}") from None

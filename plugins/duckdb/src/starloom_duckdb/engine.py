@@ -1,0 +1,129 @@
+"""A DuckDB instance with the warehouse's file attached, whose errors are Starloom's."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import duckdb
+from sqlglot import ErrorLevel, exp
+
+from starloom import DataError, EnvironmentFailure, ModelError, sql
+
+# The file is attached under a name of ours: DuckDB would otherwise share a stale instance with
+# other
+# connections of this process, and confuse a file named warehouse.duckdb with the schema.
+_CATALOG = "starloom_file"
+# BI drivers lag, and every version since 1.0 opens this format.
+_STORAGE_VERSION = "v1.0.0"
+
+_ENVIRONMENT = (
+    duckdb.IOException,
+    duckdb.OutOfMemoryException,
+    duckdb.FatalException,
+    duckdb.TransactionException,
+)
+_MODEL = (
+    duckdb.ParserException,
+    duckdb.BinderException,
+    duckdb.CatalogException,
+    duckdb.NotImplementedException,
+)
+
+
+class FileInUse(EnvironmentFailure):
+    def __init__(self, file: Path) -> None:
+        super().__init__(
+            f"Another program has {file} open for writing. Close it there, or have it connect "
+            "read-only."
+        )
+
+
+class Engine:
+    def __init__(
+        self,
+        timezone: str,
+        memory_limit: str | None,
+        threads: int | None,
+        spill: Path | None = None,
+    ) -> None:
+        config = {
+            "autoinstall_known_extensions": False,
+            "python_enable_replacements": False,
+            "preserve_insertion_order": spill is None,
+            "memory_limit": memory_limit,
+            "threads": threads,
+            "temp_directory": str(spill or ""),
+        }
+        with translated():
+            self.raw = duckdb.connect(config={k: v for k, v in config.items() if v is not None})
+            self.raw.execute("SET GLOBAL TimeZone = ?", [timezone])
+            self.raw.execute("SET enable_progress_bar = false")
+        self._is_attached = False
+
+    def run(self, statement: exp.Expr | str) -> duckdb.DuckDBPyConnection:
+        with translated():
+            return self.raw.execute(_text(statement))
+
+    def relation(self, query: exp.Query | str) -> duckdb.DuckDBPyRelation | None:
+        with translated():
+            return self.raw.sql(_text(query))
+
+    def attach(self, file: Path, *, read_only: bool) -> None:
+        self.detach()
+        option = ("READ_ONLY", True) if read_only else ("STORAGE_VERSION", _STORAGE_VERSION)
+        options = [
+            exp.AttachOption(this=exp.var(name), expression=sql.literal(value))
+            for name, value in (("TYPE", "duckdb"), option)
+        ]
+        try:
+            self.run(
+                exp.Attach(this=sql.named(sql.literal(str(file)), _CATALOG), expressions=options)
+            )
+        except EnvironmentFailure as error:
+            if "lock" in error.message.lower():
+                raise FileInUse(file) from None
+            raise
+        self.run(exp.Use(this=sql.identifier(_CATALOG)))
+        self._is_attached = True
+
+    def detach(self) -> None:
+        if self._is_attached:
+            self.run("USE memory")
+            self.run(exp.Detach(this=sql.identifier(_CATALOG)))
+            self._is_attached = False
+
+    def close(self) -> None:
+        self.raw.close()
+
+
+def _text(statement: exp.Expr | str) -> str:
+    if isinstance(statement, str):
+        return statement
+    return statement.sql("duckdb", comments=False, unsupported_level=ErrorLevel.RAISE)
+
+
+@contextmanager
+def translated() -> Iterator[None]:
+    try:
+        yield
+    except duckdb.InterruptException:
+        raise KeyboardInterrupt from None
+    except duckdb.InternalException:
+        raise
+    except duckdb.Error as error:
+        message = " ".join(re.split(r"\n\s*LINE \d|Candidate functions:", str(error))[0].split())
+        message = re.sub(r"^[\w ]+ Error: ", "", message)
+        if isinstance(error, _ENVIRONMENT):
+            raise EnvironmentFailure(f"DuckDB cannot go on: {message}") from None
+        if "read-only mode" in message:
+            raise ModelError("A query can only read the warehouse.") from None
+        if isinstance(error, _MODEL):
+            raise ModelError(f"The SQL is not valid: {message}") from None
+        raise DataError(f"The SQL failed on the data: {message}") from None
+    except RuntimeError as error:
+        if "interrupted" in str(error).lower():
+            raise KeyboardInterrupt from None
+        raise

@@ -1,0 +1,49 @@
+"""Lets DuckDB store one batch while the caller's own thread reads the next."""
+
+from __future__ import annotations
+
+import queue
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+
+import pyarrow as pa
+
+_WAITING_BATCHES = 2
+
+
+def feed(
+    schema: pa.Schema, batches: Iterator[pa.RecordBatch], consume: Callable[[object], None]
+) -> None:
+    """Call `consume`, in another thread, with a stream of the batches. Either side's error is
+    raised."""
+    waiting: queue.Queue[pa.RecordBatch | None] = queue.Queue(_WAITING_BATCHES)
+
+    def received() -> Iterator[pa.RecordBatch]:
+        while (batch := waiting.get()) is not None:
+            yield batch
+
+    # Given the reader itself, DuckDB would go through Arrow's scanner, which reads far ahead.
+    stream = pa.RecordBatchReader.from_batches(schema, received()).__arrow_c_stream__()
+    with ThreadPoolExecutor(1) as pool:
+        consumer = pool.submit(consume, stream)
+        try:
+            for batch in batches:
+                if not _put(waiting, batch, consumer):
+                    break
+        finally:
+            _put(waiting, None, consumer)
+        consumer.result()
+
+
+def _put(
+    waiting: queue.Queue[pa.RecordBatch | None],
+    batch: pa.RecordBatch | None,
+    consumer: Future[None],
+) -> bool:
+    while not consumer.done():
+        try:
+            waiting.put(batch, timeout=0.1)
+        except queue.Full:
+            continue
+        return True
+    return False

@@ -1,0 +1,64 @@
+"""The options of the DuckDB warehouse."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+from pydantic import Field, field_validator
+
+from starloom import Connection, Session, Warehouse
+
+
+class DuckDBWarehouse(Warehouse):
+    """A DuckDB file. A run works on a copy and renames it into place, so readers stay connected."""
+
+    type = "duckdb"
+
+    path: str = Field("starloom.duckdb", description="The file.")
+    memory_limit: str | None = Field(
+        None,
+        pattern=r"(?i)^\d+(\.\d+)? ?[KMGT]i?B$",
+        description="Such as `2GB`; beyond it DuckDB uses the disk.",
+    )
+    threads: int | None = Field(None, ge=1, description="By default, one for each core.")
+
+    @field_validator("path")
+    @classmethod
+    def _is_a_file(cls, path: str) -> str:
+        if path.startswith(":") or "://" in path or not Path(path).name:
+            raise ValueError(f"The warehouse must be a local file, and '{path}' is not one.")
+        return path
+
+    @property
+    def location(self) -> str:
+        return str(self._file)
+
+    @contextmanager
+    def connect(self, timezone: str) -> Iterator[Connection | None]:
+        from starloom_duckdb.connection import DuckDBConnection
+        from starloom_duckdb.engine import Engine
+
+        if not self._file.exists():
+            yield None
+            return
+        with closing(Engine(timezone, self.memory_limit, self.threads)) as engine:
+            engine.attach(self._file, read_only=True)
+            yield DuckDBConnection(engine)
+
+    @contextmanager
+    def begin(self, timezone: str) -> Iterator[Session]:
+        from starloom_duckdb.engine import Engine
+        from starloom_duckdb.files import WarehouseFiles
+        from starloom_duckdb.session import DuckDBSession
+
+        with (
+            WarehouseFiles(self._file).locked() as files,
+            closing(Engine(timezone, self.memory_limit, self.threads, files.spill)) as engine,
+        ):
+            yield DuckDBSession(engine, files)
+
+    @property
+    def _file(self) -> Path:
+        return (self.folder / Path(self.path).expanduser()).resolve()

@@ -1,0 +1,114 @@
+"""The aggregate step."""
+
+from __future__ import annotations
+
+from typing import Literal, Self
+
+from pydantic import Field, model_validator
+from sqlglot import exp
+
+from starloom import (
+    ByName,
+    Column,
+    Context,
+    Expression,
+    ListOf,
+    ModelError,
+    Output,
+    Relation,
+    Step,
+    located,
+    sql,
+)
+from starloom_relational import summaries
+
+
+class AggregateStep(Step):
+    """One row for each group. `group_by` becomes the key; NULLs form a group of their own."""
+
+    type = "aggregate"
+
+    group_by: ListOf[str] = Field(
+        [], description="The columns to group by; with none, one row of totals."
+    )
+    aggregates: ByName[Expression] = Field(
+        {},
+        description="Name → an expression, or a bare `sum`, `min`, `max`, `avg`, `count`, "
+        "`count_distinct`, `first` or `last` of the column of that name.",
+    )
+    order_by: ListOf[str] = Field(
+        [], description="The order for `first` and `last`; ties break by the key."
+    )
+    template: Literal["ignore_duplicates", "summarize_duplicates"] | None = Field(
+        None,
+        description="Keeps the other columns: from the first row, or else with numbers summed.",
+    )
+
+    @model_validator(mode="after")
+    def _has_work(self) -> Self:
+        if not (self.group_by or self.aggregates or self.template):
+            raise ValueError("An aggregate step needs `group_by`, `aggregates` or `template`.")
+        return self
+
+    def apply(self, rows: Relation, context: Context) -> Output:
+        groups = self._groups(rows)
+        with located("order_by"):
+            context.ordering(self.order_by, rows)
+        made = {}
+        for column in rows.columns if self.template else ():
+            if column not in groups:
+                is_summed = self.template == "summarize_duplicates" and column.type.is_number
+                function = "sum" if is_summed and column.name not in rows.key else "first"
+                made[column.name] = summaries.of_column(
+                    function, column, rows, self.order_by, context
+                )
+        for name, text in self.aggregates.items():
+            with located("aggregates", name):
+                same = rows.find(name)
+                if same in groups:
+                    raise ModelError(
+                        f"'{name}' is both grouped by and an aggregate. Rename the aggregate."
+                    )
+                made[same.name if same and same.name in made else name] = self._aggregate(
+                    name, text, rows, groups, context
+                )
+        query = summaries.grouped(rows, groups, made)
+        if self.template:
+            places = {name: place for place, name in enumerate(rows.names)}
+            query.set(
+                "expressions",
+                sorted(query.expressions, key=lambda e: places.get(e.alias_or_name, len(places))),
+            )
+        return Output(query, key=tuple(column.name for column in groups), nullable_key=True)
+
+    def _groups(self, rows: Relation) -> list[Column]:
+        groups = []
+        for position, name in enumerate(self.group_by):
+            with located("group_by", position):
+                groups.append(rows.column(name))
+        if self.template and not groups:
+            groups = [rows.column(name) for name in rows.key]
+            if not groups and self.template == "summarize_duplicates":
+                raise ModelError(
+                    "summarize_duplicates needs `group_by`, or an input with a key.",
+                    at=("template",),
+                )
+            groups = groups or list(rows.columns)
+        return list(dict.fromkeys(groups))
+
+    def _aggregate(
+        self, name: str, text: str, rows: Relation, groups: list[Column], context: Context
+    ) -> sql.Node:
+        function = text.strip().lower()
+        if function == "count" and not rows.find(name):
+            raise ModelError(
+                f"A bare count counts the column '{name}', and there is none. To count rows, "
+                "write count(*)."
+            )
+        if function in summaries.BARE:
+            return summaries.of_column(function, rows.column(name), rows, self.order_by, context)
+        node = context.expression(text, rows, order_by=self.order_by)
+        if not groups and not node.find(exp.AggFunc, exp.Anonymous):
+            raise ModelError(f"{text!r} does not combine rows, as sum(...) or count(*) do.")
+        context.columns_of(summaries.grouped(rows, groups, {name: node.copy()}))
+        return node

@@ -1,0 +1,21 @@
+"""The sql step."""
+
+from __future__ import annotations
+
+from pydantic import Field
+
+from starloom import Context, Expression, Output, Relation, Step, located
+
+
+class SqlStep(Step):
+    """Any query. Its result has no key until the step sets one."""
+
+    type = "sql"
+
+    sql: Expression = Field(
+        description="A query over `@IN`, the step's input, and any `$Pipeline`."
+    )
+
+    def apply(self, rows: Relation, context: Context) -> Output:
+        with located("sql"):
+            return Output(context.query(self.sql, rows))
