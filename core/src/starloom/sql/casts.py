@@ -45,6 +45,8 @@ def convert(node: Node, source: DataType, target: DataType) -> Conversion:
     value = exp.TryCast(this=node.copy(), to=sql_type(target))
     if source.kind == "text":
         fits = template(":value IS NOT NULL", value=value)
+        if target.kind == "float":
+            fits = template(":fits AND :exact", fits=fits, exact=_is_exact_float(node, value))
         if spelling := _spelling(target):
             fits = template(
                 ":fits AND regexp_full_match(trim(:text), :spelling)",
@@ -62,6 +64,17 @@ def _always_fits(source: DataType, target: DataType) -> bool:
     if source.kind in ("integer", "decimal") and target.kind == "decimal":
         return target.scale >= source.scale and target.whole_digits >= source.whole_digits
     return (source.kind, target.kind) == ("date", "timestamp")
+
+
+def _is_exact_float(text: Node, value: Node) -> Node:
+    """The float has the same digits, or they are the 17 that programs print a fraction with."""
+    digits = "trim(regexp_replace(lower(:text), 'e.*|[^0-9]', '', 'g'), '0')"
+    return template(
+        ":given = :kept OR (length(:given) <= 17 AND strpos(:text, '.') > 0)",
+        given=template(digits, text=text),
+        kept=template(digits, text=cast(value.copy(), TEXT)),
+        text=text,
+    )
 
 
 def _spelling(target: DataType) -> str | None:

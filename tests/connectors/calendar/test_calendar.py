@@ -1,0 +1,124 @@
+from datetime import date, datetime, timedelta
+
+import pytest
+
+
+def days(bench, columns, as_of=None, **options):
+    bench.table({"type": "calendar", **options}, "days")
+    bench.run(as_of=as_of)
+    return {
+        row[0]: row[1:] for row in bench.rows("T", "Date, " + ", ".join(f'"{c}"' for c in columns))
+    }
+
+
+def test_calendar_and_iso_columns_agree_with_pythons(bench):
+    columns = [
+        "Year",
+        "Quarter",
+        "Month",
+        "Day",
+        "ISO Year",
+        "ISO Week",
+        "Day of Week",
+        "Day of Year",
+    ]
+    columns += ["Date Key", "Month Name", "Day Name", "Year Month", "Is Weekend"]
+    found = days(bench, columns, first="1968-12-25", last="2033-01-05")
+    span = [
+        date(1968, 12, 25) + timedelta(n)
+        for n in range((date(2033, 1, 5) - date(1968, 12, 25)).days + 1)
+    ]
+    assert found == {
+        d: (
+            d.year, (d.month + 2) // 3, d.month, d.day, *d.isocalendar(), int(f"{d:%j}"),
+            int(f"{d:%Y%m%d}"), f"{d:%B}", f"{d:%A}", f"{d:%Y-%m}", d.weekday() > 4,
+        )
+        for d in span
+    }  # fmt: skip
+    wrong = (
+        'count(*) filter ("Month End" <> last_day(Date) or "Month Start" <> date_trunc(\'month\', '
+        "Date))"
+    )
+    assert bench.rows("T", wrong) == [(0,)]
+
+
+@pytest.mark.parametrize(("label", "year"), [("end", 2025), ("start", 2024)])
+def test_a_july_financial_year(bench, label, year):
+    columns = ["Fiscal Year", "Fiscal Quarter", "Fiscal Period"]
+    found = days(
+        bench,
+        columns,
+        first="2024-06-30",
+        last="2025-07-01",
+        fiscal_start_month=7,
+        fiscal_year_label=label,
+    )
+    assert found[date(2024, 6, 30)] == (year - 1, 4, 12)
+    assert found[date(2024, 7, 1)] == (year, 1, 1)
+    assert found[date(2025, 1, 15)] == (year, 3, 7)
+    assert found[date(2025, 7, 1)] == (year + 1, 1, 1)
+
+
+def test_454_is_the_american_retail_calendar(bench):
+    """Its 2023 had 53 weeks, from 29 January 2023 to 3 February 2024."""
+    options = {"fiscal_start_month": 2, "fiscal_year_label": "start", "week_start": "Sunday"}
+    columns = ["Fiscal Year", "Fiscal Period", "Fiscal Week", "Day of Week"]
+    found = days(
+        bench, columns, first="2023-01-01", last="2025-03-01", fiscal_pattern=454, **options
+    )
+    assert found[date(2023, 1, 28)] == (2022, 12, 52, 7)
+    assert found[date(2023, 1, 29)] == (2023, 1, 1, 1)
+    assert found[date(2023, 2, 26)] == (2023, 2, 5, 1)
+    assert found[date(2023, 4, 2)] == (2023, 3, 10, 1)
+    assert found[date(2024, 2, 3)] == (2023, 12, 53, 7)
+    assert found[date(2024, 2, 4)] == (2024, 1, 1, 1)
+    assert found[date(2025, 2, 2)] == (2025, 1, 1, 1)
+
+
+@pytest.mark.parametrize("pattern", ["445", "544"])
+def test_years_of_weeks_from_january_are_iso_years(bench, pattern):
+    days(bench, ["Year"], first="2000-01-01", last="2030-12-31", fiscal_pattern=pattern)
+    differing = 'count(*) filter ("Fiscal Year" <> "ISO Year" or "Fiscal Week" <> "ISO Week")'
+    assert bench.rows("T", differing) == [(0,)]
+    weeks = (
+        'select count(*) / 7 from warehouse.T where "Fiscal Year" = 2025 group by "Fiscal Period"'
+    )
+    assert bench.query(weeks + ' order by "Fiscal Period"') == [(int(n),) for n in pattern * 4]
+
+
+def test_today_is_the_runs_clock(bench):
+    found = days(
+        bench,
+        ["Year"],
+        as_of=datetime(2024, 2, 29, 9),
+        first="today - 1 week",
+        last="Today + 2 years",
+    )
+    assert (min(found), max(found)) == (date(2024, 2, 22), date(2026, 2, 28))
+
+
+def test_language_and_holidays(bench):
+    holidays = ["DE-BY", "2025-12-23", {"2025-12-24": "Betriebsferien"}]
+    columns = ["Month Name", "Day Name", "Holiday Name", "Is Working Day"]
+    found = days(
+        bench, columns, first="2025-01-01", last="2025-12-31", language="de", holidays=holidays
+    )
+    assert found[date(2025, 1, 6)] == ("Januar", "Montag", "Heilige Drei Könige", False)
+    assert found[date(2025, 3, 5)] == ("März", "Mittwoch", None, True)
+    assert [found[date(2025, 12, day)][2] for day in (23, 24)] == ["Holiday", "Betriebsferien"]
+
+
+@pytest.mark.parametrize(
+    ("options", "complaint"),
+    [
+        ({"last": "2024-12-31"}, "is after `last`"),
+        ({"last": "31/12/2025"}, "neither a date"),
+        ({"last": "9999-12-31"}, "may span"),
+        ({"language": "klingon"}, "no language"),
+        ({"holidays": "Atlantis"}, "No `holidays` are known"),
+        ({"fiscal_pattern": 455}, "cannot be '455'"),
+    ],
+)
+def test_wrong_options(bench, options, complaint):
+    bench.table({"type": "calendar", "first": "2025-01-01", "last": "2025-12-31"} | options, "days")
+    assert complaint in bench.fail("model")

@@ -1,0 +1,144 @@
+"""The command line, as a whole process."""
+
+import json
+import os
+import pty
+import subprocess
+import sys
+from contextlib import suppress
+
+import jsonschema
+import pytest
+
+from support.bench import STARLOOM
+
+
+@pytest.fixture
+def small(bench):
+    bench.write("t.csv", "id,amount\n1,1.50\n2,2\n")
+    bench.table({"type": "csv"}, "t.csv", key="id", steps={"filter": "id > 1"})
+    return bench
+
+
+def test_run_reports_json_on_standard_output_and_progress_on_standard_error(small):
+    finished = small.cli("run", "--json")
+    report = json.loads(finished.stdout)
+    assert (finished.returncode, report["status"], report["errors"]) == (0, "ok", [])
+    pipeline = report["pipelines"]["T"]
+    assert (pipeline["status"], pipeline["rows_read"], pipeline["rows_written"]) == ("ok", 2, 1)
+    assert pipeline["seconds"] > 0
+    assert "2 rows" in finished.stderr
+    assert str(small.folder / "starloom.duckdb") in finished.stderr
+    assert "\x1b" not in finished.stderr
+
+
+@pytest.mark.parametrize(
+    ("file", "content", "code", "category"),
+    [("t.csv", "id,amount\n1,1\n1,2\n", 1, "data"), ("t.csv", "no,amount\n1,1\n", 2, "model")],
+)
+def test_a_failed_run_has_its_exit_code_and_no_traceback(small, file, content, code, category):
+    small.write(file, content)
+    finished = small.cli("run", "--json")
+    report = json.loads(finished.stdout)
+    assert (finished.returncode, report["status"]) == (code, "failed")
+    assert [(e["category"], e["pipeline"]) for e in report["errors"]] == [(category, "T")]
+    assert report["pipelines"]["T"]["status"] == "failed"
+    assert "Traceback" not in finished.stderr
+    assert not (small.folder / "starloom.duckdb").exists()
+
+
+def test_invalid_calls_exit_with_2(small):
+    for arguments in (["--model", "nowhere"], ["--param", "x"], ["--as-of", "soon"], ["--nope"]):
+        finished = small.cli("run", *arguments)
+        assert finished.returncode == 2
+        assert "Traceback" not in finished.stderr
+
+
+def test_validate_reports_file_and_line(small):
+    assert small.cli("validate").returncode == 0
+    small.model("pipelines:\n  A: {from: B}\n")
+    finished = small.cli("validate", "--json")
+    (error,) = json.loads(finished.stdout)["errors"]
+    assert (finished.returncode, error["file"], error["line"]) == (2, "starloom.yaml", 2)
+
+
+def test_query_formats(small):
+    assert small.cli("query", "select 1").returncode == 1
+    small.run()
+    sql = """select sum(id) as n, sum(amount) as d, date '2025-03-05' as day, time '08:00' as t,
+        timestamp '2025-03-05 08:00:00.5' as ts, 0.5::double as f, null as z, true as b,
+        '[red]a,"é' || chr(27) as s, 0.00000001::decimal(18,8) as tiny from warehouse.T"""
+    assert json.loads(small.cli("query", sql, "--format", "json").stdout) == [
+        {
+            "n": 2, "d": "2.00", "day": "2025-03-05", "t": "08:00:00", "f": 0.5, "z": None,
+            "ts": (
+            "2025-03-05 08:00:00.500000"
+            ), "b": True, "s": '[red]a,"é\x1b', "tiny": "0.00000001",
+        }
+    ]  # fmt: skip
+    assert small.cli("query", sql, "--format", "csv").stdout.splitlines()[1] == (
+        "2,2.00,2025-03-05,08:00:00,2025-03-05 "
+        '08:00:00.500000,0.5,,true,"[red]a,""é\x1b",0.00000001'
+    )
+    assert '[red]a,"é\\x1b' in small.cli("query", sql).stdout
+    assert json.loads(small.cli("query", "select 1 where false", "--json").stdout) == []
+
+
+def test_query_only_reads_and_needs_no_valid_pipelines(small):
+    small.run()
+    small.model("sources: {s: {type: csv, path: '${UNSET}'}}\npipelines: {A: {from: B}}")
+    assert small.cli("query", "select id from warehouse.T", "--format", "csv").stdout == "id\n2\n"
+    for sql, complaint in (("drop table warehouse.T", "only read"), ("selec 1", "not valid")):
+        finished = small.cli("query", sql)
+        assert finished.returncode == 2
+        assert complaint in finished.stderr
+
+
+def test_the_schema_accepts_a_model_and_knows_the_plugins_options(small):
+    schema = json.loads(small.cli("schema").stdout)
+    jsonschema.Draft202012Validator.check_schema(schema)
+    validator = jsonschema.Draft202012Validator(schema)
+    assert validator.is_valid(json.loads((small.folder / "starloom.yaml").read_text()))
+    assert validator.is_valid(
+        {"sources": {"s": {"type": "csv", "delimiter": ";", "retries": "${N}"}}}
+    )
+    assert not validator.is_valid({"sources": {"s": {"type": "csv", "delimitor": ";"}}})
+    assert not validator.is_valid({"pipelines": {"T": {"steps": [{"type": "sql"}]}}})
+
+
+def test_help_imports_no_engine_or_driver():
+    code = (
+        "import sys; from starloom.cli.app import main; sys.argv = ['starloom', '--help']\n"
+        "try: main()\nfinally: print(*sys.modules, file=sys.stderr)"
+    )
+    finished = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
+    assert "validate" in finished.stdout
+    heavy = {
+        "duckdb",
+        "pyarrow",
+        "sqlglot",
+        "sqlalchemy",
+        "pyodbc",
+        "requests",
+        "openpyxl",
+        "pydantic",
+    }
+    assert "typer" in finished.stderr.split()
+    assert not heavy & set(finished.stderr.split())
+
+
+def test_a_terminal_gets_a_tree(small):
+    reader, writer = pty.openpty()
+    environment = os.environ | {"TERM": "xterm", "COLUMNS": "100"}
+    process = subprocess.Popen([STARLOOM, "run"], cwd=small.folder, stderr=writer, env=environment)
+    os.close(writer)
+    chunks = []
+    with suppress(OSError):  # How a terminal says that its other end has closed.
+        while chunk := os.read(reader, 4096):
+            chunks.append(chunk)
+    os.close(reader)
+    screen = b"".join(chunks).decode()
+    assert process.wait() == 0
+    assert "└──" in screen
+    assert "✓" in screen
+    assert "Published 1 pipeline" in screen
