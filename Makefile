@@ -10,7 +10,7 @@ DEMO := --model docs/examples/trading
 demo: $(INSTALLED)  ## Build the example, and print a result
 	@$(BIN)/starloom run $(DEMO)
 	@echo
-	@$(BIN)/starloom query $(DEMO) 'SELECT * FROM warehouse."Sales against Budget" ORDER BY 1, 2'
+	@$(BIN)/starloom query $(DEMO) 'SELECT * FROM warehouse."Sales against Budget" ORDER BY ALL'
 
 test: $(INSTALLED)  ## Tests that need a server are skipped where it is absent
 	$(BIN)/pytest -n auto -q
