@@ -42,16 +42,16 @@ class Bench:
     def project(self):
         return starloom.load(self.folder, plugins=self.plugins)
 
-    def run(self, **options):
+    def run(self, *pipelines, **options):
         """A run that must succeed."""
-        result = self.project.run(**options)
+        result = self.project.run(*pipelines, **options)
         assert result.status == "ok", "\n".join(map(str, result.errors))
         return result
 
-    def fail(self, category, **options):
+    def fail(self, category, *pipelines, **options):
         """The text of the one error of a run that must fail, and leave the warehouse as it was."""
         before = self._stored_bytes()
-        result = self.project.run(**options)
+        result = self.project.run(*pipelines, **options)
         assert result.status == "failed", "The run succeeded."
         assert [error.category for error in result.errors] == [category], result.errors
         assert self._stored_bytes() == before

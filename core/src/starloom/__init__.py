@@ -22,6 +22,11 @@ if TYPE_CHECKING:
     from starloom.plugin.calculation import Calculation as Calculation
     from starloom.plugin.conditions import Condition as Condition
     from starloom.plugin.context import Context as Context
+    from starloom.plugin.durable import (
+        Durable as Durable,
+        StoredTable as StoredTable,
+        Workspace as Workspace,
+    )
     from starloom.plugin.events import Event as Event
     from starloom.plugin.extensions import (
         Section as Section,
@@ -43,6 +48,7 @@ if TYPE_CHECKING:
         Guard as Guard,
         Output as Output,
         Relation as Relation,
+        Revisions as Revisions,
     )
     from starloom.plugin.request import (
         AllOf as AllOf,
@@ -84,11 +90,12 @@ _EXPORTS = {
     "plugin.calculation": "Calculation",
     "plugin.conditions": "Condition",
     "plugin.context": "Context",
+    "plugin.durable": "Durable StoredTable Workspace",
     "plugin.events": "Event",
     "plugin.extensions": "Section SemanticTarget Solution",
     "plugin.hooks": "hookimpl",
     "plugin.options": "ByName Expression JsonValue ListOf LiteralValue Options TimeZone",
-    "plugin.relation": "Column Guard Output Relation",
+    "plugin.relation": "Column Guard Output Relation Revisions",
     "plugin.request": "AllOf AnyOf Filter Part ReadRequest SourceQuery Test",
     "plugin.scalars": "Value",
     "plugin.source": "ColumnInfo ForeignKey Source TableInfo",

@@ -16,9 +16,12 @@ from starloom.model.model import Model
 from starloom.model.read import read_model
 from starloom.plugin.events import Event
 from starloom.plugin.registry import Registry
+from starloom.plugin.warehouse import Warehouse
 from starloom.run import runner
+from starloom.run.durables import DurableTables, DurableTablesEditor
 from starloom.run.report import RunResult
 from starloom.run.validate import validate
+from starloom.run.workbench import RunOptions
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -50,15 +53,21 @@ class Project:
 
     def run(
         self,
-        *,
+        *pipelines: str,
+        full: bool = False,
+        quick: bool = False,
+        dependencies: bool = True,
+        load: bool = True,
+        transform: bool = True,
         params: Mapping[str, object] | None = None,
         as_of: datetime | None = None,
         on_event: Callable[[Event], object] | None = None,
     ) -> RunResult:
         """Load, transform and publish. A failure is in the result, and is not raised."""
         model = self._read(params)
+        options = RunOptions(pipelines, full, quick, dependencies, load, transform)
         listeners = self._registry.listeners() + ([("this program", on_event)] if on_event else [])
-        return runner.run(model, _clock(model, as_of), listeners)
+        return runner.run(model, _clock(model, as_of), options, listeners)
 
     def query(self, sql: str) -> pa.Table:
         """Read the warehouse. The SQL goes to it unchanged."""
@@ -68,17 +77,35 @@ class Project:
     @contextmanager
     def stream(self, sql: str) -> Iterator[pa.RecordBatchReader]:
         """Like `query`, a batch at a time."""
+        with self._warehouse() as (warehouse, zone), warehouse.connect(zone) as connection:
+            if connection is None:
+                raise EnvironmentFailure(
+                    f"There is nothing in {warehouse.location} yet. Run the model first."
+                )
+            yield connection.fetch(sql)
+
+    @contextmanager
+    def durable_tables(self) -> Iterator[DurableTables]:
+        """The tables that steps own, such as history."""
+        with self._warehouse() as (warehouse, zone), warehouse.connect(zone) as connection:
+            yield DurableTables(connection)
+
+    @contextmanager
+    def editing_durable_tables(self) -> Iterator[DurableTablesEditor]:
+        """What the block changes is published at its end, all or nothing."""
+        with self._warehouse() as (warehouse, zone), warehouse.begin(zone) as session:
+            editor = DurableTablesEditor(session)
+            yield editor
+            editor.publish()
+
+    @contextmanager
+    def _warehouse(self) -> Iterator[tuple[Warehouse, str]]:
+        """The warehouse and the model's time zone, whatever errors the rest of the model has."""
         model = read_model(self.folder, self._registry, environment=self._env, warehouse_only=True)
         if model.warehouse is None or model.findings.errors:
             raise InvalidModel(model.findings.problems)
         try:
-            with model.warehouse.connect(model.settings.timezone) as connection:
-                if connection is None:
-                    location = model.warehouse.location
-                    raise EnvironmentFailure(
-                        f"There is nothing in {location} yet. Run the model first."
-                    )
-                yield connection.fetch(sql)
+            yield model.warehouse, model.settings.timezone
         except StarloomError as error:
             error.message = model.secrets.hide(error.message)
             raise

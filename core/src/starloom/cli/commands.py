@@ -33,8 +33,20 @@ class Format(StrEnum):
 
 
 def run(
+    pipelines: Annotated[list[str] | None, typer.Argument(help="By default, all.")] = None,
     model: ModelOption = HERE,
     env: EnvOption = None,
+    full: Annotated[
+        bool, typer.Option("--full", help="Load and build anew. History stays.")
+    ] = False,
+    quick: Annotated[
+        bool, typer.Option("--quick", help="Only add new rows to the results.")
+    ] = False,
+    no_dependencies: Annotated[
+        bool, typer.Option("--no-dependencies", help="Not the pipelines that these read.")
+    ] = False,
+    no_load: Annotated[bool, typer.Option("--no-load", help="Read no source.")] = False,
+    no_transform: Annotated[bool, typer.Option("--no-transform", help="Only load.")] = False,
     param: ParamOption = None,
     as_of: Annotated[str | None, typer.Option(metavar="TIMESTAMP", help="The run's clock.")] = None,
     json: JsonOption = False,
@@ -45,7 +57,15 @@ def run(
     try:
         with progress_view() as view:
             result = starloom.load(model, env=env).run(
-                params=parse_params(param), as_of=parse_clock(as_of), on_event=view
+                *pipelines or [],
+                full=full,
+                quick=quick,
+                dependencies=not no_dependencies,
+                load=not no_load,
+                transform=not no_transform,
+                params=parse_params(param),
+                as_of=parse_clock(as_of),
+                on_event=view,
             )
     except StarloomError as error:
         result = starloom.RunResult(errors=[Problem("error", error.category, error.message)])

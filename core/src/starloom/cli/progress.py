@@ -46,9 +46,14 @@ def summary(result: RunResult, folder: Path, env: str | None) -> str:
         )
     warnings = f", with {names.counted(len(result.warnings), 'warning')}" if result.warnings else ""
     options = ["--model", str(folder)] * (folder != Path()) + (["--env", env] if env else [])
-    return (
-        f"Published {names.counted(len(result.pipelines), 'pipeline')} in {result.seconds:.1f} "
-        f"s{warnings}.\n"
-        f"The tables are in the schema `warehouse` of {result.warehouse}\n"
-        f"Read them with: {shlex.join(['starloom', 'query', *options])} 'SELECT ...'"
-    )
+    done = [each for each in result.pipelines.values() if each.status == "ok"]
+    lines = [
+        f"Published {names.counted(len(done), 'pipeline')} in {result.seconds:.1f} s{warnings}."
+    ]
+    if not done and not result.stale:
+        lines = [f"Everything is up to date ({result.seconds:.1f} s){warnings}."]
+    if result.stale:
+        lines.append(f"Now stale, until a default run: {names.listed(result.stale)}.")
+    lines.append(f"The tables are in the schema `warehouse` of {result.warehouse}")
+    lines.append(f"Read them with: {shlex.join(['starloom', 'query', *options])} 'SELECT ...'")
+    return "\n".join(lines)

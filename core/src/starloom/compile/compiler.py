@@ -2,164 +2,152 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 from datetime import datetime
 
 from sqlglot import exp
 
 from starloom import names
+from starloom.compile import checks
 from starloom.compile.binder import Binder
-from starloom.compile.inputs import Selection, WarehouseSql, visible_part
+from starloom.compile.inputs import steps_of
 from starloom.compile.keys import key_guard
+from starloom.compile.layers import Layers
 from starloom.compile.matching import Match
-from starloom.compile.plan import WAREHOUSE, PipelinePlan, StepPlan
-from starloom.compile.scope import Scope
+from starloom.compile.plan import INPUT, WAREHOUSE, PipelinePlan
+from starloom.compile.scope import Scope, Surroundings
 from starloom.compile.step import StepCompiler
-from starloom.errors import KeyPath, ModelError
+from starloom.errors import ModelError, located
 from starloom.model import paths
 from starloom.model.model import Model
+from starloom.plugin.durable import StoredTable
 from starloom.plugin.relation import Guard, Relation
-from starloom.plugin.step import Step
 from starloom.sql import trees
 
 _NO_ROWS = Relation(trees.table(None, "nothing"), ())
 
 
 class Compiler:
-    def __init__(self, model: Model, clock: datetime) -> None:
-        self.model, self.clock = model, clock
+    def __init__(self, model: Model, clock: datetime, stored: Mapping[str, StoredTable]) -> None:
+        """`stored` has the durable tables of earlier runs."""
+        self.model = model
         self.plans: dict[str, PipelinePlan] = {}
-        self._results: dict[str, Relation] = {}
-        self._binder = Binder()
-        self._checked_by_lookups: set[tuple[str, str]] = set()
+        self.results: dict[str, Relation] = {}
+        self._around = Surroundings(model, Binder(), self.results, stored, clock)
 
     def scope(self, pipeline: str) -> Scope:
-        return Scope(self.model, pipeline, self._binder, self._results, self.clock)
+        return Scope(self._around, pipeline)
 
-    def know(self, rows: Relation) -> None:
-        """Make a table that is no pipeline's available to expressions."""
-        self._binder.know(rows)
+    def assume(self, name: str, result: Relation) -> None:
+        """Take a pipeline's result as it is stored, in place of compiling it."""
+        self.results[name] = self._around.binder.know(result)
 
     def compile(self, name: str, staged: Relation | None) -> PipelinePlan | None:
         """None if an error, which the model's findings then have, leaves its columns unknown."""
-        if all(used in self.plans for used in self.model.uses[name]):
+        if all(used in self.results for used in self.model.uses[name]):
             with self.model.findings.catching("pipelines", name):
-                if plan := self._compile(name, staged):
-                    self.plans[name] = plan
-                    self._results[name] = self._binder.know(plan.result)
+                self.plans[name] = self._compile(name, staged)
+                self.assume(name, self.plans[name].result)
         return self.plans.get(name)
 
-    def final_guards(self, name: str) -> list[Guard]:
+    def final_guards(self, name: str, checked_in_steps: Collection[str]) -> list[Guard]:
         """The rules about a result that may read any pipeline, and so come when all are built."""
         guards: list[Guard] = []
-        result, scope = self._results[name], self.scope(name)
-        for relationship_name, relationship in self.model.pipelines[name].relationships.items():
-            is_checked = (
-                relationship.on_unmatched != "keep"
-                and (name, relationship_name) not in self._checked_by_lookups
+        pipeline, findings = self.model.pipelines[name], self.model.findings
+        result, scope = self.results[name], self.scope(name)
+        for each, relationship in pipeline.relationships.items():
+            is_unchecked = (
+                relationship.on_unmatched in ("warn", "fail") and each not in checked_in_steps
             )
-            with self.model.findings.catching():
-                hop = paths.hop(self.model, name, relationship_name)
-                if (relationship.report or is_checked) and hop.target in self._results:
-                    match = Match.bind(
-                        hop, result, "own", self._results[hop.target], "related", scope
-                    )
+            with findings.catching():
+                hop = paths.hop(self.model, name, each)
+                if (relationship.report or is_unchecked) and hop.target in self.results:
+                    match = Match(hop, result, "own", self.results[hop.target], "related", scope)
                     rows = trees.select([], result.source("own"))
                     guards += match.guards_against_several(rows) if relationship.report else []
                     guards += match.guards_against_none(rows)
+        for position, index in enumerate(pipeline.indexes):
+            with findings.catching(*(at := ("pipelines", name, "indexes", position))):
+                columns = checks.index_columns(index, result)
+                guards += [checks.unique_guard(columns, result, at)] if index.unique else []
+        if all(used in self.results for used in self.model.checked_against[name]):
+            for title, check in pipeline.checks.items():
+                with findings.catching(*(here := ("pipelines", name, "checks", title))):
+                    guards.append(checks.check_guard(title, check, result, scope, here))
         return guards
 
-    def _compile(self, name: str, staged: Relation | None) -> PipelinePlan | None:
-        pipeline, scope, here = self.model.pipelines[name], self.scope(name), ("pipelines", name)
-        steps: list[tuple[Step, str, KeyPath]] = []
-        if staged:
-            first = visible_part(staged, pipeline)
-        elif pipeline.from_:
-            first = self._results[self.model.pipeline_name(pipeline.from_)]
-        else:
-            first = _NO_ROWS
-            steps.append(
-                (WarehouseSql.model_construct(sql=pipeline.sql or ""), "sql", (*here, "sql"))
-            )
-        if not staged and (selection := Selection.of(pipeline)):
-            steps.append((selection, "input", here))
-        for index, step in enumerate(pipeline.steps):
-            label = f"step {index + 1}" + (f": {step.name}" if step.name else "")
-            steps.append((step, label, (*here, "steps", index)))
+    def holds_secret(self, query: exp.Query) -> bool:
+        """Such a query may be run, but not stored as a view."""
+        secrets = self.model.secrets
+        return any(secrets.appear_in(literal.name) for literal in query.find_all(exp.Literal))
 
-        rows = self._binder.know(self._marked_sensitive(name, first))
-        plans: list[StepPlan] = []
-        unmatched: list[tuple[StepPlan, Match, list[Guard]]] = []
-        for step, label, at in steps:
-            compiler = StepCompiler(step, rows, label.partition(":")[0], at, scope, self.scope)
-            with self.model.findings.catching(*at):
-                plans.append(compiler.compile(f"{name} ({label})"))
-                plan, rows = plans[-1], plans[-1].output
-                unmatched += [(plan, *each) for each in compiler.unmatched]
-                if len(plans) < len(steps) and self._must_check_key(name, rows):
-                    plan.guards.append(key_guard(rows, (*at, "key"), f" after {label}"))
-                    rows = replace(rows, unique=True)
-                continue
-            return None
+    def _compile(self, name: str, staged: Relation | None) -> PipelinePlan:
+        model, scope = self.model, self.scope(name)
+        pipeline = model.pipelines[name]
+        first = self.results[model.pipeline_name(pipeline.from_)] if pipeline.from_ else staged
+        layers = Layers(self._marked_sensitive(name, first or _NO_ROWS), scope)
+        steps, last_guard = steps_of(name, pipeline), None
+        for number, (step, label, at) in enumerate(steps, 1):
+            layers.begin_step(label.partition(":")[0])
+            if first and number == 1:
+                layers.add_named(INPUT, layers.rows.select(), layers.rows.columns)
+            with located(*at):
+                StepCompiler(step, layers, at, scope).compile(f"{name} ({label})")
+            rows = layers.rows
+            if rows.key and not rows.unique and pipeline.unique_key:
+                if number < len(steps):
+                    layers.step.guards.append(key_guard(rows, (*at, "key"), f" after {label}"))
+                else:
+                    stored = replace(rows, table=self._table(name))
+                    last_guard = key_guard(stored, (*at, "key"), " in the result")
+                layers.rows = replace(rows, unique=True)
+        result = replace(layers.rows, table=self._table(name))
+        self._check_result(name, result)
+        plan = PipelinePlan(
+            name, first, layers.steps, result, scope.reads, layers.carried, last_guard
+        )
+        plan.is_table = self._is_table(plan)
+        return plan
 
-        result = replace(
-            rows, table=trees.table(WAREHOUSE, self.model.physical_name(name)), partial=False
-        )
-        guards = []
-        if self._must_check_key(name, result):
-            guards.append(
-                key_guard(result, (*steps[-1][2], "key") if steps else here, " in the result")
-            )
-            result = replace(result, unique=True)
-        self._check_unmatched_in_steps(name, unmatched)
-        with self.model.findings.catching(*here, "sensitive"):
-            if exposed := [column.name for column in result.columns if column.sensitive]:
-                raise ModelError(
-                    f"The sensitive column {names.listed(exposed)} reaches the result. Add it to "
-                    "a step's `drop`."
-                )
-        compiled = PipelinePlan(
-            name, None if first is _NO_ROWS else first, plans, result, False, guards
-        )
-        compiled.is_table = self._is_table(compiled, scope)
-        return compiled
+    def _table(self, name: str) -> exp.Table:
+        return trees.table(WAREHOUSE, self.model.physical_name(name))
 
     def _marked_sensitive(self, name: str, rows: Relation) -> Relation:
         marked = set()
         for position, column in enumerate(self.model.pipelines[name].sensitive):
             with self.model.findings.catching("pipelines", name, "sensitive", position):
-                marked.add(rows.column(column).name)
-        columns = tuple(replace(column, sensitive=column.name in marked) for column in rows.columns)
-        return replace(rows, columns=columns) if marked else rows
+                if rows.find(column) or not self.model.pipelines[name].source:
+                    marked.add(rows.column(column).name)
+        return replace(
+            rows, columns=tuple(replace(c, sensitive=c.name in marked) for c in rows.columns)
+        )
 
-    def _must_check_key(self, name: str, rows: Relation) -> bool:
-        return bool(rows.key) and not rows.unique and self.model.pipelines[name].unique_key
+    def _check_result(self, name: str, result: Relation) -> None:
+        findings, here = self.model.findings, ("pipelines", name)
+        if exposed := [column.name for column in result.columns if column.sensitive]:
+            message = f"The sensitive column {names.listed(exposed)} reaches the result."
+            findings.error(f"{message} Add it to a step's `drop`.", (*here, "sensitive"))
+        for column, value in (self.model.pipelines[name].unknown_member or {}).items():
+            with findings.catching(*here, "unknown_member", column):
+                type_ = result.column(column).type
+                try:
+                    _ = value and type_.value(value.text)
+                except ValueError as error:
+                    raise ModelError(str(error)) from None
 
-    def _check_unmatched_in_steps(
-        self, name: str, unmatched: list[tuple[StepPlan, Match, list[Guard]]]
-    ) -> None:
-        """A relationship is checked where its lookups use it, unless reports follow it."""
-        for step, match, guards in unmatched:
-            if not match.hop.relationship.report:
-                step.guards += guards
-                self._checked_by_lookups.add((name, match.hop.name))
-
-    def _is_table(self, plan: PipelinePlan, scope: Scope) -> bool:
-        pipeline = self.model.pipelines[plan.name]
+    def _is_table(self, plan: PipelinePlan) -> bool:
+        pipeline, at = self.model.pipelines[plan.name], ("pipelines", plan.name, "materialize")
+        if pipeline.materialize == "view" and plan.durable:
+            self.model.findings.error("A pipeline that keeps history must be a table.", at)
         if pipeline.materialize == "table" or (pipeline.materialize is None and pipeline.steps):
             return True
-        if scope.reads_clock or self.holds_secret(plan.query()):
+        if plan.steps and (plan.reads.clock or self.holds_secret(plan.query())):
             if pipeline.materialize == "view":
-                self.model.findings.warn(
+                message = (
                     "It is stored as a table, since its SQL holds the run's clock or a ${...} "
-                    "value.",
-                    ("pipelines", plan.name, "materialize"),
+                    "value."
                 )
+                self.model.findings.warn(message, at)
             return True
         return False
-
-    def holds_secret(self, query: exp.Query) -> bool:
-        """Such a query may be run, but not stored as a view."""
-        return any(
-            self.model.secrets.appear_in(literal.name) for literal in query.find_all(exp.Literal)
-        )

@@ -8,7 +8,7 @@ from dataclasses import replace
 from pydantic import Field
 
 from starloom import names
-from starloom.errors import ModelError, located
+from starloom.errors import KeyPath, ModelError, located
 from starloom.model.pipeline import Pipeline
 from starloom.plugin.context import Context
 from starloom.plugin.options import walk
@@ -26,7 +26,22 @@ def visible_part(staged: Relation, pipeline: Pipeline) -> Relation:
     text = "\n".join(word for word in words if isinstance(word, str)).lower()
     hidden = [name for name in BOOKKEEPING if not re.search(rf"(?<!\w){name}(?!\w)", text)]
     columns = tuple(column for column in staged.columns if column.name not in hidden)
-    return replace(staged, columns=columns, partial=len(columns) < len(staged.columns))
+    return replace(staged, columns=columns)
+
+
+def steps_of(name: str, pipeline: Pipeline) -> list[tuple[Step, str, KeyPath]]:
+    """Its steps, each with a label and its place, after those that its own options amount to."""
+    here = ("pipelines", name)
+    steps: list[tuple[Step, str, KeyPath]] = []
+    if not pipeline.source:
+        if pipeline.sql:
+            steps.append((WarehouseSql.model_construct(sql=pipeline.sql), "sql", here))
+        if selection := Selection.of(pipeline):
+            steps.append((selection, "selection", here))
+    for index, step in enumerate(pipeline.steps):
+        label = f"step {index + 1}" + (f": {step.name}" if step.name else "")
+        steps.append((step, label, (*here, "steps", index)))
+    return steps
 
 
 class WarehouseSql(Step):
@@ -43,7 +58,7 @@ class WarehouseSql(Step):
 class Selection(Step):
     """Does for rows that are already in the warehouse what loading does for a source's."""
 
-    type = "input"
+    type = "rows"
     reach = "row"
     pipeline: Pipeline = Field(exclude=True)
 

@@ -2,58 +2,83 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-
 from sqlglot import exp
 
 from starloom import names
 from starloom.compile.matching import Match
+from starloom.compile.reach import Trace
 from starloom.compile.scope import Scope
 from starloom.errors import ModelError
 from starloom.model import paths
 from starloom.plugin.relation import Column, Guard, Relation
 from starloom.sql import trees
-from starloom.sql.trees import Node
+from starloom.sql.trees import Node, template
 
 
 class Joins:
     """The joins of one layer of a step."""
 
     def __init__(
-        self, rows: Relation, step_input: Relation, scope: Scope, scope_of: Callable[[str], Scope]
+        self, rows: Relation, carried: tuple[str, ...], step_input: Relation, scope: Scope
     ) -> None:
-        self.query = trees.select([], rows.source())
         self.guards: list[Guard] = []
-        self.matches: dict[str, Match] = {}
-        self.unmatched: list[tuple[Match, list[Guard]]] = []
-        self._rows, self._input, self._scope, self._scope_of = rows, step_input, scope, scope_of
+        self.checked: set[str] = set()
+        """The relationships whose unmatched values `guards` look for."""
+        self._query = trees.select([], rows.source())
+        self._matches: dict[str, Match] = {}
+        self._rows, self._carried, self._input, self._scope = rows, carried, step_input, scope
 
     def look_up(self, path: str, visible: Relation) -> tuple[Node, Column]:
         """The related column. `visible` is the layer's rows as this one lookup may see them."""
-        found = paths.follow(self._scope.model, self._scope.name, path)
+        scope = self._scope
+        found = paths.follow(scope.model, scope.name, path)
         own, own_alias, alias = visible, self._rows.table.name, "related "
+        way: list[Match] = []
         for hop in found.hops:
-            related = (
-                self._input if hop.target == self._scope.name else self._scope.pipeline(hop.target)
-            )
+            related = self._input if hop.target == scope.name else scope.result_of(hop.target)
             alias += hop.name
-            match = Match.bind(hop, own, own_alias, related, alias, self._scope_of(hop.owner))
-            if alias not in self.matches:
-                self.matches[alias] = match
-                self.guards += match.guards_against_several(self.query)
-                if own is visible:
-                    self.unmatched.append((match, match.guards_against_none(self.query)))
-                self.query.join(match.join(), copy=False)
+            way.append(Match(hop, own, own_alias, related, alias, scope))
+            if alias not in self._matches:
+                self._add(way)
             own, own_alias, alias = related, alias, f"{alias}."
         column = own.find(found.column)
         if column is None:
-            raise ModelError(self._unknown(found, own))
-        return column.ref(own_alias), column
+            raise ModelError(self._no_such_column(found, own))
+        return self._or_unknown(column, way[-1]), column
 
     def select(self, items: list[Node]) -> exp.Select:
-        return self.query.select(*items, copy=False)
+        return self._query.select(*items, copy=False)
 
-    def _unknown(self, path: paths.LookupPath, related: Relation) -> str:
+    def _add(self, way: list[Match]) -> None:
+        match, reads = way[-1], self._scope.reads
+        self._matches[match.alias] = match
+        self.guards += match.guards_against_several(self._query)
+        if len(way) == 1 and not match.hop.relationship.report:  # Else the result is checked.
+            self.guards += match.guards_against_none(self._query)
+            self.checked.add(match.hop.name)
+        self._query.join(match.join(self._query), copy=False)
+        trace = Trace(self._rows, self._carried, tuple(way))
+        if match.hop.target == self._scope.name:
+            reads.other_rows("a lookup into itself")
+        elif trace.is_on_key:
+            reads.traces.setdefault(match.hop.target, []).append(trace)
+        else:
+            reads.pipelines.add(match.hop.target)
+
+    def _or_unknown(self, column: Column, match: Match) -> Node:
+        member = self._scope.model.pipelines[match.hop.target].unknown_member or {}
+        name = names.find(column.name, member)
+        if match.hop.relationship.on_unmatched != "unknown" or name is None:
+            return column.ref(match.alias)
+        unknown = self._scope.literal(member[name], column.type)
+        return template(
+            "CASE WHEN :unmatched THEN :unknown ELSE :found END",
+            unmatched=match.is_unmatched(),
+            unknown=trees.cast(unknown, column.type),
+            found=column.ref(match.alias),
+        )
+
+    def _no_such_column(self, path: paths.LookupPath, related: Relation) -> str:
         target = path.hops[-1].target
         relationships = self._scope.model.pipelines[target].relationships
         first, dot, _ = path.column.partition(".")

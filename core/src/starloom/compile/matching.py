@@ -1,95 +1,102 @@
-"""Binds a relationship to the columns on its two sides."""
+"""A relationship, bound to the columns on its two sides."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Iterable
 
 from sqlglot import exp
 
 from starloom import names
+from starloom.compile import revisions
+from starloom.compile.pairing import Pair, match_pairs, pair
 from starloom.compile.scope import Scope, Sides
 from starloom.errors import ModelError, located
 from starloom.model.paths import Hop
-from starloom.plugin.relation import Column, Guard, Relation
+from starloom.plugin.relation import Guard, Relation
 from starloom.sql import trees
 from starloom.sql.trees import Node, template
 
-SOURCE = "_source"
 
-
-@dataclass
 class Match:
-    """A relationship from `own` rows, called `own_alias` in the query, to `related` ones."""
+    """From `own` rows, called `own_alias` in the query, to `related` ones, called `alias`."""
 
-    hop: Hop
-    own: Relation
-    own_alias: str
-    related: Relation
-    alias: str
-    pairs: list[tuple[Column, Column]]
-    when: Node | None
-
-    @classmethod
-    def bind(
-        cls, hop: Hop, own: Relation, own_alias: str, related: Relation, alias: str, scope: Scope
-    ) -> Match:
+    def __init__(
+        self, hop: Hop, own: Relation, own_alias: str, related: Relation, alias: str, scope: Scope
+    ) -> None:
+        self.hop, self.own, self.own_alias, self.related, self.alias = (
+            hop,
+            own,
+            own_alias,
+            related,
+            alias,
+        )
+        self._rows: Node = related.source()
+        self._key = list(related.key)
+        self._further: list[Node] = []
+        self._latest: Pair | None = None
+        with located(*hop.at, "as_of"):
+            self._bind_time()
         with located(*hop.at, "match"):
-            pairs = _pairs(hop, own, related)
-        when = None
+            self.pairs = match_pairs(hop, own, related, self._key)
         if hop.relationship.when is not None:
             with located(*hop.at, "when"):
                 sides = Sides(own_alias, hop.name, related, alias)
-                when = scope.condition(hop.relationship.when, own, sides)
-                join = exp.Join(this=related.source(alias), on=when.copy())
-                scope.binder.bind(
-                    trees.select([exp.Null()], own.source(own_alias)).join(join, copy=False)
+                when = scope.with_parameters_of(hop.owner).condition(
+                    hop.relationship.when, own, sides
                 )
-        return cls(hop, own, own_alias, related, alias, pairs, when)
+                join = exp.Join(this=related.source(alias), on=when.copy())
+                scope.binder.bind(trees.select([exp.Null()], own.source(own_alias)).join(join))
+                self._further.append(when)
 
-    @property
-    def is_on_key(self) -> bool:
-        """Whether no two related rows can match: the columns cover a key that is sure not to
-        repeat."""
-        blurred = self.hop.relationship.ignore_case
-        matched = {
-            r.name
-            for o, r in self.pairs
-            if not (blurred and r.type.kind == "text") and _exact(o, r)
-        }
-        return self.related.unique and set(self.related.key) <= matched
+    def join(self, rows: exp.Select) -> exp.Join:
+        """`rows`, here and below, is the query that the join is about to be added to."""
+        if not (self._latest and self._further):
+            method = "ASOF" if self._latest else None
+            return exp.Join(this=self._source(), side="LEFT", method=method, on=self._condition())
+        keys = {f"own {column.name}": column for column in self._own_columns()}
+        items = [trees.named(column.copy(), name) for name, column in keys.items()]
+        found = self._matches(rows, [*items, *(c.ref(self.alias) for c in self.related.columns)])
+        on = trees.all_of(
+            trees.same(column, trees.column(name, self.alias)) for name, column in keys.items()
+        )
+        return exp.Join(this=trees.aliased(found, self.alias), side="LEFT", on=on)
 
-    def join(self) -> exp.Join:
-        return exp.Join(this=self.related.source(self.alias), side="LEFT", on=self._condition())
+    def equalities(self, pairs: Iterable[Pair]) -> list[Node]:
+        equalities: list[Node] = []
+        for each in pairs:
+            left, right = self._sides(each)
+            if self.hop.relationship.ignore_case and each[0].type.kind == "text":
+                left, right = exp.Lower(this=left), exp.Lower(this=right)
+            equalities.append(exp.EQ(this=left, expression=right))
+        return equalities
+
+    def is_unmatched(self) -> Node:
+        """After the join: the own values are all given, and found no row."""
+        _, witness = self._latest or self.pairs[0]
+        return trees.all_of([*self._given(), template(":c IS NULL", c=witness.ref(self.alias))])
 
     def guards_against_several(self, rows: exp.Select) -> list[Guard]:
-        """`rows` is the query that the join is about to be added to."""
-        if self.is_on_key:
+        if self._is_on_key():
             return []
-        join = exp.Join(this=self.related.source(self.alias), on=self._condition())
+        shown = [column.name for column in self._own_columns()]
         count = exp.Count(this=exp.Star())
-        query = self._per_value(rows, trees.named(count, "matches")).join(join, copy=False)
+        found = self._matches(rows, self._own_columns() or [exp.Null()])
+        query = trees.select([*shown, trees.named(count, "matches")], found)
+        query = query.group_by(*map(trees.column, shown)) if shown else query
         problem = (
             f"The relationship '{self.hop.name}' finds several rows of '{self.hop.target}' for "
             "one row"
         )
         cure = "Match on its key, narrow the match with `when`, or remove its duplicates."
-        return [
-            Guard(
-                problem, query.having(template(":n > 1", n=count), copy=False), cure, at=self.hop.at
-            )
-        ]
+        return [Guard(problem, query.having(template(":n > 1", n=count)), cure, at=self.hop.at)]
 
     def guards_against_none(self, rows: exp.Select) -> list[Guard]:
         action = self.hop.relationship.on_unmatched
         if action not in ("warn", "fail"):
             return []
-        found = trees.select(
-            [exp.Literal.number(1)], self.related.source(self.alias), self._condition()
-        )
-        given = [template(":own IS NOT NULL", own=own.ref(self.own_alias)) for own, _ in self.pairs]
-        query = self._per_value(rows).where(
-            trees.all_of([*given, exp.Not(this=exp.Exists(this=found))])
-        )
+        found = trees.select([exp.Literal.number(1)], self._source(), self._condition())
+        missing = trees.all_of([*self._given(), exp.Not(this=exp.Exists(this=found))])
+        query = trees.select(self._own_columns() or [exp.Null()], self._own_values(rows), missing)
         problem = (
             f"The relationship '{self.hop.name}' finds no row of '{self.hop.target}' for some "
             "values"
@@ -101,72 +108,94 @@ class Match:
             Guard(problem, query, cure, "error" if action == "fail" else "warning", self.hop.at)
         ]
 
-    def _per_value(self, rows: exp.Select, *aggregates: Node) -> exp.Select:
-        """A query over the distinct values of the own columns that the relationship reads."""
-        read = [c.name for c in self._condition().find_all(exp.Column) if c.table == self.own_alias]
-        columns: list[Node] = [trees.column(name, self.own_alias) for name in dict.fromkeys(read)]
-        values = rows.select(*(columns or [exp.Null()]), append=False).distinct(copy=False)
-        query = trees.select(
-            [*(c.copy() for c in columns), *aggregates] or [exp.Null()],
-            trees.aliased(values, self.own_alias),
-        )
-        return (
-            query.group_by(*(c.copy() for c in columns), copy=False)
-            if aggregates and columns
-            else query
-        )
+    def _bind_time(self) -> None:
+        hop, related, as_of = self.hop, self.related, self.hop.relationship.as_of
+        self._moment = None
+        if isinstance(as_of, dict):
+            ((mine, theirs),) = as_of.items()
+            self._latest = pair(hop, self.own.column(mine), related, theirs)
+            self._moment = self._latest[0]
+            self._key = [name for name in self._key if name != self._latest[1].name]
+        elif related.revisions and not self._names_the_revision():
+            self._key, self._rows = revisions.business_key(related), revisions.latest(related)
+            if as_of:
+                self._moment, _ = pair(
+                    hop, self.own.column(as_of), related, related.revisions.start
+                )
+                self._rows = revisions.with_spans(related)
+                self._further.append(
+                    revisions.in_force(self._moment.ref(self.own_alias), self.alias)
+                )
+        elif as_of:
+            raise ModelError(
+                f"'{hop.target}' has no history, so `as_of` must name its column too: "
+                f"`as_of: {{{as_of}: its date}}`."
+            )
+
+    def _names_the_revision(self) -> bool:
+        assert self.related.revisions
+        match = self.hop.relationship.match
+        if isinstance(match, list):
+            return len(match) == len(self.related.key)
+        return bool(names.find(self.related.revisions.start, match.values()))
+
+    def _is_on_key(self) -> bool:
+        """Whether no two related rows can match. Two large integers can equal the same float."""
+        blurs_text = self.hop.relationship.ignore_case
+        matched = {
+            theirs.name
+            for mine, theirs in self.pairs
+            if not (blurs_text and theirs.type.kind == "text")
+            and (mine.type.kind != "float" or theirs.type.kind == "float")
+        }
+        return self.related.unique and set(self._key) <= matched
+
+    def _source(self) -> Node:
+        return trees.aliased(self._rows.copy(), self.alias)
+
+    def _sides(self, each: Pair) -> tuple[Node, Node]:
+        mine, theirs = each
+        left, right = mine.ref(self.own_alias), theirs.ref(self.alias)
+        if "null" in (mine.type.kind, theirs.type.kind):
+            type_ = theirs.type if mine.type.kind == "null" else mine.type
+            return trees.cast(left, type_), trees.cast(right, type_)
+        return left, right
 
     def _condition(self) -> Node:
-        parts: list[Node] = []
-        for own, related in self.pairs:
-            left: Node = own.ref(self.own_alias)
-            right: Node = related.ref(self.alias)
-            if "null" in (own.type.kind, related.type.kind):
-                left, right = trees.cast(left, own.type), trees.cast(right, own.type)
-            elif self.hop.relationship.ignore_case and own.type.kind == "text":
-                left, right = exp.Lower(this=left), exp.Lower(this=right)
-            parts.append(exp.EQ(this=left, expression=right))
-        return trees.all_of([*parts, self.when.copy()] if self.when else parts)
+        parts = [*self.equalities(self.pairs), *(each.copy() for each in self._further)]
+        if self._latest:
+            mine, theirs = self._sides(self._latest)
+            parts.append(exp.GTE(this=mine, expression=theirs))
+        return trees.all_of(parts)
 
+    def _given(self) -> list[Node]:
+        columns = [*(mine for mine, _ in self.pairs), *filter(None, [self._moment])]
+        return [template(":c IS NOT NULL", c=column.ref(self.own_alias)) for column in columns]
 
-def _exact(own: Column, related: Column) -> bool:
-    """Two large integers can equal the same float."""
-    return own.type.kind != "float" or related.type.kind == "float"
+    def _own_columns(self) -> list[exp.Column]:
+        read = (
+            c.name
+            for c in self._condition().find_all(exp.Column, bfs=False)
+            if c.table == self.own_alias
+        )
+        return [trees.column(name, self.own_alias) for name in dict.fromkeys(read)]
 
+    def _own_values(self, rows: exp.Select) -> Node:
+        values = rows.select(*(self._own_columns() or [exp.Null()]), append=False).distinct(
+            copy=False
+        )
+        return trees.aliased(values, self.own_alias)
 
-def _pairs(hop: Hop, own: Relation, related: Relation) -> list[tuple[Column, Column]]:
-    match = hop.relationship.match
-    merged = bool(own.find(SOURCE)) and SOURCE in related.key
-    if isinstance(match, list):
-        implied = merged and not names.find(SOURCE, match)
-        key = [name for name in related.key if not (implied and name == SOURCE)]
-        if match and len(key) != len(match):
-            has = f"the key {names.listed(key)}" if key else "no key"
-            raise ModelError(
-                f"`match` names {names.counted(len(match), 'column')}, but '{hop.target}' has "
-                f"{has}. "
-                "Match its key column by column, or write `match: {own: related}`."
-            )
-        if names.find(SOURCE, match) and SOURCE in key:
-            key.remove(SOURCE)
-            key.insert([names.fold(name) for name in match].index(SOURCE), SOURCE)
-        match = dict(zip(match, key, strict=False))
-    if merged and not names.find(SOURCE, match.values()):
-        match = {SOURCE: SOURCE} | match
-    pairs = [
-        (own.column(mine), _related_column(hop, related, theirs)) for mine, theirs in match.items()
-    ]
-    for mine, theirs in pairs:
-        if not mine.type.compares_with(theirs.type):
-            raise ModelError(
-                f"'{mine.name}' is {mine.type}, but '{theirs.name}' of '{hop.target}' is "
-                f"{theirs.type}, "
-                "so they cannot match. Declare the same type for both in `types`."
-            )
-    return pairs
-
-
-def _related_column(hop: Hop, related: Relation, name: str) -> Column:
-    if column := related.find(name):
-        return column
-    raise ModelError(f"'{hop.target}' has no column '{name}'. {names.suggest(name, related.names)}")
+    def _matches(self, rows: exp.Select, items: Iterable[Node]) -> exp.Select:
+        """A row for each distinct own value and each related row that it finds."""
+        query = trees.select(items, self._own_values(rows))
+        query = query.join(exp.Join(this=self._source(), on=self._condition()), copy=False)
+        if self._latest is None:
+            return query
+        newest_first = exp.Order(
+            expressions=[exp.Ordered(this=self._latest[1].ref(self.alias), desc=True)]
+        )
+        rank = exp.Window(
+            this=template("rank()"), partition_by=self._own_columns(), order=newest_first
+        )
+        return query.qualify(template(":rank = 1", rank=rank), copy=False)

@@ -6,21 +6,27 @@ from dataclasses import dataclass, field
 
 from sqlglot import exp
 
+from starloom.compile.reach import Reads
+from starloom.plugin.durable import Durable
 from starloom.plugin.relation import Guard, Relation
 from starloom.sql import trees
+from starloom.sql.trees import Node
 
-STAGING, WAREHOUSE, STATE = "staging", "warehouse", "_starloom"
+STAGING, WAREHOUSE, HISTORY, STATE = "staging", "warehouse", "history", "_starloom"
+INPUT = "input"
+"""The first layer. A patch narrows it to the rows that are affected."""
 
 
 @dataclass
 class StepPlan:
     """A step as named queries, each of which reads earlier ones. The last is its output."""
 
-    output: Relation
-    layers: dict[str, exp.Query]
-    guards: list[Guard]
-    sensitive: set[str]
+    layers: dict[str, exp.Query] = field(default_factory=dict)
+    guards: list[Guard] = field(default_factory=list)
+    durable: Durable | None = None
+    sensitive: set[str] = field(default_factory=set)
     """The names under which sensitive columns pass through it."""
+    checked_relationships: set[str] = field(default_factory=set)
 
 
 @dataclass
@@ -29,33 +35,51 @@ class PipelinePlan:
     input: Relation | None
     steps: list[StepPlan]
     result: Relation
-    is_table: bool
-    guards: list[Guard] = field(default_factory=list)
-    """Rules about the result, once it is stored."""
+    reads: Reads
+    carried: tuple[str, ...]
+    """The names that the input's key has in the result."""
+    key_guard: Guard | None
+    """Absent where the key is sure to hold."""
+    is_table: bool = False
 
     @property
     def sensitive(self) -> set[str]:
-        loaded = (
-            {column.name for column in self.input.columns if column.sensitive}
-            if self.input
-            else set()
-        )
-        return loaded.union(*(step.sensitive for step in self.steps))
+        return set[str]().union(*(step.sensitive for step in self.steps))
 
-    def query(self) -> exp.Query:
-        """The result's rows."""
-        last = self.steps[-1].output if self.steps else self.input
-        assert last
-        return self.complete(trees.select(self.result.names, last.table.copy()))
+    @property
+    def durable(self) -> Durable | None:
+        return next((step.durable for step in self.steps if step.durable), None)
 
-    def complete(self, query: exp.Query) -> exp.Query:
+    @property
+    def why_whole(self) -> str | None:
+        """Why it cannot be patched row by row; None if it can."""
+        if self.reads.whole:
+            return f"{self.reads.whole} needs all rows"
+        if not (self.result.unique and self.input and self.input.unique):
+            return (
+                "it has no unique key" if not self.result.unique else "its input has no unique key"
+            )
+        if not self.carried or not set(self.carried) <= set(self.result.key):
+            return "its key does not contain its input's"
+        return None
+
+    def query(self, only: Node | None = None) -> exp.Query:
+        """The result's rows; with `only`, those that come from input rows that meet it."""
+        if self.steps:
+            last = trees.table(None, list(self.steps[-1].layers)[-1])
+            return self.complete(trees.select(self.result.names, last), only)
+        assert self.input
+        return trees.select(self.result.names, self.input.table.copy(), only and only.copy())
+
+    def complete(self, query: exp.Query, only: Node | None = None) -> exp.Query:
         """A copy of `query`, with the layers that it reads in front."""
         needed, layers = _layers_read(query), []
         for step in reversed(self.steps):
             for name, layer in reversed(step.layers.items()):
                 if name in needed:
                     needed |= _layers_read(layer)
-                    layers.append((name, layer.copy()))
+                    narrowed = name == INPUT and only is not None
+                    layers.append((name, layer.where(only) if narrowed else layer.copy()))
         return trees.with_ctes(query.copy(), reversed(layers))
 
     def views(self) -> dict[str, exp.Query]:

@@ -13,10 +13,13 @@ from starloom import names
 from starloom.compile import ties
 from starloom.compile.binder import Binder
 from starloom.compile.conditions import Typed, compare
+from starloom.compile.plan import HISTORY
+from starloom.compile.reach import Reads
 from starloom.datatypes import TEXT, TIMESTAMP, DataType, natural_type
 from starloom.errors import ModelError, located
 from starloom.model.model import Model
 from starloom.plugin.conditions import Comparison, Condition, Group, split_commas
+from starloom.plugin.durable import StoredTable
 from starloom.plugin.parameters import Parameter
 from starloom.plugin.relation import Column, Relation
 from starloom.plugin.scalars import Value
@@ -39,33 +42,53 @@ class Sides:
     related_alias: str
 
 
-class Scope:
-    """The `Context` of one pipeline."""
+@dataclass(frozen=True)
+class Surroundings:
+    """What all of a model's pipelines are compiled against."""
 
-    def __init__(
-        self,
-        model: Model,
-        pipeline: str,
-        binder: Binder,
-        results: Mapping[str, Relation],
-        clock: datetime,
-    ) -> None:
-        self.model, self.name, self.binder = model, pipeline, binder
-        self.reads_clock = False
-        self._results, self._clock = results, clock
+    model: Model
+    binder: Binder
+    results: Mapping[str, Relation]
+    stored: Mapping[str, StoredTable]
+    clock: datetime
+
+
+class Scope:
+    """The `Context` of one pipeline. It notes in `reads` what the pipeline's SQL depends on."""
+
+    def __init__(self, around: Surroundings, pipeline: str, reads: Reads | None = None) -> None:
+        self.model, self.binder, self.name = around.model, around.binder, pipeline
+        self.reads = reads or Reads()
+        self._around = around
+
+    def with_parameters_of(self, pipeline: str) -> Scope:
+        return Scope(self._around, pipeline, self.reads)
 
     @property
     def clock(self) -> datetime:
-        self.reads_clock = True
-        return self._clock
+        self.reads.clock = True
+        return self._around.clock
 
-    def pipeline(self, name: str) -> Relation:
-        name = self.model.pipeline_name(name)
-        if name not in self._results:
+    def result_of(self, name: str) -> Relation:
+        if name not in self._around.results:
             raise ModelError(
                 f"The step reads the pipeline '{name}', but does not name it in `uses`."
             )
-        return self._results[name]
+        return self._around.results[name]
+
+    def pipeline(self, name: str) -> Relation:
+        name = self.model.pipeline_name(name)
+        self.reads.pipelines.add(name)
+        return self.result_of(name)
+
+    def stored_table(self, name: str | None = None) -> StoredTable | None:
+        stored = self._around.stored
+        if name and names.find(name, self.model.pipelines) not in (None, self.name):
+            raise ModelError(f"The pipeline '{name}' is still in the model, and keeps its history.")
+        return stored.get(names.find(name or self.name, stored) or "")
+
+    def durable_table(self, columns: Sequence[Column]) -> Relation:
+        return self.binder.know(Relation(trees.table(HISTORY, self.name), tuple(columns)))
 
     def expression(
         self, text: str, rows: Relation, *, order_by: Sequence[str] = (), sides: Sides | None = None
@@ -79,6 +102,10 @@ class Scope:
             elif not placeholder_of(node.this) and (found := self._column(node, rows, sides)):
                 typed[id(node.replace(found[0]))] = found[1]
         self._fill(root, rows, lambda node: typed.get(id(node)))
+        if root.find(exp.Window) or any(
+            t.name == rows.table.name for t in root.find_all(exp.Table)
+        ):
+            self.reads.other_rows("a window or subquery")
         ties.break_ties(root, rows, self.ordering(order_by, rows) if order_by else [])
         tree: Node = root.this.pop()
         return tree

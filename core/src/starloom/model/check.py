@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 from graphlib import CycleError, TopologicalSorter
 from itertools import pairwise
@@ -14,6 +15,8 @@ from starloom.plugin.conditions import Comparison
 from starloom.plugin.options import Expression, walk
 from starloom.sql import placeholders
 from starloom.sql.parse import parse_expression, parse_query
+
+_DATE_LIKE = re.compile(r"\d{1,4}[/.-]\d\d?[/.-]\d{2,4}|\d\d?[ -][A-Za-z]{3,9}[ -]\d{4}")
 
 Use = tuple[str, KeyPath]
 """A pipeline that another reads, and the option that says so."""
@@ -29,6 +32,7 @@ def check(model: Model) -> None:
         with findings.catching("dates"):
             model.pipeline_name(model.settings.dates)
     _check_physical_names(model)
+    _check_parameters(model)
     uses = {name: dict(_uses(model, name)) for name in model.pipelines}
     for name in _in_order(model, uses):
         is_sound = name in model.pipelines and all(used in model.uses for used in uses[name])
@@ -47,9 +51,24 @@ def _check_physical_names(model: Model) -> None:
             model.findings.error(f"The table '{physical}' is already the result of '{owner}'.", at)
 
 
+def _check_parameters(model: Model) -> None:
+    for name, parameter in model.parameters.items():
+        value = parameter.value
+        if (
+            parameter.data_type.kind == "text"
+            and not (parameter.type or value.quoted)
+            and _DATE_LIKE.fullmatch(value.text)
+        ):
+            message = (
+                f"The parameter '{name}' is the text '{value.text}'. Write a date like "
+                "2025-01-31, and text in quotes."
+            )
+            model.findings.warn(message, ("parameters", name))
+
+
 def _uses(model: Model, name: str) -> Iterator[Use]:
     pipeline, findings, here = model.pipelines[name], model.findings, ("pipelines", name)
-    source = next(iter(model.origins.get(name, {}).values()), None)
+    source = model.source_of(name)
     if source and pipeline.sql and not source.takes_sql:
         findings.error(f"A {source.type} source cannot run `sql`. Give `table`.", (*here, "sql"))
     if pipeline.from_:
@@ -65,7 +84,11 @@ def _uses(model: Model, name: str) -> Iterator[Use]:
             yield dates, (*here, "date_filter")
     for relationship in pipeline.relationships:
         with findings.catching():
-            paths.hop(model, name, relationship)
+            hop = paths.hop(model, name, relationship)
+            target = model.pipelines.get(hop.target)
+            if hop.relationship.unmatched == "unknown" and target and target.unknown_member is None:
+                message = f"`unmatched: unknown` needs an `unknown_member` in '{hop.target}'."
+                raise ModelError(message, at=(*hop.at, "unmatched"))
     for index, step in enumerate(pipeline.steps):
         at = (*here, "steps", index)
         for used in step.uses():
@@ -86,6 +109,8 @@ def _uses(model: Model, name: str) -> Iterator[Use]:
 
 def _uses_in_sql(model: Model, name: str, text: str, at: KeyPath) -> Iterator[Use]:
     is_for_source = at[2:] == ("sql",) and model.pipelines[name].source
+    if at[2] == "cursor":
+        return
     for placeholder in placeholders.scan(text):
         if placeholder.kind == "parameter":
             if name in model.origins or not model.pipelines[name].source:
@@ -94,7 +119,9 @@ def _uses_in_sql(model: Model, name: str, text: str, at: KeyPath) -> Iterator[Us
             if at[2] == "where" and model.pipelines[name].source:
                 raise ModelError("`where` cannot read another pipeline. Use a step's `filter`.")
             used = model.pipeline_name(placeholder.name)
-            if at[2] != "checks":  # Checks run once everything is built.
+            if at[2] == "checks":
+                model.checked_against[name].add(used)
+            else:
                 yield used, at
     if not is_for_source:
         (parse_query if at[-1] == "sql" and "calculations" not in at[-3:-2] else parse_expression)(

@@ -7,6 +7,7 @@ from typing import Any
 from pydantic import BaseModel
 from pydantic.json_schema import models_json_schema
 
+from starloom.model.checks import Check
 from starloom.model.model import Settings
 from starloom.model.pipeline import Pipeline
 from starloom.model.read import DEFAULT_WAREHOUSE
@@ -22,7 +23,7 @@ _VARIABLE = {"type": "string", "pattern": r"\$\{"}
 
 def json_schema(registry: Registry) -> dict[str, Any]:
     offers = {kind: registry.offers(kind) for kind in (*_TYPED_KINDS, "section")}
-    forms: list[type[BaseModel]] = [Settings, Pipeline, Comparison, Group]
+    forms: list[type[BaseModel]] = [Settings, Pipeline, Comparison, Group, Check]
     forms += [offer.offered for offered in offers.values() for offer in offered]
     references, whole = models_json_schema([(form, "validation") for form in forms])
     definitions = whole["$defs"]
@@ -38,6 +39,12 @@ def json_schema(registry: Registry) -> dict[str, Any]:
         "pipeline": [reference(Pipeline)],
         "condition": [_EXPRESSION, reference(Comparison), reference(Group)],
     }
+    severity = {"severity": definition(Check)["properties"]["severity"]}
+    weighed = [
+        definition(form) | {"properties": definition(form)["properties"] | severity}
+        for form in (Comparison, Group)
+    ]
+    choices["check"] = [_EXPRESSION, reference(Check), *weighed]
     for kind in _TYPED_KINDS:
         choices[kind] = [reference(offer.offered) for offer in offers[kind]]
         for offer in offers[kind]:
@@ -65,7 +72,7 @@ def _finished(node: Any, choices: dict[str, list[Any]]) -> Any:
         key: value if key == "default" else _finished(value, choices) for key, value in node.items()
     }
     if kind := node.pop("x-plugin", None):
-        return node | {"anyOf": choices[kind] or [False]}
+        return node | {"anyOf": _finished(choices[kind], choices) or [False]}
     if node.get("type") == "string" and "enum" not in node:
         return node | {"type": ["string", "number", "boolean"]}
     if node.get("type") in ("integer", "number", "boolean") and "const" not in node:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -14,6 +15,7 @@ from starloom.model.findings import Findings
 from starloom.model.pipeline import Pipeline
 from starloom.model.secrets import Secrets
 from starloom.plugin.extensions import Section
+from starloom.plugin.loading import Update
 from starloom.plugin.options import ByName, ListOf, Options, TimeZone, checked_by, plugged
 from starloom.plugin.parameters import Parameter
 from starloom.plugin.registry import Registry
@@ -91,6 +93,8 @@ class Model:
     sections: dict[str, Section] = field(default_factory=dict)
     uses: dict[str, list[str]] = field(default_factory=dict)
     """Pipeline → the pipelines that it reads. Each comes after those; faulty ones are left out."""
+    checked_against: dict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
+    """Pipeline → the pipelines that its `checks` read. They make no dependency."""
 
     @property
     def name(self) -> str:
@@ -104,8 +108,15 @@ class Model:
     def physical_name(self, pipeline: str) -> str:
         return self.pipelines[pipeline].physical_name or pipeline
 
+    def source_of(self, pipeline: str) -> Source | None:
+        return next(iter(self.origins.get(pipeline, {}).values()), None)
+
+    def update_of(self, pipeline: str) -> Update:
+        source = self.source_of(pipeline)
+        return self.pipelines[pipeline].update or (source and source.update) or Update()
+
     def parameter(self, name: str, pipeline: str) -> Parameter:
-        source = next(iter(self.origins.get(pipeline, {}).values()), None)
+        source = self.source_of(pipeline)
         scopes = [self.overrides, source.parameters if source else {}, self.parameters]
         scopes.append({"Timezone": Parameter(value=Value(self.settings.timezone, quoted=True))})
         for scope in scopes:

@@ -6,12 +6,15 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, ValidationInfo, model_validator
 
+from starloom.model.checks import Check, Index, read_check
 from starloom.plugin.conditions import Condition
+from starloom.plugin.loading import Cursor, Update
 from starloom.plugin.options import (
     ByName,
     DeclaredType,
     Expression,
     ListOf,
+    LiteralValue,
     Options,
     build,
     checked_by,
@@ -21,6 +24,7 @@ from starloom.plugin.step import Step
 
 _FOR_SOURCES_ONLY = (
     "table", "options", "aliases", "date_filter", "allow_empty", "on_bad_row", "on_schema_change",
+    "load", "cursor", "replace_by", "sync_deletes",
 )  # fmt: skip
 
 
@@ -37,17 +41,30 @@ class Relationship(Options):
     when: Condition | None = Field(
         None, description="A further condition; related columns are `Relationship.Column`."
     )
+    as_of: str | ByName[str] | None = Field(
+        None,
+        description=(
+            "`{own: related}` finds the latest related row at or before. Into a history pipeline, "
+            "the own column alone finds the revision then in force."
+        ),
+    )
     report: bool = Field(
         False, description="Reports follow it, so it is checked against the result."
     )
     active: bool = Field(True, description="`false` marks a second path for reports.")
-    unmatched: Literal["keep", "warn", "fail"] | None = Field(
+    unmatched: Literal["keep", "warn", "fail", "unknown"] | None = Field(
         None, description="For values with no match. By default `fail` with `report`, else `keep`."
     )
 
     @model_validator(mode="after")
     def _matches_something(self) -> Self:
-        if not (self.match or self.when):
+        if isinstance(self.as_of, dict) and len(self.as_of) != 1:
+            raise ValueError("`as_of` sets one own column against one related column.")
+        if not (
+            self.match
+            or isinstance(self.as_of, dict)
+            or (self.when and self.unmatched != "unknown")
+        ):
             raise ValueError("A relationship needs `match`: the columns that find the related row.")
         return self
 
@@ -85,6 +102,21 @@ class Pipeline(Options):
     date_filter: str | None = Field(
         None, description="A column to keep within the range of `dates`."
     )
+    load: Literal["full", "incremental", "once"] | None = Field(
+        None, description="By default `incremental` with a cursor, else `full`."
+    )
+    cursor: Cursor | None = Field(
+        None, description="Finds the rows that changed; by default the source's."
+    )
+    replace_by: ListOf[str] = Field(
+        [],
+        description=(
+            "For each value of these columns, the last file or read replaces all earlier rows."
+        ),
+    )
+    sync_deletes: bool = Field(
+        False, description="Also remove the rows that the source no longer has."
+    )
     allow_empty: bool = Field(False, description="Accept a source that suddenly has no rows.")
     on_bad_row: Literal["fail", "reject"] = Field(
         "fail", description="`reject` keeps bad rows in `_starloom.rejects` and goes on."
@@ -101,6 +133,14 @@ class Pipeline(Options):
         None, description="By default a view if it has no steps, else a table."
     )
     unique_key: bool = Field(True, description="`false` lets the key repeat, or be NULL.")
+    update: Update | None = Field(None, description="`add_only` leaves changed rows as they are.")
+    indexes: ListOf[Index] = Field([], description="Each is columns, or `{columns, unique}`.")
+    checks: ByName[Annotated[Check, checked_by(read_check, plugged("check"))]] = Field(
+        {}, description="Name → a rule that the result must meet."
+    )
+    unknown_member: ByName[LiteralValue] | None = Field(
+        None, description="Column → value, for relationships with `unmatched: unknown`."
+    )
     physical_name: str | None = Field(None, description="The result's name in `warehouse`.")
 
     @model_validator(mode="after")
@@ -109,6 +149,8 @@ class Pipeline(Options):
             raise ValueError(
                 "A pipeline with a `source` needs either `table` or `sql`, and no `from`."
             )
+        if self.replace_by and self.load in ("full", "once"):
+            raise ValueError("`replace_by` needs `load: incremental`.")
         if not self.source:
             if misplaced := [key for key in _FOR_SOURCES_ONLY if key in self.model_fields_set]:
                 raise ValueError(f"`{misplaced[0]}` needs a `source`.")

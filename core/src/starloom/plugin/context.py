@@ -11,6 +11,7 @@ if TYPE_CHECKING:
 
     from starloom.datatypes import DataType
     from starloom.plugin.conditions import Condition
+    from starloom.plugin.durable import StoredTable
     from starloom.plugin.relation import Column, Relation
     from starloom.plugin.scalars import Value
     from starloom.sql import Node
@@ -46,6 +47,12 @@ class Context(Protocol):
 
     def columns_of(self, query: exp.Query) -> list[Column]:
         """The columns that a query gives."""
+
+    def stored_table(self, name: str | None = None) -> StoredTable | None:
+        """The durable table that this pipeline, or one of another `name`, has filled before."""
+
+    def durable_table(self, columns: Sequence[Column]) -> Relation:
+        """This pipeline's durable table, with the columns that it is to have; see `Durable`."""
 
     def pipeline(self, name: str) -> Relation:
         """The result of a pipeline that the step names in `uses` or as `$Pipeline`."""

@@ -67,6 +67,22 @@ class Options(BaseModel):
         return kept
 
 
+class Shorthand(Options):
+    """Options of which the first may be written alone."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _first_alone(cls, given: Any) -> Any:
+        return given if isinstance(given, dict | Options) else {next(iter(cls.model_fields)): given}
+
+    @classmethod
+    def __get_pydantic_json_schema__(cls, schema: Any, handler: GetJsonSchemaHandler) -> Any:
+        whole = handler(schema)
+        return {
+            "anyOf": [next(iter(handler.resolve_ref_schema(whole)["properties"].values())), whole]
+        }
+
+
 class PluginType(Options):
     """A type that a plugin offers; `type` is its name in the model file."""
 

@@ -5,18 +5,15 @@ from __future__ import annotations
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Literal
 
 from sqlglot import exp
 
 from starloom import names
 from starloom.datatypes import DataType
 from starloom.errors import KeyPath, ModelError, Severity
+from starloom.plugin.durable import Durable
 from starloom.sql import trees
 from starloom.sql.trees import Node
-
-Reach = Literal["row", "whole"]
-"""What a changed input row can change: only the output rows that carry its key, or any."""
 
 
 @dataclass(frozen=True)
@@ -31,6 +28,17 @@ class Column:
 
 
 @dataclass(frozen=True)
+class Revisions:
+    """Marks rows as revisions over time, so that a relationship finds the one in force."""
+
+    start: str
+    """A column of the key; the rest of the key says what the row is a revision of."""
+    end: str | None = None
+    void: str | None = None
+    """A boolean column of the key that is true in rows which only cancel another."""
+
+
+@dataclass(frozen=True)
 class Relation:
     """A table, a view or an earlier step."""
 
@@ -41,8 +49,7 @@ class Relation:
     """Whether the key was made by grouping, and so may hold NULL."""
     unique: bool = False
     """Whether the key is certain not to repeat."""
-    partial: bool = False
-    """Whether the table has further columns, which `SELECT *` must not see."""
+    revisions: Revisions | None = None
 
     @property
     def names(self) -> list[str]:
@@ -67,7 +74,7 @@ class Relation:
 
         A column that has had no value is stored as text, but must combine with any type.
         """
-        if not self.partial and all(column.type.kind != "null" for column in self.columns):
+        if all(column.type.kind != "null" for column in self.columns):
             return trees.aliased(self.table.copy(), alias) if alias else self.table.copy()
         items = [
             trees.named(exp.Null(), column.name) if column.type.kind == "null" else column.ref()
@@ -101,3 +108,5 @@ class Output:
     key: tuple[str, ...] = ()
     nullable_key: bool = False
     guards: list[Guard] = field(default_factory=list)
+    revisions: Revisions | None = None
+    durable: Durable | None = None

@@ -49,6 +49,8 @@ class Value:
     def of(cls, given: object) -> Value:
         if isinstance(given, Value):
             return given
+        if given is None:
+            raise ValueError("A value is needed here.")
         if isinstance(given, list | dict):
             raise ValueError(not_one_value(given))
         if isinstance(given, str):

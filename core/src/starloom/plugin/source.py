@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 from pydantic import Field, model_validator
 
 from starloom.datatypes import DataType
+from starloom.plugin.loading import Cursor, Update
 from starloom.plugin.options import ByName, ListOf, PluginType
 from starloom.plugin.parameters import Parameter
 from starloom.plugin.request import Part, ReadRequest
@@ -58,6 +59,8 @@ class Source(PluginType):
     max_parallel: int = Field(1, ge=1, le=64, description="How many tables are read at once.")
     profile_rows: int = Field(10_000, ge=1, description="Rows sampled to find columns and types.")
     parameters: ByName[Parameter] = Field({}, description="Parameters for its pipelines only.")
+    cursor: Cursor | None = Field(None, description="For its pipelines that give none.")
+    update: Update | None = Field(None, description="For its pipelines that give none.")
     code: str | None = Field(None, description="Its own value of `_source`, beside its children's.")
     children: ByName[dict[str, Any] | None] = Field(
         {}, description="Code → the options that differ, for each further source of the same shape."

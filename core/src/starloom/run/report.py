@@ -28,6 +28,12 @@ class PipelineResult:
 
 
 @dataclass
+class PhaseOutcome:
+    rows: int | None = None
+    detail: str = ""
+
+
+@dataclass
 class RunResult:
     status: Literal["ok", "partial", "failed"] = "failed"
     pipelines: dict[str, PipelineResult] = field(default_factory=dict)
@@ -37,13 +43,18 @@ class RunResult:
     seconds: float = 0.0
 
     @property
+    def stale(self) -> list[str]:
+        """The pipelines that a quick or partial run left behind their inputs."""
+        return [name for name, each in self.pipelines.items() if each.status == "stale"]
+
+    @property
     def exit_code(self) -> int:
         if self.status == "ok":
             return 0
         return 2 if all(error.category == "model" for error in self.errors) else 1
 
     def to_dict(self) -> dict[str, Any]:
-        return asdict(self)
+        return asdict(self) | {"stale": self.stale}
 
 
 class Reporter:
@@ -60,18 +71,20 @@ class Reporter:
         for problem in list(self._findings.problems):
             self._problem(problem)
 
+    def pipeline(self, name: str) -> PipelineResult:
+        return self.result.pipelines.setdefault(name, PipelineResult())
+
     @contextmanager
-    def phase(self, pipeline: str, phase: Phase) -> Iterator[Callable[[int | None, str], None]]:
-        """Times the block, which calls what this yields to say how many rows, and what it did."""
-        outcome: list[Any] = [None, ""]
-        started, result = time.perf_counter(), self.result.pipelines[pipeline]
+    def phase(self, pipeline: str, phase: Phase) -> Iterator[PhaseOutcome]:
+        """Times the block, which fills in what this yields."""
+        outcome, started, result = PhaseOutcome(), time.perf_counter(), self.pipeline(pipeline)
         self.emit(Event("started", pipeline, phase))
         try:
-            yield lambda *told: outcome.__setitem__(slice(None), told)
+            yield outcome
         finally:
             seconds = time.perf_counter() - started
             result.seconds = round(result.seconds + seconds, 3)
-        self.emit(Event("finished", pipeline, phase, outcome[0], seconds, outcome[1]))
+        self.emit(Event("finished", pipeline, phase, outcome.rows, seconds, outcome.detail))
 
     def finish(self, published: bool) -> RunResult:
         result = self.result

@@ -2,78 +2,105 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
-from datetime import date, datetime
+from datetime import datetime
 
 from starloom import names
-from starloom.compile.compiler import Compiler
-from starloom.compile.plan import STAGING, STATE, PipelinePlan
-from starloom.errors import DataError, ModelError, StarloomError
+from starloom.compile.plan import STAGING, WAREHOUSE
+from starloom.errors import StarloomError
 from starloom.model.model import Model
-from starloom.plugin.events import Event
-from starloom.plugin.relation import Guard
-from starloom.plugin.warehouse import Session
-from starloom.run import guards
+from starloom.run.checking import check_results
 from starloom.run.failures import categorised, masked
-from starloom.run.load.job import Job
-from starloom.run.load.loader import load
+from starloom.run.load.loader import follow_visible_columns
+from starloom.run.load.loading import load_all
+from starloom.run.orphans import warn_of_orphans
 from starloom.run.report import Listener, Reporter, RunResult
-from starloom.run.state import State
-from starloom.run.store import Store
+from starloom.run.transform.transformer import Transformer
+from starloom.run.workbench import RunOptions, Workbench
 from starloom.sql import trees
-from starloom.sql.trees import template
 
 
-def run(model: Model, clock: datetime, listeners: list[tuple[str, Listener]]) -> RunResult:
-    reporter = Reporter(model.findings, listeners)
-    reporter.start(model.name, list(model.uses))
-    published = False
+class _Stopped(Exception):
+    """The model's findings have the errors."""
+
+
+def run(
+    model: Model, clock: datetime, options: RunOptions, listeners: list[tuple[str, Listener]]
+) -> RunResult:
+    reporter, published = Reporter(model.findings, listeners), False
+    chosen = _chosen(model, options)
+    reporter.start(model.name, chosen)
     if model.warehouse and not model.findings.errors:
         reporter.result.warehouse = model.secrets.hide(model.warehouse.location)
         try:
             with categorised(), model.warehouse.begin(model.settings.timezone) as session:
-                published = _Run(model, clock, session, reporter).carry_out()
+                published = _Run(
+                    Workbench(model, clock, options, session), chosen, reporter
+                ).carry_out()
         except StarloomError as error:
             model.findings.add(error)
     return reporter.finish(published)
 
 
+def _chosen(model: Model, options: RunOptions) -> list[str]:
+    named = []
+    for name in options.pipelines:
+        with model.findings.catching():
+            named.append(model.pipeline_name(name))
+    if not (options.load or options.transform):
+        model.findings.error("With --no-load and --no-transform there is nothing to do.")
+    if options.full and options.quick:
+        model.findings.error("A run is either --full or --quick.")
+    if options.pipelines and options.dependencies:
+        return model.with_upstream(named)
+    return [name for name in model.uses if name in named or not options.pipelines]
+
+
 class _Run:
-    def __init__(self, model: Model, clock: datetime, session: Session, reporter: Reporter) -> None:
-        self._model, self._clock, self._reporter = model, clock, reporter
-        self._state = State.read(session)
-        self._store = Store(session, self._state.objects)
-        self._compiler = Compiler(model, clock)
-        self._made: set[tuple[str, str]] = set()
+    def __init__(self, bench: Workbench, chosen: list[str], reporter: Reporter) -> None:
+        self._bench, self._model, self._chosen, self._reporter = (
+            bench,
+            bench.model,
+            chosen,
+            reporter,
+        )
+        self._transformer = Transformer(bench)
+        self._worked_on: list[str] = []
 
     def carry_out(self) -> bool:
-        model = self._model
-        for wave in self._waves():
-            for name in wave:
-                if name in model.origins:
-                    self._load(name)
-            for name in wave:
-                loaded = self._state.loaded.get(name) if name in model.origins else None
-                with categorised("pipelines", name):
-                    self._compiler.compile(
-                        name, loaded.relation(self._job(name).staging) if loaded else None
-                    )
-            if model.findings.errors:
-                return False
-            for name in wave:
-                self._transform(self._compiler.plans[name])
-        final = {name: self._compiler.final_guards(name) for name in model.uses}
-        if model.findings.errors:
-            return False
-        for name, rules in final.items():
-            for guard in rules:
-                with model.findings.catching("pipelines", name):
-                    self._enforce(guard, self._compiler.plans[name])
-        if model.findings.errors:
+        bench = self._bench
+        before = bench.state.dump()
+        self._forget_what_is_gone()
+        try:
+            for wave in self._waves():
+                if bench.options.load:
+                    load_all(bench, [name for name in wave if name in self._chosen], self._reporter)
+                wanted = [name for name in wave if self._prepare(name)]
+                self._stop_on_errors()
+                for name in wave:
+                    (self._transform if name in wanted else self._leave)(name)
+            check_results(bench, self._worked_on)
+            self._stop_on_errors()
+        except _Stopped:
             return False
         self._tidy()
-        self._store.session.publish()
+        warn_of_orphans(self._model, bench.state, bench.compiler.plans)
+        if bench.state.dump() != before or bench.store.owned != bench.state.objects:
+            bench.state.write(bench.store)
+        bench.store.session.publish()
         return True
+
+    def _stop_on_errors(self) -> None:
+        if self._model.findings.errors:
+            raise _Stopped
+
+    def _forget_what_is_gone(self) -> None:
+        """Whatever someone has dropped by hand is made again."""
+        state, store = self._bench.state, self._bench.store
+        for name in [n for n in state.loaded if not store.kind_of(trees.table(STAGING, n))]:
+            del state.loaded[name]
+        for name, built in list(state.built.items()):
+            if not store.kind_of(trees.table(WAREHOUSE, built.table)):
+                del state.built[name]
 
     def _waves(self) -> list[list[str]]:
         """The date pipeline is built before a load that keeps within its range."""
@@ -85,84 +112,81 @@ class _Run:
         first = model.with_upstream([model.pipeline_name(model.settings.dates)])
         return [first, [name for name in model.uses if name not in first]]
 
-    def _job(self, name: str) -> Job:
-        return Job(self._model, name, self._clock)
-
-    def _date_range(self) -> tuple[date, date]:
-        dates = self._compiler.plans[
-            self._model.pipeline_name(self._model.settings.dates or "")
-        ].result
-        days = [c for c in map(dates.column, dates.key) if c.type.is_moment]
-        if len(days) != 1:
-            raise ModelError(
-                "`date_filter` needs a date pipeline whose key is a date.", at=("date_filter",)
-            )
-        bounds = [
-            template(f"CAST({end}(:day) AS DATE)", day=days[0].ref()) for end in ("min", "max")
-        ]
-        first, last = self._store.session.rows(dates.select(bounds))[0]
-        if first is None:
-            raise DataError(
-                "The date pipeline has no rows, so `date_filter` would let none through."
-            )
-        return first, last
-
-    def _load(self, name: str) -> None:
-        job, result = self._job(name), self._reporter.result.pipelines[name]
-
-        def progress(rows: int) -> None:
-            self._reporter.emit(Event("progress", name, "load", rows))
-
-        with categorised(*job.at), self._reporter.phase(name, "load") as tell:
-            if job.pipeline.date_filter:
-                job.date_range = self._date_range()
-            outcome = load(job, self._state.loaded.get(name), self._store, self._compiler, progress)
-            self._state.loaded[name] = outcome.loaded
-            self._made.add((STAGING, job.staging.name))
-            result.rows_read, result.rows_rejected = outcome.read, outcome.rejected
-            tell(outcome.read, outcome.detail)
-
-    def _transform(self, plan: PipelinePlan) -> None:
-        store, table, result = (
-            self._store,
-            plan.result.table,
-            self._reporter.result.pipelines[plan.name],
+    def _prepare(self, name: str) -> bool:
+        """Whether the run works on its result. A view shows its inputs at once, so it is never
+        left."""
+        bench, model = self._bench, self._model
+        built, is_chosen = (
+            bench.state.built.get(name),
+            name in self._chosen and bench.options.transform,
         )
-        with (
-            categorised("pipelines", plan.name),
-            self._reporter.phase(plan.name, "transform") as tell,
-        ):
-            for step in plan.steps:
-                for guard in step.guards:
-                    self._enforce(replace(guard, query=plan.complete(guard.query)), plan)
-            with masked(bool(plan.sensitive)):
-                if plan.is_table:
-                    result.rows_written = store.create_table(table, plan.query())
-                else:
-                    store.create_view(table, plan.query())
-                    result.rows_written = store.count(table)
-            for guard in plan.guards:
-                self._enforce(guard, plan)
-            self._made.add((table.db, table.name))
-            for name, query in plan.views().items():
-                if self._compiler.holds_secret(query):
-                    break
-                store.create_view(trees.table(STAGING, name), query)
-                self._made.add((STAGING, name))
-            result.status, result.detail = "ok", "built" if plan.is_table else "view"
-            tell(result.rows_written, result.detail)
+        missing = [used for used in model.uses[name] if used not in bench.compiler.results]
+        if name in model.origins and name not in bench.state.loaded:
+            missing.append(name)
+        if is_chosen and missing and not model.findings.errors:
+            what = (
+                "It has never been loaded"
+                if name in missing
+                else f"'{missing[0]}' has never been built"
+            )
+            model.findings.error(f"{what}. Run that first.", ("pipelines", name))
+        if not missing and (is_chosen or (built and not built.is_table)):
+            with categorised("pipelines", name):
+                if name in model.origins:
+                    follow_visible_columns(bench, name)
+                self._transformer.prepare(name)
+            plan = bench.compiler.plans.get(name)
+            if is_chosen or not (plan and plan.is_table):
+                return True
+        if built:
+            bench.compiler.assume(name, built.relation())
+        return False
 
-    def _enforce(self, guard: Guard, plan: PipelinePlan) -> None:
-        with masked(bool(plan.sensitive)):
-            guards.enforce(guard, self._store, self._model.findings, plan.sensitive)
+    def _transform(self, name: str) -> None:
+        pipeline = self._model.pipelines[name]
+        with categorised("pipelines", name), self._reporter.phase(name, "transform") as phase:
+            with masked(bool(pipeline.sensitive)):
+                outcome = self._transformer.transform(name)
+            if outcome is None:
+                raise _Stopped
+            result = self._reporter.pipeline(name)
+            is_idle = outcome.written is None
+            # A view of staging has been written to by the load.
+            if outcome.written or self._bench.state.built[name].is_table:
+                result.rows_written = outcome.written or 0
+            result.status = (
+                "stale" if name in self._transformer.stale else "skipped" if is_idle else "ok"
+            )
+            result.detail = f"skipped ({outcome.detail})" if is_idle else outcome.detail
+            phase.rows, phase.detail = None if is_idle else result.rows_written, result.detail
+        self._worked_on.append(name)
+
+    def _leave(self, name: str) -> None:
+        self._transformer.leave(name)
+        if name in self._transformer.stale:
+            result = self._reporter.pipeline(name)
+            result.status, result.detail = "stale", "left behind by this run"
+        elif name in self._chosen:
+            self._reporter.pipeline(name).status = "skipped"
 
     def _tidy(self) -> None:
-        made = {(schema, names.fold(name)) for schema, name in self._made}
-        for schema, name in self._store.owned:
-            if schema != STATE and (schema, names.fold(name)) not in made:
-                self._store.drop(trees.table(schema, name))
-        self._state.loaded = {
-            n: each for n, each in self._state.loaded.items() if n in self._model.origins
-        }
-        self._state.objects = self._store.owned
-        self._state.write(self._store)
+        """Drop what the model no longer has. A partial run leaves it, as a stale view may read
+        it."""
+        state, store = self._bench.state, self._bench.store
+        if len(self._worked_on) == len(self._model.uses):
+            state.loaded = {
+                name: each for name, each in state.loaded.items() if name in self._model.origins
+            }
+            state.built = {
+                name: each for name, each in state.built.items() if name in self._model.uses
+            }
+        needed = {(STAGING, names.fold(name)) for name in state.loaded}
+        for built in state.built.values():
+            needed |= {
+                (WAREHOUSE, names.fold(built.table)),
+                *((STAGING, names.fold(view)) for view in built.views),
+            }
+        for schema, name in store.owned:
+            if schema in (STAGING, WAREHOUSE) and (schema, names.fold(name)) not in needed:
+                store.drop(trees.table(schema, name))
+        self._bench.log.settle()

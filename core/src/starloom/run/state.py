@@ -4,14 +4,19 @@ from __future__ import annotations
 
 import hashlib
 import json
+from dataclasses import dataclass, field
+from datetime import date
+from functools import cache
+from typing import Any
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import TypeAdapter
 from sqlglot import exp
 
-from starloom.compile.plan import STATE
+from starloom.compile.plan import STAGING, STATE, WAREHOUSE
 from starloom.datatypes import NULL, DataType
 from starloom.errors import EnvironmentFailure
-from starloom.plugin.relation import Column, Relation
+from starloom.plugin.durable import StoredTable
+from starloom.plugin.relation import Column, Relation, Revisions
 from starloom.plugin.warehouse import Connection
 from starloom.reading.values.shape import Shape
 from starloom.run.store import Store
@@ -21,32 +26,41 @@ FORMAT = 1
 _TABLE = trees.table(STATE, "state")
 
 
-class _Record(BaseModel):
-    model_config = ConfigDict(defer_build=True)
-
-
-class StoredColumn(_Record):
+@dataclass
+class StoredColumn:
     name: str
     type: str
     shape: Shape | None = None
     """What its values needed, if the type was inferred."""
-    readings: dict[str, str] = {}
+    readings: dict[str, str] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, column: Column) -> StoredColumn:
+        return cls(column.name, str(column.type))
 
     def column(self) -> Column:
         return Column(self.name, NULL if self.type == NULL.kind else DataType.parse(self.type))
 
 
-class SliceState(_Record):
+@dataclass
+class Piece:
     """One file, or one table of one source, as it was last read."""
 
     code: str
     table: str
     part: str | None = None
     version: str | None = None
-    columns: list[str] = []
+    rows: int = 0
+    columns: list[str] = field(default_factory=list)
+    bookmarks: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def id(self) -> tuple[str, str, str | None]:
+        return self.code, self.table, self.part
 
 
-class Loaded(_Record):
+@dataclass
+class Loaded:
     """A staging table."""
 
     origin: str
@@ -56,18 +70,83 @@ class Loaded(_Record):
     columns: list[StoredColumn]
     key: list[str]
     unique: bool
-    rows: int
-    slices: list[SliceState] = []
+    rows: int = 0
+    date_range: tuple[date, date] | None = None
+    codes: list[str] = field(default_factory=list)
+    """The sources that have been read in full under this definition."""
+    pieces: list[Piece] = field(default_factory=list)
+    cursors: dict[str, dict[str, str]] = field(default_factory=dict)
+    """Code → table → the last value."""
+    visible: list[str] = field(default_factory=list)
+    """The columns whose changes are logged: all but the bookkeeping that no step names."""
 
-    def relation(self, table: exp.Table) -> Relation:
+    def relation(self, pipeline: str) -> Relation:
         columns = tuple(stored.column() for stored in self.columns)
-        return Relation(table, columns, tuple(self.key), unique=self.unique)
+        return Relation(
+            trees.table(STAGING, pipeline), columns, tuple(self.key), unique=self.unique
+        )
 
 
-class State(_Record):
+@dataclass
+class Built:
+    """A pipeline's result."""
+
+    design: str
+    """Fingerprint of all that it is compiled from. While it holds, compiling can wait."""
+    definition: str
+    """Fingerprint of its SQL. While it holds, the rows can be patched."""
+    table: str
+    is_table: bool
+    columns: list[StoredColumn]
+    key: list[str]
+    nullable_key: bool
+    unique: bool
+    revisions: Revisions | None
+    log: str
+    """The log of its changes: its own or, for a view that only shows its input, the input's."""
+    watermarks: dict[str, int]
+    """Log → the version of it that the rows reflect."""
+    rows: int | None = None
+    views: list[str] = field(default_factory=list)
+    checked_in_steps: list[str] = field(default_factory=list)
+    checked: str = ""
+    """Fingerprint of what its checks last passed on."""
+
+    def relation(self) -> Relation:
+        columns = tuple(stored.column() for stored in self.columns)
+        table = trees.table(WAREHOUSE, self.table)
+        return Relation(
+            table, columns, tuple(self.key), self.nullable_key, self.unique, self.revisions
+        )
+
+
+@dataclass
+class Log:
+    """How far a table's changes are known. Versions are the numbers of runs."""
+
+    version: int
+    reset: int
+    """Whoever has not seen this version cannot catch up key by key."""
+
+
+@dataclass
+class Kept:
+    """A durable table."""
+
+    columns: list[StoredColumn]
+    notes: dict[str, Any]
+
+
+@dataclass
+class State:
     format: int = FORMAT
-    loaded: dict[str, Loaded] = {}
-    objects: list[tuple[str, str]] = []
+    runs: int = 0
+    """How many runs have changed something."""
+    loaded: dict[str, Loaded] = field(default_factory=dict)
+    built: dict[str, Built] = field(default_factory=dict)
+    logs: dict[str, Log] = field(default_factory=dict)
+    kept: dict[str, Kept] = field(default_factory=dict)
+    objects: list[tuple[str, str]] = field(default_factory=list)
     """The tables and views that Starloom created: it drops no others."""
 
     @classmethod
@@ -80,12 +159,28 @@ class State(_Record):
                 f"The warehouse is in format {stored['format']}, from a newer Starloom than this "
                 f"one, which reads format {FORMAT}. Upgrade Starloom."
             )
-        return cls.model_validate(stored)
+        return _adapter().validate_python(stored)
+
+    def dump(self) -> str:
+        return _adapter().dump_json(self).decode()
 
     def write(self, store: Store) -> None:
-        document = trees.named(trees.literal(self.model_dump_json(exclude_none=True)), "document")
+        self.runs += 1
+        self.objects = store.owned
+        document = trees.named(trees.literal(self.dump()), "document")
         store.create_table(_TABLE, exp.Select(expressions=[document]))
+
+    def stored_tables(self) -> dict[str, StoredTable]:
+        return {
+            name: StoredTable(name, tuple(each.column() for each in kept.columns), kept.notes)
+            for name, kept in self.kept.items()
+        }
+
+
+@cache
+def _adapter() -> TypeAdapter[State]:
+    return TypeAdapter(State)
 
 
 def fingerprint(*parts: object) -> str:
-    return hashlib.sha256(json.dumps(parts, default=repr, sort_keys=True).encode()).hexdigest()[:32]
+    return hashlib.sha256(json.dumps(parts, default=repr).encode()).hexdigest()[:32]

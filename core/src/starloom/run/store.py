@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
 from sqlglot import exp
 
 from starloom import names
-from starloom.compile.plan import STAGING, STATE, WAREHOUSE
+from starloom.compile.plan import HISTORY, STAGING, STATE, WAREHOUSE
 from starloom.errors import EnvironmentFailure
 from starloom.plugin.relation import Column
 from starloom.plugin.warehouse import Session
@@ -18,7 +19,7 @@ from starloom.sql.trees import Node
 if TYPE_CHECKING:
     import pyarrow as pa
 
-SCHEMAS = (STAGING, WAREHOUSE, STATE)
+SCHEMAS = (STAGING, WAREHOUSE, HISTORY, STATE)
 
 
 def _id(schema: str, name: str) -> tuple[str, str]:
@@ -32,11 +33,12 @@ class Store:
         self.session = session
         self._kinds = {_id(*name): kind for name, kind in session.objects(SCHEMAS).items()}
         self._owned = {_id(*name): name for name in owned if _id(*name) in self._kinds}
+        self._numbers = itertools.count(1)
         self._schemas = {schema for schema, _ in self._kinds} | {""}
 
     @property
     def owned(self) -> list[tuple[str, str]]:
-        return sorted(name for name in self._owned.values() if name[0])
+        return sorted(name for name in self._owned.values() if name[0] not in ("", STATE))
 
     def kind_of(self, table: exp.Table) -> str | None:
         return self._kinds.get(_id(table.db, table.name))
@@ -48,6 +50,34 @@ class Store:
             this=table.copy(), kind="TABLE", expression=query.copy(), properties=temporary
         )
         return self.session.execute(create)
+
+    def temporary(self) -> exp.Table:
+        """A name for a table that lasts no longer than the run."""
+        return trees.table(None, f"starloom work {next(self._numbers)}")
+
+    def beside(self, table: exp.Table) -> exp.Table:
+        """A name for a table that is to take this one's place."""
+        return trees.table(table.db, f"{table.name} (new)")
+
+    def hold(self, query: exp.Query) -> tuple[exp.Table, int]:
+        """A temporary table with the query's rows, and their number."""
+        table = self.temporary()
+        return table, self.create_table(table, query)
+
+    def replace(
+        self, table: exp.Table, query: exp.Query, instead_of: exp.Table | None = None
+    ) -> int:
+        """Like `create_table`, for a query that reads the table which it replaces."""
+        rows = self.create_table(self.beside(table), query)
+        self.drop(instead_of or table)
+        self.rename(self.beside(table), table)
+        return rows
+
+    def create_index(self, table: exp.Table, columns: Sequence[str]) -> None:
+        name = trees.identifier(f"{table.name} by {', '.join(columns)}")
+        terms = [exp.Ordered(this=trees.column(each)) for each in columns]
+        index = exp.Index(this=name, table=table.copy(), params=exp.IndexParameters(columns=terms))
+        self.session.execute(exp.Create(this=index, kind="INDEX", exists=True))
 
     def create_view(self, view: exp.Table, query: exp.Query) -> None:
         self._make_way(view, "VIEW")

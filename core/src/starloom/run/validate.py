@@ -6,13 +6,18 @@ from collections import deque
 from datetime import datetime
 
 from starloom.compile.compiler import Compiler
+from starloom.compile.inputs import visible_part
 from starloom.errors import ModelError, Problem, StarloomError
 from starloom.model.model import Model
 from starloom.plugin.relation import Relation
 from starloom.run.failures import categorised
+from starloom.run.load import cursor
+from starloom.run.load.incoming import row_filter
 from starloom.run.load.job import Job
-from starloom.run.load.loader import describe, extract, row_filter
-from starloom.run.state import State
+from starloom.run.load.plan import plan_load
+from starloom.run.load.reading import Reader
+from starloom.run.orphans import warn_of_orphans
+from starloom.run.state import Loaded, State
 
 
 def validate(model: Model, clock: datetime) -> list[Problem]:
@@ -20,11 +25,11 @@ def validate(model: Model, clock: datetime) -> list[Problem]:
     if state.loaded:
         # Stored columns are quick to get, but the source may have gained the one that is missing.
         model.findings = found.fresh()
-        _compile(model, clock, state)
+        _compile(model, clock, state, prefer_stored=True)
         found, model.findings = model.findings, found
         if not found.errors:
             return _sorted([*model.findings.problems, *found.problems])
-    _compile(model, clock, state, prefer_sample=True)
+    _compile(model, clock, state, prefer_stored=False)
     return _sorted(model.findings.problems)
 
 
@@ -34,49 +39,53 @@ def _stored_state(model: Model) -> State:
             with model.warehouse.connect(model.settings.timezone) as connection:
                 return State.read(connection)
     except StarloomError as error:
-        model.findings.warn(
-            f"The warehouse went unchecked: {error.message}", ("warehouse",), error.category
-        )
+        message = f"The warehouse went unchecked: {error.message}"
+        model.findings.warn(message, ("warehouse",), error.category)
     return State()
 
 
-def _compile(model: Model, clock: datetime, state: State, prefer_sample: bool = False) -> None:
-    compiler = Compiler(model, clock)
+def _compile(model: Model, clock: datetime, state: State, prefer_stored: bool) -> None:
+    compiler = Compiler(model, clock, state.stored_tables())
     for name in model.uses:
         with model.findings.catching(), categorised("pipelines", name):
             if name not in model.origins:
                 compiler.compile(name, None)
-            elif staged := _staged(Job(model, name, clock), state, compiler, prefer_sample):
-                compiler.compile(name, staged)
-    for name in compiler.plans:
-        compiler.final_guards(name)
-
-
-def _staged(job: Job, state: State, compiler: Compiler, prefer_sample: bool) -> Relation | None:
-    stored = state.loaded.get(job.name)
-    is_current = stored is not None and stored.definition == job.definition
-    if stored and is_current and not prefer_sample:
-        return stored.relation(job.staging)
-    job.limit = job.source.profile_rows
-    try:
-        extraction = extract(
-            job, stored, lambda _, batches: deque(batches, 0).clear(), lambda rows: None
+            elif loaded := _columns(Job(model, name, clock), state, compiler, prefer_stored):
+                compiler.compile(name, visible_part(loaded.relation(name), model.pipelines[name]))
+    for name, plan in compiler.plans.items():
+        compiler.final_guards(
+            name, [each for step in plan.steps for each in step.checked_relationships]
         )
+    warn_of_orphans(model, state, compiler.plans)
+
+
+def _columns(job: Job, state: State, compiler: Compiler, prefer_stored: bool) -> Loaded | None:
+    stored = state.loaded.get(job.name)
+    current = stored if stored and stored.definition == job.definition else None
+    if current and prefer_stored:
+        return current
+    job.limit = job.source.profile_rows
+    job.feeds_history = True  # A sample must not narrow the types that are known.
+    try:
+        plan = plan_load(job, None, full=True)
+        reading = Reader(job, stored).carry_out(plan, lambda _, batches: deque(batches, 0).clear())
     except ModelError:
         raise
     except StarloomError as error:
-        if stored and is_current:
-            return stored.relation(job.staging)
-        message = f"Its columns went unchecked, as the source could not be read: {error.message}"
-        job.model.findings.warn(message, (*job.at, "table"), error.category)
-        return None
-    with job.model.findings.catching():
-        row_filter(
-            job,
-            Relation(job.staging, (*extraction.columns.loaded(), *extraction.bookkeeping)),
-            compiler,
-        )
-    return describe(job, extraction, 0).relation(job.staging)
+        if current is None:
+            message = (
+                f"Its columns went unchecked, as the source could not be read: {error.message}"
+            )
+            job.model.findings.warn(message, (*job.at, "table"), error.category)
+        return current
+    assert reading.extraction
+    loaded, scope = reading.describe(), compiler.scope(job.name)
+    rows = Relation(loaded.relation(job.name).table, tuple(reading.extraction.layout))
+    with job.model.findings.catching(*job.at):
+        row_filter(job, rows, scope)
+        if job.cursor:
+            cursor.last_value(job.cursor, rows, scope)
+    return loaded
 
 
 def _sorted(problems: list[Problem]) -> list[Problem]:

@@ -27,6 +27,9 @@ class Columns:
         self._offered: dict[str, None] = {}
         self.seen: dict[Slice, dict[str, None]] = {}
         self.decimal_commas = False
+        self.earlier_notes = (
+            [c.name for c in self._stored.columns if c.name in BOOKKEEPING] if self._stored else []
+        )
         for column in self._known if self._stored else []:
             self._add(column.name)
 
@@ -59,7 +62,13 @@ class Columns:
         pipeline = self._pipeline
         if self._offered and not self._job.source.sparse:
             return
-        named = [*(pipeline.columns or []), *self._job.key, *self._job.filter_columns]
+        job = self._job
+        named = [
+            *(job.wanted or []),
+            *job.key,
+            *job.filter_columns,
+            *([job.cursor.column] if job.cursor else []),
+        ]
         for name in [*([] if has_rows else named), *pipeline.types]:
             if names.fold(name) not in (*self._readers, *BOOKKEEPING) and self._is_wanted(name):
                 self._add(name)
@@ -73,6 +82,7 @@ class Columns:
             "aliases": pipeline.aliases,
             "where": job.filter_columns,
             "sensitive": pipeline.sensitive,
+            "cursor": [job.cursor.column] if job.cursor else [],
         }
         known = [*(reader.name for reader in self.readers), *self._offered]
         faults = [
@@ -83,7 +93,7 @@ class Columns:
             for option, named in options.items()
             for name in named
             if not names.find(name, [*known, *BOOKKEEPING])
-            and (option in ("columns", "key", "where") or job.wanted is None)
+            and (option in ("columns", "key", "where", "cursor") or job.wanted is None)
         ]
         for fault in faults[:-1]:
             job.model.findings.add(fault)
@@ -129,7 +139,12 @@ class Columns:
         """The columns that stay in staging: not those that only decide which rows do."""
         readers = self.readers
         if self._pipeline.columns is not None:
-            order = dict.fromkeys(map(names.fold, [*self._pipeline.columns, *self._job.key]))
+            order = dict.fromkeys(
+                map(
+                    names.fold,
+                    [*self._pipeline.columns, *self._job.key, *self._pipeline.replace_by],
+                )
+            )
             readers = [self._readers[name] for name in order if name in self._readers]
         return [
             StoredColumn(
@@ -179,7 +194,7 @@ class Columns:
         filled = [piece for piece in self.seen if rows.get(piece)]
         if self._job.source.sparse:
             seen = {name for piece in filled for name in self.seen[piece]}
-            had = {name for each in self._stored.slices for name in each.columns} - set(
+            had = {name for each in self._stored.pieces for name in each.columns} - set(
                 self._pipeline.types
             )
             lacking = {filled[0]: sorted(had - seen)} if filled and is_complete else {}
@@ -210,7 +225,7 @@ class Columns:
         assert self._stored
         code, table, part = piece.id
         earlier = [
-            s for s in self._stored.slices if (s.code, s.table) == (code, table) and s.columns
+            s for s in self._stored.pieces if (s.code, s.table) == (code, table) and s.columns
         ]
         earlier.sort(key=lambda each: each.part or "")
         before = [each for each in earlier if (each.part or "") <= (part or "")]

@@ -23,7 +23,7 @@ from starloom.reading import cells
 from starloom.reading.options import ValueOptions
 from starloom.reading.values.column import ColumnReader, Origin
 from starloom.run.load.columns import Columns
-from starloom.run.load.job import Job, Slice
+from starloom.run.load.job import TABLE, Job, Slice
 from starloom.run.load.reaching import reaching
 from starloom.run.load.rejects import Rejects
 
@@ -52,7 +52,18 @@ class Extraction:
         self.bookkeeping: list[Column] = []
         self.on_progress: Callable[[int], None] = lambda rows: None
         self._job, self._request_of = job, request_of
-        self._has_sheets = False
+        self.finest: dict[tuple[str, str], str] = {}
+        """Code and table → the greatest cursor value that had more digits than a time holds."""
+        self._has_sheets = "_sheet" in columns.earlier_notes
+
+    @property
+    def layout(self) -> list[Column]:
+        """The columns of the batches."""
+        table = [Column(TABLE, TEXT)] if self._job.cursor else []
+        return [*self.columns.loaded(), *self.bookkeeping, *table]
+
+    def good_rows(self, piece: Slice) -> int:
+        return self.rows[piece] - self.rejects.counts[piece]
 
     def run(self, sink: Sink) -> None:
         """`sink` may be called again, and must then replace what it was given before."""
@@ -63,7 +74,7 @@ class Extraction:
                 decision = self._decision()
                 self.bookkeeping = self._bookkeeping()
                 sink(
-                    [*self.columns.loaded(), *self.bookkeeping],
+                    self.layout,
                     self._typed(chain(_drained(head), raw)),
                 )
             if decision == self._decision():
@@ -153,9 +164,23 @@ class Extraction:
             for position, reader in readers.items():
                 if bool(reader.declared) is declared:
                     values[reader.name], found = _read_column(reader, batch[position], origin)
+                    self._note_finest(piece, reader, batch[position])
                     if found is not None:
                         problems = found if problems is None else pc.coalesce(problems, found)
         return values, batch
+
+    def _note_finest(self, piece: Slice, reader: ColumnReader, array: pa.Array) -> None:
+        cursor = self._job.cursor
+        if (
+            cursor
+            and reader.declared
+            and reader.declared.is_moment
+            and names.fold(cursor.column) == names.fold(reader.name)
+        ):
+            texts = cells.plain_text(array)
+            fine = pc.max(texts.filter(pc.match_substring_regex(texts, r":\d\d\.\d{7}"))).as_py()
+            if fine:
+                self.finest[piece.id[:2]] = max(fine, self.finest.get(piece.id[:2], ""))
 
     def _assembled(
         self, piece: Slice, values: dict[str, pa.Array], batch: pa.RecordBatch
@@ -170,6 +195,7 @@ class Extraction:
                 batch[cells.SHEET] if cells.SHEET in batch.column_names else constant(None)
             ),
             "_row": lambda: batch[cells.ROW],
+            TABLE: lambda: constant(piece.table),
         }
         arrays = {
             reader.name: values[reader.name]
@@ -178,7 +204,7 @@ class Extraction:
             for reader in self.columns.readers
         }
         return pa.record_batch(
-            arrays | {column.name: notes[column.name]() for column in self.bookkeeping}
+            arrays | {c.name: notes[c.name]() for c in self.layout[len(arrays) :]}
         )
 
 

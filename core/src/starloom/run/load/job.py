@@ -2,28 +2,28 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import date, datetime
 from functools import cached_property
+from typing import cast
 
 from pydantic import SecretStr
-from sqlglot import exp
 
 from starloom import names
 from starloom.compile.inputs import BOOKKEEPING
-from starloom.compile.matching import SOURCE
-from starloom.compile.plan import STAGING
+from starloom.compile.pairing import SOURCE
 from starloom.compile.pushdown import columns_in, pushed_filter
 from starloom.datatypes import PythonValue
 from starloom.model.model import Model
 from starloom.model.pipeline import Pipeline
 from starloom.model.secrets import without_url_passwords
+from starloom.plugin.loading import Cursor
 from starloom.plugin.options import walk
-from starloom.plugin.request import Part, ReadRequest, SourceQuery
+from starloom.plugin.request import Part, ReadRequest, SourceQuery, Test, TestOperator
 from starloom.plugin.source import Source
 from starloom.reading.options import ValueOptions
 from starloom.run.state import fingerprint
-from starloom.sql import placeholders, trees
+from starloom.sql import placeholders
 
 # How a source is reached does not decide what it holds.
 _OPERATIONAL = {
@@ -33,7 +33,14 @@ _OPERATIONAL = {
     "parameters",
     "children",
     "storage_options",
+    "cursor",
+    "update",
+    "timeout",
+    "requests_per_minute",
+    "batch_rows",
 }
+TABLE = "starloom table"
+"""In the rows that a cursor is taken from, the column that names their table."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,20 +68,34 @@ class Job:
     clock: datetime
     date_range: tuple[date, date] | None = None
     limit: int | None = None
+    feeds_history: bool = False
     offline: set[str] = field(default_factory=set)
     """The codes of the sources that could not be reached."""
+    stand_in: Pipeline | None = None
 
     @property
     def pipeline(self) -> Pipeline:
-        return self.model.pipelines[self.name]
+        return self.stand_in or self.model.pipelines[self.name]
 
     @property
     def at(self) -> tuple[str, str]:
         return "pipelines", self.name
 
     @property
-    def staging(self) -> exp.Table:
-        return trees.table(STAGING, self.model.physical_name(self.name))
+    def codes(self) -> list[str]:
+        """Of its source and that source's children."""
+        codes = list(self.model.origins[self.name])
+        return codes if self.is_merged else codes[:1]
+
+    @property
+    def mode(self) -> str:
+        pipeline = self.pipeline
+        is_incremental = pipeline.cursor or self.source.cursor or pipeline.replace_by
+        return pipeline.load or ("incremental" if is_incremental else "full")
+
+    @property
+    def cursor(self) -> Cursor | None:
+        return (self.pipeline.cursor or self.source.cursor) if self.mode == "incremental" else None
 
     @property
     def source(self) -> Source:
@@ -128,6 +149,7 @@ class Job:
         if self.pipeline.columns is None:
             return None
         wanted = [*self.pipeline.columns, *(self.pipeline.key or []), *self.filter_columns]
+        wanted += [*self.pipeline.replace_by, *([self.cursor.column] if self.cursor else [])]
         return [name for name in wanted if names.fold(name) not in BOOKKEEPING]
 
     @cached_property
@@ -146,13 +168,15 @@ class Job:
             for _, value in walk([pipeline.where, pipeline.sql])
             for name in _parameters_in(value)
         ]
-        own = [
+        own: list[object] = [
             pipeline.types,
             pipeline.key,
             pipeline.unique_key,
             pipeline.where,
             pipeline.on_bad_row,
         ]
+        cursor = self.cursor and (names.fold(self.cursor.column), self.cursor.start)
+        own += [self.mode == "full", cursor, pipeline.replace_by]
         return fingerprint(
             self.origin, sources, used, own, pipeline.date_filter, self.model.settings.timezone
         )
@@ -187,14 +211,29 @@ class Job:
             warn=lambda message: self.model.findings.warn(f"{piece}: {message}", self.at, "source"),
         )
 
+    def test(self, column: str, operator: str, value: str) -> Test:
+        declared = self.pipeline.types.get(names.find(column, self.pipeline.types) or "")
+        return Test(column, cast(TestOperator, operator), (value,), declared)
+
+    def for_columns(self, columns: list[str]) -> Job:
+        """The job of reading just these columns, of every row."""
+        changes = {
+            "columns": columns,
+            "key": [],
+            "load": "full",
+            "where": None,
+            "date_filter": None,
+            "replace_by": [],
+        }
+        return replace(self, stand_in=self.pipeline.model_copy(update=changes), date_range=None)
+
     def _is_shared(self, table: str) -> bool:
         return bool(names.find(table, self.source.shared))
 
-    @staticmethod
-    def _can_filter(source: Source) -> bool:
+    def _can_filter(self, source: Source) -> bool:
         """A source cannot judge values that Starloom is still to respell."""
         respelt = source.model_fields_set & set(ValueOptions.model_fields)
-        return "filter" in source.pushes_down and not respelt
+        return "filter" in source.pushes_down and not respelt and bool(self.filter_columns)
 
     def _query(self) -> SourceQuery | None:
         if not self.pipeline.sql:

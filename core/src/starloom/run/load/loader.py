@@ -2,184 +2,163 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections import Counter
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING
 
 from sqlglot import exp
 
 from starloom import names
-from starloom.compile.compiler import Compiler
-from starloom.compile.keys import key_guard
-from starloom.compile.plan import STATE
-from starloom.errors import ModelError, SourceError, located
-from starloom.plugin.relation import Relation
-from starloom.run import guards
-from starloom.run.load.job import Job
-from starloom.run.load.reaching import persistently, reaching, slices_of
-from starloom.run.state import Loaded, SliceState, StoredColumn
-from starloom.run.store import Store
+from starloom.compile.inputs import visible_part
+from starloom.compile.plan import STAGING
+from starloom.datatypes import TEXT
+from starloom.errors import SourceError
+from starloom.run.changes import staging_log
+from starloom.run.load.incoming import Incoming
+from starloom.run.load.merge import Merge
+from starloom.run.load.plan import LoadPlan
+from starloom.run.load.reading import Reader, Reading
+from starloom.run.state import Loaded
+from starloom.run.workbench import Workbench
 from starloom.sql import trees
-from starloom.sql.trees import Node, template
 
 if TYPE_CHECKING:
-    from starloom.run.load.extraction import Extraction, Sink
-
-REJECTS = trees.table(STATE, "rejects")
+    from starloom.run.load.extraction import Sink
 
 
 @dataclass
-class LoadOutcome:
-    loaded: Loaded
-    read: int = 0
-    written: int = 0
+class Outcome:
+    detail: str
+    read: int | None = None
+    """None if nothing was read."""
+    changed: int = 0
     rejected: int = 0
-    detail: str = ""
 
 
-def extract(
-    job: Job, stored: Loaded | None, sink: Sink, progress: Callable[[int], None]
-) -> Extraction:
-    from starloom.run.load.columns import Columns
-    from starloom.run.load.extraction import Extraction
+class Loader:
+    def __init__(self, bench: Workbench, reader: Reader) -> None:
+        self._bench, self._store, self._reader = bench, bench.store, reader
+        self._job, self._stored = reader.job, reader.stored
+        self._table = bench.store.temporary()
 
-    with reaching(job.whole_tables()[0]):
-        _ = job.key
-    slices = slices_of(job)
-    if not slices and not stored and not job.pipeline.allow_empty:
-        raise SourceError(f"No file matches {names.listed(job.tables)}.", at=("table",))
-    columns = Columns(job, stored, keep_types=bool(stored and stored.definition == job.definition))
-    extraction = Extraction(job, slices, columns, job.request)
-    extraction.on_progress = progress
-    extraction.run(sink)
-    return extraction
-
-
-def describe(job: Job, extraction: Extraction, rows: int) -> Loaded:
-    notes = [
-        StoredColumn(name=column.name, type=str(column.type)) for column in extraction.bookkeeping
-    ]
-    columns = [*extraction.columns.kept(), *notes]
-    with located(*job.at, "key"):
-        key = [
-            names.resolve(name, [column.name for column in columns], "column") for name in job.key
-        ]
-    with located(*job.at, "columns"):
-        for name in job.pipeline.columns or []:
-            names.resolve(name, [column.name for column in columns], "column")
-    slices = [
-        SliceState(
-            code=piece.code,
-            table=piece.table,
-            part=piece.id[2],
-            version=piece.part.version if piece.part else None,
-            columns=list(extraction.columns.seen.get(piece, [])),
+    def sink_for(self, plan: LoadPlan) -> Sink:
+        """Rows that will become the whole of staging go beside it; others into a temporary
+        table."""
+        self._store.drop(self._table)
+        is_new_files = (
+            self._job.mode == "full" and bool(plan.replaced_files) and not plan.kept_pieces
         )
-        for piece in extraction.slices
-    ]
-    unique = bool(key) and job.pipeline.unique_key
-    return Loaded(
-        origin=job.origin,
-        definition=job.definition,
-        columns=columns,
-        key=key,
-        unique=unique,
-        rows=rows,
-        slices=slices,
-    )
+        beside = self._store.beside(trees.table(STAGING, self._job.name))
+        self._table = beside if plan.is_reload or is_new_files else self._store.temporary()
+        return partial(self._store.ingest, self._table)
 
-
-def row_filter(job: Job, rows: Relation, compiler: Compiler) -> Node | None:
-    pipeline, conditions = job.pipeline, []
-    compiler.know(rows)
-    if pipeline.where is not None:
-        with located(*job.at, "where"):
-            conditions.append(compiler.scope(job.name).condition(pipeline.where, rows))
-    if pipeline.date_filter:
-        with located(*job.at, "date_filter"):
-            column = rows.column(pipeline.date_filter)
-            if not (column.type.is_moment or column.type.kind == "null"):
-                raise ModelError(
-                    f"`date_filter` needs a date, but '{column.name}' is {column.type}."
-                )
-        if job.date_range:
-            first, last = job.date_range
-            within = "CAST(:column AS DATE) BETWEEN :first AND :last"
-            conditions.append(template(within, column=column.ref(), first=first, last=last))
-    return trees.all_of(conditions) if conditions else None
-
-
-def load(
-    job: Job,
-    stored: Loaded | None,
-    store: Store,
-    compiler: Compiler,
-    progress: Callable[[int], None],
-) -> LoadOutcome:
-    incoming = trees.table(job.staging.db, f"{job.staging.name} (incoming)")
-    extraction = persistently(
-        job, partial(extract, job, stored, partial(store.ingest, incoming), progress)
-    )
-    if extraction is None:
-        if stored is None:
+    def store(self, reading: Reading | None) -> Outcome:
+        """Merge what was read, through `sink_for`, into staging."""
+        if reading is None and self._stored is None:
             raise SourceError("Its source is offline, and there are no earlier rows to keep.")
-        return LoadOutcome(stored, detail="offline")
-    read = extraction.rows.total()
-    extraction.columns.check_drift(extraction.rows, is_complete=True)
-    if read == len(extraction.rejects) and stored and stored.rows and not job.pipeline.allow_empty:
-        raise SourceError(
-            f"The source suddenly has no rows; it had {stored.rows:,}. Set `allow_empty: true` if "
-            "that is right."
+        if reading is None or reading.extraction is None:
+            return Outcome(f"skipped ({reading.plan.reason if reading else 'offline'})")
+        loaded = reading.describe()
+        if reason := self._why_read_again(reading, loaded):
+            return self._again(reading, reason)
+        incoming = Incoming(self._bench, reading, loaded, self._table)
+        merge = Merge(self._bench, reading, loaded, incoming)
+        if not reading.is_complete and merge.has_uncovered_rows():
+            return self._again(reading, "a file lost rows that an earlier one may have")
+        extraction = reading.extraction
+        extraction.columns.check_drift(extraction.rows, reading.is_complete)
+        self._refuse_sudden_emptiness(loaded)
+        incoming.sift()
+        incoming.save_cursors()
+        if incoming.has_moved and self._stored:
+            self._keep_bookmarks(loaded)
+        changed = merge.apply(self._remaining_keys(reading, loaded))
+        self._store.drop(self._table)
+        extraction.rejects.store(self._store, reading.plan)
+        self._bench.state.loaded[self._job.name] = loaded
+        plan = reading.plan
+        detail = "loaded" + (f" ({plan.reason})" if plan.reason else "")
+        return Outcome(detail, extraction.rows.total(), changed, len(extraction.rejects))
+
+    def _again(self, reading: Reading, reason: str) -> Outcome:
+        plan = reading.plan.with_everything(self._job, reason)
+        return self.store(self._reader.carry_out(plan, self.sink_for(plan)))
+
+    def _why_read_again(self, reading: Reading, loaded: Loaded) -> str | None:
+        """Stored values have lost their spelling, and stored rows lack a column that the source
+        has."""
+        if self._stored is None or reading.is_complete:
+            return None
+        before = {column.name: column.type for column in self._stored.columns}
+        for column in loaded.columns:
+            if column.type == str(TEXT) and before.get(column.name, "null") not in (
+                "null",
+                column.type,
+            ):
+                return "a column became text"
+            if column.name not in before and self._job.cursor and not self._job.source.sparse:
+                return "a column is new"
+        return None
+
+    def _refuse_sudden_emptiness(self, loaded: Loaded) -> None:
+        if self._stored is None or self._job.pipeline.allow_empty:
+            return
+        before, now = Counter[tuple[str, str]](), Counter[tuple[str, str]]()
+        for counts, pieces in ((before, self._stored.pieces), (now, loaded.pieces)):
+            for piece in pieces:
+                counts[piece.code, piece.table] += piece.rows
+        for whole in self._job.whole_tables():
+            had = before[whole.code, whole.table] or (not now.total() and before.total())
+            if had and not now[whole.code, whole.table]:
+                raise _emptied(str(whole), had)
+
+    def _keep_bookmarks(self, loaded: Loaded) -> None:
+        assert self._stored
+        before = {piece.id: piece.bookmarks for piece in self._stored.pieces}
+        for piece in loaded.pieces:
+            piece.bookmarks = before.get(piece.id, {})
+
+    def _remaining_keys(self, reading: Reading, loaded: Loaded) -> exp.Table | None:
+        """For `sync_deletes`: every key that the source has. Files without a cursor need no such
+        read."""
+        job, plan = self._job, reading.plan
+        by_files = not job.cursor and all(piece.part for piece in plan.present)
+        if not job.pipeline.sync_deletes or job.mode != "incremental" or plan.is_reload or by_files:
+            return None
+        if reading.is_complete:
+            return self._table
+        assert self._stored
+        keys_only = job.for_columns(loaded.key or job.pipeline.replace_by)
+        table = self._store.temporary()
+        everything = LoadPlan("", plan.present, plan.present, replaced_codes=set(job.codes))
+        extraction = (
+            Reader(keys_only, loaded)
+            .carry_out(everything, partial(self._store.ingest, table))
+            .extraction
         )
-    loaded = describe(job, extraction, read - len(extraction.rejects))
-    rows = Relation(incoming, (*extraction.columns.loaded(), *extraction.bookkeeping))
-    condition = row_filter(job, rows, compiler)
-    if condition or rows.names != [column.name for column in loaded.columns]:
-        query = trees.select([column.name for column in loaded.columns], incoming.copy(), condition)
-        loaded.rows = store.create_table(job.staging, query)
-        store.drop(incoming)
-    else:
-        store.rename(incoming, job.staging)
-    if loaded.unique:
-        staged = loaded.relation(job.staging)
-        guard = key_guard(staged, (*job.at, "key"), " in the source", _places(staged))
-        guards.enforce(guard, store, job.model.findings, job.pipeline.sensitive)
-    _store_rejects(job, extraction, store)
-    return LoadOutcome(loaded, read, loaded.rows, len(extraction.rejects), "loaded")
+        assert extraction
+        if not extraction.rows.total() and self._stored.rows and not job.pipeline.allow_empty:
+            raise _emptied(names.listed(job.tables), self._stored.rows)
+        distinct = trees.select(
+            [column.name for column in extraction.layout if column.name not in ("_row", "_file")],
+            table.copy(),
+        ).distinct()
+        has_moved = job.source.paged and self._store.count(distinct) < extraction.rows.total()
+        return None if has_moved and loaded.unique else table
 
 
-def _places(rows: Relation) -> list[Node]:
-    place = template(
-        "concat_ws(', ', :file, 'row ' || :row)",
-        file=trees.column("_file") if rows.find("_file") else None,
-        row=trees.column("_row"),
+def follow_visible_columns(bench: Workbench, name: str) -> None:
+    """Changes to `_row` and the like are logged only while a step names them."""
+    loaded = bench.state.loaded[name]
+    visible = visible_part(loaded.relation(name), bench.model.pipelines[name]).names
+    if visible != loaded.visible:
+        bench.state.loaded[name] = replace(loaded, visible=visible)
+        bench.log.reset(staging_log(name))
+
+
+def _emptied(what: str, rows: int) -> SourceError:
+    return SourceError(
+        f"{what} suddenly has no rows, where it had {rows:,}. If it really is empty, set "
+        "`allow_empty: true`."
     )
-    order = template(
-        "concat(:file, lpad(CAST(:row AS TEXT), 19, '0'))",
-        file=trees.column("_file") if rows.find("_file") else None,
-        row=trees.column("_row"),
-    )
-    return [
-        trees.named(template("arg_min(:place, :order)", place=place, order=order), "first"),
-        trees.named(template("arg_max(:place, :order)", place=place, order=order), "last"),
-    ]
-
-
-def _store_rejects(job: Job, extraction: Extraction, store: Store) -> None:
-    from starloom.run.load.rejects import COLUMNS
-
-    if store.kind_of(REJECTS):
-        store.delete(
-            REJECTS, template(":column = :name", column=trees.column("pipeline"), name=job.name)
-        )
-    elif job.pipeline.on_bad_row == "reject":
-        store.ingest(REJECTS, COLUMNS, iter([]))
-    if count := len(extraction.rejects):
-        new = trees.table(None, "new rejects")
-        store.ingest(new, COLUMNS, iter(extraction.rejects.batches))
-        store.insert(
-            REJECTS, [column.name for column in COLUMNS], trees.select([exp.Star()], new.copy())
-        )
-        message = f"{names.counted(count, 'bad row')} went to _starloom.rejects."
-        job.model.findings.warn(message, (*job.at, "on_bad_row"), "data")

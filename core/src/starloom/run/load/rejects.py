@@ -2,17 +2,27 @@
 
 from __future__ import annotations
 
+from collections import Counter
+
 import pyarrow as pa
+from sqlglot import exp
 
 from starloom import names
+from starloom.compile.plan import STATE
 from starloom.datatypes import INTEGER, TEXT
 from starloom.errors import DataError
 from starloom.plugin.relation import Column
 from starloom.reading import cells
 from starloom.reading.values.column import ColumnReader
+from starloom.run.changes import among
 from starloom.run.guards import MASK, SAMPLE_ROWS, with_samples
 from starloom.run.load.job import Job, Slice
+from starloom.run.load.plan import LoadPlan
+from starloom.run.store import Store
+from starloom.sql import trees
+from starloom.sql.trees import Node
 
+TABLE = trees.table(STATE, "rejects")
 COLUMNS = [
     Column(name, INTEGER if name == "row" else TEXT)
     for name in ("pipeline", "source", "file", "sheet", "row", "reason", "data")
@@ -22,6 +32,7 @@ COLUMNS = [
 class Rejects:
     def __init__(self, job: Job) -> None:
         self.batches: list[pa.RecordBatch] = []
+        self.counts = Counter[Slice]()
         self._job = job
 
     def __len__(self) -> int:
@@ -38,6 +49,8 @@ class Rejects:
         if self._job.pipeline.on_bad_row == "fail":
             raise self._failure(piece, rows, reasons)
 
+        self.counts[piece] += len(rows)
+
         def same(value: str | None) -> pa.Array:
             return pa.repeat(pa.scalar(value, pa.string()), len(rows))
 
@@ -50,6 +63,32 @@ class Rejects:
         ]
         arrays = [*where, rows[cells.ROW], reasons, self._data(rows, readers)]
         self.batches.append(pa.record_batch(arrays, names=[column.name for column in COLUMNS]))
+
+    def store(self, store: Store, plan: LoadPlan) -> None:
+        """In place of the earlier rejects of what has been read again."""
+        job, columns = self._job, [column.name for column in COLUMNS]
+        if job.pipeline.on_bad_row == "reject" and not store.kind_of(TABLE):
+            store.ingest(TABLE, COLUMNS, iter([]))
+        if not store.kind_of(TABLE):
+            return
+        new = store.temporary()
+        store.ingest(new, COLUMNS, iter(self.batches))
+        superseded = [_has(source=code) for code in plan.replaced_codes]
+        superseded += [_has(source=code, file=file) for code, file in plan.replaced_files]
+        is_again = among(TABLE.name, columns, new, nullable=True)
+        stale = trees.all_of(
+            [_has(pipeline=job.name), trees.any_of(superseded), exp.Not(this=is_again)]
+        )
+        if store.has_rows(trees.select(columns, TABLE.copy(), stale.copy())):
+            store.delete(TABLE, stale)
+        unseen = trees.select(
+            columns, new.copy(), exp.Not(this=among(new.name, columns, TABLE, nullable=True))
+        )
+        if store.has_rows(unseen):
+            store.insert(TABLE, columns, unseen)
+        if self.batches:
+            message = f"{names.counted(len(self), 'bad row')} went to _starloom.rejects."
+            job.model.findings.warn(message, (*job.at, "on_bad_row"), "data")
 
     def _data(self, rows: pa.RecordBatch, readers: dict[int, ColumnReader]) -> pa.Array:
         """Its text if it could not be split into columns; then it is unknown which part is
@@ -85,3 +124,10 @@ class Rejects:
         cure = "Correct the data or the model, or set `on_bad_row: reject` to set such rows aside."
         heading = f"{piece} has at least {names.counted(len(rows), 'bad row')}:"
         return DataError(with_samples(heading, samples, len(rows), cure))
+
+
+def _has(**values: str) -> Node:
+    return trees.all_of(
+        trees.same(trees.column(name), trees.literal(value or None))
+        for name, value in values.items()
+    )

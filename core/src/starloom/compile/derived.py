@@ -1,0 +1,121 @@
+"""Makes a step's lookups and calculations, which may build on one another in any order."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, fields, replace
+from functools import partial
+
+from sqlglot import exp
+
+from starloom import names
+from starloom.compile import decimals, sensitive
+from starloom.compile.grain import refuse_other_grains
+from starloom.compile.layers import Layers, Made
+from starloom.compile.lookups import Joins
+from starloom.compile.scope import Scope
+from starloom.datatypes import NULL, TEXT
+from starloom.errors import KeyPath, ModelError
+from starloom.plugin.calculation import Calculation
+from starloom.plugin.relation import Column, Relation
+from starloom.plugin.step import Step
+from starloom.sql.trees import Node
+
+
+class _NotYet(Exception):
+    """A lookup or calculation needs another that is still to be made."""
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+
+
+@dataclass(frozen=True)
+class _Unfinished(Relation):
+    """Rows as one lookup or calculation sees them while others are `pending`."""
+
+    pending: tuple[str, ...] = ()
+
+    def find(self, name: str) -> Column | None:
+        if waited_for := names.find(name, self.pending):
+            raise _NotYet(waited_for)
+        return super().find(name)
+
+    def column(self, name: str) -> Column:
+        if column := self.find(name):
+            return column
+        hint = names.suggest(name, [*self.names, *self.pending])
+        raise ModelError(f"There is no column '{name}'. {hint}")
+
+
+class DerivedColumns:
+    def __init__(self, step: Step, layers: Layers, at: KeyPath, scope: Scope) -> None:
+        self._step, self._layers, self._at, self._scope = step, layers, at, scope
+        self._pending = dict.fromkeys(step.lookups, "lookups")
+        self._waits: dict[str, str] = {}
+        for name in step.calculations:
+            if names.find(name, step.lookups):
+                message = f"'{name}' is both a lookup and a calculation. Rename one."
+                raise ModelError(message, at=("calculations", name))
+            self._pending[name] = "calculations"
+
+    def make(self) -> None:
+        """Each round adds a layer with those that need no other pending one."""
+        layers, step_input = self._layers, self._layers.rows
+        while self._pending:
+            joins = Joins(layers.rows, layers.carried, step_input, self._scope)
+            if made := self._ready("lookups", partial(self._look_up, joins)):
+                layers.step.guards += joins.guards
+                layers.step.checked_relationships |= joins.checked
+                layers.add_columns("lookups", made, joins.select)
+            elif made := self._ready("calculations", self._calculate):
+                layers.add_columns("calculations", made)
+            else:
+                raise self._circle()
+            self._pending = {name: kind for name, kind in self._pending.items() if name not in made}
+
+    def _ready(self, option: str, make: Callable[[str, Relation], tuple[Node, Column]]) -> Made:
+        made: Made = {}
+        rows = self._layers.rows
+        known = {field.name: getattr(rows, field.name) for field in fields(Relation)}
+        for name in (name for name, kind in self._pending.items() if kind == option):
+            pending = tuple(each for each in self._pending if each != name or not rows.find(name))
+            try:
+                made[name] = exp.Null(), Column(name, NULL)  # Stands in after an error.
+                with self._scope.model.findings.catching(*self._at, option, name):
+                    made[name] = make(name, _Unfinished(**known, pending=pending))
+            except _NotYet as waiting:
+                del made[name]
+                self._waits[name] = waiting.name
+        return made
+
+    def _look_up(self, joins: Joins, name: str, rows: Relation) -> tuple[Node, Column]:
+        node, column = joins.look_up(self._step.lookups[name], rows)
+        if column.type == NULL and isinstance(node, exp.Case):
+            column = replace(column, type=TEXT)
+        return node, replace(column, name=name)
+
+    def _calculate(self, name: str, visible: Relation) -> tuple[Node, Column]:
+        calculation, scope, rows = self._step.calculations[name], self._scope, self._layers.rows
+        if isinstance(calculation, Calculation):
+            node = calculation.build(visible, scope)
+            if calculation.reach != "row":
+                scope.reads.other_rows(f"the calculation '{name}'")
+        else:
+            node = scope.expression(calculation, visible)
+        refuse_other_grains(node)
+        root = exp.Paren(this=node)
+        decimals.keep_all_places(root, lambda part: scope.type_of(part, rows))
+        (bound,) = scope.binder.bind(rows.select([root]))
+        secret = {names.fold(column.name) for column in rows.columns if column.sensitive}
+        return bound.settled(node), Column(name, bound.type, sensitive.copies(node, secret))
+
+    def _circle(self) -> ModelError:
+        trail = [next(iter(self._pending))]
+        while trail[-1] not in trail[:-1]:
+            trail.append(self._waits[trail[-1]])
+        circle = trail[trail.index(trail[-1]) :]
+        return ModelError(
+            f"Lookups and calculations need each other in a circle: {' → '.join(circle)}. "
+            "Give one a new name, or move it to a step of its own.",
+            at=(self._pending[circle[0]], circle[0]),
+        )

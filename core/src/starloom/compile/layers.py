@@ -1,0 +1,101 @@
+"""A pipeline's rows on their way through its steps, as a chain of named queries."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
+from itertools import count
+from typing import Any
+
+from sqlglot import exp
+
+from starloom import names
+from starloom.compile.plan import StepPlan
+from starloom.compile.scope import Scope
+from starloom.plugin.relation import Column, Relation, Revisions
+from starloom.sql import trees
+from starloom.sql.trees import Node
+
+Made = dict[str, tuple[Node, Column]]
+"""New columns by name, each with the tree that gives it."""
+
+
+class Layers:
+    def __init__(self, rows: Relation, scope: Scope) -> None:
+        self.rows = rows
+        self.carried = rows.key if rows.unique else ()
+        """The names that the input's key has by now; none once a step has lost or changed it."""
+        self.steps: list[StepPlan] = []
+        self._scope = scope
+        self._label = ""
+
+    @property
+    def step(self) -> StepPlan:
+        return self.steps[-1]
+
+    def begin_step(self, label: str) -> None:
+        self.steps.append(StepPlan())
+        self._label = label
+
+    def add(
+        self, purpose: str, query: exp.Query, columns: Iterable[Column], **changes: Any
+    ) -> None:
+        """`changes` are the fields in which the new rows differ from the old, such as `key`."""
+        stem = f"{self._label} {purpose}"
+        candidates = (f"{stem} {number}" if number > 1 else stem for number in count(1))
+        name = next(each for each in candidates if each not in self.step.layers)
+        self.add_named(name, query, columns, **changes)
+
+    def add_named(
+        self, name: str, query: exp.Query, columns: Iterable[Column], **changes: Any
+    ) -> None:
+        self.step.layers[name] = query
+        rows = replace(self.rows, table=trees.table(None, name), columns=tuple(columns), **changes)
+        self.step.sensitive |= {column.name for column in rows.columns if column.sensitive}
+        self._follow(rows, {name: name for name in rows.names})
+
+    def rename(self, new_names: Mapping[str, str]) -> None:
+        rows = self.rows
+        renamed = {name: new_names.get(name, name) for name in rows.names}
+        self._follow(replace(rows, key=tuple(renamed[name] for name in rows.key)), renamed)
+        items = [trees.named(trees.column(old), new) for old, new in renamed.items()]
+        self.add(
+            "rename", rows.select(items), (replace(c, name=renamed[c.name]) for c in rows.columns)
+        )
+
+    def add_columns(
+        self, purpose: str, made: Made, select: Callable[[list[Node]], exp.Select] | None = None
+    ) -> None:
+        """A layer with these columns added, or put in place of those of the same name."""
+        if not made:
+            return
+        rows = self.rows
+        table = rows.table.name if select else None
+        columns: Made = {names.fold(c.name): (c.ref(table), c) for c in rows.columns}
+        columns |= {names.fold(name): new for name, new in made.items()}
+        key = tuple(columns[names.fold(name)][1].name for name in rows.key)
+        untouched = {name: name for name in rows.names if not names.find(name, made)}
+        self._follow(rows, untouched)
+        items = [trees.named(node, column.name) for node, column in columns.values()]
+        unique = rows.unique and all(name in untouched for name in rows.key)
+        self.add(
+            purpose,
+            (select or rows.select)(items),
+            (c for _, c in columns.values()),
+            key=key,
+            unique=unique,
+        )
+
+    def _follow(self, rows: Relation, survivors: Mapping[str, str]) -> None:
+        """Go on with `rows`, in which only the `survivors` (old name → new) mean what they did."""
+        is_whole = all(name in survivors for name in self.carried)
+        self.carried = tuple(survivors[name] for name in self.carried) if is_whole else ()
+        revisions = rows.revisions
+        if revisions and all(
+            name in survivors for name in (revisions.start, revisions.void) if name
+        ):
+            end, void = (survivors.get(name or "") for name in (revisions.end, revisions.void))
+            rows = replace(rows, revisions=Revisions(survivors[revisions.start], end, void))
+        else:
+            rows = replace(rows, revisions=None)
+        self.rows = self._scope.binder.know(rows)

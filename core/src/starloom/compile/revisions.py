@@ -1,0 +1,59 @@
+"""What a relationship sees of a pipeline that has several revisions of each row."""
+
+from __future__ import annotations
+
+from sqlglot import exp
+
+from starloom.plugin.relation import Relation
+from starloom.sql import trees
+from starloom.sql.trees import Node, template
+
+_FROM, _UNTIL = "in force from", "in force until"
+
+
+def business_key(related: Relation) -> list[str]:
+    """The key that all revisions of a row share."""
+    assert related.revisions
+    return [n for n in related.key if n not in (related.revisions.start, related.revisions.void)]
+
+
+def latest(related: Relation) -> exp.Select:
+    assert related.revisions
+    newest = _over(template("row_number()"), related, descending=True)
+    return _real(related, []).qualify(template(":place = 1", place=newest), copy=False)
+
+
+def with_spans(related: Relation) -> exp.Select:
+    """Each revision with the time for which it answers. The first answers for earlier times too."""
+    assert related.revisions
+    start, end = trees.column(related.revisions.start), related.revisions.end
+    is_later = template(":before IS NOT NULL", before=_over(exp.Lag(this=start.copy()), related))
+    since = template("CASE WHEN :is_later THEN :start END", is_later=is_later, start=start)
+    until = trees.column(end) if end else _over(exp.Lead(this=start.copy()), related)
+    return _real(related, [trees.named(since, _FROM), trees.named(until, _UNTIL)])
+
+
+def in_force(moment: Node, alias: str) -> Node:
+    """Which row of `with_spans`, called `alias`, answers for `moment`."""
+    return template(
+        ":moment IS NOT NULL AND coalesce(:since <= :moment, TRUE) AND coalesce(:moment < :until, "
+        "TRUE)",
+        moment=moment,
+        since=trees.column(_FROM, alias),
+        until=trees.column(_UNTIL, alias),
+    )
+
+
+def _real(related: Relation, more: list[Node]) -> exp.Select:
+    assert related.revisions
+    void = related.revisions.void
+    return related.select(
+        [*related.names, *more], exp.Not(this=trees.column(void)) if void else None
+    )
+
+
+def _over(function: Node, related: Relation, descending: bool = False) -> Node:
+    assert related.revisions
+    start = exp.Ordered(this=trees.column(related.revisions.start), desc=descending or None)
+    partition = [trees.column(name) for name in business_key(related)]
+    return exp.Window(this=function, partition_by=partition, order=exp.Order(expressions=[start]))

@@ -1,0 +1,53 @@
+"""Tables that a step owns and fills, and that outlive every rebuild."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from datetime import datetime
+from typing import TYPE_CHECKING, Any, Protocol
+
+if TYPE_CHECKING:
+    from sqlglot import exp
+
+    from starloom.plugin.relation import Column, Relation
+
+
+@dataclass(frozen=True)
+class StoredTable:
+    """A durable table, as the last run left it. It has the name of the pipeline that filled it."""
+
+    name: str
+    columns: tuple[Column, ...]
+    notes: Mapping[str, Any]
+    """What the step's `fill` returned."""
+
+
+class Workspace(Protocol):
+    """What a step may do while it fills its table. All of it commits with the run, or none."""
+
+    @property
+    def clock(self) -> datetime: ...
+
+    def hold(self, query: exp.Query) -> exp.Table:
+        """Keep a query's rows in a temporary table. The query may read the step's input."""
+
+    def execute(self, statement: exp.Expr) -> int:
+        """Change the durable table, and return how many rows that touched."""
+
+    def rows(self, query: exp.Query) -> list[tuple[Any, ...]]:
+        """A small result, as Python values."""
+
+
+@dataclass(frozen=True)
+class Durable:
+    """The core creates `table`, or brings the stored one to its columns, and then calls `fill`.
+
+    It does so only in a run, and only while the step's input is up to date.
+    """
+
+    table: Relation
+    fill: Callable[[Workspace], Mapping[str, Any]]
+    """Returns notes, as JSON, for the next run."""
+    takes_over: str | None = None
+    """The name that the stored table has, if it was another pipeline's."""

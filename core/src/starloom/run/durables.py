@@ -1,0 +1,70 @@
+"""The durable tables, for commands that back them up, restore them and clear them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from starloom import names
+from starloom.compile.plan import HISTORY
+from starloom.plugin.durable import StoredTable
+from starloom.plugin.warehouse import Connection, Session
+from starloom.run.state import Kept, State, StoredColumn
+from starloom.run.store import Store
+from starloom.sql import trees
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+
+class DurableTables:
+    """Reads them as they were last published."""
+
+    def __init__(self, connection: Connection | None) -> None:
+        self._connection = connection
+        self._state = State.read(connection)
+
+    def all(self) -> list[StoredTable]:
+        return list(self._state.stored_tables().values())
+
+    def get(self, name: str) -> StoredTable:
+        """Raises ModelError, with the nearest name, if there is none."""
+        return self._state.stored_tables()[names.resolve(name, self._state.kept, "history")]
+
+    def count(self, table: StoredTable) -> int:
+        assert self._connection
+        count = trees.template("count(*)")
+        return int(
+            self._connection.rows(trees.select([count], trees.table(HISTORY, table.name)))[0][0]
+        )
+
+    def read(self, table: StoredTable) -> pa.RecordBatchReader:
+        assert self._connection
+        columns = [column.name for column in table.columns]
+        return self._connection.fetch(trees.select(columns, trees.table(HISTORY, table.name)))
+
+
+class DurableTablesEditor(DurableTables):
+    """Changes them. The results that are made from them follow at the next run."""
+
+    def __init__(self, session: Session) -> None:
+        super().__init__(session)
+        self._store = Store(session, self._state.objects)
+
+    def put(self, table: StoredTable, batches: Iterator[pa.RecordBatch]) -> None:
+        self.drop(table.name)
+        self._store.ingest(trees.table(HISTORY, table.name), table.columns, batches)
+        self._state.kept[table.name] = Kept(
+            list(map(StoredColumn.of, table.columns)), dict(table.notes)
+        )
+
+    def drop(self, name: str) -> None:
+        if stored := names.find(name, self._state.kept):
+            self._store.drop(trees.table(HISTORY, stored))
+            del self._state.kept[stored]
+        if pipeline := names.find(name, self._state.built):
+            self._state.built[pipeline].design = self._state.built[pipeline].definition = ""
+
+    def publish(self) -> None:
+        self._state.write(self._store)
+        self._store.session.publish()

@@ -1,0 +1,92 @@
+"""Cursors: where a read starts, and what is saved for the next."""
+
+from __future__ import annotations
+
+import re
+from contextlib import suppress
+from datetime import datetime, timedelta
+from decimal import Decimal, InvalidOperation
+
+from sqlglot import exp
+
+from starloom.compile.scope import Scope
+from starloom.errors import ModelError, located
+from starloom.plugin.loading import Cursor, lookback_of
+from starloom.plugin.relation import Column, Relation
+from starloom.plugin.request import Test
+from starloom.plugin.scalars import Value
+from starloom.sql import trees
+from starloom.sql.trees import Node, template
+
+_FINER_DIGITS = re.compile(r"(?<=:\d\d\.\d{6})\d+")
+_COLUMN = re.compile("@column", re.IGNORECASE)
+
+
+def lower_bound(cursor: Cursor, saved: str | None) -> tuple[str, str] | None:
+    """The operator and the value that rows must pass; None if all are wanted."""
+    if saved is None:
+        return (">=", cursor.start) if cursor.start else None
+    if cursor.lookback is None:
+        return cursor.operator, saved
+    with located("cursor", "lookback"):
+        return ">=", _earlier(saved, cursor.lookback)
+
+
+def passes(test: Test, column: Column, scope: Scope) -> Node:
+    """The test, in the warehouse. It errs towards letting rows in, as reading one twice does no
+    harm."""
+    (text,), operator = test.values, test.operator
+    if column.type.kind == "binary":
+        bound = template("unhex(:digits)", digits=text.removeprefix("0x"))
+    elif column.type.kind == "text":
+        bound = trees.literal(text)
+    else:
+        operator = ">=" if _FINER_DIGITS.search(text) else operator
+        with located("cursor"):
+            bound = scope.literal(Value(_FINER_DIGITS.sub("", text)), column.type)
+    comparison = (exp.GT if operator == ">" else exp.GTE)(this=column.ref(), expression=bound)
+    return template("coalesce(:comparison, TRUE)", comparison=comparison)
+
+
+def last_value(cursor: Cursor, rows: Relation, scope: Scope) -> Node:
+    """The aggregate that gives the value to save."""
+    column = rows.column(cursor.column)
+    if cursor.last_value is None:
+        return exp.Max(this=column.ref())
+    with located("cursor", "last_value"):
+        placeholder = "[" + column.name.replace("]", "]]") + "]"
+        node = scope.expression(_COLUMN.sub(lambda _: placeholder, cursor.last_value), rows)
+        if not node.find(exp.AggFunc) or not scope.type_of(node, rows).compares_with(column.type):
+            raise ModelError(
+                "`last_value` must give one value of the column's type, as MAX(@COLUMN) does."
+            )
+    return node
+
+
+def as_text(value: object, finest: str | None) -> str:
+    """`finest` is the greatest value, as the source spelt it, that had more than microseconds."""
+    if isinstance(value, bytes):
+        return "0x" + value.hex()
+    if isinstance(value, datetime) and finest:
+        with suppress(ValueError):
+            if datetime.fromisoformat(_FINER_DIGITS.sub("", finest)) == value:
+                return finest
+    return format(value, "f") if isinstance(value, Decimal) else str(value)
+
+
+def _earlier(saved: str, lookback: str) -> str:
+    amount = lookback_of(lookback)
+    try:
+        if isinstance(amount, Decimal) and saved.startswith("0x"):
+            return f"0x{max(int(saved, 16) - int(amount), 0):0{len(saved) - 2}x}"
+        if isinstance(amount, Decimal):
+            return format(Decimal(saved) - amount, "f")
+        if not re.match(r"\d{4}-", saved):
+            raise ValueError
+        moment = datetime.fromisoformat(_FINER_DIGITS.sub("", saved)) - amount
+    except (ValueError, InvalidOperation, OverflowError):
+        wanted = "a number" if isinstance(amount, timedelta) else "a time such as 2 hours"
+        raise ModelError(
+            f"Cannot go back by '{lookback}' from the cursor {saved}. Give {wanted}."
+        ) from None
+    return moment.isoformat(saved[10]) if len(saved) > 10 else moment.date().isoformat()

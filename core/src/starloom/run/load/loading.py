@@ -1,0 +1,109 @@
+"""Loads a run's pipelines in order, reading ahead where a source's `max_parallel` allows."""
+
+from __future__ import annotations
+
+import threading
+from collections import Counter
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
+from contextlib import ExitStack, closing
+from datetime import date
+from functools import partial
+
+from starloom import names
+from starloom.errors import DataError, ModelError
+from starloom.plugin.events import Event
+from starloom.run.failures import categorised
+from starloom.run.load.job import Job
+from starloom.run.load.loader import Loader
+from starloom.run.load.reading import Reader, Reading
+from starloom.run.load.spool import Spool
+from starloom.run.report import Reporter
+from starloom.run.workbench import Workbench
+from starloom.sql.trees import template
+
+
+def load_all(bench: Workbench, pipelines: list[str], reporter: Reporter) -> None:
+    stopping = threading.Event()
+
+    def on_progress(name: str, rows: int) -> None:
+        if stopping.is_set():
+            raise CancelledError
+        reporter.emit(Event("progress", name, "load", rows))
+
+    readers = {
+        name: Reader(
+            _job(bench, name),
+            bench.state.loaded.get(name),
+            bench.options.full,
+            partial(on_progress, name),
+        )
+        for name in pipelines
+        if name in bench.model.origins
+    }
+    with ExitStack() as stack:
+        ahead = _read_ahead(list(readers.values()), stack)
+        stack.callback(stopping.set)
+        for name, reader in readers.items():
+            with categorised("pipelines", name), reporter.phase(name, "load") as phase:
+                loader = Loader(bench, reader)
+                if name in ahead:
+                    spool, future = ahead[name]
+                    if (reading := future.result()) and reading.extraction:
+                        spool.replay(loader.sink_for(reading.plan))
+                    spool.close()
+                else:
+                    reading = reader.read(loader.sink_for)
+                outcome, result = loader.store(reading), reporter.pipeline(name)
+                result.rows_read, result.rows_rejected = outcome.read or 0, outcome.rejected
+                result.rows_written = outcome.changed
+                phase.rows, phase.detail = outcome.read, outcome.detail
+
+
+def _read_ahead(
+    readers: list[Reader], stack: ExitStack
+) -> dict[str, tuple[Spool, Future[Reading | None]]]:
+    tables = Counter(names.fold(reader.job.pipeline.source or "") for reader in readers)
+    pools: dict[str, ThreadPoolExecutor] = {}
+    ahead = {}
+    for reader in readers:
+        source, most = names.fold(reader.job.pipeline.source or ""), reader.job.source.max_parallel
+        if most > 1 and tables[source] > 1:
+            spool = stack.enter_context(closing(Spool()))
+            pool = pools.get(source) or pools.setdefault(source, ThreadPoolExecutor(most))
+            ahead[reader.job.name] = (
+                spool,
+                pool.submit(reader.read, lambda _, spool=spool: spool.take),
+            )  # type: ignore[misc]
+    for pool in pools.values():
+        stack.callback(pool.shutdown, cancel_futures=True)
+    return ahead
+
+
+def _job(bench: Workbench, name: str) -> Job:
+    model = bench.model
+    job = Job(model, name, bench.clock)
+    job.feeds_history = name in model.with_upstream(
+        [n for n in model.uses if names.find(n, bench.state.kept)]
+    )
+    if job.pipeline.date_filter:
+        with categorised(*job.at, "date_filter"):
+            job.date_range = _date_range(bench)
+    return job
+
+
+def _date_range(bench: Workbench) -> tuple[date, date]:
+    name = bench.model.pipeline_name(bench.model.settings.dates or "")
+    if name not in bench.state.built:
+        raise ModelError(f"'{name}' has never been built. Run that first.")
+    dates = bench.state.built[name].relation()
+    days = [column for column in map(dates.column, dates.key) if column.type.is_moment]
+    days = days or [column for column in dates.columns if column.type.is_moment][:1]
+    if len(days) != 1:
+        raise ModelError(
+            f"`date_filter` needs a date pipeline whose key is a date, and '{name}' is none."
+        )
+    bounds = [template(f"CAST({end}(:day) AS DATE)", day=days[0].ref()) for end in ("min", "max")]
+    first, last = bench.store.session.rows(dates.select(bounds))[0]
+    if first is None:
+        raise DataError(f"'{name}' has no rows, so `date_filter` would let none through.")
+    return first, last

@@ -1,0 +1,40 @@
+"""Holds a read's batches in a temporary file, until it is their turn to go into the warehouse."""
+
+from __future__ import annotations
+
+import tempfile
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from starloom.plugin.relation import Column
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+    from starloom.run.load.extraction import Sink
+
+
+class Spool:
+    def __init__(self) -> None:
+        self._file = tempfile.TemporaryFile()  # noqa: SIM115
+        self._columns: list[Column] = []
+
+    def take(self, columns: list[Column], batches: Iterator[pa.RecordBatch]) -> None:
+        import pyarrow as pa
+
+        self._columns = columns
+        self._file.seek(0)
+        self._file.truncate()
+        schema = pa.schema([(column.name, column.type.arrow()) for column in columns])
+        with pa.ipc.new_stream(self._file, schema) as writer:
+            for batch in batches:
+                writer.write_batch(batch)
+
+    def replay(self, sink: Sink) -> None:
+        import pyarrow as pa
+
+        self._file.seek(0)
+        sink(self._columns, iter(pa.ipc.open_stream(self._file)))
+
+    def close(self) -> None:
+        self._file.close()

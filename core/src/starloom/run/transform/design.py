@@ -1,0 +1,63 @@
+"""Fingerprints that tell whether a pipeline must be compiled, and whether it must be rebuilt."""
+
+from __future__ import annotations
+
+import sys
+from functools import cache
+from pathlib import Path
+
+from starloom.compile.plan import PipelinePlan
+from starloom.model.model import Model
+from starloom.plugin.options import PluginType, walk
+from starloom.plugin.relation import Relation
+from starloom.run.state import fingerprint
+from starloom.sql import trees
+
+
+def design_of(model: Model, name: str, inputs: list[Relation]) -> str:
+    """All that compiling the pipeline depends on, the clock aside."""
+    pipeline, source = model.pipelines[name], model.source_of(name)
+    reached = [model.pipelines[used] for used in model.uses[name]]
+    types = {type(value) for _, value in walk(pipeline.steps) if isinstance(value, PluginType)}
+    return fingerprint(
+        pipeline,
+        model.update_of(name).default,
+        [(each.relationships, each.unknown_member) for each in reached],
+        [model.overrides, model.parameters, source and source.parameters, model.settings.timezone],
+        [each.parameters for each in model.sources.values()],
+        [signature(rows) for rows in inputs],
+        sorted(_edited(each.__module__) for each in types),
+        sorted((plugin.distribution, plugin.version) for plugin in model.registry.plugins.values()),
+    )
+
+
+def definition_of(model: Model, plan: PipelinePlan) -> str:
+    """All that its rows, and the rules that they passed on the way, depend on besides the data."""
+    steps = model.pipelines[plan.name].steps
+    return fingerprint(
+        [trees.render(layer) for step in plan.steps for layer in step.layers.values()],
+        [(trees.render(g.query), g.severity) for step in plan.steps for g in step.guards],
+        [signature(plan.result), plan.input and signature(plan.input), plan.is_table],
+        [model.settings.timezone, model.update_of(plan.name).default],
+        steps if plan.durable else None,
+    )
+
+
+def signature(rows: Relation) -> list[object]:
+    columns = [(column.name, str(column.type)) for column in rows.columns]
+    return [
+        rows.table.db,
+        rows.table.name,
+        columns,
+        rows.key,
+        rows.nullable_key,
+        rows.unique,
+        rows.revisions,
+    ]
+
+
+@cache
+def _edited(module: str) -> int:
+    """A plugin that is being written changes without a new version."""
+    file = getattr(sys.modules.get(module), "__file__", None)
+    return Path(file).stat().st_mtime_ns if file else 0

@@ -1,0 +1,61 @@
+"""Lets a step fill the table that it owns."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+from sqlglot import exp
+
+from starloom import names
+from starloom.compile.plan import HISTORY, PipelinePlan
+from starloom.errors import EnvironmentFailure
+from starloom.plugin.durable import Durable
+from starloom.plugin.relation import Relation
+from starloom.run.reshape import reshaped
+from starloom.run.state import Kept, StoredColumn
+from starloom.run.workbench import Workbench
+from starloom.sql import trees
+
+
+def fill(bench: Workbench, plan: PipelinePlan, durable: Durable) -> None:
+    kept, store, table = bench.state.kept, bench.store, durable.table
+    earlier = names.find(durable.takes_over or plan.name, kept)
+    if earlier is None:
+        store.ingest(table.table, table.columns, iter([]))
+    else:
+        columns = tuple(each.column() for each in kept.pop(earlier).columns)
+        stored = Relation(trees.table(HISTORY, earlier), columns)
+        if not store.kind_of(stored.table):
+            raise EnvironmentFailure(
+                f"The table {HISTORY}.{earlier} is gone. Restore a backup of it, or clear it to "
+                "start anew."
+            )
+        if earlier != plan.name or [(c.name, c.type) for c in columns] != [
+            (c.name, c.type) for c in table.columns
+        ]:
+            query, guards = reshaped(stored, table.columns)
+            bench.enforce(guards, plan.sensitive)
+            store.replace(table.table, query, instead_of=stored.table)
+    notes = durable.fill(_Workspace(bench, plan))
+    kept[plan.name] = Kept([StoredColumn.of(column) for column in table.columns], dict(notes))
+
+
+@dataclass
+class _Workspace:
+    bench: Workbench
+    plan: PipelinePlan
+
+    @property
+    def clock(self) -> datetime:
+        return self.bench.clock
+
+    def hold(self, query: exp.Query) -> exp.Table:
+        return self.bench.store.hold(self.plan.complete(query))[0]
+
+    def execute(self, statement: exp.Expr) -> int:
+        return self.bench.store.session.execute(statement)
+
+    def rows(self, query: exp.Query) -> list[tuple[Any, ...]]:
+        return self.bench.store.session.rows(self.plan.complete(query))

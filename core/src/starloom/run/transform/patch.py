@@ -1,0 +1,84 @@
+"""Recomputes only the rows that the logged changes can affect."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+from sqlglot import exp
+
+from starloom.compile.plan import PipelinePlan
+from starloom.run.changes import among, differences, union
+from starloom.run.workbench import Workbench
+from starloom.sql import trees
+from starloom.sql.trees import Node
+
+
+@dataclass
+class Patch:
+    changed: exp.Table
+    """The keys of the result's rows that were written or deleted."""
+    count: int
+    growth: int
+    is_complete: bool = True
+    """False if rows that differ were left as they are."""
+
+
+def dirty_keys(plan: PipelinePlan, changed: Mapping[str | None, exp.Query]) -> exp.Query:
+    """The input keys to recompute. `changed` has the keys of related pipelines, and under None the
+    input's."""
+    assert plan.input
+    key = plan.input.key
+    parts: list[exp.Query] = [trees.select(key, changed[None].copy())] if None in changed else []
+    for pipeline, traces in plan.reads.traces.items():
+        parts += [
+            trace.affected(changed[pipeline].copy(), key) for trace in traces if pipeline in changed
+        ]
+    return plan.complete(trees.select(key, union(parts)).distinct(copy=False))
+
+
+def apply_patch(
+    bench: Workbench, plan: PipelinePlan, dirty: exp.Table | None, add_only: bool
+) -> Patch:
+    """Without `dirty`, every row is recomputed."""
+    assert plan.input
+    store, result, nullable = bench.store, plan.result, plan.input.nullable_key
+    only = dirty and among(plan.input.table.name, plan.input.key, dirty, nullable=nullable)
+    for step in plan.steps:
+        bench.enforce(
+            (replace(g, query=plan.complete(g.query, only)) for g in step.guards), plan.sensitive
+        )
+    new, _ = store.hold(plan.query(only))
+    if plan.key_guard:
+        bench.enforce(
+            [replace(plan.key_guard, query=_over(plan.key_guard.query, new))], plan.sensitive
+        )
+    was = dirty and among(result.table.name, plan.carried, dirty, plan.input.key, nullable)
+    old = trees.select(result.names, result.table.copy(), was)
+    changed, count = store.hold(differences(old, new, result.names, result.key))
+    differing = count
+    if add_only and count:
+        absent = exp.Not(
+            this=among(changed.name, result.key, result.table, nullable=result.nullable_key)
+        )
+        changed, count = store.hold(trees.select(result.key, changed.copy(), absent))
+    growth = 0
+    if count:
+        if not add_only:
+            growth -= store.delete(result.table, _is_changed(result.table, plan, changed))
+        rows = trees.select(result.names, new.copy(), _is_changed(new, plan, changed))
+        growth += store.insert(result.table, result.names, rows)
+    store.drop(new)
+    return Patch(changed, count, growth, is_complete=count == differing)
+
+
+def _is_changed(table: exp.Table, plan: PipelinePlan, changed: exp.Table) -> Node:
+    return among(table.name, plan.result.key, changed, nullable=plan.result.nullable_key)
+
+
+def _over(query: exp.Query, table: exp.Table) -> exp.Query:
+    """A query that reads one table, reading another."""
+    query = query.copy()
+    for old in list(query.find_all(exp.Table)):
+        old.replace(table.copy())
+    return query

@@ -1,0 +1,207 @@
+"""Decides, for each pipeline, between skipping, patching and rebuilding."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from sqlglot import exp
+
+from starloom import names
+from starloom.compile.inputs import visible_part
+from starloom.compile.plan import PipelinePlan
+from starloom.errors import ModelError
+from starloom.plugin.relation import Relation
+from starloom.run.changes import result_log, staging_log
+from starloom.run.state import Built, StoredColumn
+from starloom.run.transform import rebuild
+from starloom.run.transform.design import definition_of, design_of, signature
+from starloom.run.transform.patch import apply_patch, dirty_keys
+from starloom.run.workbench import Workbench
+
+# Past both of these, deleting and inserting rows costs more than writing the table anew.
+_MANY_ROWS, _MANY_SHARE = 10_000, 0.25
+
+
+@dataclass
+class Outcome:
+    detail: str
+    written: int | None = None
+    """None if nothing was done."""
+
+
+class Transformer:
+    def __init__(self, bench: Workbench) -> None:
+        self.stale: set[str] = set()
+        """The pipelines whose results are behind their inputs."""
+        self._bench, self._model, self._compiler = bench, bench.model, bench.compiler
+        self._built = bench.state.built
+        self._designs: dict[str, str] = {}
+
+    def prepare(self, name: str) -> None:
+        """Make the pipeline's columns known: as stored if its design is, else by compiling it."""
+        results, staged = self._compiler.results, self._staged(name)
+        if all(used in results for used in self._model.uses[name]):
+            inputs = [*filter(None, [staged]), *(results[used] for used in self._model.uses[name])]
+            self._designs[name] = design_of(self._model, name, inputs)
+            if self.is_as_designed(name) and not self._bench.options.full:
+                self._compiler.assume(name, self._built[name].relation())
+            else:
+                self._compiler.compile(name, staged)
+
+    def is_as_designed(self, name: str) -> bool:
+        return name in self._built and self._built[name].design == self._designs.get(name)
+
+    def leave(self, name: str) -> None:
+        """The run passes over this pipeline."""
+        built = self._built.get(name)
+        if built is None or self._behind(built) or self._has_stale_input(name):
+            self.stale.add(name)
+
+    def transform(self, name: str) -> Outcome | None:
+        """None if it has errors that only compiling it could show."""
+        built = self._built.get(name)
+        if self._has_stale_input(name):
+            self.stale.add(name)
+        if name not in self._compiler.plans and built and not self._behind(built):
+            return Outcome("nothing new")
+        plan = self._compiler.plans.get(name) or self._compiler.compile(name, self._staged(name))
+        if plan is None:
+            return None
+        if plan.durable and name in self.stale and built:
+            self._compiler.assume(name, built.relation())
+            return Outcome("not recorded, as an input is stale")
+        if plan.durable and name in self.stale:
+            raise ModelError(
+                "Its history cannot start while an input is stale. Run its inputs too."
+            )
+        new = self._describe(plan)
+        if built and built.definition == new.definition and not self._bench.options.full:
+            new.rows, new.views = built.rows, built.views
+            outcome = self._catch_up(plan, built, new)
+        else:
+            reason = (
+                "first run"
+                if built is None
+                else "--full"
+                if self._bench.options.full
+                else "its definition changed"
+            )
+            outcome = self._rebuild(plan, built, new, reason)
+            new.views = rebuild.show_steps(self._bench, plan)
+        for other in [
+            n for n, each in self._built.items() if names.fold(each.table) == names.fold(new.table)
+        ]:
+            del self._built[other]
+        self._built[name] = new
+        return outcome
+
+    def _staged(self, name: str) -> Relation | None:
+        loaded = self._bench.state.loaded.get(name) if name in self._model.origins else None
+        return visible_part(loaded.relation(name), self._model.pipelines[name]) if loaded else None
+
+    def _has_stale_input(self, name: str) -> bool:
+        return any(used in self.stale for used in self._model.uses[name])
+
+    def _behind(self, built: Built) -> list[str]:
+        return [
+            log for log, seen in built.watermarks.items() if self._bench.log.version(log) != seen
+        ]
+
+    def _inputs(self, plan: PipelinePlan) -> dict[str | None, str]:
+        """Pipeline → its log, for those that the plan reads; under None, the log of its own
+        input."""
+        pipeline = self._model.pipelines[plan.name]
+        logs: dict[str | None, str] = {
+            used: self._built[used].log
+            for used in sorted({*plan.reads.pipelines, *plan.reads.traces})
+        }
+        if pipeline.from_:
+            logs[None] = self._built[self._model.pipeline_name(pipeline.from_)].log
+        elif pipeline.source:
+            logs[None] = staging_log(plan.name)
+        return logs
+
+    def _describe(self, plan: PipelinePlan) -> Built:
+        inputs, result = self._inputs(plan), plan.result
+        return Built(
+            design="" if plan.reads.clock else self._designs[plan.name],
+            definition=definition_of(self._model, plan),
+            table=result.table.name,
+            is_table=plan.is_table,
+            columns=[StoredColumn.of(column) for column in result.columns],
+            key=list(result.key),
+            nullable_key=result.nullable_key,
+            unique=result.unique,
+            revisions=result.revisions,
+            log=result_log(plan.name) if plan.is_table or plan.steps else inputs[None],
+            watermarks={log: self._bench.log.version(log) for log in inputs.values()},
+            checked_in_steps=sorted(
+                name for step in plan.steps for name in step.checked_relationships
+            ),
+        )
+
+    def _rebuild(self, plan: PipelinePlan, built: Built | None, new: Built, reason: str) -> Outcome:
+        bench = self._bench
+        if plan.is_table:
+            is_alike = (
+                built and built.is_table and signature(built.relation()) == signature(plan.result)
+            )
+            is_read = any(new.log in each.watermarks for each in self._built.values())
+            new.rows = rebuild.rebuild_table(
+                bench, plan, bool(is_alike and is_read and not bench.options.full)
+            )
+            return Outcome(f"rebuilt ({reason})", new.rows)
+        if plan.steps:
+            return Outcome(f"view ({reason})", rebuild.rebuild_view(bench, plan))
+        bench.store.create_view(plan.result.table, plan.query())
+        return Outcome(f"view ({reason})", bench.store.count(plan.result.table))
+
+    def _catch_up(self, plan: PipelinePlan, built: Built, new: Built) -> Outcome:
+        bench, inputs = self._bench, self._inputs(plan)
+        seen = {used: built.watermarks.get(log, -1) for used, log in inputs.items()}
+        behind = [used for used, log in inputs.items() if seen[used] != new.watermarks[log]]
+        if not behind:
+            return Outcome("nothing new")
+        if not plan.is_table and not plan.steps:
+            return Outcome("view", 0)
+        if not plan.is_table or plan.why_whole:
+            return self._rebuild(
+                plan, built, new, plan.why_whole if plan.is_table else "an input changed"
+            )  # type: ignore[arg-type]
+        dirty, reason = None, None
+        for used in behind:
+            which = f"'{used}'" if used else "its input"
+            if used in plan.reads.pipelines:
+                reason = f"any change in {which} may affect any row"
+            elif bench.log.was_reset_since(inputs[used], seen[used]):
+                reason = f"{which} was made anew"
+        if reason is None:
+            changed = {
+                used: bench.log.keys_since(inputs[used], seen[used], self._key_of(plan, used))
+                for used in behind
+            }
+            dirty, count = bench.store.hold(dirty_keys(plan, changed))
+            if count > max(_MANY_ROWS, _MANY_SHARE * (built.rows or 0)):
+                reason = f"{count:,} rows are affected"
+        update = self._model.update_of(plan.name)
+        add_only = (update.quick if bench.options.quick else update.default) == "add_only"
+        if reason and not add_only:
+            return self._rebuild(plan, built, new, reason)
+        return self._patch(plan, built, new, dirty, add_only)
+
+    def _patch(
+        self, plan: PipelinePlan, built: Built, new: Built, dirty: exp.Table | None, add_only: bool
+    ) -> Outcome:
+        patch = apply_patch(self._bench, plan, dirty, add_only)
+        new.rows = (built.rows or 0) + patch.growth
+        if patch.count:
+            self._bench.log.record(new.log, patch.changed, plan.result.key)
+        if not patch.is_complete and self._model.update_of(plan.name).default != "add_only":
+            new.watermarks = {log: built.watermarks.get(log, -1) for log in new.watermarks}
+            self.stale.add(plan.name)
+        return Outcome("added new rows only" if add_only else "patched", patch.count)
+
+    def _key_of(self, plan: PipelinePlan, used: str | None) -> tuple[str, ...]:
+        rows = self._compiler.results[used] if used else plan.input
+        assert rows
+        return rows.key

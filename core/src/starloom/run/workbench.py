@@ -1,0 +1,44 @@
+"""What every part of a run works with."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
+from datetime import datetime
+
+from starloom.compile.compiler import Compiler
+from starloom.model.model import Model
+from starloom.plugin.relation import Guard
+from starloom.plugin.warehouse import Session
+from starloom.run import guards
+from starloom.run.changes import ChangeLog
+from starloom.run.failures import masked
+from starloom.run.state import State
+from starloom.run.store import Store
+
+
+@dataclass(frozen=True)
+class RunOptions:
+    pipelines: tuple[str, ...] = ()
+    """With none, all."""
+    full: bool = False
+    quick: bool = False
+    dependencies: bool = True
+    load: bool = True
+    transform: bool = True
+
+
+class Workbench:
+    def __init__(
+        self, model: Model, clock: datetime, options: RunOptions, session: Session
+    ) -> None:
+        self.model, self.clock, self.options = model, clock, options
+        self.state = State.read(session)
+        self.store = Store(session, self.state.objects)
+        self.log = ChangeLog(self.state, self.store)
+        self.compiler = Compiler(model, clock, self.state.stored_tables())
+
+    def enforce(self, rules: Iterable[Guard], sensitive: Collection[str] = ()) -> None:
+        with masked(bool(sensitive)):
+            for guard in rules:
+                guards.enforce(guard, self.store, self.model.findings, sensitive)
