@@ -10,6 +10,9 @@ from starloom import DataError
 from starloom.batches import limits
 from starloom_csv.text import Text
 
+# The lines after an open quote are read again. Without a bound that could take quadratic time.
+_MOST_REREADS = 10
+
 
 @dataclass(frozen=True)
 class Dialect:
@@ -33,15 +36,28 @@ class Row:
         return not "".join(self.fields).strip()
 
 
+class Overlong(DataError):
+    """A quoted value passed the limit. Read with another delimiter, it may not."""
+
+
 def read_rows(text: Text, dialect: Dialect) -> Iterator[Row]:
     """A row with broken quotes is a bad row of one line, so that it takes no others with it."""
     csv.field_size_limit(max(csv.field_size_limit(), limits.FIELD_BYTES))
     taken: list[str] = []
+    size = 0
 
     def next_line() -> str | None:
+        nonlocal size
         for line in text:
             if taken or not (dialect.comment and line.startswith(dialect.comment)):
+                size = len(line) + (size if taken else 0)
                 taken.append(line)
+                if size > limits.FIELD_BYTES:
+                    raise Overlong(
+                        f"The row in line {text.line - len(taken)} is longer than "
+                        f"{limits.FIELD_BYTES // limits.MEGABYTE} MB, which is the limit. Is a "
+                        "quote not closed?"
+                    )
                 return line
         return None
 
@@ -64,12 +80,6 @@ def read_rows(text: Text, dialect: Dialect) -> Iterator[Row]:
         except StopIteration:
             return
         except csv.Error as error:
-            if "field limit" in str(error):
-                raise DataError(
-                    f"A value in line {text.line - len(taken)} is longer than "
-                    f"{limits.FIELD_BYTES // limits.MEGABYTE} MB, which is the limit. Is a quote "
-                    "not closed?"
-                ) from None
             is_open = len(taken) > 1 or "end of data" in str(error)
             problem = (
                 "A quote is not closed."
@@ -77,9 +87,12 @@ def read_rows(text: Text, dialect: Dialect) -> Iterator[Row]:
                 else "A quoted value goes on after its closing quote."
             )
             text.put_back(taken[1:])
-            taken, fields, reader = (
-                taken[:1],
-                taken[0].rstrip("\r\n").split(dialect.delimiter),
-                new_reader(),
-            )
+            text.read_in_vain += len(taken) - 1
+            if text.read_in_vain > _MOST_REREADS * (text.line + len(taken) + 10_000):
+                raise Overlong(
+                    f"Quotes are left open in line {text.line - 1} and in many before it. If they "
+                    'are plain characters in this file, set `quote: ""`.'
+                ) from None
+            taken, reader = taken[:1], new_reader()
+            fields = taken[0].rstrip("\r\n").split(dialect.delimiter)
         yield Row(text.line - len(taken), taken, fields, problem)

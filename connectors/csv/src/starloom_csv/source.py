@@ -23,7 +23,7 @@ def _character(given: str) -> str:
 def _encoding(name: str) -> str:
     try:
         "".encode(name)
-    except LookupError:
+    except (LookupError, ValueError):
         raise ValueError(
             f"There is no encoding '{name}'. Usual ones are utf-8, cp1252 and utf-16."
         ) from None
@@ -38,6 +38,7 @@ class CsvSource(LayoutOptions, FileSource):
 
     type = "csv"
     suffixes = (".csv", ".tsv", ".txt")
+    seeks = False
 
     delimiter: Character | None = Field(
         None, description="By default found from the file: `,` `;` `tab` or `|`."

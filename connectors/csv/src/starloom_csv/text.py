@@ -22,6 +22,8 @@ class Text:
     def __init__(self, file: BinaryIO, encoding: str) -> None:
         self.line = 1
         """The number of the next line."""
+        self.read_in_vain = 0
+        """How many lines were searched for a closing quote that did not come."""
         self._file, self._encoding = file, encoding
         self._decoder = codecs.getincrementaldecoder(encoding)()
         self._lines: deque[str] = deque()
@@ -55,7 +57,7 @@ class Text:
             yield
         finally:
             self.put_back([self._recorded[number + 1] for number in range(start, self.line)])
-            self._recorded = None
+            self._recorded, self.read_in_vain = None, 0
 
     def put_back(self, lines: list[str]) -> None:
         self._lines.extendleft(reversed(lines))
@@ -74,7 +76,8 @@ class Text:
         while data := self._file.read(self._size):
             self._size = _BLOCK_BYTES
             text = self._rest + self._decode(data)
-            if end := max(text.rfind("\n"), text.rfind("\r", 0, -1)) + 1:
+            end = text.rfind("\n") + 1
+            if end := text.rfind("\r", end, -1) + 1 or end:
                 self._rest = text[end:]
                 return text[:end]
             self._rest = text
@@ -92,11 +95,10 @@ class Text:
         except UnicodeError as error:
             raise DataError(
                 f"Line {self._line_of(error)} is not {self._encoding} text. Set the source's "
-                "`encoding` to "
-                "the file's: cp1252 if Excel on Windows saved it as CSV, utf-16 for its Unicode "
-                "Text."
+                "`encoding` to the file's: cp1252 if Excel on Windows saved it as CSV, utf-16 for "
+                "its Unicode Text."
             ) from None
-        if self._at_start:
+        if self._at_start and text:
             text, self._at_start = text.removeprefix("\ufeff"), False
             if "\0" in text[:2]:
                 raise DataError(

@@ -8,7 +8,7 @@ from itertools import islice
 
 from starloom import DataError
 from starloom.batches import TOP_ROWS, Header, find_header
-from starloom_csv.rows import Dialect, Row, read_rows
+from starloom_csv.rows import Dialect, Overlong, Row, read_rows
 from starloom_csv.source import CsvSource
 from starloom_csv.text import Text
 
@@ -24,6 +24,8 @@ class Top:
     header: Header
     body: list[Row]
     """The first rows below the header."""
+    titles: int
+    """How many rows were passed over above it."""
 
     @property
     def has_trailing_delimiter(self) -> bool:
@@ -33,7 +35,7 @@ class Top:
         return bool(longer) and all(row.fields[width:] == [""] for row in longer)
 
     @property
-    def fit(self) -> tuple[bool, float, int]:
+    def fit(self) -> tuple[bool, float, int, int]:
         """How well the dialect explains the rows."""
         width = self.header.named
         even = [
@@ -43,7 +45,8 @@ class Top:
             and len(r.fields) >= width
             and not any(r.fields[len(self.header.names) :])
         ]
-        return width > 1, (len(even) + 1) / (len(self.body) + 1), width
+        share = (len(even) + 1) / (self.titles + len(self.body) + 1)
+        return width > 1, share, -self.titles, width
 
 
 def read_top(text: Text, options: CsvSource) -> Top:
@@ -56,12 +59,14 @@ def read_top(text: Text, options: CsvSource) -> Top:
             text.put_back([first])
     tops, failure = [], None
     for each in [delimiter] if delimiter else _DELIMITERS:
-        try:
-            tops.append(
-                _try(text, Dialect(each, options.quote, options.escape, options.comment), options)
-            )
-        except DataError as error:
-            failure = error
+        if each in (options.quote, options.escape):
+            continue
+        dialect = Dialect(each, options.quote, options.escape, options.comment)
+        outcome = _try(text, dialect, options)
+        if isinstance(outcome, Top):
+            tops.append(outcome)
+        else:
+            failure = outcome
     if failure and not any(top.header.named > 1 for top in tops):
         raise failure
     top = max(tops, key=lambda each: each.fit)
@@ -78,11 +83,18 @@ def read_top(text: Text, options: CsvSource) -> Top:
     return top
 
 
-def _try(text: Text, dialect: Dialect, options: CsvSource) -> Top:
+def _try(text: Text, dialect: Dialect, options: CsvSource) -> Top | DataError:
+    """Returns an error that another dialect might not meet, and raises any other."""
     count = TOP_ROWS + (options.header[-1] if isinstance(options.header, list) else 0)
-    with text.rewinding():
-        rows = list(islice((row for row in read_rows(text, dialect) if not row.is_blank), count))
-    header = find_header([(row.line, row.fields) for row in rows], options)
+    try:
+        with text.rewinding():
+            rows = list(islice((r for r in read_rows(text, dialect) if not r.is_blank), count))
+    except Overlong as error:
+        return error
+    try:
+        header = find_header([(row.line, row.fields) for row in rows], options)
+    except DataError as error:
+        return error
     body = [row for row in rows if row.line > header.last_row]
     labels = next((row for row in rows if row.line >= header.last_row), None)
     if (
@@ -92,7 +104,7 @@ def _try(text: Text, dialect: Dialect, options: CsvSource) -> Top:
         and _is_spaced([labels, *body[:1]])
     ):
         return _try(text, replace(dialect, spaced=True), options)
-    return Top(dialect, header, body)
+    return Top(dialect, header, body, sum(row.line < header.last_row for row in rows))
 
 
 def _is_spaced(rows: list[Row]) -> bool:

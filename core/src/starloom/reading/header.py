@@ -61,7 +61,7 @@ def find_header(top: Iterable[tuple[int, Sequence[str | None]]], layout: LayoutO
     rows = [row for row in rows if row.filled]
     doubt = None
     if not rows or layout.header is False:
-        labels, last_row = [""] * (len(rows[0].cells) if rows else 0), 0
+        labels, last_row = [""] * _width(rows, layout.column_names), 0
     elif layout.header == "auto":
         position = _header_position(rows)
         labels, last_row = rows[position].cells, rows[position].number
@@ -90,24 +90,46 @@ def distinct_names(labels: Sequence[str], reserved: Iterable[str] = ()) -> list[
     return result
 
 
+def _width(rows: list[_Row], given: list[str] | dict[int, str] | None) -> int:
+    """Of a table without a header: its first row's, unless that is short of the given names."""
+    if isinstance(given, list) and any(len(row.cells) == len(given) for row in rows):
+        return max(len(given), len(rows[0].cells))
+    return len(rows[0].cells) if rows else 0
+
+
 def _header_position(rows: list[_Row]) -> int:
     """The last row that could be a header and has only titles above it."""
     for position in range(min(len(rows) - 1, _MOST_TITLES), 0, -1):
         apart = rows[position].number > rows[position - 1].number + 1
-        if _could_be_header(rows[position]) and all(
-            _is_title(row, rows[position], apart or position > 1 or _heads_values(rows, position))
-            for row in rows[:position]
-        ):
+        header, above = rows[position], rows[:position]
+        if not _could_be_header(header, apart) or _is_ragged(rows, position, apart):
+            continue
+        supported = apart or position > 1 or _heads_values(rows, position)
+        if all(_is_title(row, header, supported) for row in above):
             return position
     return 0
 
 
-def _could_be_header(row: _Row) -> bool:
+def _could_be_header(row: _Row, apart: bool) -> bool:
     values = [cell for cell in row.filled if _VALUE.fullmatch(cell)]
     if len(values) == len(row.filled) and row.cells[0]:
         return False
     counts_up = values == [str(number) for number in range(1, len(values) + 1)]
-    return not values or (len(values) > 1 and (counts_up or all(map(_PERIOD.fullmatch, values))))
+    are_periods = all(map(_PERIOD.fullmatch, values))
+    if len(values) == 1:
+        return apart and are_periods and values[0] != row.cells[0]
+    return counts_up or are_periods
+
+
+def _is_ragged(rows: list[_Row], position: int, apart: bool) -> bool:
+    """Whether a row is longer than those above it only since a value holds the delimiter."""
+    row, above = rows[position], rows[position - 1]
+    below = rows[position + 1 : position + 6]
+    if apart or len(above.cells) >= row.extent or _heads_values(rows, position):
+        return False
+    if not below:
+        return row.indented or not all(" " in "".join(each.cells) for each in rows[:position])
+    return row.indented or len(below[0].cells) <= len(above.cells)
 
 
 def _is_title(row: _Row, header: _Row, supported: bool) -> bool:
@@ -136,6 +158,12 @@ def _heads_values(rows: list[_Row], position: int) -> bool:
 def _doubt(rows: list[_Row], position: int) -> str | None:
     header, above = rows[position], rows[position - 1]
     set_apart = header.number > above.number + 1 or len(above.cells) > above.extent
+    values = [cell for cell in header.filled if _VALUE.fullmatch(cell)]
+    if position == 0 and values and not _could_be_header(header, apart=True):
+        return (
+            f"Row {header.number} was taken as the header, though it holds numbers or dates. If "
+            "there is no header, set `header: false`."
+        )
     if position == 0 or set_apart or _heads_values(rows, position):
         return None
     return (

@@ -28,13 +28,25 @@ def _null_values(given: Any) -> list[str] | dict[str, list[str]]:
 
 
 def _strftime(pattern: str) -> str:
-    codes = set(re.findall(r"%-?(.?)", pattern))
+    found = re.findall(r"%-?(.?)", pattern.replace("%F", "%Y%m%d").replace("%T", "%H%M%S"))
+    codes = set(found)
     if unknown := codes - set(STRFTIME_CODES):
         known = " ".join(f"%{code}" for code in STRFTIME_CODES)
         raise ValueError(f"%{unknown.pop()} is not one of the codes {known}.")
-    if not (codes & set("YyF") and codes & set("mbBF")):
+    if not (codes & set("Yy") and codes & set("mbB")):
         raise ValueError(f"'{pattern}' must place the year and the month, as %d/%m/%Y does.")
+    for same in ("Yy", "mbB", "de", "HI", *"MSfpz"):
+        if sum(code in same for code in found) > 1:
+            raise ValueError(f"'{pattern}' places %{same[0]} twice. Months are %m, minutes %M.")
+    if codes & set("MSfpz") and not codes & set("HI"):
+        raise ValueError(f"'{pattern}' has a part of the time of day, but no hour (%H).")
     return pattern
+
+
+def _grouping(mark: str) -> str:
+    if len(mark) > 1 or mark.isalnum() or mark in ("-", "+", "(", ")"):
+        raise ValueError(f"'{mark}' cannot stand between digits. Usual are , . ' and a space.")
+    return mark
 
 
 Format = Annotated[str, AfterValidator(_strftime)]
@@ -54,8 +66,8 @@ class ValueOptions(Options):
         "`[]` keeps empty text.",
     )
     decimal_separator: Literal[".", ","] | None = Field(None, description="Before the fraction.")
-    thousands_separator: str | None = Field(
-        None, max_length=1, description="Between groups of digits."
+    thousands_separator: Annotated[str, AfterValidator(_grouping)] | None = Field(
+        None, description='Between groups of digits; `""` for none.'
     )
     date_format: ListOf[Format] = Field([], description="strftime codes, such as `%d/%m/%Y`.")
     timestamp_format: ListOf[Format] = Field([], description="strftime codes for date and time.")

@@ -22,6 +22,8 @@ def simplified(array: pa.Array) -> pa.Array:
         return simplified(array.storage)
     if pa.types.is_dictionary(type_):
         return simplified(array.dictionary_decode())
+    if pa.types.is_run_end_encoded(type_):
+        return simplified(pc.run_end_decode(array))
     if type_ in _TEXTS:
         return array.cast(pa.string())
     if type_ in _BINARIES or pa.types.is_fixed_size_binary(type_):

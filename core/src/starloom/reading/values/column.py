@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
+from functools import reduce
+from operator import or_
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -51,11 +53,14 @@ class ColumnReader:
 
     @property
     def shape(self) -> Shape:
-        shape = self._shape
-        for interpreter in self._interpreters.values():
-            shape |= interpreter.shape
+        shape = self._needed
         is_text = shape.type == TEXT or (shape.kind == "null" and self._has_blank_text)
         return Shape("text") if is_text else shape
+
+    @property
+    def _needed(self) -> Shape:
+        """Unlike `shape`, this is text only if no later value can change that."""
+        return reduce(or_, (each.shape for each in self._interpreters.values()), self._shape)
 
     @property
     def type(self) -> DataType:
@@ -85,13 +90,12 @@ class ColumnReader:
         }
 
     def read(self, array: pa.Array, origin: Origin) -> tuple[pa.Array, pa.Array | None]:
-        """The values in the column's type so far, and the reason for each that is bad, if any
-        is."""
+        """The values in the column's type so far and, if any are bad, the reason for each."""
         array = arrays.simplified(array)
         if not is_cells(array) and (values := self._read_typed(array, origin)) is not None:
             return values, None
         texts, kinds = parts_of(array if is_cells(array) else as_cells(array))
-        texts = self._without_nulls(texts, kinds, origin.options)
+        texts = self._without_nulls(texts, kinds, origin.options, is_typed=not is_cells(array))
         problems = None
         if kinds is not None and k.some(errors := pc.equal(kinds, Kind.ERROR)):
             problems = k.join(f"'{self.name}' holds ", k.only(texts, errors), ", not a value.")
@@ -100,9 +104,8 @@ class ColumnReader:
         if values.null_count > texts.null_count:
             misfits = self._misfits(texts, values)
             problems = misfits if problems is None else pc.coalesce(problems, misfits)
-        return values, problems if problems is not None and problems.null_count < len(
-            problems
-        ) else None
+        is_sound = problems is None or problems.null_count == len(problems)
+        return values, None if is_sound else problems
 
     def check_settled(self, decimal_commas: bool) -> None:
         """Refuse to guess. `1.234` is in doubt only where there are signs of `decimal_commas`."""
@@ -162,16 +165,17 @@ class ColumnReader:
         return self._cast(array)
 
     def _read_texts(self, texts: pa.Array, kinds: pa.Array | None, origin: Origin) -> pa.Array:
-        if self.declared is None and self.shape.kind == "text":
-            return texts
+        if (self.declared or self._needed).kind == "text":
+            length = self.declared and self.declared.length
+            return k.only(texts, pc.less_equal(pc.utf8_length(texts), length)) if length else texts
         if origin.code not in self._interpreters:
             preferred = self._preferred.get(origin.code)
             self._interpreters[origin.code] = Interpreter(origin.options, self.declared, preferred)
         values = self._interpreters[origin.code].read(texts, kinds)
-        self._has_blank_text |= self.type.kind == "null" and texts.null_count < len(texts)
+        self._has_blank_text |= self._needed.kind == "null" and texts.null_count < len(texts)
         type_ = self.type
         if type_.kind in ("text", "null"):
-            return k.only(texts, readings.fits(texts, type_)) if type_.length else texts
+            return texts
         if values.type != pa.string():
             return self._cast(values)
         return readings.typed(values, type_, origin.options.timezone or self._zone)
@@ -185,15 +189,16 @@ class ColumnReader:
         return values.cast(type_.arrow())
 
     def _without_nulls(
-        self, texts: pa.Array, kinds: pa.Array | None, options: ValueOptions
+        self, texts: pa.Array, kinds: pa.Array | None, options: ValueOptions, is_typed: bool
     ) -> pa.Array:
+        """Empty text stays where the source can tell it from NULL."""
         nulls = options.nulls_of(self.name)
         if options.trim:
             texts = pc.utf8_trim_whitespace(texts)
         if nulls:
             is_null = pc.is_in(pc.utf8_trim_whitespace(texts), pa.array([n.strip() for n in nulls]))
             texts = k.only(texts, pc.invert(is_null))
-        if nulls != [] and pc.min(pc.binary_length(texts)).as_py() == 0:
+        if nulls != [] and not is_typed and pc.min(pc.binary_length(texts)).as_py() == 0:
             keep = pc.not_equal(texts, "")
             texts = k.only(
                 texts, keep if kinds is None else pc.or_(keep, pc.equal(kinds, Kind.STRING))
@@ -201,7 +206,8 @@ class ColumnReader:
         return texts
 
     def _misfits(self, texts: pa.Array, values: pa.Array) -> pa.Array:
-        failed = pc.and_(pc.is_null(values), pc.not_equal(pc.utf8_trim_whitespace(texts), ""))
+        written = texts if self.type.kind == "text" else pc.utf8_trim_whitespace(texts)
+        failed = pc.and_(pc.is_null(values), pc.not_equal(written, ""))
         shown = pa.repeat(_MASK, len(texts)) if self.sensitive else texts
         shown = pc.utf8_slice_codeunits(k.only(shown, failed), 0, _MOST_SHOWN)
         why = ""

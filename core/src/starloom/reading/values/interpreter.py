@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from itertools import permutations
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -69,7 +70,7 @@ class Interpreter:
         options, needed = self.options, self.shape
         if self.declared:
             type_ = self.declared
-            needed = Shape(type_.kind, min(type_.whole_digits, 15 - type_.scale), type_.scale)
+            needed = Shape(type_.kind, min(type_.whole_digits, 15 - type_.scale), type_.scale, True)
         found = None
         if self.reading.family == "number" and not needed.maybe_code and needed.digits >= 0:
             if needed.kind == "integer" or (self.reading.name == POINT and not self.rivals):
@@ -105,23 +106,21 @@ class Interpreter:
     def _respell(self, reading: Reading, texts: pa.Array, kinds: pa.Array | None) -> pa.Array:
         if kinds is None:
             return reading.respell(texts)
-        options = self.options
-        asked = self.declared or options.decimal_separator or options.thousands_separator
-        strings_count = reading.family in ("moment", "time") or (
-            (reading.family == "number" and asked) or self.declared
-        )
+        family, options = reading.family, self.options
+        asked = family == "number" and (options.decimal_separator or options.thousands_separator)
+        strings_count = self.declared or asked or family in ("moment", "time")
         is_written = pc.less_equal(kinds, Kind.STRING if strings_count else Kind.TEXT)
-        is_known = pc.greater(kinds, Kind.STRING)
-        if not self.declared:
-            is_known = pc.and_(
-                is_known, pc.equal(pc.equal(kinds, Kind.JSON), reading.family == "json")
-            )
+        if self.declared and family == "moment":  # A `date_format` may explain the number 20250305.
+            is_written = pc.or_(is_written, pc.ascii_is_decimal(texts))
+        elif self.declared and family == "json":
+            is_written = pc.not_equal(kinds, Kind.JSON)
+        is_known = pc.and_not(pc.greater(kinds, Kind.STRING), is_written)
+        if family == "json" or not self.declared:
+            is_known = pc.and_(is_known, pc.equal(pc.equal(kinds, Kind.JSON), family == "json"))
         known = k.only(texts, is_known)
-        return (
-            pc.coalesce(known, reading.respell(k.only(texts, is_written)))
-            if k.some(is_written)
-            else known
-        )
+        if not k.some(is_written):
+            return known
+        return pc.coalesce(known, reading.respell(k.only(texts, is_written)))
 
     def _keep_those_that_fit_all(
         self, plains: dict[Reading, pa.Array], texts: pa.Array, kinds: pa.Array | None
@@ -157,9 +156,10 @@ class Interpreter:
             self._shapes = {each: Shape() for each, mask in valid.items() if mask[position].as_py()}
 
     def _note_disputes(self, plains: dict[Reading, pa.Array], texts: pa.Array) -> None:
-        for one in self._shapes:
-            for other in self._shapes:
-                if one is not other and (one.name, other.name) not in self._disputed:
-                    position = pc.index(pc.not_equal(plains[one], plains[other]), True).as_py()
-                    if position >= 0:
-                        self._disputed[one.name, other.name] = texts[position].as_py()
+        """Keeps the first, or the first with a comma: `1,234` is always in doubt, `1.234` not."""
+        for one, other in permutations(self._shapes, 2):
+            disputed = texts.filter(pc.not_equal(plains[one], plains[other]))
+            pair = one.name, other.name
+            if len(disputed) and "," not in self._disputed.setdefault(pair, disputed[0].as_py()):
+                for text in disputed.filter(pc.match_substring(disputed, ","))[:1]:
+                    self._disputed[pair] = text.as_py()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import datetime
 import re
 from collections.abc import Sequence
 
@@ -13,19 +14,9 @@ from starloom.reading.values import kernels as k
 from starloom.reading.values.shape import Shape
 
 _MONTHS = [
-    "january",
-    "february",
-    "march",
-    "april",
-    "may",
-    "june",
-    "july",
-    "august",
-    "september",
-    "october",
-    "november",
-    "december",
-]
+    "january", "february", "march", "april", "may", "june",
+    "july", "august", "september", "october", "november", "december",
+]  # fmt: skip
 _MONTH_NAMES = "|".join([*_MONTHS, "sept", *(month[:3] for month in _MONTHS)])
 _OFFSET = r"Z|[+-](?:[01]\d|2[0-3])(?::?[0-5]\d)?"
 _FIELDS = {
@@ -61,7 +52,7 @@ UNAMBIGUOUS = _dates(
     _WEEKDAY + r"{d}(?:st|nd|rd|th|\.)?[ /-]{b},?[ /-]{Y}",
     _WEEKDAY + "{b} {d}(?:st|nd|rd|th)?,? {Y}",
 )
-DAY_FIRST = _dates("{d}[/.-]{m}[/.-]{Y}")
+DAY_FIRST = _dates("{d}[/.-]{m}[/.-]{Y}", r"{d}\. {m}\. {Y}")
 MONTH_FIRST = _dates("{m}[/.-]{d}[/.-]{Y}")
 SHORT_YEARS = _dates(
     "{d}/{m}/{y}",
@@ -80,11 +71,14 @@ def pattern_of(strftime: str) -> str:
     """A regex for strftime codes. A format with no time of day still allows one."""
     strftime = strftime.replace("%F", "%Y-%m-%d").replace("%T", "%H:%M:%S")
     pieces = re.split(r"%-?(.)", strftime)
+    fields = _FIELDS
+    if re.search("%[YymdHIM]%[YymdHIM]", strftime):  # 2025111 could be January or November.
+        fields = {code: re.sub(r"(0|\[01\])\?", r"\1", each) for code, each in _FIELDS.items()}
     pattern = "".join(
-        _FIELDS[piece] if position % 2 else re.escape(piece).replace("\\ ", " +")
+        fields[piece] if position % 2 else re.escape(piece).replace("\\ ", f"{_SPACE}+")
         for position, piece in enumerate(pieces)
     )
-    return pattern if {"H", "I", "z"} & set(pieces[1::2]) else pattern + _ANY_TIME
+    return pattern if {"H", "I"} & set(pieces[1::2]) else pattern + _ANY_TIME
 
 
 def respell(texts: pa.Array, patterns: Sequence[str]) -> pa.Array:
@@ -149,13 +143,14 @@ def typed(plain: pa.Array, type_: DataType, zone: str) -> pa.Array:
 def quickly(texts: pa.Array, needed: Shape) -> tuple[pa.Array, Shape] | None:
     """The values and their shape, if all are in ISO spelling and fit the shape that is `needed`."""
     try:
-        if k.some(pc.starts_with(texts, "0000")):
-            return None
-        if needed.kind == "date" or k.every(pc.greater(pc.binary_length(texts), 15)):
-            return texts.cast(needed.type.arrow()), needed
+        values = texts.cast(needed.type.arrow())
     except pa.ArrowInvalid:
-        pass
-    return None
+        return None
+    # Arrow also takes the year 0, and an hour without minutes.
+    is_odd = k.some(pc.less(values, pa.scalar(datetime.date(1, 1, 2)).cast(values.type))) or (
+        needed.kind != "date" and not k.every(pc.match_like(texts, "_____________:%"))
+    )
+    return None if is_odd else (values, needed)
 
 
 def _two_digits(texts: pa.Array) -> pa.Array:

@@ -8,13 +8,13 @@ from decimal import Decimal
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from starloom.datatypes import INTEGER_DIGITS, DataType
+from starloom.datatypes import INTEGER_DIGITS, MAX_PRECISION, DataType
 from starloom.reading.values import kernels as k
 from starloom.reading.values.shape import Shape
 
 _SAFE_FLOAT_DIGITS = 15
 _DIGITS_OF_ANY_FLOAT = 17
-_OTHER_GROUPINGS = " \u00a0\u202f'\u2019"
+_SPACES, _TICKS = " \u00a0\u202f", "'\u2019"
 _PARTS = r"-?0*(?P<whole>\d*)\.?(?P<fraction>\d*)(?:[eE]\+?(?P<exponent>-?\d{1,4}))?"
 _PLAIN = r"-?(\d+\.?\d*|\.\d+)([eE][+-]?\d{1,4})?"
 _SPECIAL = r"(?i)nan|[+-]?inf(inity)?"
@@ -25,7 +25,9 @@ def respell(texts: pa.Array, point: str, groupings: str | None, declared: bool) 
     """Unless the column is `declared` a number, `0041`, `+41` and `12E3` are not: they may be
     codes."""
     if groupings is None:
-        groupings = ("," if point == "." else ".") + _OTHER_GROUPINGS
+        groupings = ("," if point == "." else ".") + _SPACES + _TICKS
+    elif groupings:
+        groupings = next((alike for alike in (_SPACES, _TICKS) if groupings in alike), groupings)
     dot = re.escape(point)
     wholes = [r"\d+" if declared else r"0|[1-9]\d*"]
     wholes += [rf"[1-9]\d{{0,2}}(?:{_escaped(mark)}\d{{3}})+" for mark in groupings]
@@ -34,8 +36,8 @@ def respell(texts: pa.Array, point: str, groupings: str | None, declared: bool) 
     whole = f"(?:{'|'.join(wholes)})"
     fraction = rf"{whole}?{dot}\d+"
     unsigned = rf"{whole}{dot}?|{fraction}" if declared else f"{whole}|{fraction}"
-    exponent = rf"{fraction}[eE][+-]?\d{{1,3}}|\d[eE][+-]{'?' if declared else ''}\d{{1,3}}"
-    accounting = unsigned if declared else fraction
+    exponent = rf"(?:{unsigned if declared else fraction})[eE][+-]?\d{{1,3}}|\d[eE][+-]\d{{1,3}}"
+    accounting = unsigned if declared else "|".join([fraction, *wholes[1:]])
     sign = "[-+\u2212]?" if declared else "[-\u2212]?"
     pattern = rf"{sign}(?:{unsigned}|{exponent})|\((?:{accounting})\)|(?:{accounting})-"
     plain = k.only(texts, k.matches(texts, pattern + (f"|{_SPECIAL}" if declared else "")))
@@ -78,6 +80,8 @@ def fits(plain: pa.Array, type_: DataType) -> pa.Array:
 
 
 def typed(plain: pa.Array, type_: DataType) -> pa.Array:
+    if type_.kind != "float" and k.greatest(pc.binary_length(plain)) > MAX_PRECISION:
+        plain = _without_last_zeros(plain)  # Arrow overflows on more digits, and does not say so.
     try:
         return plain.cast(type_.arrow())
     except pa.ArrowInvalid:  # Zeros that the type has no room for, as in 14.00 or 1e3.
@@ -93,7 +97,11 @@ def quickly(texts: pa.Array, needed: Shape) -> tuple[pa.Array, Shape] | None:
             odd = texts.filter(pc.less(texts, "1"))
             if not k.every(k.matches(odd, r"0|-[1-9]\d*")):
                 return None
-            return values, of_integers(values)
+            found = of_integers(values)
+            is_long = found.digits > _SAFE_FLOAT_DIGITS
+            if is_long and not needed.inexact_as_float:  # Only the slow way can tell.
+                return None
+            return values, found
         if needed.kind != "decimal" or needed.digits + needed.scale > _SAFE_FLOAT_DIGITS:
             return None
         whole = rf"0|[1-9]\d{{0,{needed.digits - 1}}}" if needed.digits else "0"
@@ -108,7 +116,7 @@ def of_integers(values: pa.Array) -> Shape:
     bounds = [bound or 0 for bound in pc.min_max(values).as_py().values()]
     largest = max(map(abs, bounds))
     kind = "integer" if max(bounds) < 2**63 else "decimal"
-    return Shape(kind, len(str(largest)), 0, largest > 2**53)  # type: ignore[arg-type]
+    return Shape(kind, len(str(largest or "")), 0, largest > 2**53)  # type: ignore[arg-type]
 
 
 def _escaped(mark: str) -> str:
@@ -116,7 +124,11 @@ def _escaped(mark: str) -> str:
 
 
 def _decimals(plain: pa.Array, type_: pa.DataType) -> pa.Array:
-    return k.rewrite(plain, r"(\.\d+?)0+([eE]|$)", r"\1\2").cast(type_)
+    return _without_last_zeros(plain).cast(type_)
+
+
+def _without_last_zeros(plain: pa.Array) -> pa.Array:
+    return k.rewrite(plain, r"(?:(\.\d*[1-9])0*|(\d)\.0*|(\.0)0*)([eE]|$)", r"\1\2\3\4")
 
 
 def _measures(plain: pa.Array, trailing_zeros: bool) -> tuple[pa.Array, pa.Array]:

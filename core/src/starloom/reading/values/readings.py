@@ -79,7 +79,7 @@ def shape_of(plain: pa.Array, written: pa.Array, family: Family, zone: str | Non
         return moments.shape(plain, zone)
     if family == "time":
         return moments.time_shape(plain)
-    return Shape(family) if k.every(fits(plain, DataType(family))) else None
+    return Shape(family) if family == "json" or k.every(k.matches(plain, "true|false")) else None
 
 
 def fits(plain: pa.Array, type_: DataType) -> pa.Array:
@@ -89,7 +89,7 @@ def fits(plain: pa.Array, type_: DataType) -> pa.Array:
         return moments.fits(plain, type_)
     if type_.kind == "boolean":
         return k.matches(plain, "true|false|0|1")
-    return pc.less_equal(pc.utf8_length(plain), type_.length or 2**31 - 1)
+    return pc.is_valid(plain)
 
 
 def typed(plain: pa.Array, type_: DataType, zone: str) -> pa.Array:
