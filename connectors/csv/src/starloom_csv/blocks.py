@@ -11,10 +11,12 @@ from pyarrow import csv
 
 from starloom_csv.rows import Dialect
 
+# Arrow is quickest on pieces that fit the processor's cache. A longer line is split the slow way.
+_CACHED_BYTES = 2**18
+
 
 def split_block(block: str, dialect: Dialect, width: int) -> list[pa.Array] | None:
-    """The columns of a block in which each line is one well-formed row of `width` fields; else
-    None."""
+    """The columns, if each line is one well-formed row of `width` fields."""
     has_marks = any(mark and mark in block for mark in (dialect.escape, dialect.comment))
     if (
         has_marks
@@ -30,7 +32,7 @@ def split_block(block: str, dialect: Dialect, width: int) -> list[pa.Array] | No
     try:
         table = csv.read_csv(
             pa.BufferReader(data),
-            csv.ReadOptions(use_threads=False, column_names=names, block_size=len(data) + 1),
+            csv.ReadOptions(use_threads=False, column_names=names, block_size=_CACHED_BYTES),
             csv.ParseOptions(
                 delimiter=dialect.delimiter,
                 quote_char=dialect.quote or False,
@@ -40,10 +42,7 @@ def split_block(block: str, dialect: Dialect, width: int) -> list[pa.Array] | No
         )
     except pa.ArrowInvalid:
         return None
-    return [
-        column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
-        for column in table.columns
-    ]
+    return [column.combine_chunks() for column in table.columns]
 
 
 def _has_sound_quotes(data: pa.Buffer, dialect: Dialect) -> bool:

@@ -97,20 +97,17 @@ def _try(text: Text, dialect: Dialect, options: CsvSource) -> Top | DataError:
         return error
     body = [row for row in rows if row.line > header.last_row]
     labels = next((row for row in rows if row.line >= header.last_row), None)
-    if (
-        labels
-        and not dialect.spaced
-        and dialect.delimiter != " "
-        and _is_spaced([labels, *body[:1]])
-    ):
+    if labels and not dialect.spaced and dialect.delimiter != " " and _is_spaced(labels, body[:1]):
         return _try(text, replace(dialect, spaced=True), options)
     return Top(dialect, header, body, sum(row.line < header.last_row for row in rows))
 
 
-def _is_spaced(rows: list[Row]) -> bool:
-    return all(
-        len(row.fields) > 1 and all(f[:1] in ("", " ") for f in row.fields[1:]) for row in rows
-    ) and any(rows[0].fields[1:])
+def _is_spaced(labels: Row, below: list[Row]) -> bool:
+    return (
+        any(labels.fields[1:])
+        and all(field[:1] in ("", " ") for field in labels.fields[1:])
+        and all(any(field[:1] == " " for field in row.fields[1:]) for row in below)
+    )
 
 
 def _single_column(tops: list[Top]) -> Top:

@@ -19,12 +19,13 @@ from starloom.plugin.options import JsonValue, ListOf
 from starloom.plugin.request import Part, ReadRequest
 from starloom.plugin.source import Source
 from starloom.reading.location import Entry, Location, fits_glob, is_folder, is_glob, locate
-from starloom.reading.options import ValueOptions
+from starloom.reading.options import LayoutOptions, ValueOptions
 from starloom.reading.streams import opened, unpacked_name
 
 if TYPE_CHECKING:
     import pyarrow as pa
 
+_TOTAL = re.compile(r"\s*((grand )?totals?|sum|summe|gesamt|totaal|totale):?\s*", re.IGNORECASE)
 _VERSION_FIELDS = ("ETag", "etag", "md5Hash", "CRC", "LastModified", "Last-Modified", "mtime")
 
 
@@ -88,7 +89,7 @@ class FileSource(ValueOptions, Source):
         from starloom.reading.cells import NOTES, text_cells
 
         assert request.part is not None
-        groups = self._groups(request.part.name)
+        groups, last = self._groups(request.part.name), None
         with self.open(request.part.name) as file:
             for batch in self.read_file(file, request):
                 if clash := names.repeated([*groups, *set(batch.column_names) - set(NOTES)]):
@@ -99,7 +100,13 @@ class FileSource(ValueOptions, Source):
                 for name, text in groups.items():
                     texts = pa.repeat(pa.scalar(text, pa.string()), len(batch))
                     batch = batch.append_column(name, text_cells(texts))
+                last = batch.slice(len(batch) - 1) if len(batch) else last
                 yield batch
+        if last and isinstance(self, LayoutOptions) and _is_total(last):
+            request.warn(
+                "Its last row looks like a total, and was loaded as data. To leave it out, set "
+                "`skip_footer` or `stop_at`."
+            )
 
     def open(self, name: str) -> AbstractContextManager[BinaryIO]:
         """A file's bytes, unpacked if its name ends like `.gz` or `.zip`."""
@@ -152,6 +159,13 @@ class FileSource(ValueOptions, Source):
             f"Its name does not match `file_pattern` ({self.file_pattern}). "
             "Change the pattern, or list the file under `exclude`."
         )
+
+
+def _is_total(row: pa.RecordBatch) -> bool:
+    from starloom.reading.cells import NOTES, plain_text
+
+    texts = (plain_text(row[name])[0].as_py() for name in row.column_names if name not in NOTES)
+    return bool(_TOTAL.fullmatch(next(filter(None, texts), "")))
 
 
 def _is_named(name: str, glob: str) -> bool:

@@ -30,7 +30,7 @@ class Header:
     last_row: int
     """The data starts after this row."""
     doubt: str | None = None
-    """A warning, if nothing but its length marked a row as a title."""
+    """A warning, if the header may well be another row."""
 
 
 @dataclass(frozen=True)
@@ -147,9 +147,10 @@ def _is_title(row: _Row, header: _Row, supported: bool) -> bool:
 
 
 def _heads_values(rows: list[_Row], position: int) -> bool:
-    """Whether numbers or dates stand below the row's texts, which shows it to be a header."""
+    """Whether numbers or dates stand below the row's texts, or other numbers below its years."""
     return any(
-        _VALUE.fullmatch(below) and label and not _VALUE.fullmatch(label)
+        (_VALUE.fullmatch(below) and label and not _VALUE.fullmatch(label))
+        or (_VALUE.fullmatch(below) and _PERIOD.fullmatch(label) and not _PERIOD.fullmatch(below))
         for row in rows[position + 1 : position + 6]
         for label, below in zip(rows[position].cells, row.cells, strict=False)
     )
@@ -164,12 +165,26 @@ def _doubt(rows: list[_Row], position: int) -> str | None:
             f"Row {header.number} was taken as the header, though it holds numbers or dates. If "
             "there is no header, set `header: false`."
         )
+    if _is_second_header_row(rows[position + 1 : position + 7]):
+        second = rows[position + 1].number
+        return (
+            f"Row {second} was loaded as data, though it has words where the rows below have "
+            f"values. If it is part of the header, set `header: [{header.number}, {second}]`; if "
+            f"not, `header: {header.number}`."
+        )
     if position == 0 or set_apart or _heads_values(rows, position):
         return None
     return (
         f"Row {header.number} was taken as the header, and all above as a title. Set `header` to "
         "be sure."
     )
+
+
+def _is_second_header_row(rows: list[_Row]) -> bool:
+    if len(rows) < 3 or any(map(_VALUE.fullmatch, rows[0].filled)):
+        return False
+    columns = zip(*(row.cells for row in rows), strict=False)
+    return any(first and all(map(_VALUE.fullmatch, below)) for first, *below in columns)
 
 
 def _joined(rows: list[_Row], numbers: list[int], separator: str) -> list[str]:

@@ -18,6 +18,10 @@ def simplified(array: pa.Array) -> pa.Array:
     type_ = array.type
     if isinstance(type_, pa.UuidType):
         return pa.array([value and str(value) for value in array.to_pylist()], pa.string())
+    if isinstance(type_, pa.Bool8Type):
+        return array.storage.cast(pa.bool_())
+    if pa.types.is_decimal(type_) and type_.scale < 0:
+        return array.cast(pa.decimal256(type_.precision - type_.scale, 0))
     if isinstance(type_, pa.BaseExtensionType) and not isinstance(type_, pa.JsonType):
         return simplified(array.storage)
     if pa.types.is_dictionary(type_):

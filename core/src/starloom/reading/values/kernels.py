@@ -10,6 +10,13 @@ def matches(texts: pa.Array, pattern: str) -> pa.Array:
     return pc.match_substring_regex(texts, f"^(?:{pattern})$")
 
 
+def all_lines_match(texts: pa.Array, pattern: str) -> bool:
+    """One search through all the texts, which is several times quicker than one for each."""
+    texts = texts.drop_null()
+    joined = pc.binary_join(pa.ListArray.from_arrays([0, len(texts)], texts), "\n")
+    return every(matches(joined, f"(?:(?:{pattern})(?:\n|$))*"))
+
+
 def only(values: pa.Array, mask: pa.Array) -> pa.Array:
     """The values, with NULL wherever the mask is not true."""
     return pc.if_else(mask, values, None)

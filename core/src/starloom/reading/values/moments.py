@@ -81,9 +81,11 @@ def pattern_of(strftime: str) -> str:
     return pattern if {"H", "I"} & set(pieces[1::2]) else pattern + _ANY_TIME
 
 
-def respell(texts: pa.Array, patterns: Sequence[str]) -> pa.Array:
+def respell(texts: pa.Array, given: Sequence[str], usual: Sequence[str]) -> pa.Array:
+    """The first pattern that a text matches decides. The `usual` ones are costly to compile."""
     plain = pa.nulls(len(texts), pa.string())
-    for pattern in patterns:
+    might_be_usual = k.some(pc.match_substring_regex(texts, r"\w\W+\w+\W+\d\d"))
+    for pattern in [*given, *usual] if might_be_usual else given:
         if k.some(k.matches(texts, f"(?i){pattern}")):
             plain = pc.coalesce(plain, _moment(k.groups(texts, f"(?i){pattern}")))
         if plain.null_count == texts.null_count:

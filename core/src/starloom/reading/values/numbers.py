@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from contextlib import suppress
 from decimal import Decimal
 
 import pyarrow as pa
@@ -75,18 +76,21 @@ def fits(plain: pa.Array, type_: DataType) -> pa.Array:
     fit = pc.and_(pc.less_equal(whole, type_.whole_digits), pc.less_equal(scale, type_.scale))
     if type_.kind == "integer":
         wide = _decimals(k.only(numbers, fit), _INT64.type)
-        fit = pc.and_(pc.less(wide, _INT64), pc.greater_equal(wide, pc.negate(_INT64)))
+        in_range = pc.and_(pc.less(wide, _INT64), pc.greater_equal(wide, pc.negate(_INT64)))
+        return pc.and_kleene(fit, in_range)
     return fit
 
 
 def typed(plain: pa.Array, type_: DataType) -> pa.Array:
-    if type_.kind != "float" and k.greatest(pc.binary_length(plain)) > MAX_PRECISION:
-        plain = _without_last_zeros(plain)  # Arrow overflows on more digits, and does not say so.
-    try:
+    if type_.kind == "float":
         return plain.cast(type_.arrow())
-    except pa.ArrowInvalid:  # Zeros that the type has no room for, as in 14.00 or 1e3.
-        wide = _INT64.type if type_.kind == "integer" else type_.arrow()
-        return _decimals(plain, wide).cast(type_.arrow())
+    # On more digits than it has room for, zeros included, Arrow overflows and does not say so.
+    is_short = k.greatest(pc.binary_length(plain)) <= MAX_PRECISION
+    if is_short and not k.some(pc.match_substring_regex(plain, "[eE]")):
+        with suppress(pa.ArrowInvalid):  # 14.00 as an integer.
+            return plain.cast(type_.arrow())
+    wide = _INT64.type if type_.kind == "integer" else type_.arrow()
+    return _decimals(plain, wide).cast(type_.arrow())
 
 
 def quickly(texts: pa.Array, needed: Shape) -> tuple[pa.Array, Shape] | None:
@@ -95,7 +99,7 @@ def quickly(texts: pa.Array, needed: Shape) -> tuple[pa.Array, Shape] | None:
         if needed.kind == "integer":
             values = texts.cast(pa.int64())
             odd = texts.filter(pc.less(texts, "1"))
-            if not k.every(k.matches(odd, r"0|-[1-9]\d*")):
+            if len(odd) and not k.all_lines_match(odd, r"0|-[1-9]\d*"):
                 return None
             found = of_integers(values)
             is_long = found.digits > _SAFE_FLOAT_DIGITS
@@ -105,8 +109,11 @@ def quickly(texts: pa.Array, needed: Shape) -> tuple[pa.Array, Shape] | None:
         if needed.kind != "decimal" or needed.digits + needed.scale > _SAFE_FLOAT_DIGITS:
             return None
         whole = rf"0|[1-9]\d{{0,{needed.digits - 1}}}" if needed.digits else "0"
-        if k.every(k.matches(texts, rf"-?({whole})(\.\d{{1,{max(needed.scale, 1)}}})?")):
-            return texts.cast(pa.decimal64(18, needed.scale)), needed
+        fraction = rf"(?:\.\d{{1,{needed.scale}}})?" if needed.scale else ""
+        if k.all_lines_match(texts, f"-?(?:{whole}){fraction}"):
+            # Exact for so few digits, and quicker than Arrow's parser of decimals.
+            units = pc.round(pc.multiply(texts.cast(pa.float64()), 10.0**needed.scale))
+            return units.cast(pa.int64()).view(pa.decimal64(18, needed.scale)), needed
     except pa.ArrowInvalid:
         pass
     return None
@@ -124,20 +131,26 @@ def _escaped(mark: str) -> str:
 
 
 def _decimals(plain: pa.Array, type_: pa.DataType) -> pa.Array:
-    return _without_last_zeros(plain).cast(type_)
-
-
-def _without_last_zeros(plain: pa.Array) -> pa.Array:
-    return k.rewrite(plain, r"(?:(\.\d*[1-9])0*|(\d)\.0*|(\.0)0*)([eE]|$)", r"\1\2\3\4")
+    """By way of the significant digits alone, so that any number of zeros does no harm."""
+    sign = pc.if_else(pc.starts_with(plain, "-"), "-", "")
+    exponent = pc.negate(_measures(plain, trailing_zeros=False)[1]).cast(pa.string())
+    return k.join(sign, k.or_else(_significant(plain), "0"), "e", exponent).cast(type_)
 
 
 def _measures(plain: pa.Array, trailing_zeros: bool) -> tuple[pa.Array, pa.Array]:
-    """How many digits each number has before the point, and after it."""
+    """How far before the point each number's digits start, and how far after it they end."""
     parts = k.groups(plain, _PARTS)
-    fraction = parts["fraction"] if trailing_zeros else pc.ascii_rtrim(parts["fraction"], "0")
+    digits = k.join(parts["whole"], parts["fraction"])
     exponent = k.or_else(parts["exponent"], "0").cast(pa.int32())
-    whole = pc.add(pc.binary_length(parts["whole"]), exponent)
-    return whole, pc.subtract(pc.binary_length(fraction), exponent)
+    point = pc.add(pc.binary_length(parts["whole"]), exponent)
+    from_first = pc.binary_length(pc.ascii_ltrim(digits, "0"))
+    is_zero = pc.equal(from_first, 0)
+    scale = pc.subtract(pc.binary_length(digits), point)
+    whole = pc.if_else(is_zero, 0, pc.subtract(from_first, scale))
+    if trailing_zeros:
+        return whole, scale
+    to_last = pc.binary_length(pc.ascii_rtrim(digits, "0"))
+    return whole, pc.if_else(is_zero, 0, pc.subtract(to_last, point))
 
 
 def _significant(plain: pa.Array) -> pa.Array:

@@ -37,16 +37,16 @@ def readings_for(options: ValueOptions, declared: DataType | None) -> list[Readi
     formats = [
         moments.pattern_of(each) for each in (*options.timestamp_format, *options.date_format)
     ]
-    dates = {"given format": formats} if formats else {}
-    if not options.date_format:
-        dates = {
-            DAY_FIRST: formats + moments.DAY_FIRST,
-            MONTH_FIRST: formats + moments.MONTH_FIRST,
-            SHORT_YEAR: formats + moments.SHORT_YEARS,
-        }
+    dates = {
+        DAY_FIRST: moments.DAY_FIRST,
+        MONTH_FIRST: moments.MONTH_FIRST,
+        SHORT_YEAR: moments.SHORT_YEARS,
+    }
     as_dates = [
-        Reading(name, "moment", partial(moments.respell, patterns=patterns + moments.UNAMBIGUOUS))
-        for name, patterns in dates.items()
+        Reading(
+            name, "moment", partial(moments.respell, given=formats, usual=moments.UNAMBIGUOUS + own)
+        )
+        for name, own in ({"given format": []} if options.date_format else dates).items()
     ]
     grouping = options.thousands_separator
     as_numbers = [
