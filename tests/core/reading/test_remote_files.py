@@ -34,6 +34,8 @@ class Handler(SimpleHTTPRequestHandler):
         folder = self.path.split("/")[1]
         if folder.isdigit():
             return self.send_error(int(folder))
+        if folder == "exact":
+            self.path = "/export" if self.path == "/exact/a%2Fb.csv?sig=%2F%2B" else "/gone"
         if folder == "locked" and SECRET not in f"{self.path} {self.headers['Authorization']}":
             return self.send_error(401)
         self.path = self.path.removeprefix("/locked").removeprefix("/cut")
@@ -71,6 +73,7 @@ def test_files_on_a_web_server(web):
     assert count_rows(web, "d.zip") == {"d.zip": 1}
     assert count_rows(f"{web}/data/b%20%232.csv", "any") == {"b #2.csv": 2}
     assert count_rows(f"{web}/export?format=csv", "any") == {"export": 1}
+    assert count_rows(f"{web}/exact/a%2Fb.csv?sig=%2F%2B", "any") == {"a%2Fb.csv": 1}
     assert count_rows(f"{web}/locked/data?sig={SECRET}", "a.csv") == {"a.csv": 1}
     assert count_rows(f"{web}/locked/data", "a.csv", headers={"Authorization": SECRET})
     assert all(part.version for part in CsvSource(path=f"{web}/data").parts("*", NOW))

@@ -31,6 +31,7 @@ Entry = dict[str, Any]
 
 _NOT_DATA = ("~$", ".", "__MACOSX")
 _QUERY = re.compile(r"\?[^\s'\"]*=[^\s'\"]*")
+_PLAIN_IN_URL = "/:@!$&'()*+,;="
 _SHORTEST_SECRET = 4
 _SILENCE_SECONDS = 60
 # Each file system has a client library with exceptions of its own, which share only their names.
@@ -209,9 +210,9 @@ class WebLocation(Location):
         from aiohttp import ClientTimeout
 
         patience = ClientTimeout(sock_connect=_SILENCE_SECONDS, sock_read=_SILENCE_SECONDS)
-        filesystem, _ = super()._connect(url, timeout=patience)
+        filesystem, _ = super()._connect(url, timeout=patience, encoded=True)
         self._url = urlsplit(url)
-        return filesystem, unquote(self._url.path) or "/"
+        return filesystem, "%2F".join(map(unquote, re.split("%2[Ff]", self._url.path))) or "/"
 
     def entry(self, name: str) -> Entry | None:
         if is_glob(self.base):
@@ -223,8 +224,10 @@ class WebLocation(Location):
         return entry
 
     def _address(self, name: str) -> str:
-        path = quote(super()._address(name), safe="/:@!$&'()*+,;=")
-        return self._url._replace(path=path, fragment="").geturl()
+        """A signed query, and a slash that is part of a name, must stay as they were written."""
+        path = quote(super()._address(name), safe=_PLAIN_IN_URL).replace("%252F", "%2F")
+        query = quote(self._url.query, safe=_PLAIN_IN_URL + "%?")
+        return self._url._replace(path=path, query=query, fragment="").geturl()
 
     def _is_file(self) -> bool:
         """Servers answer for a folder in any way they like, so a refusal may well mean one."""
