@@ -74,6 +74,15 @@ def test_a_late_file_settles_the_spelling_of_all(bench):
     ]
 
 
+def test_a_later_run_remembers_the_spelling(bench):
+    bench.write("t.csv", "day;sum\n03/25/2025;0,5\n")
+    bench.table(CSV, "t.csv")
+    bench.run()
+    bench.write("t.csv", "day;sum\n01/02/2025;1.234\n")
+    bench.run()
+    assert bench.rows() == [(date(2025, 1, 2), 1234)]
+
+
 def test_a_point_before_three_digits_is_in_doubt_among_semicolons(bench):
     bench.write("t.csv", "id;sum\n1;1.234\n")
     bench.table(CSV, "t.csv")
@@ -114,6 +123,8 @@ def test_a_total_row_gets_a_warning(bench):
     bench.write("t.csv", "area,sum\nNorth,1\nSouth,2\nTotal,3\n")
     bench.table(CSV, "t.csv")
     assert ["looks like a total" in each.message for each in bench.run().warnings] == [True]
+    bench.table(CSV | {"skip_footer": 0}, "t.csv")
+    assert not bench.run().warnings
     bench.table(CSV | {"stop_at": "Total"}, "t.csv")
     assert not bench.run().warnings
     assert bench.rows() == [("North", 1), ("South", 2)]

@@ -37,7 +37,7 @@ class Row:
 
 
 class Overlong(DataError):
-    """A quoted value passed the limit. Read with another delimiter, it may not."""
+    """An open quote led past a limit. With another delimiter it may be a plain character."""
 
 
 def read_rows(text: Text, dialect: Dialect) -> Iterator[Row]:

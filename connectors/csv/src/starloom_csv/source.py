@@ -52,7 +52,7 @@ class CsvSource(LayoutOptions, FileSource):
         None, min_length=1, description="Lines that start with this are passed over."
     )
     short_rows: Literal["fail", "pad"] = Field(
-        "fail", description="`pad` fills a short row with NULLs."
+        "fail", description="Whether a short row is bad, or is filled with NULLs."
     )
 
     @model_validator(mode="after")

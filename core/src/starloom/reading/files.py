@@ -102,10 +102,11 @@ class FileSource(ValueOptions, Source):
                     batch = batch.append_column(name, text_cells(texts))
                 last = batch.slice(len(batch) - 1) if len(batch) else last
                 yield batch
-        if last and isinstance(self, LayoutOptions) and _is_total(last):
+        has_layout = isinstance(self, LayoutOptions)
+        if last and has_layout and "skip_footer" not in self.model_fields_set and _is_total(last):
             request.warn(
-                "Its last row looks like a total, and was loaded as data. To leave it out, set "
-                "`skip_footer` or `stop_at`."
+                "Its last row looks like a total. Set `skip_footer` to 1 to leave it out, or to 0 "
+                "if it is data."
             )
 
     def open(self, name: str) -> AbstractContextManager[BinaryIO]:

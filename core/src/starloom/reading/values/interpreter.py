@@ -70,7 +70,8 @@ class Interpreter:
         options, needed = self.options, self.shape
         if self.declared:
             type_ = self.declared
-            needed = Shape(type_.kind, min(type_.whole_digits, 15 - type_.scale), type_.scale, True)
+            digits = min(type_.whole_digits, numbers.SAFE_FLOAT_DIGITS - type_.scale)
+            needed = Shape(type_.kind, digits, type_.scale, inexact_as_float=True)
         found = None
         if self.reading.family == "number" and not needed.maybe_code and needed.digits >= 0:
             if needed.kind == "integer" or (self.reading.name == POINT and not self.rivals):

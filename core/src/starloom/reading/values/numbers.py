@@ -13,7 +13,7 @@ from starloom.datatypes import INTEGER_DIGITS, MAX_PRECISION, DataType
 from starloom.reading.values import kernels as k
 from starloom.reading.values.shape import Shape
 
-_SAFE_FLOAT_DIGITS = 15
+SAFE_FLOAT_DIGITS = 15
 _DIGITS_OF_ANY_FLOAT = 17
 _SPACES, _TICKS = " \u00a0\u202f", "'\u2019"
 _PARTS = r"-?0*(?P<whole>\d*)\.?(?P<fraction>\d*)(?:[eE]\+?(?P<exponent>-?\d{1,4}))?"
@@ -54,7 +54,7 @@ def shape(plain: pa.Array, written: pa.Array) -> Shape | None:
         return None
     whole, scale = _measures(plain, trailing_zeros=True)
     digits, places = k.greatest(whole), k.greatest(scale)
-    inexact = digits + places > _SAFE_FLOAT_DIGITS and not k.every(_survives_float(plain))
+    inexact = digits + places > SAFE_FLOAT_DIGITS and not k.every(_survives_float(plain))
     if k.some(special):
         return Shape("float", 99, 0, inexact)
     if k.some(pc.match_substring(plain, "e", ignore_case=True)):
@@ -102,11 +102,11 @@ def quickly(texts: pa.Array, needed: Shape) -> tuple[pa.Array, Shape] | None:
             if len(odd) and not k.all_lines_match(odd, r"0|-[1-9]\d*"):
                 return None
             found = of_integers(values)
-            is_long = found.digits > _SAFE_FLOAT_DIGITS
+            is_long = found.digits > SAFE_FLOAT_DIGITS
             if is_long and not needed.inexact_as_float:  # Only the slow way can tell.
                 return None
             return values, found
-        if needed.kind != "decimal" or needed.digits + needed.scale > _SAFE_FLOAT_DIGITS:
+        if needed.kind != "decimal" or needed.digits + needed.scale > SAFE_FLOAT_DIGITS:
             return None
         whole = rf"0|[1-9]\d{{0,{needed.digits - 1}}}" if needed.digits else "0"
         fraction = rf"(?:\.\d{{1,{needed.scale}}})?" if needed.scale else ""
