@@ -1,12 +1,21 @@
 """What connectors make their batches with. Importing this imports Arrow, so do it on first use."""
 
 from starloom.reading import limits
-from starloom.reading.cells import ErrorCell, JsonCell, batch_of, cells, text_cells
+from starloom.reading.cells import (
+    ErrorCell,
+    JsonCell,
+    batch_of,
+    cells,
+    plain_text,
+    text_cells,
+    to_json,
+)
 from starloom.reading.header import TOP_ROWS, Header, find_header
 from starloom.reading.layout import lay_out
-from starloom.reading.records import BadRecord, NumberedRecord, parse_json, record_batches
+from starloom.reading.records import OWN_TEXT, BadRecord, NumberedRecord, parse_json, record_batches
 
 __all__ = [
+    "OWN_TEXT",
     "TOP_ROWS",
     "BadRecord",
     "ErrorCell",
@@ -19,6 +28,8 @@ __all__ = [
     "lay_out",
     "limits",
     "parse_json",
+    "plain_text",
     "record_batches",
     "text_cells",
+    "to_json",
 ]

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-import json
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 from enum import IntEnum
+from json.encoder import encode_basestring
 from typing import Any
 
 import pyarrow as pa
@@ -23,6 +24,8 @@ NOTES = (ROW, SHEET, PROBLEM, RAW)
 DECIMAL_COMMA = b"starloom:decimal comma"
 
 _EXACT_FLOAT_DIGITS = 15
+_MOST_ZEROS = 40
+_TICKS_A_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 
 
 class Kind(IntEnum):
@@ -57,21 +60,22 @@ def text_cells(texts: pa.Array) -> pa.Array:
     return pa.StructArray.from_arrays([texts], [TEXT])
 
 
-def cells(values: Sequence[object], *, numbers_in_text: bool = True) -> pa.Array:
+def cells(values: Sequence[Any], *, numbers_in_text: bool = True) -> pa.Array:
     """Cells from Python values of any mix of types; lists and dicts become JSON.
 
     Without `numbers_in_text` the string "41" stays text, as suits a format with numbers of its own.
     """
     text_kind = Kind.TEXT if numbers_in_text else Kind.STRING
-    types = set(map(type, values)) - {type(None)}
-    if types == {str}:
-        return _cells(_strings(values), pa.repeat(pa.scalar(text_kind, pa.int8()), len(values)))
-    if types in ({bool}, {date}, {bytes}, set()):
-        return pa.array(values)
-    if types == {int} and all(value is None or abs(value) < 2**63 for value in values):  # type: ignore[arg-type]
-        return pa.array(values, pa.int64())
-    texts, kinds = zip(*(_spell(value, text_kind) for value in values), strict=True)
-    return _cells(_strings(texts), pa.array(kinds, pa.int8()))
+    try:
+        if (array := _all_at_once(values, text_kind)) is not None:
+            return array
+    except (OverflowError, UnicodeEncodeError):
+        pass
+    spelt = [_spell(value, text_kind) for value in values]
+    try:
+        return _from_spelt(spelt)
+    except UnicodeEncodeError:
+        return _from_spelt([_encodable(*each) for each in spelt])
 
 
 def batch_of(
@@ -121,7 +125,7 @@ def as_cells(array: pa.Array) -> pa.Array:
     else:
         is_text = pa.types.is_string(array.type) or pa.types.is_null(array.type)
         texts, kind = plain_text(array), Kind.TEXT if is_text else Kind.PLAIN
-    return _cells(texts, pa.repeat(pa.scalar(kind, pa.int8()), len(array)))
+    return _cells_of_kind(texts, kind)
 
 
 def plain_text(array: pa.Array) -> pa.Array:
@@ -133,7 +137,8 @@ def plain_text(array: pa.Array) -> pa.Array:
     if pa.types.is_nested(array.type):
         return plain_text(as_cells(array))
     if pa.types.is_duration(array.type):
-        return _strings([_spell(value, Kind.TEXT)[0] for value in array.to_pylist()])
+        rate, counts = _TICKS_A_SECOND[array.type.unit], array.cast(pa.int64()).to_pylist()
+        return _strings([None if n is None else _duration_text(n, rate) for n in counts])
     try:
         texts = array.cast(pa.string())
     except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
@@ -144,28 +149,73 @@ def plain_text(array: pa.Array) -> pa.Array:
 
 
 def to_json(value: Any, depth: int = 0) -> str:
-    """Compact JSON in which a Decimal keeps every digit."""
-    if depth > limits.NESTING:
-        raise limits.too_deep()
-    if isinstance(value, Mapping):
-        pairs = (f"{to_json(str(key))}:{to_json(item, depth + 1)}" for key, item in value.items())
+    """Compact JSON in which a Decimal keeps every digit. What JSON has no form for is a string."""
+    if isinstance(value, str):
+        return encode_basestring(value)
+    if value is None:
+        return "null"
+    if type(value) is int:
+        return str(value)
+    if isinstance(value, list | tuple | Mapping):
+        if depth >= limits.NESTING:
+            raise limits.too_deep()
+        if not isinstance(value, Mapping):
+            return "[" + ",".join([to_json(item, depth + 1) for item in value]) + "]"
+        pairs = [f"{to_json(str(key))}:{to_json(item, depth + 1)}" for key, item in value.items()]
         return "{" + ",".join(pairs) + "}"
-    if isinstance(value, list | tuple):
-        return "[" + ",".join(to_json(item, depth + 1) for item in value) + "]"
+    text = _spell(value, Kind.TEXT)[0] or ""
     if isinstance(value, Decimal):
-        return _decimal_text(value)
-    return json.dumps(value, ensure_ascii=False, default=lambda other: _spell(other, Kind.TEXT)[0])
+        return text if value.is_finite() else encode_basestring(text)
+    is_bare = isinstance(value, int | float) and math.isfinite(value)
+    return text if is_bare else encode_basestring(text)
+
+
+def _all_at_once(values: Sequence[Any], text_kind: Kind) -> pa.Array | None:
+    """Most columns hold one sort of value, and need no look at each."""
+    types = set(map(type, values)) - {type(None)}
+    if types == {str}:
+        return _cells_of_kind(_strings(values), text_kind)
+    if types in ({bool}, {date}, {bytes}, set()):
+        return pa.array(values)
+    if types == {int}:
+        return pa.array(values, pa.int64())
+    if types == {datetime} and not any(value and value.tzinfo for value in values):
+        return pa.array(values, pa.timestamp("us"))
+    if types <= {int, float} or types <= {int, Decimal}:
+        texts = _strings([None if value is None else str(value) for value in values])
+        has_letters = pc.any(pc.match_substring_regex(texts, "[A-Za-z]")).as_py()
+        is_long = float in types and pc.max(pc.binary_length(texts)).as_py() > _EXACT_FLOAT_DIGITS
+        return None if has_letters or is_long else _cells_of_kind(texts, Kind.PLAIN)
+    return None
 
 
 def _cells(texts: pa.Array, kinds: pa.Array) -> pa.Array:
     return pa.StructArray.from_arrays([texts, kinds], [TEXT, KIND])
 
 
-def _strings(values: Sequence[object]) -> pa.Array:
+def _cells_of_kind(texts: pa.Array, kind: Kind) -> pa.Array:
+    return _cells(texts, pa.repeat(pa.scalar(kind, pa.int8()), len(texts)))
+
+
+def _from_spelt(spelt: list[tuple[str | None, Kind]]) -> pa.Array:
+    texts, kinds = zip(*spelt, strict=True)
+    return _cells(_strings(texts), pa.array(kinds, pa.int8()))
+
+
+def _encodable(text: str | None, kind: Kind) -> tuple[str | None, Kind]:
     try:
-        return pa.array(values, pa.string())
-    except UnicodeEncodeError as error:
-        raise DataError(f"The text {error.object[:40]!a} holds half a surrogate pair.") from None
+        (text or "").encode()
+    except UnicodeEncodeError:
+        return "text with half a surrogate pair", Kind.ERROR
+    return text, kind
+
+
+def _strings(values: Sequence[object]) -> pa.Array:
+    texts = pa.array(values, pa.large_string())
+    if (pc.max(pc.binary_length(texts)).as_py() or 0) > limits.FIELD_BYTES:
+        megabytes = limits.FIELD_BYTES // limits.MEGABYTE
+        raise DataError(f"It has a value of more than {megabytes} MB, which is the limit.")
+    return texts.cast(pa.string())
 
 
 def _spell(value: object, text_kind: Kind) -> tuple[str | None, Kind]:
@@ -175,15 +225,13 @@ def _spell(value: object, text_kind: Kind) -> tuple[str | None, Kind]:
         case bool():
             return str(value).lower(), Kind.PLAIN
         case float():
-            text = repr(value)
-            short = len(text.lstrip("-0.").replace(".", "")) <= _EXACT_FLOAT_DIGITS
-            return text, Kind.PLAIN if short else Kind.FLOAT
+            return _spell_float(value)
         case Decimal():
             return _decimal_text(value), Kind.PLAIN
         case int() | datetime() | date() | time():
             return str(value), Kind.PLAIN
         case timedelta():
-            return _duration_text(value), Kind.PLAIN
+            return _duration_text(value // timedelta.resolution, _TICKS_A_SECOND["us"]), Kind.PLAIN
         case ErrorCell():
             return value.text, Kind.ERROR
         case JsonCell():
@@ -195,11 +243,23 @@ def _spell(value: object, text_kind: Kind) -> tuple[str | None, Kind]:
     return str(value), Kind.STRING
 
 
+def _spell_float(value: float) -> tuple[str, Kind]:
+    text = repr(value)
+    digits, _, exponent = text.partition("e")
+    if len(digits.replace(".", "").strip("-0")) > _EXACT_FLOAT_DIGITS:
+        return text, Kind.FLOAT
+    if exponent and abs(int(exponent)) <= _EXACT_FLOAT_DIGITS:
+        text = format(Decimal(text), "f")
+    return text, Kind.PLAIN
+
+
 def _decimal_text(value: Decimal) -> str:
-    return format(value, "f") if value.is_finite() and abs(value.adjusted()) < 40 else str(value)
+    is_near = value.is_finite() and abs(value.adjusted()) < _MOST_ZEROS
+    return format(value, "f") if is_near else str(value)
 
 
-def _duration_text(duration: timedelta) -> str:
-    hours, rest = divmod(abs(duration), timedelta(hours=1))
-    sign = "-" if duration < timedelta() else ""
-    return f"{sign}{hours:02}{str(rest)[1:]}"
+def _duration_text(ticks: int, ticks_a_second: int) -> str:
+    seconds, fraction = divmod(abs(ticks), ticks_a_second)
+    decimals = str(ticks_a_second + fraction)[1:].rstrip("0")
+    clock = f"{seconds // 3600:02}:{seconds // 60 % 60:02}:{seconds % 60:02}"
+    return "-" * (ticks < 0) + clock + (decimals and f".{decimals}")

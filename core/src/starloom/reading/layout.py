@@ -45,8 +45,10 @@ def _data_names(batch: pa.RecordBatch) -> list[str]:
 
 
 def _blank(column: pa.Array) -> pa.Array:
+    if pa.types.is_primitive(column.type):
+        return pc.is_null(column)
     texts = plain_text(column)
-    return pc.fill_null(pc.or_(pc.equal(texts, ""), pc.ascii_is_space(texts)), True)
+    return pc.fill_null(pc.or_(pc.equal(texts, ""), pc.utf8_is_space(texts)), True)
 
 
 def _without_blank_rows(batch: pa.RecordBatch) -> pa.RecordBatch:

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import json
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from decimal import Decimal
-from itertools import islice
+from itertools import chain, count, islice
 from typing import Any
 
 import pyarrow as pa
@@ -15,9 +16,14 @@ from starloom import names
 from starloom.datatypes import DataType
 from starloom.errors import DataError
 from starloom.reading import limits
-from starloom.reading.cells import JsonCell, batch_of, cells, to_json
+from starloom.reading.cells import JsonCell, batch_of, cells
 
 BATCH_ROWS = 10_000
+OWN_TEXT = "#text"
+"""The key of an object's own value, which takes the object's name: an XML element's text."""
+
+_Path = tuple[str, ...]
+_NO_FIELDS: dict[str, Any] = {}
 
 
 @dataclass(frozen=True)
@@ -39,9 +45,13 @@ class NumberedRecord:
 def parse_json(text: str | bytes) -> Any:
     """JSON with every digit kept. Raises ValueError, also for a key that an object has twice."""
     try:
+        if isinstance(text, str):
+            return _DECODER.decode(text.removeprefix("\ufeff"))
         return json.loads(text, parse_float=Decimal, object_pairs_hook=_object)
     except RecursionError:
         raise limits.too_deep() from None
+    except ArithmeticError:
+        raise ValueError("a number has too great an exponent") from None
 
 
 def record_batches(
@@ -62,13 +72,10 @@ def record_batches(
     )
     while chunk := list(islice(numbered, BATCH_ROWS)):
         bad = [each.record if isinstance(each.record, BadRecord) else None for each in chunk]
-        rows = [
-            {} if b else flattener.flat(each.record) for each, b in zip(chunk, bad, strict=True)
-        ]
-        columns = {
-            name: cells([row.get(name) for row in rows], numbers_in_text=numbers_in_text)
-            for name in flattener.names_in(rows)
-        }
+        flat = flattener.columns(
+            [_NO_FIELDS if b else each.record for each, b in zip(chunk, bad, strict=True)]
+        )
+        columns = {name: cells(flat[name], numbers_in_text=numbers_in_text) for name in flat}
         yield batch_of(
             columns,
             rows=[each.row for each in chunk],
@@ -81,56 +88,82 @@ class _Flattener:
     def __init__(self, types: Mapping[str, DataType], flatten: bool) -> None:
         self._json = {names.fold(name) for name, type_ in types.items() if type_.kind == "json"}
         self._flatten = flatten
-        self._columns: dict[tuple[str, ...], tuple[str, bool]] = {}
-        self._paths: dict[str, tuple[str, ...]] = {}
-        self._objects: set[str] = set()
+        self._names: dict[_Path, str] = {}
+        self._spellings: dict[str, str] = {}
+        self._objects: set[_Path] = set()
 
-    def flat(self, record: Any) -> dict[str, Any]:
-        row: dict[str, Any] = {}
-        self._add(record if isinstance(record, dict) else {"value": record}, (), row)
-        return row
+    def columns(self, records: list[Any]) -> dict[str, list[Any]]:
+        """Fields whose names differ in letter case alone are one column, unless they meet in one
+        record."""
+        objects = [each if isinstance(each, dict) else {OWN_TEXT: each} for each in records]
+        columns: dict[str, list[Any]] = {}
+        for path, values in self._fields(objects, ()):
+            is_new = path not in self._names
+            name = self._name(path)
+            if name in columns and not _overlap(columns[name], values):
+                values = [b if a is None else a for a, b in zip(columns[name], values, strict=True)]
+            elif name in columns:
+                if not is_new or name == _joined(path):
+                    raise DataError(
+                        f"Two fields of one record both give the column '{name}'; one is "
+                        f"'{'.'.join(path)}'. Set `flatten: false`, or declare their parent as "
+                        "json in `types`."
+                    )
+                name = self._rename(path)
+            columns[name] = values
+        return columns
 
-    def names_in(self, rows: list[dict[str, Any]]) -> list[str]:
+    def _fields(
+        self, objects: list[dict[str, Any]], parent: _Path
+    ) -> Iterator[tuple[_Path, list[Any]]]:
         """An object that is sometimes null gives its children's columns, and none of its own."""
-        present = set[str]().union(*rows)
-        return [
-            name
-            for name, _ in dict.fromkeys(self._columns.values())
-            if name in present
-            and (name not in self._objects or any(row.get(name) is not None for row in rows))
-        ]
-
-    def _add(self, record: dict[str, Any], parent: tuple[str, ...], row: dict[str, Any]) -> None:
-        if len(parent) > limits.NESTING:
+        if len(parent) >= limits.NESTING:
             raise limits.too_deep()
-        for key, value in record.items():
-            path = (*parent, key)
-            name, as_json = self._columns.get(path) or self._name(path)
-            if as_json:
-                value = value if value is None else JsonCell(value)
-            elif self._flatten and isinstance(value, dict):
-                self._objects.add(name)
-                self._add(value, path, row)
+        keys = dict.fromkeys(chain.from_iterable(objects))
+        limits.check_columns(len(keys))
+        for key in keys:
+            path, values = (*parent, key), [each.get(key) for each in objects]
+            if names.fold(_joined(path)) in self._json:
+                yield path, [value if value is None else JsonCell(value) for value in values]
                 continue
-            if name in row:
-                raise DataError(
-                    f"Two fields of one record both give the column '{name}': "
-                    f"{to_json(record)[:200]}. "
-                    "Set `flatten: false`, or declare their parent as json in `types`."
-                )
-            row[name] = value
+            inner = None
+            if self._flatten and dict in set(map(type, values)):
+                self._objects.add(path)
+                inner = [value if type(value) is dict else _NO_FIELDS for value in values]
+                values = [None if type(value) is dict else value for value in values]
+            if path not in self._objects or values.count(None) < len(values):
+                yield path, values
+            if inner:
+                yield from self._fields(inner, path)
 
-    def _name(self, path: tuple[str, ...]) -> tuple[str, bool]:
-        name = "_".join(path)
-        first = self._paths.setdefault(names.fold(name), path)
-        limits.check_columns(len(self._paths))
-        self._columns[path] = "_".join(first), names.fold(name) in self._json
-        return self._columns[path]
+    def _name(self, path: _Path) -> str:
+        if path not in self._names:
+            name = _joined(path)
+            self._names[path] = self._spellings.setdefault(names.fold(name), name)
+            limits.check_columns(len(self._spellings))
+        return self._names[path]
+
+    def _rename(self, path: _Path) -> str:
+        numbered = (f"{_joined(path)}_{number}" for number in count(2))
+        name = next(name for name in numbered if names.fold(name) not in self._spellings)
+        self._names[path] = self._spellings[names.fold(name)] = name
+        return name
+
+
+def _joined(path: _Path) -> str:
+    return "_".join(key.strip() for key in path if key != OWN_TEXT) or "value"
+
+
+def _overlap(some: list[Any], others: list[Any]) -> bool:
+    return any(a is not None and b is not None for a, b in zip(some, others, strict=True))
 
 
 def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     record = dict(pairs)
     if len(record) < len(pairs):
-        keys = [key for key, _ in pairs]
-        raise ValueError(f"an object has the key '{max(keys, key=keys.count)}' twice")
+        [(key, _)] = Counter(key for key, _ in pairs).most_common(1)
+        raise ValueError(f"an object has the key '{key}' twice")
     return record
+
+
+_DECODER = json.JSONDecoder(parse_float=Decimal, object_pairs_hook=_object)
