@@ -1,0 +1,111 @@
+"""Reads the records of one JSON file."""
+
+from __future__ import annotations
+
+import io
+import re
+from collections.abc import Iterator
+from functools import partial
+from json import JSONDecodeError
+from typing import Any, BinaryIO, TextIO
+
+import pyarrow as pa
+
+from starloom import DataError, ModelError, ReadRequest
+from starloom.batches import BadRecord, NumberedRecord, limits, parse_json, record_batches
+from starloom_structured.json.source import JsonSource
+from starloom_structured.nested import listed, warn_of_envelope
+
+_LINES_SUFFIX = re.compile(r"\.(jsonl|ndjson)(\.\w+)?$", re.IGNORECASE)
+_UNDECODED = re.compile("[\0\udc80-\udcff]")
+_BLANK = "\ufeff \t\r\n"
+
+
+def read_json(
+    file: BinaryIO, options: JsonSource, request: ReadRequest
+) -> Iterator[pa.RecordBatch]:
+    assert request.part is not None
+    try:
+        text = io.TextIOWrapper(file, options.encoding, errors="surrogateescape")
+    except LookupError:
+        raise ModelError(f"There is no encoding '{options.encoding}'.") from None
+    named_as_lines = _LINES_SUFFIX.search(request.part.name)
+    by_lines = named_as_lines if options.lines is None else options.lines
+    records = _lines(text, options) if by_lines else _document(text, options, request)
+    try:
+        yield from record_batches(records, request.types, flatten=options.flatten)
+    except UnicodeError:
+        raise DataError(_wrong_encoding("It", options)) from None
+
+
+def _document(file: TextIO, options: JsonSource, request: ReadRequest) -> Iterator[Any]:
+    text = file.read()
+    if not text.strip(_BLANK):
+        return
+    if undecoded := _UNDECODED.search(text):
+        line = text.count("\n", 0, undecoded.start()) + 1
+        raise DataError(_wrong_encoding(f"Line {line}", options))
+    try:
+        document = parse_json(text)
+    except JSONDecodeError as error:
+        hint = " If each line is a record, set `lines: true`." * (error.msg == "Extra data")
+        raise DataError(f"Line {error.lineno} is not valid JSON: {_fault(error)}.{hint}") from None
+    except ValueError as error:
+        raise DataError(f"It is not valid JSON: {error}.") from None
+    del text
+    yield from _records_at(document, options.records)
+    if isinstance(document, dict) and not options.records:
+        warn_of_envelope(document, ".", request)
+
+
+def _lines(file: TextIO, options: JsonSource) -> Iterator[NumberedRecord]:
+    for number, line in enumerate(iter(partial(file.readline, limits.FIELD_BYTES + 1), ""), 1):
+        if len(line) > limits.FIELD_BYTES:
+            megabytes = limits.FIELD_BYTES // limits.MEGABYTE
+            raise DataError(f"Line {number} is longer than {megabytes} MB, which is the limit.")
+        if ("\0" in line or not line.isascii()) and _UNDECODED.search(line):
+            raise DataError(_wrong_encoding(f"Line {number}", options))
+        if line.strip(_BLANK):
+            for record in _records_of_line(line.rstrip("\n"), options.records):
+                yield NumberedRecord(number, record)
+
+
+def _records_of_line(line: str, path: str | None) -> list[Any]:
+    try:
+        document = parse_json(line)
+        return list(_records_at(document, path)) if path else [document]
+    except ValueError as error:
+        return [BadRecord(f"It is not valid JSON: {_fault(error)}.", line)]
+    except DataError as error:
+        return [BadRecord(error.message, line)]
+
+
+def _records_at(value: Any, path: str | None) -> Iterator[Any]:
+    """A list on the way is followed into each of its items. A key may itself hold dots."""
+    if value is None:
+        return
+    if not path:
+        yield from value if isinstance(value, list) else [value]
+    elif isinstance(value, list):
+        for item in value:
+            yield from _records_at(item, path)
+    else:
+        fields = value if isinstance(value, dict) else {}
+        keys = [key for key in fields if f"{path}.".startswith(f"{key}.")]
+        if not keys:
+            raise DataError(f"`records` leads to no '{path}'. In its place is {listed(fields)}.")
+        key = max(keys, key=len)
+        yield from _records_at(fields[key], path[len(key) + 1 :])
+
+
+def _fault(error: ValueError) -> str:
+    if isinstance(error, JSONDecodeError):
+        return f"{error.msg.removesuffix(' at')} at column {error.colno}"
+    return str(error)
+
+
+def _wrong_encoding(subject: str, options: JsonSource) -> str:
+    return (
+        f"{subject} is not {options.encoding} text. Set the source's `encoding` to the file's, "
+        "such as utf-16 or cp1252."
+    )

@@ -1,0 +1,40 @@
+"""What the formats with nested records share."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from itertools import islice
+from typing import Any
+
+from pydantic import Field
+
+from starloom import FileSource, ReadRequest
+
+_MOST_LISTED = 12
+
+
+class NestedSource(FileSource):
+    flatten: bool = Field(
+        True, description="Give each field of an object a column, `parent_child`; else it is json."
+    )
+
+
+def listed(names: Iterable[str]) -> str:
+    return ", ".join(f"'{name}'" for name in islice(names, _MOST_LISTED)) or "nothing"
+
+
+def warn_of_envelope(record: Any, separator: str, request: ReadRequest, *above: str) -> None:
+    """A file that is one record, with a list of objects in it, was probably meant as that list."""
+    if path := next(_lists_of_objects(record, above), None):
+        request.warn(
+            "The whole file is read as one row. If the rows are the items of "
+            f"'{path[-1]}', set `records: {separator.join(path)}`."
+        )
+
+
+def _lists_of_objects(value: Any, path: tuple[str, ...]) -> Iterator[tuple[str, ...]]:
+    if isinstance(value, dict):
+        for key, item in value.items():
+            yield from _lists_of_objects(item, (*path, key))
+    elif isinstance(value, list) and value and isinstance(value[0], dict):
+        yield path
