@@ -1,0 +1,79 @@
+"""What is read from a workbook, whatever its format."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from heapq import merge
+from itertools import groupby
+from operator import itemgetter
+from typing import Any
+
+from python_calamine import CalamineSheet, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
+
+from starloom.batches import ErrorCell
+from starloom_excel.areas import Area
+
+Row = tuple[int, list[Any]]
+"""Its number, and its values from column A on. An empty cell is ""."""
+Corrections = dict[int, dict[int, Any]]
+"""Row → column → what the cell really holds, where the library that reads the rows loses it."""
+
+NO_RESULT = ErrorCell("a formula with no stored result")
+
+
+@dataclass
+class Grid:
+    read: Callable[[], Iterator[Row]]
+    corrections: Corrections = field(default_factory=dict)
+    merged: list[Area] | None = None
+    """None if they cannot be told in this format."""
+
+    def rows(self) -> Iterator[Row]:
+        return self._corrected() if self.corrections else self.read()
+
+    def _corrected(self) -> Iterator[Row]:
+        blanks: list[Row] = [(number, []) for number in sorted(self.corrections)]
+        number_of = itemgetter(0)
+        for number, alike in groupby(merge(self.read(), blanks, key=number_of), number_of):
+            _, values = next(alike)
+            for column, value in self.corrections.get(number, {}).items():
+                put(values, column, value)
+            yield number, values
+
+
+@dataclass(frozen=True)
+class Name:
+    """A named range or an Excel table. It has no area if it stands for a formula."""
+
+    name: str
+    area: Area | None
+
+
+class Book(ABC):
+    def __init__(self, data: bytes, workbook: CalamineWorkbook) -> None:
+        self.data, self.workbook = data, workbook
+        sheets = [each for each in workbook.sheets_metadata if each.typ == SheetTypeEnum.WorkSheet]
+        self.sheets = [each.name for each in sheets]
+        self.hidden = {each.name for each in sheets if each.visible != SheetVisibleEnum.Visible}
+
+    @abstractmethod
+    def names(self) -> list[Name]:
+        """Its named ranges and tables."""
+
+    @abstractmethod
+    def grid(self, sheet: str) -> Grid:
+        """The cells of a sheet."""
+
+
+def calamine_rows(sheet: CalamineSheet) -> Iterator[Row]:
+    if sheet.start:
+        margin = [""] * sheet.start[1]
+        for number, values in enumerate(sheet.iter_rows(), 1):
+            yield number, [*margin, *values] if margin else values
+
+
+def put(values: list[Any], column: int, value: Any) -> None:
+    values.extend([""] * (column - len(values)))
+    values[column - 1] = value

@@ -1,0 +1,71 @@
+"""The options of the excel source."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from datetime import datetime
+from typing import TYPE_CHECKING, BinaryIO, Literal
+
+from pydantic import Field
+
+from starloom import FileSource, LayoutOptions, Part, ReadRequest
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+_SUFFIXES = (".xlsx", ".xlsm", ".xltx", ".xltm", ".xlsb", ".xls", ".ods")
+_WORKBOOK = rf".*(?:{'|'.join(map(re.escape, _SUFFIXES))}|\.xls\*)(?:\.(?:gz|bz2|xz|zst|zip))?"
+_FILES_AND_SHEET = re.compile(rf"({_WORKBOOK})(?:/([^/]+))?", re.IGNORECASE)
+
+
+class ExcelSource(LayoutOptions, FileSource):
+    """Excel and OpenDocument workbooks."""
+
+    type = "excel"
+    suffixes = _SUFFIXES
+
+    range: str | None = Field(
+        None,
+        min_length=1,
+        description="Cells such as `B4:N20` or `B4:N`, or the name of a range or table.",
+    )
+    merged_cells: Literal["first", "fill"] | bool | None = Field(
+        None,
+        description="`fill` (or true) repeats a merged cell's value in every cell that it covers; "
+        "`first` (or false) leaves those NULL. Unset, it is `first` with a warning.",
+    )
+    hidden_sheets: bool = Field(False, description="Whether a glob of sheets takes hidden ones.")
+
+    def files_of(self, table: str) -> str:
+        named = _FILES_AND_SHEET.fullmatch(table)
+        return named[1] if named else ""
+
+    def sheets_of(self, table: str) -> str | None:
+        """A sheet or a glob of sheets; None if the table names only workbooks."""
+        named = _FILES_AND_SHEET.fullmatch(table)
+        return named[2] if named else table
+
+    def parts(self, table: str, clock: datetime) -> list[Part]:
+        parts = super().parts(table, clock)
+        return [part for part in parts if self._is_workbook(part.name)]
+
+    def tables(self) -> list[str]:
+        from starloom_excel.reader import sheet_names
+
+        is_folder = not re.fullmatch(_WORKBOOK, self.path, re.IGNORECASE)
+        tables: dict[str, None] = {}
+        for name in super().tables():
+            with self.open(name) as file:
+                for sheet in sheet_names(file, self):
+                    tables[f"{name}/{sheet}" if is_folder else sheet] = None
+        return list(tables)
+
+    def read_file(self, file: BinaryIO, request: ReadRequest) -> Iterator[pa.RecordBatch]:
+        from starloom_excel.reader import read_workbook
+
+        return read_workbook(file, self, request)
+
+    def _is_workbook(self, name: str) -> bool:
+        """A file that `path` itself names is one, whatever its name ends in."""
+        return name in self.path or bool(re.fullmatch(_WORKBOOK, name, re.IGNORECASE))

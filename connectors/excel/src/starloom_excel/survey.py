@@ -1,0 +1,121 @@
+"""Looks through the XML of an .xlsx sheet for what a library would lose."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import IO, Any
+from xml.etree.ElementTree import Element, iterparse
+
+from starloom.batches import ErrorCell
+from starloom_excel.areas import Area, column_number
+from starloom_excel.book import NO_RESULT, Corrections
+
+_BLOCK_BYTES = 2**22
+_SMALL_GRID = 2_000_000
+_ROW_END = b"row>"
+
+# Each starts with fixed text, which is what makes a search of it quick.
+_ERROR = re.compile(rb"""t=["']e["']""")
+_BARE_FORMULA = re.compile(rb"</f>(?!<v>[^<])|<f\b[^>]*/>(?!<v>[^<])")
+_LONG_INTEGER = re.compile(rb"<v>-?\d{16,}<")
+_NEGATIVE = re.compile(rb"<v>-")
+_STYLE = re.compile(rb"""\ss=["'](\d+)""")
+_FAR_COLUMN = re.compile(rb' r="([A-Z]{2,3})\d')
+_ROW_NUMBER = re.compile(rb'<row [^>]*?r="(\d+)')
+_MERGE = re.compile(rb"""mergeCell\s+ref=["']([\w:$]+)""")
+_PLAIN_START = b"<sheetData"
+
+
+@dataclass
+class Survey:
+    """A search of the bytes. It may raise a needless doubt, but misses none."""
+
+    is_plain: bool = False
+    """Whether the XML is spelt in the usual way, without which the search shows nothing."""
+    has_doubtful_cells: bool = False
+    has_zero_results: bool = False
+    styles_of_negatives: set[int] = field(default_factory=set)
+    merged: list[Area] = field(default_factory=list)
+    size: int = 0
+    height: int = 0
+    width: int = 26
+
+    @classmethod
+    def of(cls, sheet: IO[bytes]) -> Survey:
+        survey = cls()
+        for block in _whole_rows(sheet):
+            survey._search(block)
+        return survey
+
+    @property
+    def is_sparse(self) -> bool:
+        """calamine would set memory aside for every cell up to a stray one far away."""
+        return self.height * self.width > max(_SMALL_GRID, self.size)
+
+    def _search(self, block: bytes) -> None:
+        self.size += len(block)
+        self.is_plain |= _PLAIN_START in block
+        self.has_doubtful_cells = self.has_doubtful_cells or bool(
+            _ERROR.search(block) or _LONG_INTEGER.search(block) or _BARE_FORMULA.search(block)
+        )
+        self.has_zero_results |= b"</f><v>0</v>" in block
+        for negative in _NEGATIVE.finditer(block):
+            end = negative.start()
+            style = _STYLE.search(block, max(block.rfind(b"<c", 0, end), 0), end)
+            self.styles_of_negatives.add(int(style[1]) if style else 0)
+        self.height = max([self.height, *map(int, _ROW_NUMBER.findall(block))])
+        far = {letters.decode() for letters in set(_FAR_COLUMN.findall(block))}
+        self.width = max([self.width, *map(column_number, far)])
+        self.merged += filter(None, (Area.parse(ref.decode()) for ref in _MERGE.findall(block)))
+
+
+def corrections(sheet: IO[bytes], is_calculated: bool) -> Corrections:
+    """Error cells, formulas with no result, and integers that a float cannot hold.
+
+    Some programs store 0 for every formula, and mark the workbook as not calculated.
+    """
+    found: Corrections = {}
+    zeros, has_results = [], is_calculated
+    for row, column, cell in _cells(sheet):
+        parts = {part.tag.rpartition("}")[2]: part.text for part in cell}
+        if (value := _correction(cell.get("t", "n"), parts)) is not None:
+            found.setdefault(row, {})[column] = value
+        elif "f" in parts and not has_results:
+            zeros.append((row, column))
+            has_results = parts.get("v") != "0"
+    for row, column in [] if has_results else zeros:
+        found.setdefault(row, {})[column] = NO_RESULT
+    return found
+
+
+def _correction(kind: str, parts: dict[str, str | None]) -> Any:
+    text = (parts.get("v") or "").strip()
+    if kind == "e":
+        return ErrorCell(text or "#VALUE!")
+    if "f" in parts and not (text or "is" in parts or (kind == "str" and "v" in parts)):
+        return NO_RESULT
+    return (
+        int(text) if kind == "n" and 15 < len(text) < 40 and text.lstrip("-").isdecimal() else None
+    )
+
+
+def _cells(sheet: IO[bytes]) -> Iterator[tuple[int, int, Element]]:
+    row = 0
+    for _, element in iterparse(sheet):
+        if element.tag.endswith("}row") and "Drawing" not in element.tag:
+            row, column = int(element.get("r", row + 1)), 0
+            for cell in element:
+                letters = cell.get("r", "").rstrip("0123456789")
+                column = column_number(letters) if letters else column + 1
+                yield row, column, cell
+            element.clear()
+
+
+def _whole_rows(sheet: IO[bytes]) -> Iterator[bytes]:
+    rest = b""
+    while block := sheet.read(_BLOCK_BYTES):
+        rows, end, rest = (rest + block).rpartition(_ROW_END)
+        yield rows + end
+    yield rest

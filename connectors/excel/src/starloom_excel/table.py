@@ -1,0 +1,155 @@
+"""Cuts the table out of one sheet, as batches of cells."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
+from datetime import date, datetime, time
+from itertools import chain, count, islice, takewhile, zip_longest
+from typing import Any
+
+import pyarrow as pa
+
+from starloom import DataError
+from starloom.batches import TOP_ROWS, Header, batch_of, cells, find_header, lay_out, plain_text
+from starloom_excel.areas import Area
+from starloom_excel.book import Grid, Row, put
+from starloom_excel.opening import refusing_damage
+from starloom_excel.source import ExcelSource
+
+_BATCH_ROWS = 20_000
+_EXACT_INTEGERS = 2**53
+
+
+class SheetTable:
+    def __init__(
+        self, sheet: str, grid: Grid, area: Area, options: ExcelSource, warn: Callable[[str], None]
+    ) -> None:
+        self._sheet, self._grid, self._area, self._options = sheet, grid, area, options
+        self._warn = lambda message: warn(f"sheet {sheet}: {message}")
+        self.header = self._find_header()
+        if options.range is None and (margin := self._margin()):
+            self._area = replace(area, left=area.left + margin)
+            self.header = self._find_header()
+        if self.header.doubt:
+            self._warn(self.header.doubt)
+
+    def batches(self) -> Iterator[pa.RecordBatch]:
+        return lay_out(self._batches(), self.header, self._options)
+
+    def _rows(self) -> Iterator[Row]:
+        """Those in the area that have a value there."""
+        area = self._area
+        with refusing_damage():
+            for number, values in takewhile(lambda row: row[0] <= area.bottom, self._grid.rows()):
+                values = values[area.left - 1 : area.right]
+                if number >= area.top and values.count("") < len(values):
+                    yield number, values
+
+    def _find_header(self) -> Header:
+        options, area = self._options, self._area
+        if area.labels is not None:
+            named = options.model_copy(update={"header": [area.top - 1]})
+            return find_header([(area.top - 1, area.labels)], named)
+        given = options.header if isinstance(options.header, list) else []
+        if given and given[0] < area.top:
+            raise DataError(
+                f"`header` names row {given[0]}, but `range` starts at row {area.top}. Row "
+                "numbers are the sheet's own."
+            )
+        top = list(islice(self._rows(), TOP_ROWS + max(given, default=0)))
+        width = max((_extent(values) for _, values in top), default=0)
+        texts = [(number, _texts(values, width)) for number, values in top]
+        return find_header(texts, options)
+
+    def _margin(self) -> int:
+        """How many columns on the left are empty from the header down."""
+        given = self._options.header
+        first = given[0] if isinstance(given, list) else self.header.last_row
+        margin = len(self.header.names)
+        for number, values in self._rows():
+            if number >= first:
+                margin = next((n for n, value in enumerate(values[:margin]) if value != ""), margin)
+            if not margin:
+                break
+        return margin if margin < len(self.header.names) else 0
+
+    def _batches(self) -> Iterator[pa.RecordBatch]:
+        rows = self._unmerged(row for row in self._rows() if row[0] > self.header.last_row)
+        chunk = list(islice(rows, _BATCH_ROWS))
+        yield self._batch(chunk)
+        while chunk := list(islice(rows, _BATCH_ROWS)):
+            yield self._batch(chunk)
+
+    def _batch(self, rows: list[Row]) -> pa.RecordBatch:
+        names = list(self.header.names)
+        columns = list(zip_longest(*(values for _, values in rows), fillvalue=""))
+        while len(columns) > len(names) and columns[-1].count("") == len(rows):
+            columns.pop()
+        columns += [("",) * len(rows)] * (len(names) - len(columns))
+        taken = set(map(str.lower, names))
+        for position in range(len(names) + 1, len(columns) + 1):
+            spellings = chain([f"column_{position}"], (f"column_{position}_{n}" for n in count(2)))
+            names.append(next(name for name in spellings if name not in taken))
+        arrays = dict(zip(names, map(_column, columns), strict=True))
+        return batch_of(arrays, rows=[number for number, _ in rows], sheet=self._sheet)
+
+    def _unmerged(self, rows: Iterator[Row]) -> Iterator[Row]:
+        area, choice = self._area, self._options.merged_cells
+        first = max(area.top, self.header.last_row + 1)
+        merged = [
+            each
+            for each in self._grid.merged or []
+            if first <= each.top <= area.bottom and area.left <= each.left <= area.right
+        ]
+        if choice in ("fill", True):
+            if self._grid.merged is None:
+                raise DataError("Merged cells cannot be told in this format. Use `fill_down`.")
+            return _filled(rows, merged, area)
+        if choice is None and (tall := [each for each in merged if each.bottom > each.top]):
+            self._warn(
+                f"A merged cell covers rows {tall[0].top} to {tall[0].bottom}, and only the first "
+                "has its value. Set `merged_cells` to fill, or to first."
+            )
+        return rows
+
+
+def _filled(rows: Iterable[Row], merged: list[Area], area: Area) -> Iterator[Row]:
+    starting: dict[int, list[Area]] = {}
+    for each in merged:
+        starting.setdefault(each.top, []).append(each)
+    covering: list[tuple[Area, Any]] = []
+    for number, values in rows:
+        covering = [(each, value) for each, value in covering if each.bottom >= number]
+        for each in starting.get(number, []):
+            covering += [(each, value) for value in values[each.left - area.left :][:1]]
+        for each, value in covering:
+            for column in range(each.left, min(each.right, area.right) + 1):
+                put(values, column - area.left + 1, value)
+        yield number, values
+
+
+def _extent(values: list[Any]) -> int:
+    return max((position for position, value in enumerate(values, 1) if value != ""), default=0)
+
+
+def _texts(values: list[Any], width: int) -> list[str | None]:
+    texts: list[str | None] = plain_text(cells(_plain(values[:width]))).to_pylist()
+    return texts + [None] * (width - len(texts))
+
+
+def _column(values: Sequence[Any]) -> pa.Array:
+    types = set(map(type, values))
+    if types >= {date, datetime} and all(v == "" for v in values if isinstance(v, str)):
+        values = [datetime.combine(v, time()) if type(v) is date else v for v in values]
+    return cells(_plain(values))
+
+
+def _plain(values: Sequence[Any]) -> list[Any]:
+    """A workbook has one type of number, so a whole one is an integer."""
+    return [
+        (int(value) if value.is_integer() and abs(value) <= _EXACT_INTEGERS else value)
+        if type(value) is float
+        else (None if value == "" else value)
+        for value in values
+    ]

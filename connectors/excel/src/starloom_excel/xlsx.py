@@ -1,0 +1,148 @@
+"""Office Open XML workbooks: read by calamine, or by openpyxl where calamine would go wrong."""
+
+from __future__ import annotations
+
+import io
+import posixpath
+import warnings
+import zipfile
+from collections.abc import Iterator
+from dataclasses import replace
+from datetime import datetime, time
+from functools import cached_property, partial
+from typing import Any
+from xml.etree.ElementTree import Element, fromstring
+
+from python_calamine import CalamineWorkbook
+
+from starloom_excel.areas import Area
+from starloom_excel.book import Book, Grid, Name, Row, calamine_rows
+from starloom_excel.survey import Survey, corrections
+
+
+class XlsxBook(Book):
+    def __init__(self, data: bytes, workbook: CalamineWorkbook) -> None:
+        super().__init__(data, workbook)
+        self._archive = zipfile.ZipFile(io.BytesIO(data))
+        self._members = {_folded(name): name for name in self._archive.namelist()}
+        [self._main, *_] = self._related("", "officeDocument").values()
+        self._root = self._xml(self._main)
+        paths = self._related(self._main, "worksheet")
+        self._paths = {
+            sheet.attrib["name"]: paths[link]
+            for sheet in self._root.iterfind("{*}sheets/{*}sheet")
+            for key, link in sheet.items()
+            if key.endswith("}id") and link in paths
+        }
+
+    def names(self) -> list[Name]:
+        """A sheet's own name comes before the workbook's."""
+        defined = sorted(
+            self._root.iterfind("{*}definedNames/{*}definedName"),
+            key=lambda each: "localSheetId" not in each.attrib,
+        )
+        return [
+            *(Name(each.attrib["name"], Area.parse(each.text or "")) for each in defined),
+            *(
+                _table(self._xml(table), sheet)
+                for sheet, path in self._paths.items()
+                for table in self._related(path, "table").values()
+            ),
+        ]
+
+    def grid(self, sheet: str) -> Grid:
+        with self._archive.open(self._paths[sheet]) as xml:
+            survey = Survey.of(xml)
+        if survey.is_plain and not survey.is_sparse and not self._has_early_dates(survey):
+            rows = partial(calamine_rows, self.workbook.get_sheet_by_name(sheet))
+        else:
+            rows = partial(self._openpyxl_rows, sheet)
+        grid = Grid(rows, merged=survey.merged)
+        settings = self._root.find("{*}calcPr")
+        is_calculated = settings is None or settings.get("fullCalcOnLoad") not in ("1", "true")
+        has_placeholders = survey.has_zero_results and not is_calculated
+        if survey.has_doubtful_cells or has_placeholders or not survey.is_plain:
+            with self._archive.open(self._paths[sheet]) as xml:
+                grid.corrections = corrections(xml, is_calculated)
+        return grid
+
+    def _has_early_dates(self, survey: Survey) -> bool:
+        """A date before the workbook's first is a negative number; calamine gives only its time."""
+        if not survey.styles_of_negatives - {0}:
+            return False
+        from openpyxl.styles.numbers import BUILTIN_FORMATS, is_date_format, is_timedelta_format
+
+        for styles in map(self._xml, self._related(self._main, "styles").values()):
+            codes = BUILTIN_FORMATS | {
+                int(each.attrib["numFmtId"]): each.attrib["formatCode"]
+                for each in styles.iterfind("{*}numFmts/{*}numFmt")
+            }
+            for position, style in enumerate(styles.iterfind("{*}cellXfs/{*}xf")):
+                code = codes.get(int(style.get("numFmtId", 0)), "")
+                is_date = is_date_format(code) and not is_timedelta_format(code)
+                if is_date and position in survey.styles_of_negatives:
+                    return True
+        return False
+
+    @cached_property
+    def _openpyxl(self) -> Any:
+        from openpyxl import load_workbook
+
+        # It warns of each feature that would be lost if the workbook were saved.
+        warnings.filterwarnings("ignore", module="openpyxl")
+        return load_workbook(
+            io.BytesIO(self.data), read_only=True, data_only=True, keep_links=False
+        )
+
+    def _openpyxl_rows(self, name: str) -> Iterator[Row]:
+        from openpyxl.utils.escape import unescape
+
+        def as_calamine_gives(cell: Any) -> Any:
+            value = cell.value
+            if isinstance(value, datetime) and value.time() == time():
+                return value.date()
+            return unescape(value) if isinstance(value, str) else "" if value is None else value
+
+        sheet = self._openpyxl[name]
+        sheet.reset_dimensions()  # Many programs record a wrong size, which would cut the rows.
+        for number, cells in enumerate(sheet.iter_rows(), 1):
+            if cells:
+                yield number, list(map(as_calamine_gives, cells))
+
+    def _xml(self, path: str) -> Element:
+        return fromstring(self._archive.read(path))
+
+    def _related(self, path: str, kind: str) -> dict[str, str]:
+        """Id → path, for the parts of one kind that a part links to."""
+        folder, name = posixpath.split(path.replace("\\", "/"))
+        links = self._members.get(_folded(posixpath.join(folder, "_rels", f"{name}.rels")))
+        targets = {
+            link.attrib["Id"]: _folded(posixpath.join(folder, link.attrib["Target"]))
+            for link in (self._xml(links) if links else ())
+            if link.attrib["Type"].endswith(f"/{kind}")
+        }
+        return {
+            key: self._members[target] for key, target in targets.items() if target in self._members
+        }
+
+
+def _folded(path: str) -> str:
+    return posixpath.normpath(path.replace("\\", "/")).lstrip("/").lower()
+
+
+def _table(table: Element, sheet: str) -> Name:
+    from openpyxl.utils.escape import unescape
+
+    area = Area.parse(table.attrib["ref"])
+    columns = table.iterfind("{*}tableColumns/{*}tableColumn")
+    return Name(
+        table.attrib["displayName"],
+        area
+        and replace(
+            area,
+            top=area.top + int(table.get("headerRowCount", 1)),
+            bottom=area.bottom - int(table.get("totalsRowCount", 0)),
+            sheet=sheet,
+            labels=tuple(unescape(column.attrib["name"]) for column in columns),
+        ),
+    )
