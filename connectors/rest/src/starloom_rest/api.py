@@ -1,0 +1,58 @@
+"""The options that say how an API is reached, which `rest` and `odata` share."""
+
+from __future__ import annotations
+
+import re
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, Field, SecretStr
+
+from starloom import ListOf, Source
+from starloom_rest.addresses import Url, query_of
+from starloom_rest.auth import Auth, HeaderName, header_value
+
+_CREDENTIAL = re.compile(
+    r"password|secret|token|authorization|cookie|signature|^(key|sig|auth)$"
+    r"|(api|access|app|subscription|functions).?key",
+    re.IGNORECASE,
+)
+
+
+def revealed(value: str | SecretStr) -> str:
+    return value.get_secret_value() if isinstance(value, SecretStr) else value
+
+
+def _guarded(name: str, text: str) -> str | SecretStr:
+    """Only these are secret to the core: a change in any other value must reload the table."""
+    return SecretStr(text) if _CREDENTIAL.search(name) else text
+
+
+def _headers(given: dict[str, Any]) -> dict[str, Any]:
+    return {name: _guarded(name, header_value(revealed(value))) for name, value in given.items()}
+
+
+def _params(given: dict[str, Any]) -> dict[str, Any]:
+    return {name: [_guarded(name, revealed(each)) for each in given[name]] for name in given}
+
+
+class ApiSource(Source):
+    url: Url = Field(description="The address that tables are below.")
+    auth: Auth | None = Field(None, description="`bearer`, `basic`, `api_key` or `oauth2`.")
+    headers: Annotated[dict[HeaderName, str | SecretStr], AfterValidator(_headers)] = Field(
+        {}, description="Sent with every request."
+    )
+    params: Annotated[dict[str, ListOf[str | SecretStr]], AfterValidator(_params)] = Field(
+        {}, description="Query parameters. A list repeats one."
+    )
+    timeout: float = Field(
+        60, gt=0, le=86_400, description="Seconds that the server may stay silent."
+    )
+    requests_per_minute: float | None = Field(
+        None, ge=0.01, description="Spaces requests evenly, across all tables."
+    )
+
+    @property
+    def query(self) -> list[tuple[str, str]]:
+        """The parameters in `url` and in `params`."""
+        given = [(name, revealed(each)) for name in self.params for each in self.params[name]]
+        return [pair for pair in query_of(self.url) if pair[0] not in self.params] + given

@@ -1,0 +1,137 @@
+"""The kinds of `auth`."""
+
+from __future__ import annotations
+
+import re
+from base64 import b64encode
+from dataclasses import dataclass, field
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    SecretStr,
+    ValidationInfo,
+    model_validator,
+)
+
+from starloom import ListOf, Options
+from starloom_rest.addresses import Url
+
+
+def header_value(text: str) -> str:
+    if not re.fullmatch(r"[\t -~]*", text := text.strip()):
+        raise ValueError("A header cannot hold a line break or a character outside ASCII.")
+    return text
+
+
+def _header_name(name: str) -> str:
+    if not re.fullmatch(r"[\w!#$%&'*+.^`|~-]+", name, re.ASCII):
+        raise ValueError("A header's name is one word without a colon, such as X-API-Key.")
+    return name
+
+
+def _token(secret: SecretStr) -> SecretStr:
+    if not (text := header_value(secret.get_secret_value())):
+        raise ValueError("The credential is empty.")
+    return SecretStr(text)
+
+
+HeaderName = Annotated[str, AfterValidator(_header_name)]
+Token = Annotated[SecretStr, AfterValidator(_token)]
+
+
+@dataclass(frozen=True)
+class Credentials:
+    """What proves who is asking, in one request."""
+
+    headers: dict[str, str] = field(default_factory=dict, repr=False)
+    params: dict[str, str] = field(default_factory=dict, repr=False)
+
+    @classmethod
+    def bearer(cls, token: str) -> Credentials:
+        return cls({"Authorization": f"Bearer {token}"})
+
+    @classmethod
+    def basic(cls, user: str, password: str) -> Credentials:
+        return cls({"Authorization": "Basic " + b64encode(f"{user}:{password}".encode()).decode()})
+
+
+class Bearer(Options):
+    """A fixed token, in the Authorization header."""
+
+    type: Literal["bearer"] = Field(description="The kind.")
+    token: Token = Field(description="Sent after the word `Bearer`.")
+
+    def credentials(self) -> Credentials:
+        return Credentials.bearer(self.token.get_secret_value().removeprefix("Bearer "))
+
+
+class Basic(Options):
+    """HTTP Basic authentication."""
+
+    type: Literal["basic"] = Field(description="The kind.")
+    user: str = Field(description="The user's name.")
+    password: SecretStr = Field(SecretStr(""), description="The user's password.")
+
+    def credentials(self) -> Credentials:
+        return Credentials.basic(self.user, self.password.get_secret_value())
+
+
+class ApiKey(Options):
+    """A key, in a header or in the query."""
+
+    type: Literal["api_key"] = Field(description="The kind.")
+    api_key: Token = Field(description="The key.")
+    header: HeaderName | None = Field(None, description="The header that carries it.")
+    param: str | None = Field(None, description="The query parameter that carries it.")
+
+    @model_validator(mode="after")
+    def _one_place(self) -> Self:
+        if bool(self.header) == bool(self.param):
+            raise ValueError("Say where the key goes, with either `header` or `param`.")
+        return self
+
+    def credentials(self) -> Credentials:
+        key = {self.header or self.param or "": self.api_key.get_secret_value()}
+        return Credentials(headers=key) if self.header else Credentials(params=key)
+
+
+class OAuth2(Options):
+    """Tokens that are fetched as they are needed."""
+
+    type: Literal["oauth2"] = Field(description="The kind.")
+    token_url: Url = Field(description="Where tokens are issued.")
+    client_id: str = Field(description="The application's identifier.")
+    client_secret: SecretStr | None = Field(None, description="The application's secret.")
+    scopes: ListOf[str] = Field([], description="What the token is to allow.")
+    refresh_token: SecretStr | None = Field(
+        None, description="Acts for a user. Without it, the grant is client credentials."
+    )
+
+    @model_validator(mode="after")
+    def _has_proof(self) -> Self:
+        if not (self.client_secret or self.refresh_token):
+            raise ValueError("`oauth2` needs a `client_secret`, a `refresh_token`, or both.")
+        return self
+
+
+_KINDS: dict[str, type[Options]] = {
+    "bearer": Bearer,
+    "basic": Basic,
+    "api_key": ApiKey,
+    "oauth2": OAuth2,
+}
+
+
+def _of_its_kind(given: Any, info: ValidationInfo) -> Any:
+    if isinstance(given, Options):
+        return given
+    kind = _KINDS.get(str(given.get("type"))) if isinstance(given, dict) else None
+    if kind is None:
+        raise ValueError(f"`auth` needs a `type`, one of: {', '.join(_KINDS)}.")
+    return kind.model_validate(given, context=info.context)
+
+
+Auth = Annotated[Bearer | Basic | ApiKey | OAuth2, BeforeValidator(_of_its_kind)]

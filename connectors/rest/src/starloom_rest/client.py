@@ -1,0 +1,148 @@
+"""Asks an API, and sees to it that credentials go to that API alone."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Hashable, Mapping
+from contextlib import ExitStack
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
+from urllib.parse import urljoin
+
+import requests
+from pydantic import SecretStr
+
+from starloom import SourceError
+from starloom_rest import addresses
+from starloom_rest.api import ApiSource, revealed
+from starloom_rest.auth import Credentials, OAuth2
+from starloom_rest.masking import Mask
+from starloom_rest.pace import Pace
+from starloom_rest.tokens import Tokens
+from starloom_rest.transport import Answer, Refused, Session, Transport
+
+MOST_REDIRECTS = 10
+_REDIRECTS = (301, 302, 303, 307, 308)
+
+# Not kept on the source, of which each pipeline with `options` has a copy of its own.
+_PACES: dict[Hashable, Pace] = {}
+_TOKENS: dict[Hashable, Tokens] = {}
+
+
+@dataclass(frozen=True, repr=False)
+class Call:
+    url: str
+    method: str = "GET"
+    body: Any = None
+    headers: Mapping[str, str] = field(default_factory=dict)
+    """What the protocol needs. Unlike the user's headers, these may go anywhere."""
+
+
+class Client:
+    def __init__(self, source: ApiSource) -> None:
+        self._source, auth = source, source.auth
+        self._origin = addresses.origin(source.url)
+        self._mask = _mask_for(source)
+        rate = source.requests_per_minute
+        pace = _PACES.setdefault((source.folder, self._origin, rate), Pace(rate))
+        self._transport = Transport(source.timeout, source.retries, pace, self._mask)
+        self._credentials, self._tokens = Credentials(), None
+        if isinstance(auth, OAuth2):
+            grant = tuple(tuple(value) if isinstance(value, list) else value for _, value in auth)
+            self._tokens = _TOKENS.setdefault((source.folder, grant), Tokens(auth))
+        elif auth:
+            self._credentials = auth.credentials()
+
+    def __enter__(self) -> Self:
+        self._sessions = ExitStack()
+        # Two, because a cookie jar does not tell one port or scheme from another.
+        self._home, self._away = (self._sessions.enter_context(Session()) for _ in range(2))
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._sessions.close()
+
+    def address(self, path: str, root: str | None = None) -> str:
+        """The URL of a path below the source's, with the source's parameters."""
+        base = addresses.with_query(root or self._source.url, self._source.query)
+        own = {name for name, _ in addresses.query_of(f"?{path.partition('?')[2]}")}
+        return addresses.below(addresses.without(base, lambda name, _: name in own), path)
+
+    def fetch(self, call: Call) -> Answer:
+        for _ in range(MOST_REDIRECTS + 1):
+            answer = self._send(call)
+            if answer.status // 100 == 2:
+                return answer
+            if answer.status not in _REDIRECTS or "Location" not in answer.headers:
+                raise Refused(answer, self._advice(answer))
+            if answer.status == 303:
+                call = replace(call, method="GET", body=None)
+            call = self.follow(call, answer, answer.headers["Location"])
+        raise SourceError(f"{answer.place} redirects more than {MOST_REDIRECTS} times. Check `url`.")
+
+    def follow(self, call: Call, answer: Answer, link: str) -> Call:
+        """The call to a link that the server gave, into which it may have copied our query."""
+        try:
+            url = urljoin(answer.url, link)
+            if self._is_home(url):
+                return replace(call, url=url)
+        except ValueError:
+            raise SourceError(f"{answer.place} gave a link that is no web address.") from None
+        keys = self._credentials.params.values()
+        url = addresses.without(url, lambda _, value: any(key in value for key in keys))
+        # To leave these out, as is done with the key, might change which rows are sent.
+        carried = [f"`{name}`" for name, _ in set(self._source.query) & {*addresses.query_of(url)}]
+        if carried or call.body is not None:
+            raise SourceError(
+                f"{answer.place} points to {self._mask.hide(addresses.shown(url))}, and "
+                f"{min(carried, default='`body`')} is not sent to another host, port or scheme. "
+                "If you trust that address, put it in `url`."
+            )
+        return replace(call, url=url)
+
+    def _is_home(self, url: str) -> bool:
+        return addresses.origin(url) == self._origin
+
+    def _send(self, call: Call) -> Answer:
+        if not self._is_home(call.url):
+            bare = requests.Request(call.method, call.url, dict(call.headers))
+            return self._transport.send(self._away, lambda: bare)
+        answer = self._transport.send(self._home, lambda: self._signed(call))
+        if answer.status == 401 and self._tokens:
+            self._tokens.discard(self._credentials)
+            answer = self._transport.send(self._home, lambda: self._signed(call))
+        return answer
+
+    def _signed(self, call: Call) -> requests.Request:
+        if self._tokens:
+            self._credentials = self._tokens.credentials(self._transport)
+        credentials = self._credentials
+        for value in (*credentials.headers.values(), *credentials.params.values()):
+            self._mask.add(value)
+        headers, body = dict(call.headers), call.body
+        if body is not None:
+            headers["Content-Type"] = "application/json"
+            body = (body if isinstance(body, str) else json.dumps(body)).encode()
+        headers |= {name: revealed(value) for name, value in self._source.headers.items()}
+        url = addresses.with_query(call.url, credentials.params.items())
+        return requests.Request(call.method, url, headers | credentials.headers, data=body)
+
+    def _advice(self, answer: Answer) -> str:
+        if not self._is_home(answer.url):
+            return (
+                "The API pointed there, and credentials are not sent to another host, port or "
+                "scheme. If you trust that address, put it in `url`."
+            )
+        if answer.status in (401, 403):
+            return "Check `auth`, and what it is allowed to read."
+        return "Check `url`, `table` and the other options of the request."
+
+
+def _mask_for(source: ApiSource) -> Mask:
+    mask = Mask()
+    for name, value in (*source.query, *source.headers.items()):
+        mask.add(revealed(value), f"<{name}>")
+    for _, value in source.auth or ():
+        if isinstance(value, SecretStr):
+            mask.add(revealed(value))
+    return mask

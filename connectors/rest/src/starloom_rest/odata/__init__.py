@@ -1,0 +1,1 @@
+"""OData version 4."""

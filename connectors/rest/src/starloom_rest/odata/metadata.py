@@ -1,0 +1,185 @@
+"""Reads the types and entity sets out of a `$metadata` document (CSDL, as XML)."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from xml.etree.ElementTree import Element, ParseError
+
+from defusedxml import DefusedXmlException
+from defusedxml.ElementTree import fromstring
+
+from starloom import DataType, SourceError
+from starloom.batches import limits
+from starloom_rest.transport import Answer
+
+JSON, TEXT = DataType("json"), DataType("text")
+INTEGER_BITS = {"Edm.Byte": 8, "Edm.SByte": 7, "Edm.Int16": 15, "Edm.Int32": 31, "Edm.Int64": 63}
+_MOST_DIGITS = 38
+_TYPES = {
+    **dict.fromkeys(INTEGER_BITS, DataType("integer")),
+    **dict.fromkeys(["Edm.String", "Edm.Guid", "Edm.Duration", "EnumType"], TEXT),
+    **dict.fromkeys(["Edm.Single", "Edm.Double"], DataType("float")),
+    "Edm.Boolean": DataType("boolean"),
+    "Edm.Binary": DataType("binary"),
+    "Edm.Date": DataType("date"),
+    "Edm.TimeOfDay": DataType("time"),
+    "Edm.DateTimeOffset": DataType("timestamptz"),
+}
+
+
+@dataclass(frozen=True)
+class Property:
+    name: str
+    edm: str
+    type: DataType | None
+    """None for a decimal whose values decide its digits."""
+    nullable: bool = True
+    description: str | None = None
+    members: dict[str, Property] = field(default_factory=dict)
+    """Of a complex type."""
+
+
+@dataclass(frozen=True)
+class Navigation:
+    name: str
+    target: str
+    is_collection: bool
+    constraints: dict[str, str]
+    """Own property → the target's."""
+
+
+@dataclass(frozen=True)
+class EntitySet:
+    type: str
+    bindings: dict[str, str] = field(default_factory=dict)
+    """Navigation property → the entity set that it leads to."""
+
+
+class Metadata:
+    """Types are worked out as they are asked for: Dynamics has thousands."""
+
+    def __init__(self, answer: Answer) -> None:
+        root = _parsed(answer)
+        self._types: dict[str, Element] = {}
+        self._namespaces: dict[str, str] = {}
+        schemas = root.findall("{*}DataServices/{*}Schema")
+        for schema in schemas:
+            namespace = schema.get("Namespace", "")
+            self._namespaces[schema.get("Alias", namespace)] = namespace
+            for element in schema:
+                if _tag(element) in ("EntityType", "ComplexType", "EnumType", "TypeDefinition"):
+                    self._types[f"{namespace}.{element.get('Name')}"] = element
+        self.sets = {
+            each.get("Name", ""): EntitySet(
+                self._qualified(each.get("EntityType", "")),
+                _pairs(each, "NavigationPropertyBinding", "Path", "Target"),
+            )
+            for schema in schemas
+            for each in schema.iterfind("{*}EntityContainer/{*}EntitySet")
+        }
+
+    def properties(self, type_name: str) -> dict[str, Property]:
+        return self._members((type_name,), iter(range(limits.COLUMNS)))
+
+    def key(self, type_name: str) -> tuple[str, ...]:
+        parts = self._inherited(type_name, "{*}Key/{*}PropertyRef")
+        return tuple(dict.fromkeys(part.get("Name", "").replace("/", "_") for part in parts))
+
+    def navigations(self, type_name: str) -> list[Navigation]:
+        return [
+            Navigation(
+                each.get("Name", ""),
+                self._qualified(each.get("Type", "").removeprefix("Collection(").rstrip(")")),
+                each.get("Type", "").startswith("Collection("),
+                _pairs(each, "ReferentialConstraint", "Property", "ReferencedProperty"),
+            )
+            for each in self._inherited(type_name, "{*}NavigationProperty")
+        ]
+
+    def description(self, type_name: str) -> str | None:
+        return _description(self._types[type_name])
+
+    def _qualified(self, name: str) -> str:
+        namespace, _, own = name.rpartition(".")
+        return f"{self._namespaces.get(namespace, namespace)}.{own}"
+
+    def _inherited(self, type_name: str, path: str) -> list[Element]:
+        """The elements of a type, after those of its base types."""
+        line: list[Element] = []
+        name: str | None = type_name
+        while name:
+            element = self._types.get(self._qualified(name))
+            if element is None or element in line:
+                raise SourceError(f"The service's $metadata does not define the type '{name}'.")
+            line.insert(0, element)
+            name = element.get("BaseType")
+        return [found for element in line for found in element.iterfind(path)]
+
+    def _members(self, within: tuple[str, ...], allowance: Iterator[int]) -> dict[str, Property]:
+        if len(within) > limits.NESTING:
+            raise limits.too_deep()
+        members = (
+            self._property(each, within, allowance)
+            for each in self._inherited(within[-1], "{*}Property")
+        )
+        return {member.name: member for member in members if member.edm != "Edm.Stream"}
+
+    def _property(
+        self, element: Element, within: tuple[str, ...], allowance: Iterator[int]
+    ) -> Property:
+        limits.check_columns(next(allowance, limits.COLUMNS) + 1)
+        edm, facets, members = self._qualified(element.get("Type", "")), element.attrib, {}
+        if (definition := self._types.get(edm)) is not None:
+            if _tag(definition) == "ComplexType":
+                members = {} if edm in within else self._members((*within, edm), allowance)
+            else:
+                facets = definition.attrib | facets
+                edm = "EnumType" if _tag(definition) == "EnumType" else facets["UnderlyingType"]
+        return Property(
+            element.get("Name", ""),
+            edm,
+            _decimal(facets) if edm == "Edm.Decimal" else _TYPES.get(edm, JSON),
+            element.get("Nullable") != "false",
+            _description(element),
+            members,
+        )
+
+
+def _parsed(answer: Answer) -> Element:
+    advice = "`url` must be the root of an OData v4 service."
+    try:
+        root: Element = fromstring(answer.content, forbid_dtd=True)
+    except (ParseError, DefusedXmlException, LookupError, ValueError):
+        raise SourceError(f"{answer}, which is not XML without a DOCTYPE. {advice}") from None
+    if _tag(root) != "Edmx":
+        raise SourceError(f"{answer}, which does not describe a service. {advice}")
+    if not root.get("Version", "").startswith("4."):
+        raise SourceError(
+            f"{answer.place} describes a service of an older OData version. {advice} The type "
+            "`rest` can read others."
+        )
+    return root
+
+
+def _decimal(facets: dict[str, str]) -> DataType | None:
+    precision, scale = facets.get("Precision", ""), facets.get("Scale", "")
+    if precision.isdecimal() and scale.isdecimal():
+        fits = int(scale) <= int(precision) and 0 < int(precision) <= _MOST_DIGITS
+        return DataType("decimal", int(precision), int(scale)) if fits else None
+    return None
+
+
+def _description(element: Element) -> str | None:
+    for annotation in element.iterfind("{*}Annotation"):
+        if annotation.get("Term", "").endswith(".Description"):
+            return annotation.get("String") or annotation.findtext("{*}String")
+    return None
+
+
+def _pairs(element: Element, tag: str, key: str, value: str) -> dict[str, str]:
+    return {each.get(key, ""): each.get(value, "") for each in element.iterfind("{*}" + tag)}
+
+
+def _tag(element: Element) -> str:
+    return element.tag.rpartition("}")[2]

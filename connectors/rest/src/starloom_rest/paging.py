@@ -1,0 +1,51 @@
+"""The options under `paging`."""
+
+from __future__ import annotations
+
+from typing import Literal, Self
+
+from pydantic import Field, model_validator
+
+from starloom import Options
+
+
+class Paging(Options):
+    """How to get from one page to the next."""
+
+    type: Literal["page", "offset", "token", "link"] = Field(description="What names a page.")
+    param: str | None = Field(
+        None, description="Carries the number, offset or token. By default `page` or `offset`."
+    )
+    start: int | str | None = Field(
+        None, description="Its first value. By default page 1, offset 0, and no token."
+    )
+    size: int | None = Field(None, ge=1, description="Rows to ask for in a page.")
+    size_param: str | None = Field(None, description="Carries `size`.")
+    next: str | None = Field(
+        None,
+        description="The dotted path of the next token or link; by default the Link header. For "
+        "`page` and `offset`, of a value that is null or false on the last page.",
+    )
+    max_pages: int | None = Field(None, ge=1, description="The read fails if it needs more.")
+
+    @model_validator(mode="after")
+    def _fits_its_type(self) -> Self:
+        if self.type == "token" and not self.param:
+            raise ValueError("Paging by `token` needs the `param` that carries it.")
+        if self.type == "link" and (self.param or self.start is not None):
+            raise ValueError("Paging by `link` takes no `param` or `start`: the link has them.")
+        if self.is_counted and not str(self.start or 0).isdecimal():
+            raise ValueError(f"For paging by `{self.type}`, `start` is a whole number.")
+        if self.size_param and not self.size:
+            raise ValueError("`size_param` needs a `size`.")
+        return self
+
+    @property
+    def is_counted(self) -> bool:
+        return self.type in ("page", "offset")
+
+    @property
+    def first(self) -> int | str | None:
+        if not self.is_counted:
+            return self.start
+        return int(self.type == "page" if self.start is None else self.start)

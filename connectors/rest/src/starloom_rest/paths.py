@@ -1,0 +1,42 @@
+"""Dotted paths into JSON."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+MISSING: Any = object()
+_DEEPEST_OUTLINED = 3
+
+
+def find(node: Any, path: str) -> Any:
+    """A key may hold dots itself, as `@odata.nextLink` does. A list's items count from 1."""
+    steps = path.split(".")
+    for count in range(len(steps), 0, -1):
+        key, child = ".".join(steps[:count]), MISSING
+        if isinstance(node, dict):
+            child = node.get(key, MISSING)
+        elif isinstance(node, list) and key.isdecimal() and 1 <= int(key) <= len(node):
+            child = node[int(key) - 1]
+        if child is not MISSING:
+            return find(child, ".".join(steps[count:])) if steps[count:] else child
+    return MISSING
+
+
+def replaced(node: Any, path: str, value: Any) -> Any:
+    """A copy of an object with another value at `path`, or MISSING if it has no such path."""
+    if not isinstance(node, dict):
+        return MISSING
+    if path in node:
+        return node | {path: value}
+    key, _, rest = path.partition(".")
+    child = replaced(node.get(key), rest, value)
+    return MISSING if child is MISSING else node | {key: child}
+
+
+def outline(node: Any, depth: int = _DEEPEST_OUTLINED) -> Iterator[tuple[str, Any]]:
+    """The paths and values near the top of an object, outside its lists."""
+    if isinstance(node, dict) and depth:
+        for key, value in node.items():
+            yield key, value
+            yield from ((f"{key}.{path}", inner) for path, inner in outline(value, depth - 1))

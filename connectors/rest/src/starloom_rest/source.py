@@ -1,0 +1,66 @@
+"""The options of the rest source."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from itertools import islice
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
+
+from pydantic import BeforeValidator, Field, model_validator
+
+from starloom import JsonValue, ReadRequest, ValueOptions
+from starloom_rest.api import ApiSource
+from starloom_rest.cursor import CursorFormat
+from starloom_rest.paging import Paging
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+
+class RestSource(ValueOptions, ApiSource):
+    """A web API that answers in JSON. A table is a path below `url`."""
+
+    type = "rest"
+    pushes_down = frozenset({"cursor"})
+    sparse = True
+
+    method: Literal["GET", "POST", "get", "post"] | None = Field(
+        None, description="By default GET, or POST where there is a `body`."
+    )
+    body: JsonValue = Field(None, description="Sent as JSON; text is sent as it is.")
+    records: str | None = Field(None, description="The dotted path of the rows in an answer.")
+    flatten: bool = Field(True, description="Objects become `parent_child` columns, not JSON.")
+    paging: Paging | None = Field(None, description="Without it, one request is made.")
+    cursor_param: str | None = Field(None, description="The parameter that carries the cursor.")
+    cursor_format: CursorFormat | None = Field(
+        None, description="strftime codes, `unix` or `unix_ms`. By default ISO 8601."
+    )
+
+    @model_validator(mode="after")
+    def _format_has_param(self) -> Self:
+        if self.cursor_format and not self.cursor_param:
+            raise ValueError("`cursor_format` needs a `cursor_param`.")
+        return self
+
+    @property
+    def verb(self) -> str:
+        return (self.method or ("GET" if self.body is None else "POST")).upper()
+
+    @property
+    def paged(self) -> bool:
+        return self.paging is not None
+
+    def tables(self) -> list[str]:
+        """An API does not list its paths."""
+        return []
+
+    def read(self, request: ReadRequest) -> Iterator[pa.RecordBatch]:
+        from starloom.batches import batch_of, record_batches
+        from starloom_rest.client import Client
+        from starloom_rest.pages import Pages
+
+        with Client(self) as client:
+            records = islice(Pages(self, client, request).records(), request.limit)
+            batches = record_batches(records, request.types, flatten=self.flatten)
+            yield next(batches, batch_of({}, rows=[]))
+            yield from batches

@@ -1,0 +1,47 @@
+"""The messages among a tap's lines of output."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any
+
+from starloom import SourceError
+from starloom.batches import parse_json
+
+Message = dict[str, Any]
+_CONTENTS = {"RECORD": "record", "SCHEMA": "schema", "STATE": "value"}
+
+
+def messages(lines: Iterable[bytes], warn: Callable[[str], None]) -> Iterator[Message]:
+    """A line is never quoted: it may hold a secret or a sensitive value."""
+    strays = 0
+    for number, line in enumerate(lines, 1):
+        if line.lstrip().startswith(b'{"') or b'"type"' in line or b'"record"' in line:
+            message = _message(line, number)
+            strays += message is None
+            yield from filter(None, [message])
+        elif line.strip():
+            strays += 1
+    if strays:
+        warn(f"The tap wrote lines that are not Singer messages ({strays:,}); they were ignored.")
+
+
+def _message(line: bytes, number: int) -> Message | None:
+    fault = f"Line {number:,} of the tap's output is not a valid Singer message"
+    try:
+        message = parse_json(line)
+    except ValueError as error:
+        raise SourceError(f"{fault}: {error}.") from None
+    if not isinstance(message, dict) or not message.keys() & {"type", "record"}:
+        return None
+    kind = message["type"] = str(message.get("type", "")).upper()
+    if not kind:
+        raise SourceError(f"{fault}: it has no `type`.")
+    if kind in _CONTENTS and not isinstance(message.get(_CONTENTS[kind]), dict):
+        raise SourceError(f"{fault}: a {kind} needs an object as its `{_CONTENTS[kind]}`.")
+    if kind in ("RECORD", "SCHEMA") and not isinstance(message.get("stream"), str):
+        raise SourceError(f"{fault}: a {kind} needs a `stream`.")
+    if kind == "STATE":  # Plain JSON, as it is to be stored and handed back.
+        message["value"] = json.loads(line)["value"]
+    return message
