@@ -18,7 +18,8 @@ from urllib.parse import parse_qsl, unquote, urlsplit
 
 @dataclass
 class Reply:
-    """A `body` of text or bytes is sent as it is, any other as JSON. A header of None is left out."""
+    """A `body` of text or bytes is sent as it is, any other as JSON. A header of None is left
+    out."""
 
     body: object = b""
     status: int = 200

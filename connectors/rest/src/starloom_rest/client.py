@@ -22,6 +22,8 @@ from starloom_rest.tokens import Tokens
 from starloom_rest.transport import Answer, Refused, Session, Transport
 
 MOST_REDIRECTS = 10
+_UNMISTAKABLE = 8
+"""A shorter secret may stand in a link by chance."""
 _REDIRECTS = (301, 302, 303, 307, 308)
 
 # Not kept on the source, of which each pipeline with `options` has a copy of its own.
@@ -78,7 +80,9 @@ class Client:
             if answer.status == 303:
                 call = replace(call, method="GET", body=None)
             call = self.follow(call, answer, answer.headers["Location"])
-        raise SourceError(f"{answer.place} redirects more than {MOST_REDIRECTS} times. Check `url`.")
+        raise SourceError(
+            f"{answer.place} redirects more than {MOST_REDIRECTS} times. Check `url`."
+        )
 
     def follow(self, call: Call, answer: Answer, link: str) -> Call:
         """The call to a link that the server gave, into which it may have copied our query."""
@@ -88,9 +92,8 @@ class Client:
                 return replace(call, url=url)
         except ValueError:
             raise SourceError(f"{answer.place} gave a link that is no web address.") from None
-        keys = self._credentials.params.values()
-        url = addresses.without(url, lambda _, value: any(key in value for key in keys))
-        # To leave these out, as is done with the key, might change which rows are sent.
+        url = addresses.without(url, self._is_credential)
+        # To leave these out, as is done with credentials, might change which rows are sent.
         carried = [f"`{name}`" for name, _ in set(self._source.query) & {*addresses.query_of(url)}]
         if carried or call.body is not None:
             raise SourceError(
@@ -99,6 +102,14 @@ class Client:
                 "If you trust that address, put it in `url`."
             )
         return replace(call, url=url)
+
+    def _is_credential(self, name: str, value: str) -> bool:
+        own = [each for each in self._source.headers.values() if isinstance(each, SecretStr)]
+        sent = [*self._credentials.headers.values(), *self._credentials.params.values(), *own]
+        secrets = [revealed(each).rpartition(" ")[2] for each in sent]
+        return name in self._credentials.params or any(
+            secret in value for secret in secrets if len(secret) >= _UNMISTAKABLE
+        )
 
     def _is_home(self, url: str) -> bool:
         return addresses.origin(url) == self._origin

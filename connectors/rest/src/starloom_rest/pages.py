@@ -109,7 +109,6 @@ class Pages:
                 call = self._client.follow(call, page.answer, str(following))
             else:
                 token = following if paging.next else _token_in(following, paging)
-                page.answer.mask.add(str(token))
                 call = _setting(first, paging.param, token)
 
     def _next(self, page: Page, paging: Paging, is_first: bool) -> Any:
@@ -139,7 +138,11 @@ class Pages:
             return Page(answer, body if path else None, [found])
         lists = [f"'{path}'" for path, value in paths.outline(body) if isinstance(value, list)]
         keys = [f"'{path}'" for path, _ in paths.outline(body)]
-        has = f"lists at {', '.join(lists[:_MOST_LISTED])}" if lists else ", ".join(keys[:_MOST_LISTED])
+        has = (
+            f"lists at {', '.join(lists[:_MOST_LISTED])}"
+            if lists
+            else ", ".join(keys[:_MOST_LISTED])
+        )
         raise SourceError(
             f"The answer of {answer.place} has no list of records at "
             + (f"'{path}'" if path else "its top")

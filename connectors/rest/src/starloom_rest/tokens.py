@@ -70,7 +70,9 @@ class Tokens:
             "scope": " ".join(auth.scopes),
         }
         if in_header:
-            headers = Credentials.basic(quote_plus(auth.client_id), quote_plus(self._secret)).headers
+            headers = Credentials.basic(
+                quote_plus(auth.client_id), quote_plus(self._secret)
+            ).headers
             transport.mask.add(headers["Authorization"])
         else:
             form |= {"client_id": auth.client_id, "client_secret": self._secret}

@@ -40,7 +40,8 @@ class Answer:
 
     def __str__(self) -> str:
         status = f"{self.status} {responses.get(self.status, '')}".strip()
-        excerpt = self.mask.excerpt(self.content)
+        may_hold_rows = self.status // 100 == 2 and not self.content.lstrip().startswith(b"<")
+        excerpt = "" if may_hold_rows else self.mask.excerpt(self.content)
         return f"{self.place} answered {status}" + (f" ({excerpt})" if excerpt else "")
 
     def json(self) -> Any:
@@ -143,7 +144,9 @@ class Transport:
             ) as response:
                 content = self._content(response.raw, place)
         except (requests.Timeout, urllib3.exceptions.TimeoutError):
-            raise _Setback(f"{place} did not answer in time (`timeout`: {self.timeout:g})") from None
+            raise _Setback(
+                f"{place} did not answer in time (`timeout`: {self.timeout:g})"
+            ) from None
         except (OSError, ValueError, urllib3.exceptions.HTTPError) as error:
             raise _failure(place, error) from None
         links = (link for rel, link in response.links.items() if "next" in rel.lower().split())

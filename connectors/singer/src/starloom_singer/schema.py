@@ -64,7 +64,7 @@ def _listed(kind: str | list[str]) -> list[str]:
 
 
 def _type(kinds: set[str], forms: list[dict[str, Any]]) -> DataType | None:
-    if kinds & {"object", "array"}:
+    if kinds and kinds <= {"object", "array"}:
         return JSON
     formats = [_FORMATS[form["format"]] for form in forms if form.get("format") in _FORMATS]
     if formats and "string" in kinds:

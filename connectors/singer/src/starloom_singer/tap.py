@@ -63,7 +63,9 @@ class Tap:
             raise TapFailed(f"{self} failed with exit code {status}. {self._quoted(log)}", status)
 
     @contextmanager
-    def _running(self, arguments: list[str], log: deque[bytes]) -> Iterator[subprocess.Popen[bytes]]:
+    def _running(
+        self, arguments: list[str], log: deque[bytes]
+    ) -> Iterator[subprocess.Popen[bytes]]:
         try:
             process = subprocess.Popen(
                 [os.path.expanduser(self.command[0]), *self.command[1:], *arguments],  # noqa: PTH111
@@ -89,7 +91,9 @@ class Tap:
 
     def _quoted(self, log: deque[bytes]) -> str:
         text = masked(b"".join(log).decode(errors="replace"), self.config)
-        lines = ["".join(filter(str.isprintable, line[:_MOST_QUOTED])) for line in text.splitlines()]
+        lines = [
+            "".join(filter(str.isprintable, line[:_MOST_QUOTED])) for line in text.splitlines()
+        ]
         return "\n  ".join(["Its log ends:", *lines]) if lines else "It logged nothing."
 
 

@@ -32,7 +32,9 @@ def read_entities(source: ODataSource, request: ReadRequest) -> Iterator[pa.Reco
     selected = None if "$select" in own else _selected(table, request)
     options = {"$select": ",".join(selected)} if selected else {}
     if condition := filter_for(table.properties, request.filter, request.cursor):
-        options["$filter"] = f"({own['$filter']}) and {condition}" if "$filter" in own else condition
+        options["$filter"] = (
+            f"({own['$filter']}) and {condition}" if "$filter" in own else condition
+        )
     properties = selected or table.properties
     if own.get("$select", "*") != "*":
         named = {name.strip().partition("/")[0] for name in own["$select"].split(",")}

@@ -9,11 +9,13 @@ from dataclasses import dataclass
 from urllib.parse import unquote, urlsplit
 
 from starloom import ColumnInfo, DataType, ForeignKey, ModelError, TableInfo
+from starloom_rest import addresses
 from starloom_rest.api import ApiSource
 from starloom_rest.client import Call, Client
 from starloom_rest.odata.metadata import EntitySet, Metadata, Property
 
 HEADERS = {"OData-MaxVersion": "4.0"}
+_FOR_TABLES = ("$filter", "$select", "$orderby", "$expand", "$top", "$skip", "$count", "$format")
 _STEP = re.compile(r"([^/(]+)(\((?:'[^']*'|[^')])*\))?")
 _FIRST_ENTITY = re.compile(r"/[^/(]+(\(|%28)")
 
@@ -42,6 +44,7 @@ class Service:
         end = entity.start() if entity else len(url.path)
         with Client(source) as client:
             address = client.address("$metadata", url._replace(path=url.path[:end]).geturl())
+            address = addresses.without(address, lambda name, _: name in _FOR_TABLES)
             answer = client.fetch(Call(address, headers=HEADERS | {"Accept": "application/xml"}))
         return cls(Metadata(answer), unquote(url.path[end:]).strip("/"))
 

@@ -1,0 +1,30 @@
+"""A tap that does what script.json in its folder says, and notes in calls.jsonl how it was run."""
+
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+script = json.loads(Path("script.json").read_text())
+paths = [Path(argument) for argument in sys.argv if argument.endswith(".json")]
+call = {
+    "arguments": sys.argv[1:],
+    "files": {path.stem: json.loads(path.read_text()) for path in paths},
+    "modes": [each.stat().st_mode & 0o777 for each in (paths[0].parent, *paths)],
+    "pid": os.getpid(),
+}
+with Path("calls.jsonl").open("a") as calls:
+    print(json.dumps(call), file=calls)
+
+if "--discover" in sys.argv and "catalog" in script:
+    print(script["catalog"]) if script["catalog"] else sys.exit(2)
+    sys.exit()
+if script.get("wrapped") and "inner" not in sys.argv:
+    sys.exit(subprocess.call([sys.executable, *sys.argv, "inner"]))
+sys.stderr.write(script.get("log", ""))
+while True:
+    for line in script["lines"]:
+        print(line if isinstance(line, str) else json.dumps(line))
+    if not script.get("endless"):
+        sys.exit(script.get("status", 0))
