@@ -213,6 +213,12 @@ def test_what_a_server_echoes_is_masked(api, rest, any_auth, status):
     assert "QWxh" not in str(caught.value)
 
 
+def test_a_key_given_as_the_user_is_masked(api, rest):
+    api.on("/rows", Reply("Invalid key: sk_sesame", 401))
+    with pytest.raises(SourceError, match=r"Invalid key: \*\*\*"):
+        ids(rest(auth={"type": "basic", "user": "sk_sesame"}))
+
+
 def test_no_credential_is_shown_or_stored_by_a_run(api, bench, oauth):
     source = {
         "type": "rest",

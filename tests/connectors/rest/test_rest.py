@@ -11,6 +11,8 @@ from starloom import ModelError, SourceError, Test
 from support.apis import ids
 from support.http import Reply
 
+CHUNKED = {"Transfer-Encoding": "chunked", "Content-Length": None}
+
 
 def test_records_become_typed_columns(api, bench):
     order = {"id": 1, "code": "0041", "on": "05.03.2025", "to": {"city": "Łódź"}, "tags": ["a"]}
@@ -90,6 +92,7 @@ def test_an_api_that_suddenly_has_no_rows(api, bench):
         ({"id": 1}, None, [1]),
         ([{"pages": 1}, [{"id": 1}]], "2", [1]),
         (Reply(status=204), "rows", []),
+        (Reply(b'2\r\n[{\r\n9\r\n"id": 1}]\r\n0\r\n\r\n', headers=CHUNKED), None, [1]),
         (Reply(b'\xef\xbb\xbf[{"id": 1}]', headers={"Content-Type": "text/plain"}), None, [1]),
         (Reply(gzip.compress(b'[{"id": 1}]'), headers={"Content-Encoding": "gzip"}), None, [1]),
     ],
@@ -152,7 +155,7 @@ def test_broken_rows_are_not_quoted_since_they_may_be_sensitive(api, rest):
         ("2001-09-09 01:46:40.9999999Z", {"cursor_format": "unix"}, "1000000000"),
         ("2001-09-09 01:46:40.9999999", {"cursor_format": "unix_ms"}, "1000000000999"),
         ("1969-12-31 23:59:59.5", {"cursor_format": "%s"}, "-1"),
-        ("1000000000", {"cursor_format": "unix"}, "1000000000"),
+        ("1000000000.5", {"cursor_format": "unix"}, "1000000000.5"),
     ],
 )
 def test_a_cursor_is_never_rounded_up(api, rest, value, options, sent):

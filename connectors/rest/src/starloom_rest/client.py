@@ -15,7 +15,7 @@ from pydantic import SecretStr
 from starloom import SourceError
 from starloom_rest import addresses
 from starloom_rest.api import ApiSource, revealed
-from starloom_rest.auth import Credentials, OAuth2
+from starloom_rest.auth import Basic, Credentials, OAuth2
 from starloom_rest.masking import Mask
 from starloom_rest.pace import Pace
 from starloom_rest.tokens import Tokens
@@ -105,8 +105,8 @@ class Client:
 
     def _is_credential(self, name: str, value: str) -> bool:
         own = [each for each in self._source.headers.values() if isinstance(each, SecretStr)]
-        sent = [*self._credentials.headers.values(), *self._credentials.params.values(), *own]
-        secrets = [revealed(each).rpartition(" ")[2] for each in sent]
+        sent = [*self._credentials.headers.values(), *self._credentials.params.values()]
+        secrets = [each.rpartition(" ")[2] for each in (*sent, *map(revealed, own))]
         return name in self._credentials.params or any(
             secret in value for secret in secrets if len(secret) >= _UNMISTAKABLE
         )
@@ -156,4 +156,6 @@ def _mask_for(source: ApiSource) -> Mask:
     for _, value in source.auth or ():
         if isinstance(value, SecretStr):
             mask.add(revealed(value))
+    if isinstance(source.auth, Basic) and not source.auth.password:
+        mask.add(source.auth.user)  # It is a key, then.
     return mask

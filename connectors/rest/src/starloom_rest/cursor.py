@@ -13,6 +13,7 @@ from starloom import ModelError
 
 _UNITS = {"unix": timedelta(seconds=1), "unix_ms": timedelta(milliseconds=1)}
 _CODES = "YymdbBHMSfzFT%"
+_NUMBER = re.compile(r"-?\d+(\.\d+)?")
 _MOMENT = re.compile(r"\d{4}-\d\d-\d\d([ T]\d\d:\d\d.*)?")
 
 
@@ -34,7 +35,7 @@ def spelt(value: str, form: str | None, timezone: str | None) -> str:
     """`timezone` is the zone of the API's times that name none."""
     moment = _moment(value)
     if moment is None:
-        if form and not (form in _UNITS and value.isdecimal()):
+        if form and not (form in _UNITS and _NUMBER.fullmatch(value)):
             raise ModelError(
                 "`cursor_format` is for dates and times, and the cursor is neither.",
                 at=("cursor_format",),
