@@ -1,0 +1,68 @@
+"""Opens a connection for one job, and closes it without committing."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import sqlalchemy as sa
+from sqlalchemy.dialects import registry
+
+from starloom import EnvironmentFailure, ModelError
+from starloom_sql.failures import explained, missing_driver
+from starloom_sql.source import SqlSource
+from starloom_sql.systems import system_for
+from starloom_sql.systems.base import System
+
+_OTHER_NAMES = {"postgres": "postgresql", "sqlserver": "mssql"}
+_USUAL_DRIVERS = {"postgresql": "psycopg", "mysql": "pymysql", "mariadb": "pymysql"}
+
+for _name in ("odbc", "postgresql.pyodbc"):
+    registry.register(_name, "starloom_sql.odbc", "OdbcDialect")
+
+
+@contextmanager
+def connected(source: SqlSource) -> Iterator[System]:
+    url = url_of(source)
+    kind = system_for(url)
+    engine = _engine(kind, source, url)
+    with explained(source, url, connecting=True):
+        connection = engine.connect()
+    with explained(source, url), connection:
+        system = kind(source, connection)
+        system.begin()
+        yield system
+
+
+def url_of(source: SqlSource) -> sa.URL:
+    try:
+        url = sa.make_url(source.url)
+    except (sa.exc.ArgumentError, ValueError):
+        url = None
+    if url is None or "@" in (url.host or ""):
+        raise ModelError(
+            "The source's `url` is not of the form kind://user:password@host:port/database. If the "
+            "password has special characters, give it in `password`."
+        )
+    system, _, driver = url.drivername.lower().partition("+")
+    system = _OTHER_NAMES.get(system, system)
+    driver = driver or _USUAL_DRIVERS.get(system, "")
+    return url.set(
+        drivername=f"{system}+{driver}" if driver else system,
+        username=source.user,
+        password=source.password.get_secret_value() if source.password else None,
+    )
+
+
+def _engine(kind: type[System], source: SqlSource, url: sa.URL) -> sa.Engine:
+    try:
+        return kind.engine(source, url)
+    except sa.exc.NoSuchModuleError:
+        raise EnvironmentFailure(
+            f"No driver is installed for '{url.drivername}'. Starloom knows sqlite, postgresql, "
+            "mysql, mariadb, mssql and odbc; another system needs its SQLAlchemy dialect."
+        ) from None
+    except ImportError as error:
+        raise missing_driver(url, error) from None
+    except (sa.exc.ArgumentError, ValueError):
+        raise ModelError(f"The source's `url` has a part that {url.drivername} refuses.") from None

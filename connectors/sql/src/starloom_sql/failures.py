@@ -1,0 +1,103 @@
+"""Turns what drivers raise into errors that say what to do, and that hold no password."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import sqlalchemy as sa
+
+from starloom import EnvironmentFailure, ModelError, SourceError, SourceOffline, StarloomError
+from starloom_sql.source import SqlSource
+
+_EXTRAS = {"psycopg": "postgres", "pymysql": "mysql", "pyodbc": "odbc"}
+
+# A failed connection has no code in libpq, and one code for every cause in ODBC.
+_OFFLINE = re.compile(
+    "connection refused|timeout expired|timed out|could not translate host|failed to resolve"
+    "|unreachable|no route to host|is the server running|can't connect to|tcp provider"
+    "|starting up|shutting down|in recovery|too many (clients|connections)",
+    re.IGNORECASE,
+)
+_LOST = re.compile(
+    "server closed the connection|terminating connection|lost connection to|has gone away"
+    "|communication link failure|connection reset|could not receive data|database is locked",
+    re.IGNORECASE,
+)
+_TOO_SLOW = re.compile(
+    "statement timeout|max_statement_time|maximum statement execution|query timeout", re.IGNORECASE
+)
+_NO_ODBC_DRIVER = re.compile("can't open lib|data source name not found", re.IGNORECASE)
+_SECRET_KEY = re.compile("pwd|passw|secret|token", re.IGNORECASE)
+_ODBC_PASSWORD = re.compile(r"(?:pwd|password)\s*=\s*(?:\{((?:[^}]|\}\})*)\}|([^;]*))", re.I)
+
+
+class DriverError(Exception):
+    """The failure of a driver that SQLAlchemy does not stand in front of."""
+
+
+@contextmanager
+def explained(source: SqlSource, url: sa.URL, connecting: bool = False) -> Iterator[None]:
+    try:
+        yield
+    except (sa.exc.SQLAlchemyError, DriverError) as error:
+        raise _failure(error, _reason(error, source, url), url, connecting) from None
+    except (TypeError, ValueError, OSError) as error:
+        if not connecting:
+            raise
+        raise ModelError(
+            "The driver refuses a setting in `url` or `connect_args`: "
+            f"{_reason(error, source, url)}"
+        ) from None
+
+
+def missing_driver(url: sa.URL, error: ImportError) -> EnvironmentFailure:
+    if not isinstance(error, ModuleNotFoundError) and "odbc" in str(error).lower():
+        return EnvironmentFailure(
+            f"The system's ODBC library is missing ({error}). Install unixODBC, as with "
+            "`apt-get install unixodbc` or `brew install unixodbc`, and the database's ODBC driver."
+        )
+    extra = _EXTRAS.get(error.name or "")
+    cure = f"starloom-sql[{extra}]" if extra else "it"
+    return EnvironmentFailure(
+        f"The driver for {url.drivername} is missing ({error}). Install {cure}."
+    )
+
+
+def _failure(error: Exception, reason: str, url: sa.URL, connecting: bool) -> StarloomError:
+    place = "the database" + (f" on {url.host}" if url.host else "")
+    if isinstance(error, sa.exc.ArgumentError):
+        return ModelError(f"The source has a setting that {place} refuses: {reason}")
+    if _TOO_SLOW.search(reason):
+        return SourceError(f"The query took longer than `timeout` or the server allows: {reason}")
+    if connecting and _NO_ODBC_DRIVER.search(reason):
+        return EnvironmentFailure(
+            f"The ODBC driver or data source is not installed: {reason} `odbcinst -q -d` lists the "
+            "drivers; name one in the URL, as in ?driver=ODBC+Driver+18+for+SQL+Server."
+        )
+    is_lost = getattr(error, "connection_invalidated", False) or _LOST.search(reason)
+    if is_lost or (connecting and _OFFLINE.search(reason)):
+        return SourceOffline(f"Cannot reach {place}: {reason}")
+    if connecting:
+        return SourceError(f"Cannot open {place}: {reason} Check `url`, `user` and `password`.")
+    return SourceError(f"The database answered: {reason}")
+
+
+def _reason(error: Exception, source: SqlSource, url: sa.URL) -> str:
+    """The driver's own words, without the statement and the values that SQLAlchemy adds."""
+    cause = getattr(error, "orig", None) or error
+    has_code = len(cause.args) == 2 and isinstance(cause.args[1], str)
+    text = cause.args[1] if has_code else str(cause.args[0] if cause.args else cause)
+    text = re.split(r"\nLINE \d+:|\s*Query was:", text)[0]
+    for secret in sorted(_secrets(source, url), key=len, reverse=True):
+        text = re.sub(rf"(?<!\w){re.escape(secret)}(?!\w)", "***", text)
+    text = " ".join(text.split())
+    return text if text.endswith((".", "?")) else f"{text}."
+
+
+def _secrets(source: SqlSource, url: sa.URL) -> set[str]:
+    settings = [*url.query.items(), *source.connect_args.items()]
+    found = [url.password, *(value for key, value in settings if _SECRET_KEY.search(key))]
+    found += map("".join, _ODBC_PASSWORD.findall(str(url.query.get("odbc_connect", ""))))
+    return {str(secret) for secret in found if secret}

@@ -1,0 +1,50 @@
+"""Reads a table or a query, a batch at a time."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+
+import pyarrow as pa
+
+from starloom import ReadRequest, SourceError
+from starloom.batches import limits
+from starloom_sql.arrays import Values
+from starloom_sql.catalog import find_table
+from starloom_sql.columns import Column
+from starloom_sql.statement import select
+from starloom_sql.systems.base import System
+from starloom_sql.verbatim import Verbatim
+
+
+def read(system: System, request: ReadRequest) -> Iterator[pa.RecordBatch]:
+    if request.query:
+        values = [system.parameter(value) for value in request.query.values]
+        query = Verbatim(request.query.fragments, values)
+        rows = system.rows_of_query(query)
+        if rows is None:
+            yield from _as_written(system, query, request)
+            return
+    else:
+        rows = system.rows_of_table(find_table(system, request.table or ""))
+    if not rows.columns:
+        raise SourceError("It has no column that this user may read.")
+    statement, columns = select(system, rows, request)
+    yield from _batches(columns, system.fetch(statement, columns, request))
+
+
+def _as_written(system: System, query: Verbatim, request: ReadRequest) -> Iterator[pa.RecordBatch]:
+    with system.execute(query) as result:
+        if not result.returns_rows:
+            raise SourceError("The SQL gives no rows. It must be a query, such as a SELECT.")
+        columns = [Column(name, convert=system.convert_unknown) for name in result.keys()]  # noqa: SIM118
+        yield from _batches(columns, system.transposed(result, columns, request))
+
+
+def _batches(columns: list[Column], chunks: Iterator[Sequence[Values]]) -> Iterator[pa.RecordBatch]:
+    def batch(chunk: Sequence[Values]) -> pa.RecordBatch:
+        arrays = [column.convert(values) for column, values in zip(columns, chunk, strict=True)]
+        return pa.RecordBatch.from_arrays(arrays, [column.name for column in columns])
+
+    limits.check_columns(len(columns))
+    yield batch(next(chunks, None) or [()] * len(columns))
+    yield from map(batch, chunks)

@@ -1,0 +1,78 @@
+"""The options of the sql source."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import AbstractContextManager
+from typing import TYPE_CHECKING, Annotated
+
+from pydantic import AfterValidator, Field, SecretStr
+
+from starloom import JsonValue, ReadRequest, Source, TableInfo
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+    from starloom_sql.systems.base import System
+
+
+def _url(given: str) -> str:
+    if "://" not in given:
+        raise ValueError(
+            "`url` looks like sqlite:///shop.db or postgresql://host/database: it starts with the "
+            "kind of database."
+        )
+    return given.strip()
+
+
+class SqlSource(Source):
+    """A relational database."""
+
+    type = "sql"
+    takes_sql = True
+    pushes_down = frozenset({"columns", "filter", "cursor"})
+
+    url: Annotated[str, AfterValidator(_url)] = Field(
+        description="An SQLAlchemy URL, such as `postgresql://host/database`."
+    )
+    user: str | None = Field(None, description="In place of the URL's.")
+    password: SecretStr | None = Field(
+        None, description="In place of the URL's. It needs no escaping."
+    )
+    schema_name: str | None = Field(
+        None, alias="schema", description="Where its tables are; by default, the user's own."
+    )
+    connect_args: dict[str, JsonValue] = Field({}, description="Passed to the driver's `connect`.")
+    isolation_level: str | None = Field(
+        None, description="Such as `repeatable read` or `snapshot`; by default, the database's."
+    )
+    timeout: int | None = Field(
+        None,
+        ge=1,
+        le=1_000_000,
+        description="Seconds to wait for a connection (by default 30), and for a query (no limit).",
+    )
+    batch_rows: int = Field(20_000, ge=1, le=10_000_000, description="Rows fetched at a time.")
+
+    def tables(self) -> list[str]:
+        from starloom_sql.catalog import table_names
+
+        with self._connected() as system:
+            return table_names(system)
+
+    def describe(self, table: str) -> TableInfo:
+        from starloom_sql.catalog import describe
+
+        with self._connected() as system:
+            return describe(system, table)
+
+    def read(self, request: ReadRequest) -> Iterator[pa.RecordBatch]:
+        from starloom_sql.reader import read
+
+        with self._connected() as system:
+            yield from read(system, request)
+
+    def _connected(self) -> AbstractContextManager[System]:
+        from starloom_sql.connection import connected
+
+        return connected(self)

@@ -1,0 +1,189 @@
+"""What holds for any database that SQLAlchemy reaches."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from functools import cached_property
+from typing import Any, ClassVar, NamedTuple
+
+import sqlalchemy as sa
+
+from starloom import DataType, ReadRequest, SourceError, Test
+from starloom_sql import arrays, verbatim
+from starloom_sql.arrays import Values
+from starloom_sql.bounds import DAY, bounds_of
+from starloom_sql.columns import Column, Sql, type_of, type_of_class
+from starloom_sql.pushdown import compared, within
+from starloom_sql.source import SqlSource
+from starloom_sql.statement import Rows
+
+CONNECT_SECONDS = 30
+
+_CONNECT_TIMEOUTS = {
+    "psycopg": "connect_timeout", "psycopg2": "connect_timeout", "pymysql": "connect_timeout",
+    "mysqldb": "connect_timeout", "pyodbc": "timeout", "pysqlite": "timeout",
+    "pymssql": "login_timeout",
+}  # fmt: skip
+
+warnings.filterwarnings("ignore", "Did not recognize type|Could not instantiate", sa.exc.SAWarning)
+
+
+class TableName(NamedTuple):
+    schema: str | None
+    name: str
+
+
+class System:
+    """An open connection, and the ways of the database behind it."""
+
+    has_limit: ClassVar[bool] = True
+
+    def __init__(self, source: SqlSource, connection: sa.Connection) -> None:
+        self.source, self.connection = source, connection
+
+    @classmethod
+    def engine(cls, source: SqlSource, url: sa.URL, **options: Any) -> sa.Engine:
+        timeout = _CONNECT_TIMEOUTS.get(url.get_driver_name())
+        waits = {timeout: source.timeout or CONNECT_SECONDS} if timeout else {}
+        waits = {key: value for key, value in waits.items() if key not in url.query}
+        if level := source.isolation_level:
+            options.setdefault("isolation_level", level.upper().replace("_", " "))
+        engine = sa.create_engine(
+            url, poolclass=sa.NullPool, connect_args=waits | source.connect_args, **options
+        )
+        sa.event.listen(engine, "before_cursor_execute", verbatim.unshield, retval=True)
+        return engine
+
+    @cached_property
+    def inspector(self) -> sa.Inspector:
+        return sa.inspect(self.connection)
+
+    @property
+    def driver_connection(self) -> Any:
+        return self.connection.connection.dbapi_connection
+
+    def begin(self) -> None:
+        """Limit the time of queries, and forbid writing, as far as the database can."""
+        if self.source.timeout and self.connection.dialect.driver == "pyodbc":
+            try:
+                self.driver_connection.timeout = self.source.timeout
+            except self.connection.dialect.loaded_dbapi.Error:
+                raise SourceError("This ODBC driver takes no `timeout`. Remove it.") from None
+
+    def table_names(self, schema: str | None) -> list[str]:
+        inspector = self.inspector
+        found = set(inspector.get_table_names(schema))
+        for views in (inspector.get_view_names, inspector.get_materialized_view_names):
+            with suppress(NotImplementedError):
+                found.update(views(schema))
+        return list(found)
+
+    def columns(self, table: TableName) -> list[Column]:
+        return [
+            replace(self.column(each["name"], each["type"]), description=each.get("comment"))
+            for each in self.inspector.get_columns(table.name, table.schema)
+        ]
+
+    def column(self, name: str, reflected: sa.types.TypeEngine[Any]) -> Column:
+        return self.unfamiliar(name, type_of(reflected))
+
+    @staticmethod
+    def unfamiliar(name: str, type_: DataType | None) -> Column:
+        """How an unknown system compares text, and which zone it means, cannot be told."""
+        if type_ and (type_.is_number or type_.is_moment):
+            return Column.native(name, type_, slack=DAY)
+        return Column.native(name, type_, compares="never")
+
+    def rows_of_table(self, table: TableName) -> Rows:
+        columns = self.columns(table)
+        return Rows(self.table(table, [column.name for column in columns]), columns)
+
+    def table(self, table: TableName, columns: Sequence[str]) -> sa.TableClause:
+        def quoted(name: str) -> str:
+            folds = self.connection.dialect.requires_name_normalize
+            return name if folds else sa.quoted_name(name, True)
+
+        return sa.table(
+            quoted(table.name),
+            *(sa.column(quoted(name)) for name in columns),
+            schema=table.schema and quoted(table.schema),
+        )
+
+    def rows_of_query(self, query: verbatim.Verbatim) -> Rows | None:
+        """None if the query has to run as it is, with nothing pushed down."""
+        return None
+
+    def convert_unknown(self, values: Values) -> Any:
+        return arrays.by_value(values)
+
+    def parameter(self, value: Any) -> Sql:
+        """A value in the user's SQL."""
+        return sa.literal(value)
+
+    def bind(self, value: Any) -> Sql:
+        """A value that a column is compared with."""
+        return self.parameter(value)
+
+    def is_null(self, column: Column, sql: Sql, declared: DataType | None) -> Sql | None:
+        """Blank text is NULL in a column of another type."""
+        own = column.type
+        if own is None or (own.kind == "text" and (declared or own).kind != "text"):
+            return None
+        return sql.is_(None)
+
+    def passes(self, column: Column, sql: Sql, test: Test) -> Sql | None:
+        if column.type is None or column.compares == "never":
+            return None
+        if column.type.kind == (test.declared or column.type).kind == "text":
+            return self._text_passes(column, column.fetched(sql), test)
+        bounds = [bounds_of(text, column, test.declared) for text in test.values]
+        return within(sql, test.operator, bounds, self.bind)
+
+    def utf8(self, text: Sql) -> Sql | None:
+        """The bytes of some text, which compare by code point whatever its collation."""
+        return None
+
+    def execute(self, statement: sa.Executable) -> sa.CursorResult[Any]:
+        options = {"stream_results": True, "max_row_buffer": self.source.batch_rows}
+        return self.connection.execute(statement, execution_options=options)
+
+    def fetch(
+        self, statement: sa.Select[Any], columns: list[Column], request: ReadRequest
+    ) -> Iterator[Sequence[Values]]:
+        """For each batch, the values of each column."""
+        with self.execute(statement) as result:
+            yield from self.transposed(result, columns, request)
+
+    def transposed(
+        self, result: sa.CursorResult[Any], columns: list[Column], request: ReadRequest
+    ) -> Iterator[Sequence[Values]]:
+        if self.connection.dialect.driver == "pyodbc" and result.cursor:
+            _warn_of_fine_times(result.cursor.description, columns, request)
+        size = min(self.source.batch_rows, request.limit or self.source.batch_rows)
+        for rows in result.partitions(size):
+            yield list(zip(*rows, strict=True))
+
+    def _text_passes(self, column: Column, text: Sql, test: Test) -> Sql | None:
+        """Under any collation, equal text is equal. Other letters than ASCII's may be more than the
+        column's character set has, which is an error."""
+        exact = self.utf8(text) if column.compares == "order" else None
+        if test.operator in ("=", "in") and (exact is None or "".join(test.values).isascii()):
+            # A column of fixed width may be compared without its padding.
+            values = dict.fromkeys(v for value in test.values for v in (value, value.rstrip(" ")))
+            return text.in_([self.bind(value) for value in values])
+        if exact is None:
+            return None
+        return compared(exact, test.operator, [self.bind(v.encode()) for v in test.values])
+
+
+def _warn_of_fine_times(description: Any, columns: list[Column], request: ReadRequest) -> None:
+    for column, (_, python_class, _, _, _, scale, _) in zip(columns, description, strict=True):
+        type_ = type_of_class(python_class)
+        if type_ and not type_.is_number and (scale or 0) > 6:
+            request.warn(
+                f"The column '{column.name}' may have times finer than a microsecond, which the "
+                "driver drops. Cast it in `sql`: to text to keep them, or to six digits."
+            )

@@ -1,0 +1,97 @@
+"""MySQL and MariaDB."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import sqlalchemy as sa
+from sqlalchemy.dialects import mysql
+
+from starloom import DataType
+from starloom_sql import arrays
+from starloom_sql.columns import Column, Sql, type_of
+from starloom_sql.statement import Rows
+from starloom_sql.systems.base import System
+from starloom_sql.verbatim import Verbatim
+
+# By the protocol's type codes, which do not tell text from bytes.
+_RESULT_TYPES: dict[int, Any] = {
+    **dict.fromkeys((1, 2, 3, 8, 9), mysql.BIGINT), 4: mysql.FLOAT, 5: mysql.DOUBLE,
+    7: mysql.TIMESTAMP, 10: mysql.DATE, 11: mysql.TIME, 12: mysql.DATETIME, 13: mysql.YEAR,
+    245: mysql.JSON, 246: mysql.DECIMAL,
+}  # fmt: skip
+_BIT = 16
+_REPEATED_NAME, _NO_SUBQUERY = 1060, 1064
+
+
+class MySql(System):
+    def begin(self) -> None:
+        # The server hangs up on a reader that pauses for longer than net_write_timeout.
+        self.connection.exec_driver_sql("SET time_zone = '+00:00', net_write_timeout = 3600")
+        if seconds := self.source.timeout:
+            if getattr(self.connection.dialect, "is_mariadb", False):
+                self.connection.execute(sa.text("SET max_statement_time = :n"), {"n": seconds})
+            else:
+                limit = sa.text("SET max_execution_time = :n")
+                self.connection.execute(limit, {"n": seconds * 1000})
+        self.connection.exec_driver_sql("SET SESSION TRANSACTION READ ONLY")
+
+    def column(self, name: str, reflected: sa.types.TypeEngine[Any]) -> Column:
+        match reflected:
+            case mysql.TIMESTAMP():
+                return Column.spelt(name, DataType("timestamptz"), _text)
+            case mysql.JSON():
+                return Column.spelt(name, DataType("json"), _text)
+            case mysql.FLOAT():  # On its own, it would be sent with six digits.
+                return Column(name, DataType("float"), arrays.single_floats, _plus("0e0"))
+            case mysql.BIT(length=1):
+                return Column.spelt(name, DataType("boolean"), lambda sql: _text(_plus("0")(sql)))
+            case mysql.BIT() | mysql.YEAR():
+                integer = DataType("integer")
+                return Column.native(name, integer, fetched=_plus("0"), compares="never")
+            case sa.Uuid() | mysql.SET() | mysql.ENUM():
+                return Column.native(name, DataType("text"), fetched=_text)
+        type_ = type_of(reflected)
+        if type_ and (type_.is_moment or type_.kind in ("time", "decimal")):
+            return Column.spelt(name, type_, _plain_number if type_.is_number else _text)
+        is_binary = type_ == DataType("binary")
+        return Column.native(name, type_, compares="never" if is_binary else "order")
+
+    def rows_of_query(self, query: Verbatim) -> Rows | None:
+        nothing = sa.select(sa.text("*")).select_from(query.named()).limit(0)
+        try:
+            with self.connection.execute(nothing) as result:
+                described = list(result.cursor.description or ())
+        except sa.exc.DBAPIError as error:
+            if error.orig and error.orig.args[0] in (_REPEATED_NAME, _NO_SUBQUERY):
+                return None
+            raise
+        columns = [
+            self.column(name, _result_type(code, size)) for name, code, _, size, *_ in described
+        ]
+        return Rows(query.named(*(column.name for column in columns)), columns)
+
+    def bind(self, value: Any) -> Sql:
+        is_zoned = getattr(value, "tzinfo", None)
+        return sa.literal(value.replace(tzinfo=None) if is_zoned else value)
+
+    def utf8(self, text: Sql) -> Sql:
+        return sa.cast(_text(text), mysql.BINARY)
+
+
+def _result_type(code: Any, size: int | None) -> Any:
+    return mysql.BIT(size) if code == _BIT else _RESULT_TYPES.get(code, sa.types.NullType)()
+
+
+def _text(sql: Sql) -> Sql:
+    return sa.cast(sql, mysql.CHAR(charset="utf8mb4"))
+
+
+def _plus(zero: str) -> Callable[[Sql], Sql]:
+    return lambda sql: sql + sa.literal_column(zero)
+
+
+def _plain_number(sql: Sql) -> Sql:
+    """Without the zeros of ZEROFILL."""
+    return _text(_plus("0")(sql))

@@ -1,0 +1,135 @@
+"""SQLite, in which a column's declared type is only a hint: any column may hold any value."""
+
+from __future__ import annotations
+
+import re
+from contextlib import suppress
+from datetime import date, time
+from decimal import Decimal
+from functools import cached_property, partial
+from pathlib import Path
+from typing import Any
+from urllib.parse import unquote
+
+import pyarrow as pa
+import sqlalchemy as sa
+
+from starloom import DataType, ModelError, SourceOffline, Test
+from starloom.batches import text_cells
+from starloom_sql import arrays
+from starloom_sql.arrays import Values
+from starloom_sql.bounds import DAY, MICROSECOND, Bounds, float_bounds, moment_bounds
+from starloom_sql.columns import Column, Sql, type_of
+from starloom_sql.pushdown import compared, within
+from starloom_sql.source import SqlSource
+from starloom_sql.systems.base import System
+
+_DATE = DataType("date")
+_ISO_DATE = "[0-9][0-9][0-9][0-9]-[0-9][0-9]-[0-9][0-9]*"
+_FLOAT_DIGITS = 15
+
+
+class Sqlite(System):
+    @classmethod
+    def engine(cls, source: SqlSource, url: sa.URL, **options: Any) -> sa.Engine:
+        if url.host or url.database in (None, "", ":memory:"):
+            raise ModelError(
+                "An SQLite `url` has three slashes and then a file: sqlite:///shop.db, or "
+                "sqlite:////data/shop.db for a path from the root."
+            )
+        name = str(url.database)
+        name = unquote(name.removeprefix("file:")) if "uri" in url.query else name
+        path = (source.folder / Path(name).expanduser()).resolve()
+        if not path.is_file():
+            raise SourceOffline(f"There is no file {path}.", retry=False)
+        url = sa.URL.create(
+            url.drivername, database=path.as_uri(), query={**url.query, "mode": "ro", "uri": "true"}
+        )
+        return super().engine(source, url, paramstyle="named", **options)
+
+    def column(self, name: str, reflected: sa.types.TypeEngine[Any]) -> Column:
+        type_ = type_of(reflected)
+        if type_ is None:
+            return Column(name, None, arrays.loose)
+        if type_.is_moment or type_.kind == "time":
+            return Column(name, type_, _moments)
+        if type_.kind == "decimal":
+            return Column(name, type_, partial(_decimals, type_))
+        return Column(name, type_, _booleans if type_.kind == "boolean" else arrays.typed(type_))
+
+    def convert_unknown(self, values: Values) -> pa.Array:
+        return arrays.loose(values)
+
+    def parameter(self, value: Any) -> Sql:
+        if isinstance(value, Decimal):
+            value = float(value) if Decimal(repr(float(value))) == value else format(value, "f")
+        return sa.literal(str(value) if isinstance(value, date | time) else value)
+
+    def is_null(self, column: Column, sql: Sql, declared: DataType | None) -> Sql:
+        """Blank text may be loaded as NULL."""
+        return sa.or_(sql.is_(None), sql.bool_op("NOT GLOB")("*[0-9A-Za-z]*"))
+
+    def passes(self, column: Column, sql: Sql, test: Test) -> Sql | None:
+        own, meant = column.type, test.declared or column.type
+        if meant is None:
+            return None
+        if meant.is_moment:
+            return self._moment_passes(sql, test)
+        if own and own.is_number and meant.is_number:
+            return self._number_passes(sql, test)
+        if own and own.kind == meant.kind == "text" and self._is_utf8:
+            exact = compared(sql.collate("binary"), test.operator, [*map(self.bind, test.values)])
+            return sa.or_(exact, sa.func.typeof(sql) == "blob")
+        return None
+
+    def _moment_passes(self, sql: Sql, test: Test) -> Sql | None:
+        """By whole days, and only for text that starts with an ISO date: the rest of its spelling
+        is unknown, and so is its zone."""
+        days = [moment_bounds(text, _DATE, _DATE, 2 * DAY + MICROSECOND) for text in test.values]
+        if (near := within(sql, test.operator, days, self.bind)) is None:
+            return None
+        return sa.or_(near, sa.func.typeof(sql) == "blob", sql.bool_op("NOT GLOB")(_ISO_DATE))
+
+    def _number_passes(self, sql: Sql, test: Test) -> Sql | None:
+        """One text in the column makes it all text, which sorts otherwise. In SQLite, any text is
+        greater than any number."""
+        near = within(sql, test.operator, [*map(_number_bounds, test.values)], self.bind)
+        if near is None:
+            return None
+        other = sql.table.alias("other").columns[sql.name]
+        return sa.or_(near, sa.exists().where(other.collate("binary") >= ""))
+
+    @cached_property
+    def _is_utf8(self) -> bool:
+        return bool(self.connection.exec_driver_sql("PRAGMA encoding").scalar() == "UTF-8")
+
+
+def _number_bounds(text: str) -> Bounds | None:
+    if re.fullmatch(r"-?[0-9]{1,15}", text):
+        return int(text), int(text)
+    return float_bounds(text)
+
+
+def _moments(values: Values) -> pa.Array:
+    if arrays.classes_of(values) == {str}:
+        return text_cells(pa.array(values, pa.string()))
+    return arrays.loose(values)
+
+
+def _booleans(values: Values) -> pa.Array:
+    if set(values) <= {0, 1, None}:
+        return pa.array(values, pa.int8()).cast(pa.bool_())
+    return arrays.loose(values)
+
+
+def _decimals(type_: DataType, values: Values) -> pa.Array:
+    """They are stored as floats, each of which means the shortest decimal that gives it."""
+    if type_.precision and arrays.classes_of(values) <= {int, float}:
+        with suppress(pa.ArrowInvalid):
+            return pa.array(values, pa.float64()).cast(pa.string()).cast(type_.arrow())
+    return arrays.loose([_shortest(v) if isinstance(v, float) else v for v in values])
+
+
+def _shortest(value: float) -> Decimal | float:
+    number = Decimal(repr(value))
+    return number if len(number.as_tuple().digits) <= _FLOAT_DIGITS else value

@@ -1,0 +1,44 @@
+"""The user's SQL, passed on as it was written, with bound values between its fragments."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import sqlalchemy as sa
+from sqlalchemy.ext.compiler import compiles
+from sqlalchemy.sql.compiler import SQLCompiler
+
+from starloom_sql.columns import Sql
+
+# For a driver that takes `?`, SQLAlchemy looks through the whole statement for `%(name)s`.
+_SHIELDED = "%\0("
+
+
+class Verbatim(sa.TextClause):
+    """Unlike in `sa.text`, `:name` means nothing here."""
+
+    inherit_cache = False
+
+    def __init__(self, fragments: Sequence[str], values: Sequence[Sql]) -> None:
+        super().__init__("")
+        self.fragments, self.values = fragments, values
+
+    def named(self, *columns: str) -> sa.Subquery:
+        return self.columns(*(sa.column(sa.quoted_name(c, True)) for c in columns)).subquery("q")
+
+
+@compiles(Verbatim)
+def _compile(element: Verbatim, compiler: SQLCompiler, **options: Any) -> str:
+    # The line break ends a last comment, which would swallow what follows.
+    values = [*(compiler.process(value) for value in element.values), "\n"]
+    fragments = [compiler.post_process_text(fragment) for fragment in element.fragments]
+    if compiler.positional:
+        fragments = [fragment.replace("%(", _SHIELDED) for fragment in fragments]
+    return "".join(fragment + value for fragment, value in zip(fragments, values, strict=True))
+
+
+def unshield(
+    connection: sa.Connection, cursor: Any, statement: str, parameters: Any, *_: Any
+) -> tuple[str, Any]:
+    return statement.replace(_SHIELDED, "%("), parameters

@@ -1,0 +1,122 @@
+"""No server runs here: these test the SQL, and what becomes of the values that it should give."""
+
+from datetime import UTC, datetime, time
+from decimal import Decimal
+from types import SimpleNamespace
+
+import pyarrow as pa
+import pytest
+from sqlalchemy.dialects import mssql
+
+from starloom import ReadRequest, Source, Test, hookimpl
+from starloom_sql.source import SqlSource
+from starloom_sql.statement import Rows, select
+from starloom_sql.systems.base import TableName
+from starloom_sql.systems.sqlserver import SqlServer
+
+DIALECT = mssql.pyodbc.dialect(paramstyle="qmark")
+SYSTEM = SqlServer(SqlSource(url="mssql://"), SimpleNamespace(dialect=DIALECT))
+
+
+def column(type_name):
+    return SYSTEM.column("a]b", DIALECT.ischema_names[type_name]())
+
+
+def statement(type_name, **request):
+    rows = Rows(SYSTEM.table(TableName(None, "t"), ["a]b"]), [column(type_name)])
+    query, _ = select(SYSTEM, rows, ReadRequest("t", **request))
+    compiled = query.compile(dialect=DIALECT, compile_kwargs={"render_postcompile": True})
+    text = " ".join(compiled.string.split()).replace("[t].[a]]b]", "x")
+    return text, [compiled.params[name] for name in compiled.positiontup]
+
+
+@pytest.mark.parametrize(
+    ("type_name", "type_", "fetched"),
+    [
+        ("money", "decimal(19,4)", "x"),
+        ("smallmoney", "decimal(10,4)", "x"),
+        ("bit", "boolean", "x"),
+        ("float", "float", "x"),
+        ("nvarchar", "text", "x"),
+        ("xml", "text", "x"),
+        ("image", "binary", "x"),
+        ("timestamp", "binary", "x"),
+        ("uniqueidentifier", "text", "lower(CAST(x AS CHAR(36)))"),
+        ("sql_variant", "text", "CAST(x AS NVARCHAR(max))"),
+        ("time", "time", "convert(VARCHAR(27), x, 121)"),
+        ("datetime", "timestamp", "convert(VARCHAR(27), x, 121)"),
+        ("datetime2", "timestamp", "convert(VARCHAR(27), x, 121)"),
+        (
+            "datetimeoffset",
+            "timestamptz",
+            "convert(VARCHAR(27), CAST(switchoffset(x, '+00:00') AS DATETIME2), 121)",
+        ),
+    ],
+)
+def test_types(type_name, type_, fetched):
+    assert str(column(type_name).type) == type_
+    assert statement(type_name, limit=5) == (f"SELECT TOP 5 {fetched} AS c1 FROM [t]", [])
+
+
+@pytest.mark.parametrize(
+    ("type_name", "value", "condition", "bound"),
+    [
+        ("timestamp", "0x00000000000007D1", "> CAST(? AS BINARY(8))", (2001).to_bytes(8)),
+        ("money", "1.2345", "> ?", Decimal("1.2345")),
+        (
+            "datetime2",
+            "2025-03-05 08:00:01.0000006",
+            ">= CAST(? AS DATETIME2)",
+            "2025-03-05T08:00:00.999999",
+        ),
+        (
+            "datetime",
+            "2025-03-05 08:00:00.007",
+            ">= CAST(? AS DATETIME2)",
+            "2025-03-05T08:00:00.003000",
+        ),
+        (
+            "datetimeoffset",
+            "2025-03-05 08:00:01+02:00",
+            ">= CAST(? AS DATETIMEOFFSET)",
+            "2025-03-05T06:00:00.999999+00:00",
+        ),
+    ],
+)
+def test_cursors(type_name, value, condition, bound):
+    text, values = statement(type_name, cursor=Test("A]B", ">", (value,)))
+    assert (text.partition(" WHERE ")[2], values) == (f"x {condition} OR x IS NULL", [bound])
+
+
+def test_text_is_tested_for_equality_alone():
+    assert statement("nvarchar", filter=Test("a]b", "=", ("é",)))[1] == ["é"]
+    assert "WHERE" not in statement("nvarchar", filter=Test("a]b", "<>", ("a",)))[0]
+    assert "WHERE" not in statement("ntext", filter=Test("a]b", "=", ("a",)))[0]
+
+
+def test_values(bench):
+    cases = [
+        ("money", Decimal("922337203685477.5807"), Decimal("922337203685477.5807")),
+        ("real", 0.10000000149011612, 0.1),
+        ("datetime2", "2025-03-05 08:00:00.1234560", datetime(2025, 3, 5, 8, 0, 0, 123456)),
+        ("datetime2", "2025-03-05 08:00:00.0000006", "2025-03-05 08:00:00.0000006"),
+        ("datetimeoffset", "2025-03-05 08:00:00.0000000", datetime(2025, 3, 5, 8, tzinfo=UTC)),
+        ("datetimeoffset", "2025-03-05 08:00:00.0000006", "2025-03-05 08:00:00.0000006Z"),
+        ("time", "08:00:00.5000000", time(8, 0, 0, 500_000)),
+        ("timestamp", (2001).to_bytes(8), (2001).to_bytes(8)),
+    ]
+
+    class Answers(Source):
+        type = "answers"
+
+        def tables(self):
+            return ["t"]
+
+        def read(self, request):
+            arrays = [column(name).convert([given]) for name, given, _ in cases]
+            yield pa.record_batch(arrays, [f"c{n}" for n in range(len(cases))])
+
+    bench.plugins.append(SimpleNamespace(starloom_sources=hookimpl(lambda: [Answers])))
+    bench.table({"type": "answers"}, "t")
+    bench.run()
+    assert bench.rows() == [tuple(expected for *_, expected in cases)]
