@@ -75,8 +75,9 @@ def test_a_template_groups_by_a_key_that_may_repeat(bench):
         ({"group_by": "shop", "aggregates": {"note": "sum"}}, "sum needs numbers"),
         ({"group_by": "shop", "aggregates": {"n": "count"}}, "write count(*)"),
         ({"group_by": "shop", "aggregates": {"shop": "max"}}, "both grouped by"),
-        ({"group_by": "shop", "aggregates": {"x": "qty"}}, "GROUP BY"),
+        ({"group_by": "shop", "aggregates": {"x": "qty"}}, "does not combine rows"),
         ({"aggregates": {"x": "qty"}}, "does not combine rows"),
+        ({"aggregates": {"x": "sum(qty) over ()"}}, "does not combine rows"),
         ({"group_by": "shop", "order_by": "dai"}, "Did you mean 'day'?"),
         ({}, "needs `group_by`"),
     ],
@@ -84,3 +85,16 @@ def test_a_template_groups_by_a_key_that_may_repeat(bench):
 def test_wrong_options(bench, options, complaint):
     aggregate(bench, **options)
     assert complaint in bench.fail("model")
+
+
+def test_totals_are_one_row_even_of_no_rows_and_may_have_a_label(bench):
+    totals = {"type": "aggregate", "aggregates": {"label": "'All'", "n": "count(*)", "qty": "sum"}}
+    bench.table(CSV, "t.csv", steps=[{"filter": "id < 0"}, totals])
+    bench.run()
+    assert bench.rows() == [("All", 0, None)]
+
+
+def test_without_a_key_equal_rows_are_the_duplicates(bench):
+    aggregate(bench, {"columns": ["shop"]}, template="ignore_duplicates")
+    bench.run()
+    assert bench.rows() == [("a",), (None,)]

@@ -5,7 +5,6 @@ from __future__ import annotations
 from typing import Literal, Self
 
 from pydantic import Field, model_validator
-from sqlglot import exp
 
 from starloom import (
     ByName,
@@ -18,9 +17,9 @@ from starloom import (
     Relation,
     Step,
     located,
-    sql,
 )
 from starloom_relational import summaries
+from starloom_relational.naming import columns_named
 
 
 class AggregateStep(Step):
@@ -69,8 +68,8 @@ class AggregateStep(Step):
                     raise ModelError(
                         f"'{name}' is both grouped by and an aggregate. Rename the aggregate."
                     )
-                made[same.name if same and same.name in made else name] = self._aggregate(
-                    name, text, rows, groups, context
+                made[same.name if same and same.name in made else name] = summaries.of(
+                    name, text, rows, groups, self.order_by, context
                 )
         query = summaries.grouped(rows, groups, made)
         if self.template:
@@ -82,10 +81,7 @@ class AggregateStep(Step):
         return Output(query, key=tuple(column.name for column in groups), nullable_key=True)
 
     def _groups(self, rows: Relation) -> list[Column]:
-        groups = []
-        for position, name in enumerate(self.group_by):
-            with located("group_by", position):
-                groups.append(rows.column(name))
+        groups = columns_named(rows, self.group_by, "group_by")
         if self.template and not groups:
             groups = [rows.column(name) for name in rows.key]
             if not groups and self.template == "summarize_duplicates":
@@ -94,21 +90,4 @@ class AggregateStep(Step):
                     at=("template",),
                 )
             groups = groups or list(rows.columns)
-        return list(dict.fromkeys(groups))
-
-    def _aggregate(
-        self, name: str, text: str, rows: Relation, groups: list[Column], context: Context
-    ) -> sql.Node:
-        function = text.strip().lower()
-        if function == "count" and not rows.find(name):
-            raise ModelError(
-                f"A bare count counts the column '{name}', and there is none. To count rows, "
-                "write count(*)."
-            )
-        if function in summaries.BARE:
-            return summaries.of_column(function, rows.column(name), rows, self.order_by, context)
-        node = context.expression(text, rows, order_by=self.order_by)
-        if not groups and not node.find(exp.AggFunc, exp.Anonymous):
-            raise ModelError(f"{text!r} does not combine rows, as sum(...) or count(*) do.")
-        context.columns_of(summaries.grouped(rows, groups, {name: node.copy()}))
-        return node
+        return groups

@@ -1,5 +1,4 @@
-"""Aggregates as the aggregate and pivot steps write them: an expression, or a function's bare
-name."""
+"""Aggregates as the aggregate and pivot steps take them: expressions, or bare functions."""
 
 from __future__ import annotations
 
@@ -19,6 +18,35 @@ BARE = {
     "first": "first(:column)",
     "last": "last(:column)",
 }
+
+
+def of(
+    name: str,
+    text: str,
+    rows: Relation,
+    groups: Sequence[Column],
+    order_by: Sequence[str],
+    context: Context,
+) -> sql.Node:
+    """The aggregate that the user wrote as `name: text`."""
+    function = text.strip().lower()
+    if function == "count" and not rows.find(name):
+        raise ModelError(
+            f"A bare count counts the column '{name}', and there is none. To count rows, "
+            "write count(*)."
+        )
+    if function in BARE:
+        return of_column(function, rows.column(name), rows, order_by, context)
+    node = context.expression(text, rows, order_by=order_by)
+    try:
+        context.columns_of(grouped(rows, groups, {name: node.copy()}))
+    except ModelError:
+        context.columns_of(grouped(rows, rows.columns, {name: node.copy()}))
+        raise ModelError(
+            f"{text!r} does not combine rows. Put each column that is not in `group_by` inside a "
+            "function such as sum(...) or first(...)."
+        ) from None
+    return node
 
 
 def of_column(
@@ -42,5 +70,10 @@ def grouped(
         *(column.ref() for column in columns),
         *(sql.named(node, name) for name, node in summaries.items()),
     ]
-    query = rows.select(items)
-    return query.group_by(*(column.ref() for column in columns), copy=False) if columns else query
+    return group_by(rows.select(items), columns)
+
+
+def group_by(query: exp.Select, columns: Sequence[Column]) -> exp.Select:
+    """With no columns it is `GROUP BY ()`, which gives one row whatever the query selects."""
+    terms: list[sql.Node] = [column.ref() for column in columns]
+    return query.group_by(*(terms or [exp.Tuple()]), copy=False)

@@ -1,0 +1,151 @@
+"""The pivot step."""
+
+from __future__ import annotations
+
+from typing import Literal
+
+from pydantic import Field
+from sqlglot import exp
+
+from starloom import (
+    ByName,
+    Column,
+    Context,
+    Expression,
+    Guard,
+    ListOf,
+    LiteralValue,
+    ModelError,
+    Output,
+    Relation,
+    Step,
+    Value,
+    located,
+    sql,
+)
+from starloom_relational import summaries
+from starloom_relational.naming import columns_named
+
+_NULL_FOR_NO_ROWS = (exp.Sum, exp.Min, exp.Max, exp.Avg, exp.First, exp.Last)
+
+
+class PivotStep(Step):
+    """Turns rows into columns: one row for each group, and a column for each listed value."""
+
+    type = "pivot"
+
+    group_by: ListOf[str] = Field([], description="The columns to group by. They become the key.")
+    pivot_column: str = Field(description="The column whose values become columns.")
+    values: ListOf[LiteralValue] | ByName[LiteralValue] = Field(
+        description="Those values; or new column → value, to name them otherwise."
+    )
+    aggregate: ByName[Expression] | Expression = Field(
+        description="What a cell holds: one expression, or a mapping like an aggregate step's "
+        "`aggregates`."
+    )
+    order_by: ListOf[str] = Field(
+        [], description="The order for `first` and `last`; ties break by the key."
+    )
+    unlisted: Literal["warn", "fail", "ignore"] = Field(
+        "warn", description="For rows whose value is not in `values`, and so is in no cell."
+    )
+
+    def apply(self, rows: Relation, context: Context) -> Output:
+        groups = columns_named(rows, self.group_by, "group_by")
+        with located("pivot_column"):
+            pivot = rows.column(self.pivot_column)
+            if pivot in groups:
+                raise ModelError(f"'{pivot.name}' cannot be in both `pivot_column` and `group_by`.")
+        with located("order_by"):
+            context.ordering(self.order_by, rows)
+        with located("values"):
+            tests = self._tests(pivot, context)
+        aggregates = self._aggregates(rows, [*groups, pivot], context)
+
+        # First a row for each cell, whose columns get names that no input column has.
+        inner = {name: f"{max(rows.names, key=len)} {i}" for i, name in enumerate(aggregates)}
+        cells = summaries.grouped(
+            rows, [*groups, pivot], {inner[name]: node for name, node in aggregates.items()}
+        )
+        empty = {name: _for_no_rows(node, rows, context) for name, node in aggregates.items()}
+        items = [
+            sql.named(
+                _cell(test, sql.column(inner[name]), empty[name]),
+                heading if len(aggregates) == 1 else f"{heading}_{name}",
+            )
+            for heading, test in tests
+            for name in aggregates
+        ]
+        query = sql.select([*(column.ref() for column in groups), *items], cells)
+        guards = [] if self.unlisted == "ignore" else [self._guard(rows, pivot, tests)]
+        key = tuple(column.name for column in groups)
+        return Output(summaries.group_by(query, groups), key, nullable_key=True, guards=guards)
+
+    def _tests(self, pivot: Column, context: Context) -> list[tuple[str, sql.Node]]:
+        """Each heading, with the condition for the rows that belong under it."""
+        headed: list[tuple[str, Value | None]] = (
+            list(self.values.items())
+            if isinstance(self.values, dict)
+            else [(value.text if value else "NULL", value) for value in self.values]
+        )
+        if not headed or not all(heading for heading, _ in headed):
+            raise ModelError(
+                "List at least one value. Empty text cannot name a column: write {Blank: ''}."
+            )
+        return [
+            (heading, sql.same(pivot.ref(), context.literal(value, pivot.type)))
+            for heading, value in headed
+        ]
+
+    def _aggregates(
+        self, rows: Relation, groups: list[Column], context: Context
+    ) -> dict[str, sql.Node]:
+        with located("aggregate"):
+            given = self.aggregate
+            if not isinstance(given, dict):
+                if (function := given.strip().lower()) in summaries.BARE:
+                    raise ModelError(f"Say which column, as in {{Amount: {function}}}.")
+                given = {"cell": given}
+            if not given:
+                raise ModelError("Give at least one aggregate.")
+            nodes = {}
+            for name, text in given.items():
+                with located(name):
+                    nodes[name] = summaries.of(name, text, rows, groups, self.order_by, context)
+            return nodes
+
+    def _guard(self, rows: Relation, pivot: Column, tests: list[tuple[str, sql.Node]]) -> Guard:
+        listed = exp.Case(
+            ifs=[exp.If(this=test.copy(), true=exp.false()) for _, test in tests],
+            default=exp.true(),
+        )
+        return Guard(
+            f"Some values of '{pivot.name}' are not in `values`, so no column holds their rows",
+            rows.select([pivot.name], listed).distinct(),
+            "List them, or set `unlisted: ignore`.",
+            "error" if self.unlisted == "fail" else "warning",
+            at=("values",),
+        )
+
+
+def _for_no_rows(aggregate: sql.Node, rows: Relation, context: Context) -> sql.Node | None:
+    """What a cell without rows holds, such as a count's 0; None for NULL."""
+    if isinstance(aggregate, _NULL_FOR_NO_ROWS):
+        return None
+    if isinstance(aggregate, exp.Count):
+        return sql.literal(0)
+    query = summaries.group_by(rows.select([aggregate.copy()], exp.false()), [])
+    try:
+        context.columns_of(query)
+    except ModelError:  # It reads a grouped column, which has no value without a row.
+        return None
+    return exp.Subquery(this=query)
+
+
+def _cell(test: sql.Node, value: sql.Node, empty: sql.Node | None) -> sql.Node:
+    cell = sql.template("max(CASE WHEN :test THEN :value END)", test=test, value=value)
+    if empty is None:
+        return cell
+    return sql.template(
+        "CASE WHEN bool_or(:test) THEN :cell ELSE :empty END", test=test, cell=cell, empty=empty
+    )
