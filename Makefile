@@ -2,6 +2,7 @@ PYTHON ?= python3
 DIST ?= dist
 BIN := .venv/bin
 MEMBERS := core $(patsubst %/pyproject.toml,%,$(wildcard $(addsuffix /*/pyproject.toml,connectors plugins steps)))
+EXTRAS := mysql,odbc,postgres
 INSTALLED := .venv/installed
 DEMO := --model docs/examples/trading
 
@@ -44,5 +45,5 @@ $(BIN)/uv:
 
 $(INSTALLED): $(BIN)/uv constraints.txt pyproject.toml $(addsuffix /pyproject.toml,$(MEMBERS))
 	$(BIN)/uv pip install -q --python $(BIN)/python --compile-bytecode -c constraints.txt \
-		--group dev -e . $(addprefix -e ,$(MEMBERS))
+		--group dev -e '.[$(EXTRAS)]' $(addprefix -e ,$(MEMBERS))
 	@touch $@
