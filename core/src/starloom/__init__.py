@@ -1,6 +1,6 @@
 """Starloom: from business data to a report-ready warehouse, with one model file.
 
-These names, with `starloom.sql` and `starloom.batches`, are the public API. Each is imported on
+These names, with the modules `sql`, `batches` and `names`, are the public API. Each is imported on
 first use, so that the command line starts quickly.
 """
 

@@ -8,6 +8,8 @@ from collections.abc import Iterable
 
 from starloom.errors import ModelError
 
+__all__ = ["counted", "find", "fold", "listed", "resolve", "suggest"]
+
 _MOST_LISTED = 12
 
 

@@ -97,15 +97,15 @@ class DerivedColumns:
     def _calculate(self, name: str, visible: Relation) -> tuple[Node, Column]:
         calculation, scope, rows = self._step.calculations[name], self._scope, self._layers.rows
         if isinstance(calculation, Calculation):
-            node = calculation.build(visible, scope)
+            root = exp.Paren(this=calculation.build(visible, scope))
+            decimals.keep_all_places(root, lambda part: scope.type_of(part, rows))
+            node = root.this
             if calculation.reach != "row":
                 scope.reads.other_rows(f"the calculation '{name}'")
         else:
             node = scope.expression(calculation, visible)
         refuse_other_grains(node)
-        root = exp.Paren(this=node)
-        decimals.keep_all_places(root, lambda part: scope.type_of(part, rows))
-        (bound,) = scope.binder.bind(rows.select([root]))
+        (bound,) = scope.binder.bind(rows.select([node.copy()]))
         secret = {names.fold(column.name) for column in rows.columns if column.sensitive}
         return bound.settled(node), Column(name, bound.type, sensitive.copies(node, secret))
 

@@ -181,9 +181,8 @@ class Match:
         return [trees.column(name, self.own_alias) for name in dict.fromkeys(read)]
 
     def _own_values(self, rows: exp.Select) -> Node:
-        values = rows.select(*(self._own_columns() or [exp.Null()]), append=False).distinct(
-            copy=False
-        )
+        items: list[Node] = [*self._own_columns()] or [exp.Null()]
+        values = rows.select(*items, append=False).distinct(copy=False)
         return trees.aliased(values, self.own_alias)
 
     def _matches(self, rows: exp.Select, items: Iterable[Node]) -> exp.Select:

@@ -10,7 +10,7 @@ from datetime import datetime
 from sqlglot import exp
 
 from starloom import names
-from starloom.compile import ties
+from starloom.compile import decimals, ties
 from starloom.compile.binder import Binder
 from starloom.compile.conditions import Typed, compare
 from starloom.compile.plan import HISTORY
@@ -106,6 +106,8 @@ class Scope:
             t.name == rows.table.name for t in root.find_all(exp.Table)
         ):
             self.reads.other_rows("a window or subquery")
+        if not sides:
+            decimals.keep_all_places(root, lambda part: self.type_of(part, rows))
         ties.break_ties(root, rows, self.ordering(order_by, rows) if order_by else [])
         tree: Node = root.this.pop()
         return tree

@@ -14,6 +14,8 @@ _KEEPS_THE_VALUE = (
     exp.DPipe, exp.Concat, exp.ConcatWs, exp.Min, exp.Max, exp.First, exp.Last, exp.AnyValue,
     exp.GroupConcat, exp.ArrayAgg, exp.Order, exp.Distinct, exp.Filter, exp.IgnoreNulls, exp.Window,
     exp.Lag, exp.Lead, exp.FirstValue, exp.LastValue, exp.Case, exp.If, exp.Greatest, exp.Least,
+    exp.Replace, exp.RegexpReplace, exp.Pad, exp.AtTimeZone, exp.Explode, exp.JSONExtract,
+    exp.JSONExtractScalar, exp.Array,
 )  # fmt: skip
 
 

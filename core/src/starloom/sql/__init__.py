@@ -2,6 +2,7 @@
 
 from starloom.sql.arithmetic import divide
 from starloom.sql.casts import Conversion, convert
+from starloom.sql.exact_json import unwrap_json, unwrap_text, wrap_numbers
 from starloom.sql.trees import (
     Node,
     aliased,
@@ -35,4 +36,7 @@ __all__ = [
     "select",
     "sql_type",
     "template",
+    "unwrap_json",
+    "unwrap_text",
+    "wrap_numbers",
 ]

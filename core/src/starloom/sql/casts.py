@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from sqlglot import exp
 
 from starloom.datatypes import TEXT, DataType
+from starloom.sql.exact_json import unwrap_text, wrap_numbers
 from starloom.sql.trees import Node, cast, sql_type, template
 
 _DAY = r"\d{4}-\d\d-\d\d"
@@ -33,7 +34,7 @@ def convert(node: Node, source: DataType, target: DataType) -> Conversion:
     if source.kind == "null":
         return Conversion(cast(exp.Null(), target))
     if source.kind == "json" and target.kind != "text":
-        return convert(template(":json ->> '$'", json=node), TEXT, target)
+        return convert(unwrap_text(wrap_numbers(node)), TEXT, target)
     if target.kind == "text":
         text = node if source.kind == "text" else cast(node, target)
         too_long = template("length(:text) > :most", text=text, most=target.length)

@@ -70,10 +70,7 @@ def _read_ahead(
         if most > 1 and tables[source] > 1:
             spool = stack.enter_context(closing(Spool()))
             pool = pools.get(source) or pools.setdefault(source, ThreadPoolExecutor(most))
-            ahead[reader.job.name] = (
-                spool,
-                pool.submit(reader.read, lambda _, spool=spool: spool.take),
-            )  # type: ignore[misc]
+            ahead[reader.job.name] = spool, pool.submit(reader.read, spool.sink_for)
     for pool in pools.values():
         stack.callback(pool.shutdown, cancel_futures=True)
     return ahead

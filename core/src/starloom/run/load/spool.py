@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     import pyarrow as pa
 
     from starloom.run.load.extraction import Sink
+    from starloom.run.load.plan import LoadPlan
 
 
 class Spool:
@@ -19,7 +20,10 @@ class Spool:
         self._file = tempfile.TemporaryFile()  # noqa: SIM115
         self._columns: list[Column] = []
 
-    def take(self, columns: list[Column], batches: Iterator[pa.RecordBatch]) -> None:
+    def sink_for(self, plan: LoadPlan) -> Sink:
+        return self._take
+
+    def _take(self, columns: list[Column], batches: Iterator[pa.RecordBatch]) -> None:
         import pyarrow as pa
 
         self._columns = columns

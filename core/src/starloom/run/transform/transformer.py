@@ -164,10 +164,8 @@ class Transformer:
             return Outcome("nothing new")
         if not plan.is_table and not plan.steps:
             return Outcome("view", 0)
-        if not plan.is_table or plan.why_whole:
-            return self._rebuild(
-                plan, built, new, plan.why_whole if plan.is_table else "an input changed"
-            )  # type: ignore[arg-type]
+        if whole := plan.why_whole if plan.is_table else "an input changed":
+            return self._rebuild(plan, built, new, whole)
         dirty, reason = None, None
         for used in behind:
             which = f"'{used}'" if used else "its input"
