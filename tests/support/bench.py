@@ -50,11 +50,11 @@ class Bench:
 
     def fail(self, category, *pipelines, **options):
         """The text of the one error of a run that must fail, and leave the warehouse as it was."""
-        before = self._stored_bytes()
+        before = self.stored_bytes()
         result = self.project.run(*pipelines, **options)
         assert result.status == "failed", "The run succeeded."
         assert [error.category for error in result.errors] == [category], result.errors
-        assert self._stored_bytes() == before
+        assert self.stored_bytes() == before
         return str(result.errors[0])
 
     def errors(self):
@@ -84,7 +84,7 @@ class Bench:
             timeout=120,
         )
 
-    def _stored_bytes(self):
+    def stored_bytes(self):
         path = self.folder / "starloom.duckdb"
         return path.read_bytes() if path.exists() else None
 

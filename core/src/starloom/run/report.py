@@ -45,7 +45,7 @@ class RunResult:
     @property
     def stale(self) -> list[str]:
         """The pipelines that a quick or partial run left behind their inputs."""
-        return [name for name, each in self.pipelines.items() if each.status == "stale"]
+        return sorted(name for name, each in self.pipelines.items() if each.status == "stale")
 
     @property
     def exit_code(self) -> int:

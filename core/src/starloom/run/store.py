@@ -57,7 +57,7 @@ class Store:
 
     def beside(self, table: exp.Table) -> exp.Table:
         """A name for a table that is to take this one's place."""
-        return trees.table(table.db, f"{table.name} (new)")
+        return trees.table(table.db, f"{table.name} (new {next(self._numbers)})")
 
     def hold(self, query: exp.Query) -> tuple[exp.Table, int]:
         """A temporary table with the query's rows, and their number."""
@@ -68,9 +68,10 @@ class Store:
         self, table: exp.Table, query: exp.Query, instead_of: exp.Table | None = None
     ) -> int:
         """Like `create_table`, for a query that reads the table which it replaces."""
-        rows = self.create_table(self.beside(table), query)
+        new = self.beside(table)
+        rows = self.create_table(new, query)
         self.drop(instead_of or table)
-        self.rename(self.beside(table), table)
+        self.rename(new, table)
         return rows
 
     def create_index(self, table: exp.Table, columns: Sequence[str]) -> None:

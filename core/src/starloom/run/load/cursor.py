@@ -51,6 +51,7 @@ def passes(test: Test, column: Column, scope: Scope) -> Node:
 def last_value(cursor: Cursor, rows: Relation, scope: Scope) -> Node:
     """The aggregate that gives the value to save."""
     column = rows.column(cursor.column)
+    _check_lookback(cursor, column)
     if cursor.last_value is None:
         return exp.Max(this=column.ref())
     with located("cursor", "last_value"):
@@ -72,6 +73,15 @@ def as_text(value: object, finest: str | None) -> str:
             if datetime.fromisoformat(_FINER_DIGITS.sub("", finest)) == value:
                 return finest
     return format(value, "f") if isinstance(value, Decimal) else str(value)
+
+
+def _check_lookback(cursor: Cursor, column: Column) -> None:
+    if cursor.lookback is None or column.type.kind in ("text", "null"):
+        return
+    if column.type.is_moment != isinstance(lookback_of(cursor.lookback), timedelta):
+        wanted = "a time such as 2 hours" if column.type.is_moment else "a number"
+        message = f"'{column.name}' is {column.type}, so `lookback` must be {wanted}."
+        raise ModelError(message, at=("cursor", "lookback"))
 
 
 def _earlier(saved: str, lookback: str) -> str:

@@ -1,0 +1,190 @@
+"""What a run skips, patches and rebuilds, and how it catches up after a partial one."""
+
+from datetime import datetime
+
+import duckdb
+import pytest
+
+from support.memory import records
+
+LINES = {
+    "source": "s",
+    "table": "lines",
+    "key": ["order", "line"],
+    "relationships": {"orders": {"match": "order"}},
+    "steps": [
+        {"lookups": {"customer": "orders.customer", "country": "orders.customers.country"}},
+    ],
+}
+TOTALS = {
+    "from": "lines",
+    "steps": [{"type": "aggregate", "group_by": "country", "aggregates": {"amount": "sum"}}],
+}
+
+
+@pytest.fixture
+def model(bench, memory):
+    memory["customers"] = records("id country", ("a", "NZ"), ("b", "AU"))
+    memory["orders"] = records("id customer note", (1, "a", "x"), (2, "b", "x"))
+    memory["lines"] = records("order line amount", (1, 1, 10), (1, 2, 20), (2, 1, 5))
+
+    def write(**changes):
+        pipelines = {
+            "customers": {"source": "s", "table": "customers", "key": "id"},
+            "orders": {
+                "source": "s",
+                "table": "orders",
+                "key": "id",
+                "relationships": {"customers": {"match": "customer"}},
+            },
+            "lines": LINES,
+            "totals": TOTALS,
+        }
+        bench.model(sources={"s": {"type": "memory"}}, pipelines=pipelines | changes)
+
+    write()
+    bench.run()
+    return write
+
+
+def said(result, name):
+    return result.pipelines[name].detail, result.pipelines[name].rows_written
+
+
+def totals(bench):
+    return dict(bench.rows("totals"))
+
+
+def logs(bench):
+    return bench.query("SELECT table_name FROM duckdb_tables() WHERE table_name LIKE 'changes%'")
+
+
+def test_with_nothing_new_nothing_is_written(bench, model):
+    before = (bench.folder / "starloom.duckdb").stat()
+    result = bench.run()
+    assert {each.detail for each in result.pipelines.values()} == {"skipped (nothing new)"}
+    after = (bench.folder / "starloom.duckdb").stat()
+    assert (after.st_ino, after.st_mtime_ns) == (before.st_ino, before.st_mtime_ns)
+
+
+def test_an_order_that_changes_its_customer_changes_its_lines(bench, memory, model):
+    memory["orders"][0]["customer"] = "b"
+    result = bench.run()
+    assert said(result, "lines") == ("patched", 2)
+    assert said(result, "totals") == ("rebuilt (its aggregate step needs all rows)", 1)
+    assert bench.rows("lines", "customer, country") == [("b", "AU")] * 3
+    assert logs(bench) == []
+
+
+def test_a_change_two_hops_away_is_followed(bench, memory, model):
+    memory["customers"][1]["country"] = "FJ"
+    assert said(bench.run(), "lines") == ("patched", 1)
+    del memory["customers"][0]
+    assert said(bench.run(), "lines") == ("patched", 2)
+    assert totals(bench) == {"FJ": 5, None: 30}
+    memory["customers"] += records("id country", ("a", "TO"))
+    assert said(bench.run(), "lines") == ("patched", 2)
+    assert totals(bench) == {"FJ": 5, "TO": 30}
+
+
+def test_a_change_that_alters_no_row_goes_no_further(bench, memory, model):
+    memory["orders"][0]["note"] = "y"
+    result = bench.run()
+    assert said(result, "lines") == ("patched", 0)
+    assert result.pipelines["totals"].status == "skipped"
+
+
+def test_a_rebuilt_table_passes_on_only_its_differences(bench, memory, model):
+    model(doubled={"from": "totals", "steps": [{"calculations": {"twice": "2 * amount"}}]})
+    bench.run()
+    memory["lines"][2]["amount"] = 6
+    assert said(bench.run(), "doubled") == ("patched", 1)
+    assert bench.rows("doubled") == [("AU", 6, 12), ("NZ", 30, 60)]
+
+
+def test_an_edited_step_rebuilds_its_pipeline_alone(bench, model):
+    model(lines=LINES | {"steps": [*LINES["steps"], {"filter": "amount > 0"}]})
+    result = bench.run()
+    assert said(result, "lines") == ("rebuilt (its definition changed)", 3)
+    assert result.pipelines["totals"].status == "skipped"
+
+
+def test_many_changed_rows_are_rebuilt(bench, memory, model, monkeypatch):
+    monkeypatch.setattr("starloom.run.transform.transformer._MANY_ROWS", 1)
+    memory["orders"][0]["customer"] = "b"
+    assert said(bench.run(), "lines") == ("rebuilt (2 rows are affected)", 3)
+
+
+def test_a_patch_checks_keys_and_lookups_as_a_rebuild_does(bench, memory, model):
+    relationships = {"orders": {"match": "order", "unmatched": "fail"}}
+    model(lines=LINES | {"relationships": relationships})
+    bench.run()
+    del memory["orders"][1]
+    assert "order = 2" in bench.fail("data")
+
+
+def test_quick_only_adds_and_the_next_run_catches_up(bench, memory, model):
+    memory["lines"] = records("order line amount", (1, 1, 11), (2, 1, 5), (2, 2, 7))
+    result = bench.run(quick=True)
+    assert said(result, "lines") == ("added new rows only", 1)
+    assert (result.stale, totals(bench)) == (["lines", "totals"], {"NZ": 30, "AU": 12})
+    result = bench.run()
+    assert said(result, "lines") == ("patched", 2)
+    assert (result.stale, totals(bench), logs(bench)) == ([], {"NZ": 11, "AU": 12}, [])
+
+
+def test_add_only_keeps_rows_as_they_first_were_until_a_full_run(bench, memory, model):
+    model(lines=LINES | {"update": "add_only"})
+    bench.run()
+    memory["lines"] = records("order line amount", (1, 1, 11), (2, 1, 5), (2, 2, 7))
+    assert bench.run().stale == []
+    assert totals(bench) == {"NZ": 30, "AU": 12}
+    bench.run(full=True)
+    assert totals(bench) == {"NZ": 11, "AU": 12}
+
+
+def test_a_named_pipeline_runs_with_or_without_what_it_reads(bench, memory, model):
+    memory["customers"][0]["country"] = "FJ"
+    memory["lines"][2]["amount"] = 6
+    memory.requests.clear()
+    assert bench.run("lines", dependencies=False).stale == ["totals"]
+    assert [request.table for request in memory.requests] == ["lines"]
+    assert bench.run("orders").stale == ["totals"]
+    assert bench.run("customers").stale == ["lines", "totals"]
+    assert totals(bench) == {"NZ": 30, "AU": 5}
+    assert bench.run("totals", dependencies=False).stale == ["lines", "totals"]
+    assert totals(bench) == {"NZ": 30, "AU": 6}
+    assert said(bench.run(), "lines") == ("patched", 2)
+    assert (totals(bench), logs(bench)) == ({"FJ": 30, "AU": 6}, [])
+
+
+def test_loading_and_transforming_apart(bench, memory, model):
+    for position, amount in [(0, 11), (2, 6)]:
+        memory["lines"][position]["amount"] = amount
+        assert bench.run(transform=False).stale == ["lines", "totals"]
+    assert totals(bench) == {"NZ": 30, "AU": 5}
+    memory.offline.add("main")
+    assert said(bench.run(load=False), "lines") == ("patched", 2)
+    assert totals(bench) == {"NZ": 31, "AU": 6}
+
+
+def test_a_call_that_cannot_work_says_why(bench, memory, model):
+    assert "Did you mean 'totals'?" in bench.fail("model", "total")
+    assert "nothing to do" in bench.fail("model", load=False, transform=False)
+    model(new={"source": "s", "table": "lines"}, later={"from": "new"})
+    assert "never been loaded" in bench.fail("model", "new", load=False)
+    assert "'new' has never been built" in bench.fail("model", "later", dependencies=False)
+
+
+def test_a_pipeline_that_reads_the_clock_follows_it(bench, model):
+    model(dated={"from": "lines", "steps": [{"calculations": {"day": "day(current_date)"}}]})
+    for day in (1, 2):
+        bench.run(as_of=datetime(2025, 3, day))
+        assert bench.rows("dated", "day") == [(day,)] * 3
+
+
+def test_what_was_dropped_by_hand_is_made_again(bench, model):
+    with duckdb.connect(bench.folder / "starloom.duckdb") as connection:
+        connection.execute("DROP TABLE warehouse.lines; DROP TABLE staging.orders")
+    bench.run()
+    assert bench.rows("lines", "country") == [("AU",), ("NZ",), ("NZ",)]
