@@ -83,8 +83,6 @@ class Scope:
 
     def stored_table(self, name: str | None = None) -> StoredTable | None:
         stored = self._around.stored
-        if name and names.find(name, self.model.pipelines) not in (None, self.name):
-            raise ModelError(f"The pipeline '{name}' is still in the model, and keeps its history.")
         return stored.get(names.find(name or self.name, stored) or "")
 
     def durable_table(self, columns: Sequence[Column]) -> Relation:

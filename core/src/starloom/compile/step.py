@@ -16,6 +16,7 @@ from starloom.compile.layers import Layers, Made
 from starloom.compile.scope import Scope
 from starloom.datatypes import NULL
 from starloom.errors import KeyPath, ModelError
+from starloom.plugin.durable import Durable
 from starloom.plugin.relation import Column, Guard, Relation
 from starloom.plugin.step import Step
 from starloom.sql import convert, trees
@@ -49,8 +50,8 @@ class StepCompiler:
         bound = binder.bind(output.query)
         if again := names.repeated(each.name for each in bound):
             raise ModelError(f"The step gives two columns named '{again[0]}'. Rename one.")
-        if output.durable and any(earlier.durable for earlier in layers.steps):
-            raise ModelError(f"A pipeline can have only one {step.type} step.")
+        if output.durable:
+            self._check_owns(output.durable)
         if step.reach != "row" or output.durable:
             self._scope.reads.other_rows(f"its {step.type} step")
         secret = sensitive.sensitive_names(output.query, binder)
@@ -72,6 +73,17 @@ class StepCompiler:
                 trees.named(each.settled(trees.column(each.name)), each.name) for each in bound
             ]
             layers.add("types", layers.rows.select(items), columns)
+
+    def _check_owns(self, durable: Durable) -> None:
+        type_, pipelines = self._step.type, self._scope.model.pipelines
+        if any(earlier.durable for earlier in self._layers.steps):
+            raise ModelError(f"A pipeline can have only one {type_} step.")
+        former = names.find(durable.takes_over or self._scope.name, pipelines)
+        if former and former != self._scope.name:
+            if any(step.type == type_ for step in pipelines[former].steps):
+                raise ModelError(
+                    f"'{former}' still has a {type_} step, so its table cannot be taken over."
+                )
 
     def _rename(self) -> None:
         rows, new_names = self._layers.rows, {}

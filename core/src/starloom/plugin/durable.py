@@ -50,4 +50,4 @@ class Durable:
     fill: Callable[[Workspace], Mapping[str, Any]]
     """Returns notes, as JSON, for the next run."""
     takes_over: str | None = None
-    """The name that the stored table has, if it was another pipeline's."""
+    """A former pipeline, whose stored table this one goes on with if it has none of its own."""

@@ -21,7 +21,7 @@ from starloom.sql import trees
 
 def fill(bench: Workbench, plan: PipelinePlan, durable: Durable) -> None:
     kept, store, table = bench.state.kept, bench.store, durable.table
-    earlier = names.find(durable.takes_over or plan.name, kept)
+    earlier = names.find(plan.name, kept) or names.find(durable.takes_over or plan.name, kept)
     if earlier is None:
         store.ingest(table.table, table.columns, iter([]))
     else:
@@ -37,7 +37,9 @@ def fill(bench: Workbench, plan: PipelinePlan, durable: Durable) -> None:
         ]:
             query, guards = reshaped(stored, table.columns)
             bench.enforce(guards, plan.sensitive)
-            store.replace(table.table, query, instead_of=stored.table)
+            held, _ = store.hold(query)
+            store.drop(stored.table)
+            store.create_table(table.table, trees.select(table.names, held))
     notes = durable.fill(_Workspace(bench, plan))
     kept[plan.name] = Kept([StoredColumn.of(column) for column in table.columns], dict(notes))
 

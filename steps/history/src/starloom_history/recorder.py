@@ -1,0 +1,149 @@
+"""Writes the differences between the input and the current revisions."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from datetime import UTC
+from typing import Any
+
+from sqlglot import exp
+
+from starloom import DataType, Relation, Workspace, sql
+from starloom.sql import Node, template
+from starloom_history.layout import Layout, Slot
+from starloom_history.notes import END, START, Notes
+
+_OLD, _NEW = "old", "new"
+
+
+@dataclass(frozen=True)
+class Recorder:
+    rows: Relation
+    table: Relation
+    layout: Layout
+    notes: Notes
+    tracked: Collection[str]
+    closes_deleted: bool
+
+    def fill(self, space: Workspace) -> Mapping[str, Any]:
+        notes, now = self.layout.noted(self.notes), sql.literal(space.clock)
+        given = space.hold(self.rows.select(map(_in_stored_type, self.layout.slots)))
+        revised = self._revised(space, given)
+        if revised and space.clock.astimezone(UTC) == notes.last_revision:
+            self._take_back(space, revised, now)
+            revised = self._revised(space, given)
+        if revised:
+            space.execute(self._set_end(now, _is_open(), revised))
+            notes.last_revision = space.clock.astimezone(UTC)
+        if written := _unless_empty(space, self._to_write(given, now)):
+            space.execute(self._delete(_is_open(), written))
+            columns = [sql.identifier(name) for name in self.table.names]
+            target = exp.Schema(this=self.table.table.copy(), expressions=columns)
+            space.execute(exp.Insert(this=target, expression=sql.select(self.table.names, written)))
+        return notes.model_dump(mode="json")
+
+    def _revised(self, space: Workspace, given: exp.Table) -> exp.Table | None:
+        """The keys that are new, gone, or differ in a tracked column."""
+        changes = [_is_changed(s) for s in self.layout.slots if s.given.name in self.tracked]
+        query: exp.Query = self._beside_current(
+            [sql.column(name, _NEW) for name in self.rows.key], given, changes
+        )
+        if self.closes_deleted:
+            absent = exp.Not(this=self._is_among(given))
+            gone = self._select(self.rows.key, sql.all_of([_is_open(), absent]))
+            query = exp.union(query, gone, distinct=False, copy=False)
+        return _unless_empty(space, query)
+
+    def _take_back(self, space: Workspace, keys: exp.Table, now: Node) -> None:
+        """Undo what an earlier run with the same clock recorded for these keys."""
+        space.execute(self._delete(exp.EQ(this=sql.column(START), expression=now.copy()), keys))
+        ended_now = exp.EQ(this=sql.column(END), expression=now.copy())
+        space.execute(self._set_end(exp.Null(), ended_now, keys))
+
+    def _to_write(self, given: exp.Table, now: Node) -> exp.Select:
+        """New revisions, and those that are to overwrite a current one."""
+        slots = self.layout.slots
+        start = template("coalesce(:start, :now)", start=sql.column(START, _OLD), now=now)
+        items = [
+            *(slot.stored.ref(_NEW) for slot in slots),
+            *(column.ref(_OLD) for column in self.layout.removed),
+            sql.named(start, START),
+            sql.column(END, _OLD),
+        ]
+        return self._beside_current(items, given, list(map(_differs, slots)))
+
+    def _beside_current(self, items: list[Node], given: exp.Table, tests: list[Node]) -> exp.Select:
+        """The input rows that have no current revision, or meet one of the tests against it."""
+        is_new = template(":start IS NULL", start=sql.column(START, _OLD))
+        current = sql.aliased(self._select(self.table.names, _is_open()), _OLD)
+        query = sql.select(items, sql.aliased(given.copy(), _NEW), sql.any_of([is_new, *tests]))
+        return query.join(exp.Join(this=current, side="LEFT", on=self._same_key(_NEW, _OLD)))
+
+    def _select(self, names: Collection[str], where: Node) -> exp.Select:
+        return sql.select(names, self.table.table.copy(), where)
+
+    def _delete(self, which: Node, keys: exp.Table) -> exp.Delete:
+        where = exp.Where(this=sql.all_of([which, self._is_among(keys)]))
+        return exp.Delete(this=self.table.table.copy(), where=where)
+
+    def _set_end(self, end: Node, which: Node, keys: exp.Table) -> exp.Update:
+        return exp.Update(
+            this=self.table.table.copy(),
+            expressions=[exp.EQ(this=sql.column(END), expression=end.copy())],
+            where=exp.Where(this=sql.all_of([which, self._is_among(keys)])),
+        )
+
+    def _is_among(self, keys: exp.Table) -> Node:
+        same = self._same_key(self.table.table.name, keys.name)
+        return exp.Exists(this=sql.select([exp.Null()], keys.copy(), same))
+
+    def _same_key(self, left: str, right: str) -> Node:
+        equal = exp.NullSafeEQ if self.rows.nullable_key else exp.EQ
+        return sql.all_of(
+            equal(this=sql.column(name, left), expression=sql.column(name, right))
+            for name in self.rows.key
+        )
+
+
+def _unless_empty(space: Workspace, query: exp.Query) -> exp.Table | None:
+    held = space.hold(query)
+    return held if space.rows(sql.select([sql.literal(1)], held.copy()).limit(1)) else None
+
+
+def _is_open() -> Node:
+    return template(":until IS NULL", until=sql.column(END))
+
+
+def _in_stored_type(slot: Slot) -> Node:
+    return sql.named(sql.cast(slot.given.ref(), slot.stored.type), slot.stored.name)
+
+
+def _differs(slot: Slot) -> Node:
+    old, new = slot.stored.ref(_OLD), slot.stored.ref(_NEW)
+    if slot.stored.type.kind == "json":  # Not every engine compares JSON.
+        return exp.NullSafeNEQ(
+            this=sql.cast(old, DataType("text")), expression=sql.cast(new, DataType("text"))
+        )
+    return exp.NullSafeNEQ(this=old, expression=new)
+
+
+def _is_changed(slot: Slot) -> Node:
+    """Whether the value differs for another reason than that its column is new, or now text."""
+    old, new, tests = slot.stored.ref(_OLD), slot.stored.ref(_NEW), [_differs(slot)]
+    if slot.is_new:
+        tests.append(template(":old IS NOT NULL", old=old))
+    if slot.stored.type.kind == "text" and slot.was.kind not in ("text", "null", "json"):
+        tests.append(template("NOT coalesce(:same, FALSE)", same=_is_respelt(old, new, slot)))
+    return sql.all_of(tests)
+
+
+def _is_respelt(old: Node, new: Node, slot: Slot) -> Node:
+    """`1.5` for 1.50; but `0041` is not 41, as it was never read as a number."""
+    before, after = (sql.convert(side, slot.stored.type, slot.was) for side in (old, new))
+    tests: list[Node] = [exp.EQ(this=before.value, expression=after.value)]
+    if after.lost:
+        tests.append(template("NOT :lost", lost=after.lost))
+    if slot.was.is_number:
+        tests.append(template(r"NOT regexp_matches(:new, '^[+-]?0\d')", new=new))
+    return sql.all_of(tests)

@@ -1,0 +1,156 @@
+"""The history step."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from datetime import datetime
+from typing import Literal, Self
+
+from pydantic import Field, model_validator
+
+from starloom import (
+    Context,
+    Durable,
+    ListOf,
+    ModelError,
+    Output,
+    Relation,
+    Step,
+    StoredTable,
+    located,
+    names,
+)
+from starloom_history import modes
+from starloom_history.layout import Layout, or_clear
+from starloom_history.notes import Mode, Notes
+from starloom_history.recorder import Recorder
+
+
+class HistoryStep(Step):
+    """Keeps every revision of each row."""
+
+    type = "history"
+
+    mode: Mode = Field(
+        "scd2",
+        description=(
+            "`scd2` gives a row for each revision, `snapshot` one for each day, and `compensating` "
+            "also a row that cancels each closed revision."
+        ),
+    )
+    track: ListOf[str] | None = Field(
+        None, description="The columns whose changes open a revision; by default all."
+    )
+    ignore: ListOf[str] = Field([], description="In place of `track`: those whose changes do not.")
+    measures: ListOf[str] = Field(
+        [], description="For `compensating`: the numbers to negate. They are always tracked."
+    )
+    deleted: Literal["close", "keep"] = Field(
+        "close", description="A row that leaves the input: `close` its revision, or `keep` it open."
+    )
+    renamed_from: str | None = Field(
+        None, description="The pipeline whose history this one takes over."
+    )
+
+    @model_validator(mode="after")
+    def _fits_together(self) -> Self:
+        if self.track is not None and self.ignore:
+            raise ValueError("A history step has either `track` or `ignore`.")
+        if self.mode == "compensating" and not self.measures:
+            raise ValueError("`mode: compensating` needs `measures`: the numbers to negate.")
+        if self.mode != "compensating" and self.measures:
+            raise ValueError("`measures` needs `mode: compensating`.")
+        return self
+
+    def apply(self, rows: Relation, context: Context) -> Output:
+        self._check_input(rows)
+        measures = self._measures(rows)
+        tracked = {*self._tracked(rows), *measures} - set(rows.key)
+        stored = self._stored(context)
+        notes = Notes(mode=self.mode, key=list(rows.key))
+        if stored:
+            notes = Notes.model_validate(stored.notes)
+            self._check_continues(stored, notes, rows, context.clock)
+        layout = Layout.of(rows, stored, notes)
+        table, shown = context.durable_table(layout.columns), [s.stored for s in layout.slots]
+        if self.mode == "snapshot":
+            output = modes.snapshot(table, shown, rows.key, context.clock.date())
+        elif self.mode == "compensating":
+            output = modes.compensating(table, shown, rows.key, measures)
+        else:
+            output = modes.scd2(table, shown, rows.key)
+        recorder = Recorder(rows, table, layout, notes, tracked, self.deleted == "close")
+        durable = Durable(table, recorder.fill, self.renamed_from)
+        return replace(output, nullable_key=rows.nullable_key, durable=durable)
+
+    def _check_input(self, rows: Relation) -> None:
+        if not (rows.key and rows.unique):
+            raise ModelError(
+                "History needs a key that identifies each row. Set `key` before this step"
+                + (", and remove `unique_key: false`." if rows.key else ".")
+            )
+        for name in modes.RESERVED[self.mode]:
+            if taken := rows.find(name):
+                raise ModelError(
+                    f"History has a column '{taken.name}' of its own. Rename or drop the input's "
+                    "in an earlier step."
+                )
+
+    def _tracked(self, rows: Relation) -> list[str]:
+        if self.track is not None:
+            return _named(rows, self.track, "track")
+        ignored = _named(rows, self.ignore, "ignore")
+        return [name for name in rows.names if name not in ignored]
+
+    def _measures(self, rows: Relation) -> list[str]:
+        measures = _named(rows, self.measures, "measures")
+        for position, name in enumerate(measures):
+            type_ = rows.column(name).type
+            with located("measures", position):
+                if not type_.is_number and type_.kind != "null":
+                    raise ModelError(f"A measure must be a number, but '{name}' is {type_}.")
+                if name in rows.key:
+                    raise ModelError(f"'{name}' is part of the key, and so cannot be a measure.")
+                if names.find(name, self.ignore):
+                    raise ModelError(f"'{name}' is a measure, and so cannot be in `ignore`.")
+        return measures
+
+    def _stored(self, context: Context) -> StoredTable | None:
+        own = context.stored_table()
+        former = context.stored_table(self.renamed_from) if self.renamed_from else None
+        if own and former and own != former:
+            raise ModelError(
+                f"Both '{former.name}' and '{own.name}' have history. Remove `renamed_from`, or "
+                f"give up the newer with `starloom history clear '{own.name}'`.",
+                at=("renamed_from",),
+            )
+        return own or former
+
+    def _check_continues(
+        self, stored: StoredTable, notes: Notes, rows: Relation, clock: datetime
+    ) -> None:
+        if notes.mode != self.mode:
+            raise ModelError(
+                f"The history has the mode {notes.mode}, not {self.mode}. Set `mode: {notes.mode}`"
+                f". {or_clear(stored)}",
+                at=("mode",),
+            )
+        if set(map(names.fold, notes.key)) != set(map(names.fold, rows.key)):
+            raise ModelError(
+                f"The history has the key {names.listed(notes.key)}, but its input now has "
+                f"{names.listed(rows.key)}. Give it that key again. {or_clear(stored)}"
+            )
+        if notes.last_revision and clock < notes.last_revision:
+            last = notes.last_revision.astimezone(clock.tzinfo)
+            raise ModelError(
+                f"The clock, {clock}, is before the history's last revision, {last}. Run with an "
+                "--as-of that is no earlier."
+            )
+
+
+def _named(rows: Relation, given: list[str], option: str) -> list[str]:
+    found = []
+    for position, name in enumerate(given):
+        with located(option, position):
+            found.append(rows.column(name).name)
+    return found
