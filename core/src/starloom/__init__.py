@@ -1,7 +1,7 @@
 """Starloom: from business data to a report-ready warehouse, with one model file.
 
-These names, with the modules `sql`, `batches` and `names`, are the public API. Each is imported on
-first use, so that the command line starts quickly.
+These names, with the modules `sql`, `batches`, `names` and `console`, are the public API. Each is
+imported on first use, so that the command line starts quickly.
 """
 
 from importlib import import_module
