@@ -113,6 +113,7 @@ def test_longer_rows_are_bad_and_do_not_make_the_header_a_title(content, names, 
         ("a,b\nkg,m\n1,2\n3,4\n", "`header: [1, 2]`"),
         ("1,Ann\n2,Bob\n", "`header: false`"),
         ("Our staff\nname,city\nAnn,Rome\n", "Set `header`"),
+        ("see,,this\n,and,that\nor,,so\nid,n,m\na,1,2\nb,3,4\nc,5,6\n", "Row 4 was taken"),
     ],
 )
 def test_a_doubtful_header_gets_a_warning(content, warning):

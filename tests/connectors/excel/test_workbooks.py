@@ -146,7 +146,7 @@ def test_many_sheets_and_workbooks_are_one_table(bench):
         Hidden={"table": "*", "options": {"hidden_sheets": True, "path": "in/1*.xlsx"}},
         Named="Old",
     )
-    assert bench.rows() == [
+    assert bench.rows(columns="_file, _sheet, _row, id") == [
         ("10.xlsx", "Feb", 2, 11), ("10.xlsx", "Jan", 2, 10),
         ("20.xlsx", "Feb", 2, 21), ("20.xlsx", "Jan", 2, 20),
     ]  # fmt: skip

@@ -63,7 +63,7 @@ def test_a_bad_line_is_a_bad_row(bench):
     bench.table(JSON, "a.jsonl")
     assert "row 3: It is not valid JSON" in bench.fail("data")
     load_all(bench, JSON, T={"table": "a.jsonl", "on_bad_row": "reject", "columns": ["_row", "a"]})
-    assert bench.rows() == [(1, "x"), (7, "y")]
+    assert bench.rows(columns="_row, a") == [(1, "x"), (7, "y")]
     assert [row for row, _ in rejects(bench)] == [3, 4, 5, 6]
 
 

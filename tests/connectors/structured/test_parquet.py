@@ -55,5 +55,6 @@ def test_only_wanted_columns_are_read(bench):
     assert bench.rows() == [("Ulm",)]
     bench.table(PARQUET, "a.parquet")
     assert "damaged" in bench.fail("data")
+    path.write_bytes(data)
     bench.table(PARQUET, "a.parquet", columns="to_citty")
     assert "Did you mean 'To_City'?" in bench.fail("model")

@@ -10,7 +10,8 @@ ORDERS = """<?xml version="1.0" encoding="ISO-8859-1"?>
   <made>today</made>
   <orders>
     <order id="0041"><total unit="EUR">1.50</total><to><city>Köln</city></to><tag>a</tag></order>
-    <order id="0042"><total>2</total><to xsi:nil="true"/><tag>b</tag><tag><![CDATA[<c>]]></tag></order>
+    <order id="0042"><total>2</total><to xsi:nil="true"/>
+      <tag>b</tag><tag><![CDATA[<c>]]></tag></order>
   </orders>
 </export>"""
 

@@ -11,6 +11,7 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 from starloom import ReadRequest, SourceError, SourceOffline
+from starloom.run.load.job import Job
 from starloom_csv.source import CsvSource
 
 from support.servers import free_port
@@ -112,6 +113,18 @@ def test_a_run_from_a_signed_url_stores_no_secret(web, bench):
     assert bench.rows() == [(1,)]
     stored = [bench.folder / "starloom.duckdb", *bench.folder.glob(".starloom/**/*.*")]
     assert not any(b"t0ken" in path.read_bytes() for path in stored)
+
+
+def test_a_renewed_signature_is_no_new_definition(web, bench):
+    def run(query):
+        source = {"type": "csv", "path": f"{web}/data/?{query}"}
+        bench.table(source, "a.csv", load="incremental", key="id")
+        bench.run()
+        return Job(bench.project._read(None), "T", NOW).definition
+
+    first = run("v=1&se=2025-03-05&sig=first")
+    assert run("v=1&se=2025-04-05&st=2025-03-05&sig=second") == first
+    assert run("v=2&se=2025-04-05&sig=second") != first
 
 
 def s3_options(port):

@@ -11,13 +11,22 @@ from typing import Any
 import pyarrow as pa
 
 from starloom import DataError
-from starloom.batches import TOP_ROWS, Header, batch_of, cells, find_header, lay_out, plain_text
+from starloom.batches import (
+    TOP_ROWS,
+    Header,
+    batch_of,
+    cells,
+    find_header,
+    lay_out,
+    limits,
+    plain_text,
+)
 from starloom_excel.areas import Area
 from starloom_excel.book import Grid, Row, put
 from starloom_excel.opening import refusing_damage
 from starloom_excel.source import ExcelSource
 
-_BATCH_ROWS = 20_000
+_BATCH_CELLS = 250_000
 _EXACT_INTEGERS = 2**53
 
 
@@ -26,7 +35,7 @@ class SheetTable:
         self, sheet: str, grid: Grid, area: Area, options: ExcelSource, warn: Callable[[str], None]
     ) -> None:
         self._sheet, self._grid, self._area, self._options = sheet, grid, area, options
-        self._warn = lambda message: warn(f"sheet {sheet}: {message}")
+        self._warn: Callable[[str], None] = lambda message: warn(f"sheet {sheet}: {message}")
         self.header = self._find_header()
         if options.range is None and (margin := self._margin()):
             self._area = replace(area, left=area.left + margin)
@@ -76,16 +85,21 @@ class SheetTable:
 
     def _batches(self) -> Iterator[pa.RecordBatch]:
         rows = self._unmerged(row for row in self._rows() if row[0] > self.header.last_row)
-        chunk = list(islice(rows, _BATCH_ROWS))
+        chunk: list[Row] = []
+        width = named = len(self.header.names)
+        for number, values in rows:
+            if len(values) > named:
+                values = values[: max(named, _extent(values))]
+                limits.check_columns(width := max(width, len(values)))
+            if chunk and len(chunk) * width >= _BATCH_CELLS:
+                yield self._batch(chunk)
+                chunk, width = [], max(named, len(values))
+            chunk.append((number, values))
         yield self._batch(chunk)
-        while chunk := list(islice(rows, _BATCH_ROWS)):
-            yield self._batch(chunk)
 
     def _batch(self, rows: list[Row]) -> pa.RecordBatch:
         names = list(self.header.names)
         columns = list(zip_longest(*(values for _, values in rows), fillvalue=""))
-        while len(columns) > len(names) and columns[-1].count("") == len(rows):
-            columns.pop()
         columns += [("",) * len(rows)] * (len(names) - len(columns))
         taken = set(map(str.lower, names))
         for position in range(len(names) + 1, len(columns) + 1):
@@ -130,7 +144,11 @@ def _filled(rows: Iterable[Row], merged: list[Area], area: Area) -> Iterator[Row
 
 
 def _extent(values: list[Any]) -> int:
-    return max((position for position, value in enumerate(values, 1) if value != ""), default=0)
+    """How many cells there are up to the last that holds more than spaces."""
+    extent = len(values)
+    while extent and isinstance(last := values[extent - 1], str) and not last.strip():
+        extent -= 1
+    return extent
 
 
 def _texts(values: list[Any], width: int) -> list[str | None]:

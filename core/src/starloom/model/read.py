@@ -187,11 +187,11 @@ class _Reader:
         return self._noting_secrets(validated(make, at, self.reading, self.findings))
 
     def _noting_secrets(self, options: Any) -> Any:
-        for _, value in walk(options) if not isinstance(options, Settings) else ():
+        for path, value in walk(options) if not isinstance(options, Settings) else ():
             if isinstance(value, SecretStr):
                 self.model.secrets.add(value.get_secret_value())
             elif isinstance(value, str):
-                self.model.secrets.add_password_of(value)
+                self.model.secrets.add_option(path, value)
         return options
 
 

@@ -1,14 +1,47 @@
-"""Keeps what came from the environment, and passwords, out of all that is shown or stored."""
+"""Keeps what came from the environment, and credentials, out of all that is shown or stored."""
 
 from __future__ import annotations
 
 import re
-from urllib.parse import quote, quote_plus, unquote, urlsplit
+from collections.abc import Iterator
+from urllib.parse import quote, quote_plus, unquote, unquote_plus
+
+from starloom.errors import KeyPath
 
 # Shorter values, such as 1 or "on", stand in too many texts by chance.
 _SHORTEST = 4
 _MASK = "***"
-_URL_PASSWORD = re.compile(r"(://[^/\s:@]*:)(?!\$\{)[^\s/]*(@)")
+
+_NAME = (
+    r"(?:\w*(?:pwd|passw(?:or)?d)|(?:client_?)?secret|(?:api|account|access)[-_]?key|tempauth"
+    r"|(?:(?:access|api|auth|private|refresh|sas|session)[-_]?)?token|sig|signature"
+    r"|x-(?:amz|goog)-(?:signature|credential|security-token))"
+)
+_URL_PASSWORD = re.compile(r"(://[^/\s:@]*:)(?!\$\{)([^\s/]*)(?=@)")
+_SETTING = re.compile(
+    rf"""(?<![\w%-])({_NAME}=|pwd\ =\ |password\ =\ )(?!\$\{{)
+    (\{{(?:[^}}]|\}}\}})*\}} | '[^']*'(?![^\s'"]) | [^;&\s'"]+)""",
+    re.IGNORECASE | re.VERBOSE,
+)
+_ENCODED_SETTING = re.compile(
+    rf"""((?:=|%3B|%20|\+){_NAME}%3D)(?!\$\{{)
+    (%7B(?:%7D%7D|(?!%7D)\S)*%7D | (?:(?!%3B)[^&\s'"])+)""",
+    re.IGNORECASE | re.VERBOSE,
+)
+# In an ODBC string, only a semicolon ends a value.
+_ODBC_SETTING = re.compile(rf"(?:^|;)\s*{_NAME}\s*=\s*([^;{{][^;]*)", re.IGNORECASE)
+_SIGNATURE = re.compile(r"[?&](?:x-\w+-)?sig(?:nature)?=", re.IGNORECASE)
+# What is issued anew with a signature, by S3, Google Cloud Storage, CloudFront and Azure.
+_TERMS = re.compile(
+    r"(?:x-(?:amz|goog)-[\w-]+|awsaccesskeyid|googleaccessid|expires|policy|key-pair-id"
+    r"|s(?:[eiprstv]|rt|pr|ip|es|dd|cid|[au]oid|k(?:oid|tid|[estv])))=.*",
+    re.IGNORECASE,
+)
+_PASSED_ON = ("storage_options", "connect_args")
+_CREDENTIAL_KEY = re.compile(
+    r"pwd|passw|passphrase|secret|cookie|credential|(?:token|key|auth|authorization)$",
+    re.IGNORECASE,
+)
 
 
 class Secrets:
@@ -16,19 +49,16 @@ class Secrets:
         self._shown_as: dict[str, str] = {}
 
     def add(self, value: str, shown_as: str = _MASK) -> None:
-        if len(value) >= _SHORTEST:
-            for spelling in (value, quote(value, safe=""), quote_plus(value), repr(value)[1:-1]):
-                self._shown_as.setdefault(spelling, shown_as)
-        self.add_password_of(value)
+        self._note(value, shown_as)
+        self._add_credentials_in(value)
 
-    def add_password_of(self, url: str) -> None:
-        try:
-            password = urlsplit(url).password if "://" in url else None
-        except ValueError:
-            return
-        if password:
-            self.add(password)
-            self.add(unquote(password))
+    def add_option(self, path: KeyPath, value: str) -> None:
+        """Notes an option that is a credential, or the credentials that stand within it."""
+        if is_credential(path):
+            self.add(value)
+            self.add(re.sub(r"^(?:Bearer|Basic|Token) ", "", value))
+        elif "://" in value or _is_passed_on(path):
+            self._add_credentials_in(value)
 
     def appear_in(self, text: str) -> bool:
         return any(value in text for value in self._shown_as)
@@ -39,8 +69,49 @@ class Secrets:
             longest_first = sorted(self._shown_as, key=len, reverse=True)
             pattern = "|".join(map(re.escape, longest_first))
             text = re.sub(pattern, lambda match: self._shown_as[match[0]], text)
-        return without_url_passwords(text)
+        return _masked(text)
+
+    def _add_credentials_in(self, text: str) -> None:
+        for credential in _credentials_in(text):
+            for spelling in (credential, unquote(credential), unquote_plus(credential)):
+                self._note(spelling, _MASK)
+
+    def _note(self, value: str, shown_as: str) -> None:
+        if len(value) >= _SHORTEST:
+            for spelling in (value, quote(value, safe=""), quote_plus(value), repr(value)[1:-1]):
+                self._shown_as.setdefault(spelling, shown_as)
+
+
+def is_credential(path: KeyPath) -> bool:
+    """Whether an option that is passed on to a library is named like a credential."""
+    return _is_passed_on(path) and any(_CREDENTIAL_KEY.search(str(key)) for key in path)
 
 
 def without_url_passwords(text: str) -> str:
-    return _URL_PASSWORD.sub(rf"\1{_MASK}\2", text)
+    """What stays the same in a URL when its password, token or signature is renewed."""
+    if "://" not in text:
+        return text
+    if _SIGNATURE.search(text):
+        address, _, query = text.partition("?")
+        text = f"{address}?{'&'.join(p for p in query.split('&') if not _TERMS.fullmatch(p))}"
+    return _masked(text)
+
+
+def _is_passed_on(path: KeyPath) -> bool:
+    return any(key in _PASSED_ON for key in path)
+
+
+def _masked(text: str) -> str:
+    for pattern in (_URL_PASSWORD, _SETTING, _ENCODED_SETTING):
+        text = pattern.sub(rf"\1{_MASK}", text)
+    return text
+
+
+def _credentials_in(text: str) -> Iterator[str]:
+    """Of a URL or a connection string, and of any that is a value in the URL's query."""
+    yield from (match[2] for match in _URL_PASSWORD.finditer(text))
+    inner = [unquote_plus(each.partition("=")[2]) for each in text.partition("?")[2].split("&")]
+    for settings in (text, *inner):
+        yield from _ODBC_SETTING.findall(settings)
+        for _, value in _SETTING.findall(settings):
+            yield value[1:-1].replace("}}", "}") if value[0] in "{'" else value

@@ -105,9 +105,22 @@ def _header_position(rows: list[_Row]) -> int:
         if not _could_be_header(header, apart) or _is_ragged(rows, position, apart):
             continue
         supported = apart or position > 1 or _heads_values(rows, position)
-        if all(_is_title(row, header, supported) for row in above):
+        are_titles = all(_is_title(row, header, supported) for row in above)
+        if are_titles or _follows_scattered_notes(rows, position):
             return position
     return 0
+
+
+def _follows_scattered_notes(rows: list[_Row], position: int) -> bool:
+    """Whether a full row of names, with columns of values below, has only rows with gaps above."""
+    header, below = rows[position], rows[position + 1 : position + 6]
+    if position < 3 or len(below) < 3 or len(set(header.filled)) < header.extent:
+        return False
+    if any(_VALUE.fullmatch(cell) for row in rows[: position + 1] for cell in row.filled):
+        return False
+    columns = zip(*(row.cells for row in below), strict=False)
+    of_values = sum(all(map(_VALUE.fullmatch, column)) for column in columns)
+    return of_values > 1 and all(len(row.filled) < header.extent for row in rows[:position])
 
 
 def _could_be_header(row: _Row, apart: bool) -> bool:
@@ -172,7 +185,8 @@ def _doubt(rows: list[_Row], position: int) -> str | None:
             f"values. If it is part of the header, set `header: [{header.number}, {second}]`; if "
             f"not, `header: {header.number}`."
         )
-    if position == 0 or set_apart or _heads_values(rows, position):
+    are_titles = all(_is_title(row, header, supported=True) for row in rows[:position])
+    if position == 0 or (are_titles and (set_apart or _heads_values(rows, position))):
         return None
     return (
         f"Row {header.number} was taken as the header, and all above as a title. Set `header` to "
