@@ -122,6 +122,11 @@ def test_a_doubtful_header_gets_a_warning(content, warning):
     assert [warning in each for each in warnings] == [True]
 
 
+def test_a_repeated_header_is_a_bad_row():
+    _, rows = split("\ufeffid,name\n1,name\n\ufeffid,name\nid,Bob\n")
+    assert rows == [["1", "name"], (3, "It repeats the header."), ["id", "Bob"]]
+
+
 def test_an_open_quote_takes_no_other_row_with_it():
     assert split('a,b\n1,"x\n2,y\n3,"z"\n4,"w')[1] == [(2, OPEN), ["2", "y"], ["3", "z"], (5, OPEN)]
 
@@ -145,6 +150,12 @@ def test_an_open_quote_takes_no_other_row_with_it():
 def test_refusals(content, options, message, block_bytes):
     with pytest.raises(DataError, match=message):
         split(content, block_bytes, **options)
+
+
+@pytest.mark.parametrize("content", [b"PK\x03\x04\x14\xff", "\n<!DOCTYPE html>\n<p>Sign in</p>"])
+def test_another_format_is_refused(content):
+    with pytest.raises(DataError, match="It is not CSV"):
+        split(content)
 
 
 @pytest.mark.parametrize(

@@ -65,6 +65,8 @@ def test_a_bad_line_is_a_bad_row(bench):
     load_all(bench, JSON, T={"table": "a.jsonl", "on_bad_row": "reject", "columns": ["_row", "a"]})
     assert bench.rows(columns="_row, a") == [(1, "x"), (7, "y")]
     assert [row for row, _ in rejects(bench)] == [3, 4, 5, 6]
+    bench.write("a.jsonl", '[\n{"a": "x"},\n{"a": "y"}\n]')
+    assert "`lines: false`" in bench.fail("data")
 
 
 def test_a_field_that_comes_late_is_loaded(bench):
@@ -81,8 +83,11 @@ def test_a_field_that_comes_late_is_loaded(bench):
         (b'{"data": []}', "date", "In its place is 'data'"),
         (b'{"a_b": 1, "a": {"b": 2}}', None, "both give the column 'a_b'"),
         (b'{"a":' * 101 + b"1" + b"}" * 101, None, "100 levels"),
+        (b'[{"a": 1},\n]', None, "comma before"),
+        (b"// Orders\n[]", None, "no comments"),
+        (b'[{"a": 1}', None, "cut short"),
     ],
-    ids=["lines", "encoding", "records", "clash", "depth"],
+    ids=["lines", "encoding", "records", "clash", "depth", "comma", "comment", "cut"],
 )
 def test_refusals(bench, content, records, message):
     bench.write("a.json", content)

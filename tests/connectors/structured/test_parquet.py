@@ -58,3 +58,19 @@ def test_only_wanted_columns_are_read(bench):
     path.write_bytes(data)
     bench.table(PARQUET, "a.parquet", columns="to_citty")
     assert "Did you mean 'To_City'?" in bench.fail("model")
+
+
+def test_partition_folders_give_columns(bench):
+    table = pa.table({"year": [2024, 2025], "city": ["Ulm/Donau", None], "n": [1, 2]})
+    pq.write_to_dataset(table, bench.folder / "out", partition_cols=["year", "city"])
+    pq.write_to_dataset(table, bench.folder / "out/_temporary", partition_cols=["year"])
+    own = {"table": "out", "options": {"file_pattern": r"year=\d\d(?P<year>\d\d)"}}
+    years = {"table": "out", "columns": "year"}
+    load_all(bench, PARQUET, T="out", Glob="out/**/*.parquet", Own=own, Years=years)
+    assert bench.rows() == bench.rows("Glob") == [(1, 2024, "Ulm/Donau"), (2, 2025, None)]
+    assert bench.rows("Own", "year") == [(24,), (25,)]
+    assert bench.rows("Years") == [(2024,), (2025,)]
+    bench.write("out/_delta_log/0.json", "{}")
+    for name in ("out", "out/year=2*/*/*"):
+        bench.table(PARQUET, name)
+        assert "Delta Lake" in bench.fail("source")

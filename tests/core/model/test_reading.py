@@ -111,6 +111,13 @@ def test_variables_come_from_the_environment_then_dotenv_then_the_default(bench,
     assert bench.rows() == [(1, "from environment", "a: [b", "plain", "${FIRST}")]
 
 
+@pytest.mark.parametrize("line", ["REGION: north", 'REGION="north', "set REGION=north"])
+def test_a_malformed_line_of_the_env_file_is_not_passed_over(bench, line):
+    bench.write(".env", f"# Settings\r\nexport A=1\r\n\r\n{line}\r\n")
+    bench.table({"type": "csv", "path": "${REGION:-south}"}, "t.csv")
+    assert bench.errors() == [".env:4: This line is not NAME=value. Is a quote left open?"]
+
+
 def test_an_unset_variable_is_named(bench):
     bench.table({"type": "csv", "path": "${STARLOOM_UNSET}"}, "t.csv")
     assert "STARLOOM_UNSET is not set" in bench.fail("model")

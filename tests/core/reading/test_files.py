@@ -174,3 +174,18 @@ def test_a_glob_of_files_as_people_keep_them(bench):
     assert "draft.csv: Its name does not match `file_pattern`" in bench.fail("source")
     bench.table(source | {"file_pattern": "(?P<sum>.)"}, "*")
     assert "both in the file and a group" in bench.fail("model")
+
+
+def test_a_link_stands_for_its_target(tmp_path):
+    (tmp_path / "real").mkdir()
+    (tmp_path / "in").mkdir()
+    target = tmp_path / "real/a.csv"
+    target.write_bytes(CONTENT)
+    (tmp_path / "in/a.csv").symlink_to(target)
+    (tmp_path / "in/year").symlink_to(target.parent)
+    (tmp_path / "in/loop").symlink_to(tmp_path / "in")
+    source = CsvSource(path=str(tmp_path / "in"))
+    [before] = source.parts("**/*.csv", NOW)
+    os.utime(target, (1, 1))
+    assert source.parts("*.csv", NOW)[0].version != before.version
+    assert [part.name for part in source.parts("y*/*.csv", NOW)] == ["year/a.csv"]

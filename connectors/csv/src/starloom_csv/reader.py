@@ -71,7 +71,7 @@ class _Body:
         count = len(row.fields)
         is_trailing = self._spare and row.fields[self._width :] == [""]
         if not (row.problem or row.is_blank or is_trailing or self._fewest <= count < self._width):
-            hint = " (`short_rows: pad` accepts that)" if count < self._width else ""
+            hint = " (see `short_rows` and `skip_footer`)" if count < self._width else ""
             row.problem = (
                 f"It has {count} field{'s' * (count != 1)}, but the table has "
                 f"{self._header.named}{hint}."

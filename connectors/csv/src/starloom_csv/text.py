@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import codecs
 import io
+import re
 from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -14,6 +15,9 @@ from starloom.batches import limits
 
 _FIRST_BLOCK_BYTES = 2**16
 _BLOCK_BYTES = 2**22
+_OTHER_FORMAT = re.compile(
+    rb"PK\x03\x04|\xd0\xcf\x11\xe0|\x1f\x8b\x08|%PDF-|PAR1\x15|\s*(?i:<!doctype html|<html[\s>])"
+)
 
 
 class Text:
@@ -90,6 +94,11 @@ class Text:
         return text
 
     def _decode(self, data: bytes) -> str:
+        if self._at_start and _OTHER_FORMAT.match(data):
+            raise DataError(
+                "It is not CSV, but a workbook, an archive, a web page or the like. Check the "
+                "source's `type`, and that the export or download worked."
+            )
         try:
             text = self._decoder.decode(data, final=not data)
         except UnicodeError as error:

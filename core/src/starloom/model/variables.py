@@ -19,15 +19,29 @@ _VARIABLE = re.compile(r"\$\$(?=\{)|\$\{(?P<name>\w+)(?::-(?P<default>[^}]*))?\}
 
 def read_variables(folder: Path, findings: Findings) -> dict[str, str]:
     """The environment, over the `.env` beside the model."""
-    stored: Mapping[str, str | None] = {}
-    if (folder / ".env").is_file():
-        from dotenv import dotenv_values
+    path = folder / ".env"
+    return (_stored_variables(path, findings) if path.is_file() else {}) | dict(os.environ)
 
-        try:
-            stored = dotenv_values(folder / ".env", interpolate=False, encoding="utf-8-sig")
-        except (UnicodeDecodeError, OSError):
-            findings.error("Cannot read the file. Save it as UTF-8.", place=Place(".env", 1))
-    return {name: value for name, value in stored.items() if value is not None} | dict(os.environ)
+
+def _stored_variables(path: Path, findings: Findings) -> dict[str, str]:
+    """A line that dotenv would pass over is an error, or a default would take its place unseen."""
+    from dotenv.parser import parse_stream
+
+    try:
+        with path.open(encoding="utf-8-sig") as file:
+            lines = list(parse_stream(file))
+    except (UnicodeDecodeError, OSError):
+        findings.error("Cannot read the file. Save it as UTF-8.", place=Place(".env", 1))
+        return {}
+    for line in lines:
+        text = line.original.string
+        if line.error or (line.key and line.value is None and not line.key.isidentifier()):
+            blank_lines = text[: len(text) - len(text.lstrip())].count("\n")
+            findings.error(
+                "This line is not NAME=value. Is a quote left open?",
+                place=Place(".env", line.original.line + blank_lines),
+            )
+    return {line.key: line.value for line in lines if line.key and line.value is not None}
 
 
 def interpolate(

@@ -212,9 +212,7 @@ def _encodable(text: str | None, kind: Kind) -> tuple[str | None, Kind]:
 
 def _strings(values: Sequence[object]) -> pa.Array:
     texts = pa.array(values, pa.large_string())
-    if (pc.max(pc.binary_length(texts)).as_py() or 0) > limits.FIELD_BYTES:
-        megabytes = limits.FIELD_BYTES // limits.MEGABYTE
-        raise DataError(f"It has a value of more than {megabytes} MB, which is the limit.")
+    limits.check_value(pc.max(pc.binary_length(texts)).as_py() or 0)
     return texts.cast(pa.string())
 
 

@@ -25,7 +25,6 @@ from starloom.reading.streams import opened, unpacked_name
 if TYPE_CHECKING:
     import pyarrow as pa
 
-_TOTAL = re.compile(r"\s*((grand )?totals?|sum|summe|gesamt|totaal|totale):?\s*", re.IGNORECASE)
 _VERSION_FIELDS = ("ETag", "etag", "md5Hash", "CRC", "LastModified", "Last-Modified", "mtime")
 
 
@@ -87,11 +86,15 @@ class FileSource(ValueOptions, Source):
         import pyarrow as pa
 
         from starloom.reading.cells import NOTES, text_cells
+        from starloom.reading.footer import watching_footers
 
         assert request.part is not None
-        groups, last = self._groups(request.part.name), None
+        groups = self._groups(request.part.name)
         with self.open(request.part.name) as file:
-            for batch in self.read_file(file, request):
+            batches = self.read_file(file, request)
+            if isinstance(self, LayoutOptions) and "skip_footer" not in self.model_fields_set:
+                batches = watching_footers(batches, request.warn)
+            for batch in batches:
                 if clash := names.repeated([*groups, *set(batch.column_names) - set(NOTES)]):
                     raise ModelError(
                         f"The column '{clash[0]}' is both in the file and a group of "
@@ -100,14 +103,7 @@ class FileSource(ValueOptions, Source):
                 for name, text in groups.items():
                     texts = pa.repeat(pa.scalar(text, pa.string()), len(batch))
                     batch = batch.append_column(name, text_cells(texts))
-                last = batch.slice(len(batch) - 1) if len(batch) else last
                 yield batch
-        has_layout = isinstance(self, LayoutOptions)
-        if last and has_layout and "skip_footer" not in self.model_fields_set and _is_total(last):
-            request.warn(
-                "Its last row looks like a total. Set `skip_footer` to 1 to leave it out, or to 0 "
-                "if it is data."
-            )
 
     def open(self, name: str) -> AbstractContextManager[BinaryIO]:
         """A file's bytes, unpacked if its name ends like `.gz` or `.zip`."""
@@ -160,13 +156,6 @@ class FileSource(ValueOptions, Source):
             f"Its name does not match `file_pattern` ({self.file_pattern}). "
             "Change the pattern, or list the file under `exclude`."
         )
-
-
-def _is_total(row: pa.RecordBatch) -> bool:
-    from starloom.reading.cells import NOTES, plain_text
-
-    texts = (plain_text(row[name])[0].as_py() for name in row.column_names if name not in NOTES)
-    return bool(_TOTAL.fullmatch(next(filter(None, texts), "")))
 
 
 def _is_named(name: str, glob: str) -> bool:

@@ -74,6 +74,11 @@ def find_header(top: Iterable[tuple[int, Sequence[str | None]]], layout: LayoutO
     return Header(distinct_names(labels), named, last_row, doubt)
 
 
+def is_value(text: str) -> bool:
+    """Whether it looks like a number, a date or a truth value, and so not like a name."""
+    return bool(_VALUE.fullmatch(text))
+
+
 def distinct_names(labels: Sequence[str], reserved: Iterable[str] = ()) -> list[str]:
     """A nameless column is `column_N`; a name that was seen before gets `_2`, `_3` and so on."""
     given = {names.fold(label) for label in labels}
@@ -116,15 +121,15 @@ def _follows_scattered_notes(rows: list[_Row], position: int) -> bool:
     header, below = rows[position], rows[position + 1 : position + 6]
     if position < 3 or len(below) < 3 or len(set(header.filled)) < header.extent:
         return False
-    if any(_VALUE.fullmatch(cell) for row in rows[: position + 1] for cell in row.filled):
+    if any(is_value(cell) for row in rows[: position + 1] for cell in row.filled):
         return False
     columns = zip(*(row.cells for row in below), strict=False)
-    of_values = sum(all(map(_VALUE.fullmatch, column)) for column in columns)
+    of_values = sum(all(map(is_value, column)) for column in columns)
     return of_values > 1 and all(len(row.filled) < header.extent for row in rows[:position])
 
 
 def _could_be_header(row: _Row, apart: bool) -> bool:
-    values = [cell for cell in row.filled if _VALUE.fullmatch(cell)]
+    values = [cell for cell in row.filled if is_value(cell)]
     if len(values) == len(row.filled) and row.cells[0]:
         return False
     counts_up = values == [str(number) for number in range(1, len(values) + 1)]
@@ -153,7 +158,7 @@ def _is_title(row: _Row, header: _Row, supported: bool) -> bool:
     if len(row.filled) == 1:
         return padded or supported or " " in first
     is_prose = row.indented and not header.indented
-    is_note = first.endswith(":") or first.startswith("#") or any(map(_VALUE.fullmatch, row.filled))
+    is_note = first.endswith(":") or first.startswith("#") or any(map(is_value, row.filled))
     is_short = 2 * len(row.filled) <= len(header.filled)
     apart = header.number > row.number + 1
     return is_prose or is_note or (is_short and supported and (padded or apart))
@@ -162,8 +167,8 @@ def _is_title(row: _Row, header: _Row, supported: bool) -> bool:
 def _heads_values(rows: list[_Row], position: int) -> bool:
     """Whether numbers or dates stand below the row's texts, or other numbers below its years."""
     return any(
-        (_VALUE.fullmatch(below) and label and not _VALUE.fullmatch(label))
-        or (_VALUE.fullmatch(below) and _PERIOD.fullmatch(label) and not _PERIOD.fullmatch(below))
+        (is_value(below) and label and not is_value(label))
+        or (is_value(below) and _PERIOD.fullmatch(label) and not _PERIOD.fullmatch(below))
         for row in rows[position + 1 : position + 6]
         for label, below in zip(rows[position].cells, row.cells, strict=False)
     )
@@ -172,7 +177,7 @@ def _heads_values(rows: list[_Row], position: int) -> bool:
 def _doubt(rows: list[_Row], position: int) -> str | None:
     header, above = rows[position], rows[position - 1]
     set_apart = header.number > above.number + 1 or len(above.cells) > above.extent
-    values = [cell for cell in header.filled if _VALUE.fullmatch(cell)]
+    values = [cell for cell in header.filled if is_value(cell)]
     if position == 0 and values and not _could_be_header(header, apart=True):
         return (
             f"Row {header.number} was taken as the header, though it holds numbers or dates. If "
@@ -195,10 +200,10 @@ def _doubt(rows: list[_Row], position: int) -> str | None:
 
 
 def _is_second_header_row(rows: list[_Row]) -> bool:
-    if len(rows) < 3 or any(map(_VALUE.fullmatch, rows[0].filled)):
+    if len(rows) < 3 or any(map(is_value, rows[0].filled)):
         return False
     columns = zip(*(row.cells for row in rows), strict=False)
-    return any(first and all(map(_VALUE.fullmatch, below)) for first, *below in columns)
+    return any(first and all(map(is_value, below)) for first, *below in columns)
 
 
 def _joined(rows: list[_Row], numbers: list[int], separator: str) -> list[str]:

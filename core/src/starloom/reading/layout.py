@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from starloom import names
 from starloom.errors import ModelError
-from starloom.reading.cells import NOTES, PROBLEM, as_cells, plain_text
+from starloom.reading.cells import NOTES, PROBLEM, as_cells, is_cells, plain_text
 from starloom.reading.header import Header
 from starloom.reading.options import LayoutOptions
 
@@ -28,6 +28,8 @@ def lay_out(
         batches = _until(batches, layout.stop_at)
     if layout.skip_footer:
         batches = _without_last(batches, layout.skip_footer)
+    if header.named > 1:
+        batches = (_refusing_headers(batch, header.names[: header.named]) for batch in batches)
     for column in layout.fill_down:
         if not (name := names.find(column, header.names)):
             hint = names.suggest(column, header.names)
@@ -58,6 +60,24 @@ def _without_blank_rows(batch: pa.RecordBatch) -> pa.RecordBatch:
         if not pc.any(blank).as_py():
             return batch
     return batch if blank is None else batch.filter(pc.invert(blank))
+
+
+def _refusing_headers(batch: pa.RecordBatch, labels: list[str]) -> pa.RecordBatch:
+    """Joined files and printed pages repeat the header, perhaps after a byte-order mark."""
+    repeats = pa.scalar(True)
+    for label in reversed(labels):
+        if not is_cells(batch[label]):
+            return batch
+        texts = plain_text(batch[label])
+        if label != labels[-1]:
+            texts = pc.utf8_trim(texts, " \ufeff")
+        repeats = pc.and_(repeats, pc.equal(texts, label))
+        if not pc.any(repeats).as_py():
+            return batch
+    known = batch[PROBLEM] if PROBLEM in batch.column_names else pa.nulls(len(batch), pa.string())
+    problems = pc.if_else(pc.fill_null(repeats, False), "It repeats the header.", known)
+    others = [name for name in batch.column_names if name != PROBLEM]
+    return batch.select(others).append_column(PROBLEM, problems)
 
 
 def _until(batches: Iterable[pa.RecordBatch], marks: list[str]) -> Iterator[pa.RecordBatch]:

@@ -18,6 +18,12 @@ def check_columns(count: int) -> None:
         raise DataError(f"It has more than {COLUMNS:,} columns, which is the limit.")
 
 
+def check_value(size: int) -> None:
+    if size > FIELD_BYTES:
+        megabytes = FIELD_BYTES // MEGABYTE
+        raise DataError(f"It has a value of more than {megabytes} MB, which is the limit.")
+
+
 def check_expansion(packed: int, unpacked: int) -> None:
     if unpacked > max(EXPANSION_ALLOWANCE, packed * EXPANSION_RATIO):
         raise DataError(

@@ -173,7 +173,10 @@ class Location:
             for name in ([glob] if glob in listed else listed)
             if fits_glob(name, glob) and (glob[0] in ".~" or not name.startswith(_NOT_DATA))
         ]
-        return {posixpath.normpath(posixpath.join(folder, name)): listed[name] for name in wanted}
+        found = {posixpath.normpath(posixpath.join(folder, name)): listed[name] for name in wanted}
+        # A listing describes a link itself, whose time stays when its target changes.
+        links = (name for name, entry in found.items() if entry.get("islink"))
+        return found | {name: target for name in links if (target := self.entry(name))}
 
     def _list(self, folder: str) -> dict[str, Entry]:
         address = self._address(folder)

@@ -48,8 +48,9 @@ def _document(file: TextIO, options: JsonSource, request: ReadRequest) -> Iterat
     try:
         document = parse_json(text)
     except JSONDecodeError as error:
-        hint = " If each line is a record, set `lines: true`." * (error.msg == "Extra data")
-        raise DataError(f"Line {error.lineno} is not valid JSON: {_fault(error)}.{hint}") from None
+        raise DataError(
+            f"Line {error.lineno} is not valid JSON: {_fault(error)}.{_hint(error)}"
+        ) from None
     except ValueError as error:
         raise DataError(f"It is not valid JSON: {error}.") from None
     del text
@@ -65,6 +66,8 @@ def _lines(file: TextIO, options: JsonSource) -> Iterator[NumberedRecord]:
             raise DataError(f"Line {number} is longer than {megabytes} MB, which is the limit.")
         if ("\0" in line or not line.isascii()) and _UNDECODED.search(line):
             raise DataError(_wrong_encoding(f"Line {number}", options))
+        if number == 1 and line.strip(_BLANK) in ("[", "{"):
+            raise DataError("It is a document of many lines, not JSON Lines. Set `lines: false`.")
         if line.strip(_BLANK):
             for record in _records_of_line(line.rstrip("\n"), options.records):
                 yield NumberedRecord(number, record)
@@ -102,6 +105,17 @@ def _fault(error: ValueError) -> str:
     if isinstance(error, JSONDecodeError):
         return f"{error.msg.removesuffix(' at')} at column {error.colno}"
     return str(error)
+
+
+def _hint(error: JSONDecodeError) -> str:
+    found = error.doc[error.pos : error.pos + 1]
+    if found in ("/", "#", "`", "'"):
+        return " JSON has no comments, code fences or single quotes."
+    if found in ("]", "}") and error.doc[: error.pos].rstrip().endswith(","):
+        return f" Remove the comma before {found}."
+    if error.msg == "Extra data":
+        return " If each line is a record, set `lines: true`."
+    return "" if found else " Is the file cut short?"
 
 
 def _wrong_encoding(subject: str, options: JsonSource) -> str:

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from starloom import DataError, ReadRequest
-from starloom.batches import parse_json, plain_text, to_json
+from starloom.batches import parse_json, plain_text, text_cells, to_json
 from starloom_structured.nested import listed
 
 _LISTS = (
@@ -74,6 +74,16 @@ def records_at(batch: pa.RecordBatch, path: str | None) -> pa.RecordBatch:
     if pa.types.is_struct(array.type):
         return pa.RecordBatch.from_arrays(array.flatten(), array.type.names)
     return pa.record_batch({"value": array})
+
+
+def with_constants(batch: pa.RecordBatch, texts: dict[str, str | None]) -> pa.RecordBatch:
+    """A column that the batch has already stays as it is."""
+    own = set(map(str.lower, batch.column_names))
+    for name, text in texts.items():
+        if name.lower() not in own:
+            column = pa.repeat(pa.scalar(text, pa.string()), len(batch))
+            batch = batch.append_column(name, text_cells(column))
+    return batch
 
 
 def _as_json(array: pa.Array) -> pa.Array:

@@ -88,13 +88,19 @@ def _events(file: BinaryIO) -> Iterator[Any]:
     guard = EntityGuard()
     parser: XMLPullParser[Element] = XMLPullParser(["start", "end"])
     block = file.read(_BLOCK_BYTES)
+    if not block:
+        raise DataError("It is empty. Get it again, or list it under `exclude`.")
     # Pasted text often has blank lines above its declaration, which XML forbids.
     block = block.lstrip() if block.lstrip().startswith(b"<?xml") else block
+    since_tag = 0
     try:
         while block:
             guard.feed(block)
             parser.feed(block)
-            yield from parser.read_events()
+            events = list(parser.read_events())
+            since_tag = 0 if events else since_tag + len(block)
+            limits.check_value(since_tag)
+            yield from events
             block = file.read(_BLOCK_BYTES)
         parser.close()
         yield from parser.read_events()

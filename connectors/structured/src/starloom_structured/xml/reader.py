@@ -58,6 +58,7 @@ class _Outline:
         self._empty = "" if options.null_values == [] else None
         self._attributes: dict[str, str] = {}
         self._children: dict[str, _Outline] = {}
+        self._taken: set[str] = set()
 
     def learn(self, element: Element) -> None:
         for tag in element.attrib:
@@ -95,9 +96,10 @@ class _Outline:
 
     def _free_name(self, tag: str) -> str:
         """Its local name; if a sibling has that, with its namespace's prefix or else a number."""
-        taken = {*self._attributes.values(), *(each.name for each in self._children.values())}
-        limits.check_columns(len(taken) + 1)
+        limits.check_columns(len(self._taken) + 1)
         name, namespaces = local_name(tag), self._options.namespaces
         prefixed = [f"{key}_{name}" for key, uri in namespaces.items() if tag == f"{{{uri}}}{name}"]
         numbered = (f"{name}_{number}" for number in count(2))
-        return next(each for each in chain([name], prefixed, numbered) if each not in taken)
+        free = next(each for each in chain([name], prefixed, numbered) if each not in self._taken)
+        self._taken.add(free)
+        return free
