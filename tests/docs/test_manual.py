@@ -59,7 +59,7 @@ def test_every_type_and_public_name_is_documented(registry):
     ] == []
 
 
-@pytest.mark.parametrize("name", ["getting-started.md", "plugins.md"])
+@pytest.mark.parametrize("name", ["getting-started.md", "plugins.md", "history.md", "checks.md"])
 def test_a_walk_through_does_what_it_says(bench, name, monkeypatch):
     """Named blocks are files, commands must succeed and print what is shown, Python must run."""
     monkeypatch.chdir(bench.folder)

@@ -42,6 +42,8 @@ def _breaking(check: Check, result: Relation, scope: Scope) -> exp.Select:
         groups = [result.column(name).name for name in check.by]
     if groups and isinstance(check.assert_, Expression):
         condition = scope.expression(check.assert_, result)
+        grouped = result.select([condition.copy()]).group_by(*map(trees.column, groups))
+        scope.require_truth(check.assert_, scope.binder.bind(grouped)[0].type)
     else:
         condition = scope.condition(check.assert_, result)
     broken = template("NOT coalesce(:condition, FALSE)", condition=condition)

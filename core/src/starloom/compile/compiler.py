@@ -86,7 +86,7 @@ class Compiler:
         model, scope = self.model, self.scope(name)
         pipeline = model.pipelines[name]
         first = self.results[model.pipeline_name(pipeline.from_)] if pipeline.from_ else staged
-        layers = Layers(self._marked_sensitive(name, first or _NO_ROWS), scope)
+        layers = Layers(self._marked_sensitive(name, first) if first else _NO_ROWS, scope)
         steps, last_guard = steps_of(name, pipeline), None
         for number, (step, label, at) in enumerate(steps, 1):
             layers.begin_step(label.partition(":")[0])
@@ -94,6 +94,8 @@ class Compiler:
                 layers.add_named(INPUT, layers.rows.select(), layers.rows.columns)
             with located(*at):
                 StepCompiler(step, layers, at, scope).compile(f"{name} ({label})")
+            if not first and number == 1:
+                layers.go_on_with(self._marked_sensitive(name, layers.rows))
             rows = layers.rows
             if rows.key and not rows.unique and pipeline.unique_key:
                 if number < len(steps):

@@ -50,7 +50,10 @@ class Layers:
         self, name: str, query: exp.Query, columns: Iterable[Column], **changes: Any
     ) -> None:
         self.step.layers[name] = query
-        rows = replace(self.rows, table=trees.table(None, name), columns=tuple(columns), **changes)
+        table = trees.table(None, name)
+        self.go_on_with(replace(self.rows, table=table, columns=tuple(columns), **changes))
+
+    def go_on_with(self, rows: Relation) -> None:
         self.step.sensitive |= {column.name for column in rows.columns if column.sensitive}
         self._follow(rows, {name: name for name in rows.names})
 

@@ -81,6 +81,10 @@ class Scope:
         self.reads.pipelines.add(name)
         return self.result_of(name)
 
+    @property
+    def stored_names(self) -> list[str]:
+        return list(self._around.stored)
+
     def stored_table(self, name: str | None = None) -> StoredTable | None:
         stored = self._around.stored
         return stored.get(names.find(name or self.name, stored) or "")
@@ -131,12 +135,19 @@ class Scope:
             node = compare(condition, column, self._operands(condition, column[1], rows, sides))
         else:
             node = self.expression(condition, rows, sides=sides)
-            if not sides and (type_ := self.type_of(node, rows)).kind not in ("boolean", "null"):
-                raise ModelError(
-                    f"A condition must be true or false, but {condition!r} is {type_}."
-                )
+            if sides:
+                related = exp.Join(this=sides.related.source(sides.related_alias), kind="CROSS")
+                query = trees.select([node.copy()], rows.source(sides.own_alias)).join(related)
+                self.require_truth(condition, self.binder.bind(query)[0].type)
+            else:
+                self.require_truth(condition, self.type_of(node, rows))
             return node
         return exp.Not(this=exp.Paren(this=node)) if condition.negated else node
+
+    def require_truth(self, condition: str, type_: DataType) -> None:
+        """An engine may take any number but zero for true."""
+        if type_.kind not in ("boolean", "null"):
+            raise ModelError(f"A condition must be true or false, but {condition!r} is {type_}.")
 
     def ordering(self, terms: Sequence[str], rows: Relation) -> list[exp.Ordered]:
         ordered = []

@@ -75,14 +75,27 @@ class StepCompiler:
             layers.add("types", layers.rows.select(items), columns)
 
     def _check_owns(self, durable: Durable) -> None:
-        type_, pipelines = self._step.type, self._scope.model.pipelines
+        type_, scope = self._step.type, self._scope
         if any(earlier.durable for earlier in self._layers.steps):
             raise ModelError(f"A pipeline can have only one {type_} step.")
-        former = names.find(durable.takes_over or self._scope.name, pipelines)
-        if former and former != self._scope.name:
-            if any(step.type == type_ for step in pipelines[former].steps):
+        if not durable.takes_over:
+            return
+        owners = [
+            name
+            for name, pipeline in scope.model.pipelines.items()
+            if name != scope.name and any(step.type == type_ for step in pipeline.steps)
+        ]
+        if former := names.find(durable.takes_over, owners):
+            raise ModelError(
+                f"'{former}' has a {type_} step of its own, so its table cannot be taken over. "
+                "Remove `renamed_from`, or that step."
+            )
+        if not (scope.stored_table() or scope.stored_table(durable.takes_over)):
+            unowned = [name for name in scope.stored_names if not names.find(name, owners)]
+            if meant := names.nearest(durable.takes_over, unowned):
                 raise ModelError(
-                    f"'{former}' still has a {type_} step, so its table cannot be taken over."
+                    f"There is no {type_} '{durable.takes_over}' to take over. "
+                    f"Did you mean '{meant}'?"
                 )
 
     def _rename(self) -> None:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from starloom import names
 from starloom.compile.plan import HISTORY
+from starloom.errors import EnvironmentFailure
 from starloom.plugin.durable import StoredTable
 from starloom.plugin.warehouse import Connection, Session
 from starloom.run.state import Kept, State, StoredColumn
@@ -27,21 +28,24 @@ class DurableTables:
     def all(self) -> list[StoredTable]:
         return list(self._state.stored_tables().values())
 
-    def get(self, name: str) -> StoredTable:
-        """Raises ModelError, with the nearest name, if there is none."""
-        return self._state.stored_tables()[names.resolve(name, self._state.kept, "history")]
-
-    def count(self, table: StoredTable) -> int:
+    def count(self, table: StoredTable) -> int | None:
+        """None if someone has dropped the table."""
         assert self._connection
-        count = trees.template("count(*)")
-        return int(
-            self._connection.rows(trees.select([count], trees.table(HISTORY, table.name)))[0][0]
-        )
+        if not self._exists(table):
+            return None
+        query = trees.select([trees.template("count(*)")], trees.table(HISTORY, table.name))
+        return int(self._connection.rows(query)[0][0])
 
     def read(self, table: StoredTable) -> pa.RecordBatchReader:
         assert self._connection
+        if not self._exists(table):
+            raise EnvironmentFailure(f"The table {HISTORY}.{table.name} is gone.")
         columns = [column.name for column in table.columns]
         return self._connection.fetch(trees.select(columns, trees.table(HISTORY, table.name)))
+
+    def _exists(self, table: StoredTable) -> bool:
+        assert self._connection
+        return bool(names.find(table.name, (n for _, n in self._connection.objects([HISTORY]))))
 
 
 class DurableTablesEditor(DurableTables):

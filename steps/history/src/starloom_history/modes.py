@@ -63,7 +63,10 @@ def snapshot(
         alias=exp.TableAlias(this=sql.identifier("starloom days"), columns=[sql.identifier(DAY)]),
     )
     day = sql.cast(sql.column(DAY, "starloom days"), DataType("date"))
-    query = table.select([*(column.ref() for column in columns), sql.named(day, DAY)])
+    query = table.select(
+        [*(column.ref() for column in columns), sql.named(day, DAY)],
+        template(":first <= :last", first=first, last=last),  # Some engines would count down.
+    )
     return Output(query.join(days, join_type="cross"), (*key, DAY), revisions=Revisions(DAY))
 
 

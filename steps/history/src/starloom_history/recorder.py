@@ -1,8 +1,11 @@
-"""Writes the differences between the input and the current revisions."""
+"""Writes the differences between the input and the current revisions.
+
+It only deletes and inserts, which every engine can do.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from datetime import UTC
 from typing import Any
@@ -27,27 +30,30 @@ class Recorder:
     closes_deleted: bool
 
     def fill(self, space: Workspace) -> Mapping[str, Any]:
-        notes, now = self.layout.noted(self.notes), sql.literal(space.clock)
-        given = space.hold(self.rows.select(map(_in_stored_type, self.layout.slots)))
-        revised = self._revised(space, given)
-        if revised and space.clock.astimezone(UTC) == notes.last_revision:
+        notes, clock = self.layout.noted(self.notes), space.clock.astimezone(UTC)
+        slots, now = self.layout.slots, sql.literal(space.clock)
+        given = space.hold(self.rows.select(map(_in_stored_type, slots)))
+        # The one comparison of all rows. What follows works on the few that differ.
+        values = [slot.stored.ref(_NEW) for slot in slots]
+        differing = space.hold(self._beside_current(values, given, list(map(_differs, slots))))
+        revised = self._revised(space, differing, given)
+        if revised and clock == notes.last_revision:
             self._take_back(space, revised, now)
-            revised = self._revised(space, given)
+            revised = self._revised(space, differing, given)
         if revised:
-            space.execute(self._set_end(now, _is_open(), revised))
-            notes.last_revision = space.clock.astimezone(UTC)
-        if written := _unless_empty(space, self._to_write(given, now)):
-            space.execute(self._delete(_is_open(), written))
-            columns = [sql.identifier(name) for name in self.table.names]
-            target = exp.Schema(this=self.table.table.copy(), expressions=columns)
-            space.execute(exp.Insert(this=target, expression=sql.select(self.table.names, written)))
+            self._set_end(space, now, _is_open(), revised)
+            notes.last_revision = clock
+        if written := _unless_empty(space, self._to_write(differing, now)):
+            self._replace(space, _is_open(), written)
         return notes.model_dump(mode="json")
 
-    def _revised(self, space: Workspace, given: exp.Table) -> exp.Table | None:
+    def _revised(
+        self, space: Workspace, differing: exp.Table, given: exp.Table
+    ) -> exp.Table | None:
         """The keys that are new, gone, or differ in a tracked column."""
         changes = [_is_changed(s) for s in self.layout.slots if s.given.name in self.tracked]
         query: exp.Query = self._beside_current(
-            [sql.column(name, _NEW) for name in self.rows.key], given, changes
+            [sql.column(name, _NEW) for name in self.rows.key], differing, changes
         )
         if self.closes_deleted:
             absent = exp.Not(this=self._is_among(given))
@@ -59,7 +65,19 @@ class Recorder:
         """Undo what an earlier run with the same clock recorded for these keys."""
         space.execute(self._delete(exp.EQ(this=sql.column(START), expression=now.copy()), keys))
         ended_now = exp.EQ(this=sql.column(END), expression=now.copy())
-        space.execute(self._set_end(exp.Null(), ended_now, keys))
+        self._set_end(space, sql.cast(exp.Null(), self.table.column(END).type), ended_now, keys)
+
+    def _set_end(self, space: Workspace, end: Node, which: Node, keys: exp.Table) -> None:
+        items = [sql.named(end.copy(), END) if name == END else name for name in self.table.names]
+        where = sql.all_of([which.copy(), self._is_among(keys)])
+        self._replace(space, which, space.hold(self._select(items, where)))
+
+    def _replace(self, space: Workspace, which: Node, rows: exp.Table) -> None:
+        """Put `rows` in the place of `which` revisions of their keys."""
+        space.execute(self._delete(which, rows))
+        columns = [sql.identifier(name) for name in self.table.names]
+        target = exp.Schema(this=self.table.table.copy(), expressions=columns)
+        space.execute(exp.Insert(this=target, expression=sql.select(self.table.names, rows.copy())))
 
     def _to_write(self, given: exp.Table, now: Node) -> exp.Select:
         """New revisions, and those that are to overwrite a current one."""
@@ -80,19 +98,12 @@ class Recorder:
         query = sql.select(items, sql.aliased(given.copy(), _NEW), sql.any_of([is_new, *tests]))
         return query.join(exp.Join(this=current, side="LEFT", on=self._same_key(_NEW, _OLD)))
 
-    def _select(self, names: Collection[str], where: Node) -> exp.Select:
-        return sql.select(names, self.table.table.copy(), where)
+    def _select(self, items: Iterable[Node | str], where: Node) -> exp.Select:
+        return sql.select(items, self.table.table.copy(), where)
 
     def _delete(self, which: Node, keys: exp.Table) -> exp.Delete:
         where = exp.Where(this=sql.all_of([which, self._is_among(keys)]))
         return exp.Delete(this=self.table.table.copy(), where=where)
-
-    def _set_end(self, end: Node, which: Node, keys: exp.Table) -> exp.Update:
-        return exp.Update(
-            this=self.table.table.copy(),
-            expressions=[exp.EQ(this=sql.column(END), expression=end.copy())],
-            where=exp.Where(this=sql.all_of([which, self._is_among(keys)])),
-        )
 
     def _is_among(self, keys: exp.Table) -> Node:
         same = self._same_key(self.table.table.name, keys.name)

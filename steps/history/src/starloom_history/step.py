@@ -66,15 +66,15 @@ class HistoryStep(Step):
         self._check_input(rows)
         measures = self._measures(rows)
         tracked = {*self._tracked(rows), *measures} - set(rows.key)
-        stored = self._stored(context)
+        stored, clock = self._stored(context), context.clock
         notes = Notes(mode=self.mode, key=list(rows.key))
         if stored:
             notes = Notes.model_validate(stored.notes)
-            self._check_continues(stored, notes, rows, context.clock)
+            self._check_continues(stored, notes, rows, clock)
         layout = Layout.of(rows, stored, notes)
         table, shown = context.durable_table(layout.columns), [s.stored for s in layout.slots]
         if self.mode == "snapshot":
-            output = modes.snapshot(table, shown, rows.key, context.clock.date())
+            output = modes.snapshot(table, shown, rows.key, clock.date())
         elif self.mode == "compensating":
             output = modes.compensating(table, shown, rows.key, measures)
         else:

@@ -1,0 +1,113 @@
+"""A history table as one Parquet file, which also holds all that is needed to go on with it."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from urllib.parse import quote
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+from pydantic import BaseModel
+
+from starloom import Column, DataError, EnvironmentFailure, ModelError, StoredTable
+from starloom_history.notes import Notes
+
+_LABEL = b"starloom.history"
+_SAFE_IN_NAMES = " ()&+,"
+
+
+class _Label(BaseModel):
+    name: str
+    columns: list[Column]
+    notes: Notes
+
+
+@dataclass(frozen=True)
+class Backup:
+    path: Path
+    table: StoredTable
+    rows: int
+
+    @classmethod
+    def open(cls, path: Path) -> Backup | None:
+        """None for a Parquet file that is no backup."""
+        with _reading(path), pq.ParquetFile(path) as file:
+            text = (file.schema_arrow.metadata or {}).get(_LABEL)
+            if text is None:
+                return None
+            label = _Label.model_validate_json(text)
+            if file.schema_arrow.names != [column.name for column in label.columns]:
+                raise ValueError("its columns have been changed")
+            notes = label.notes.model_dump(mode="json")
+            table = StoredTable(label.name, tuple(label.columns), notes)
+            return cls(path, table, file.metadata.num_rows)
+
+    def batches(self) -> Iterator[pa.RecordBatch]:
+        with _reading(self.path), pq.ParquetFile(self.path, page_checksum_verification=True) as f:
+            for batch in f.iter_batches():
+                yield batch.cast(_schema(self.table))
+
+
+def path_of(table: StoredTable, folder: Path) -> Path:
+    name = "".join(c if c.isalnum() else quote(c, safe=_SAFE_IN_NAMES) for c in table.name)
+    return folder / f"{name}.parquet"
+
+
+def write(table: StoredTable, batches: pa.RecordBatchReader, path: Path) -> int:
+    """The file appears whole, or not at all. Returns its number of rows."""
+    notes = Notes.model_validate(table.notes)
+    label = _Label(name=table.name, columns=list(table.columns), notes=notes)
+    schema = _schema(table).with_metadata({_LABEL: label.model_dump_json()})
+    partial, rows = path.with_suffix(".partial"), 0
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with partial.open("wb") as file:
+            with pq.ParquetWriter(
+                file, schema, compression="zstd", write_page_checksum=True
+            ) as out:
+                for batch in batches:
+                    out.write_batch(batch.cast(schema))
+                    rows += batch.num_rows
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(path)
+    except OSError as error:
+        raise EnvironmentFailure(f"{path} cannot be written: {error.strerror or error}.") from None
+    finally:
+        if partial.exists():
+            partial.unlink()
+    return rows
+
+
+def find(place: Path) -> dict[str, Backup]:
+    """Pipeline → its backup, in a folder or a single file."""
+    if not place.exists():
+        raise ModelError(f"There is no folder or file {place}.")
+    found: dict[str, Backup] = {}
+    paths = sorted(place.glob("*.parquet")) if place.is_dir() else [place]
+    for backup in filter(None, map(Backup.open, paths)):
+        if other := found.get(backup.table.name):
+            raise ModelError(
+                f"Both {other.path} and {backup.path} hold the history '{backup.table.name}'. "
+                "Give --from the one to restore."
+            )
+        found[backup.table.name] = backup
+    if not found:
+        raise ModelError(f"{place} holds nothing that `starloom history backup` wrote.")
+    return found
+
+
+def _schema(table: StoredTable) -> pa.Schema:
+    return pa.schema([(column.name, column.type.arrow()) for column in table.columns])
+
+
+@contextmanager
+def _reading(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except (OSError, ValueError, pa.ArrowException) as error:
+        raise DataError(f"{path} cannot be read as a backup: {str(error).strip()}") from None
