@@ -1,6 +1,7 @@
 """Writes the option tables in docs/ from the pydantic models. `make docs` runs it.
 
 A table stands between `<!-- options: source csv -->`, or a class's dotted name, and `<!-- end -->`.
+Several types of one kind may share a table: `<!-- options: calculation min, max -->`.
 """
 
 import json
@@ -26,22 +27,43 @@ SHARED = [
 ]
 
 
-def options_class(marker, registry):
-    kind, _, name = marker.rpartition(" ")
-    return registry.get(kind, name) if kind else pkgutil.resolve_name(name)
+def options_classes(marker, registry):
+    kind, _, names = marker.partition(" ")
+    if not names:
+        return [pkgutil.resolve_name(marker)]
+    return [registry.get(kind, name) for name in names.split(", ")]
 
 
-def table(form):
-    inherited = [base for base in SHARED if issubclass(form, base) and form is not base]
+def table(forms):
+    if len(forms) == 1:
+        return lines(["Option", "Default", "Meaning"], options_of(forms[0]))
+    takers = {}
+    for form in forms:
+        for option in options_of(form):
+            takers.setdefault(option, []).append(f"`{form.type}`")
     rows = [
-        f"| `{field.alias or name}` | {default_of(field)} | {meaning_of(field)} |"
+        (name, "all" if len(types) == len(forms) else ", ".join(types), *rest)
+        for (name, *rest), types in takers.items()
+    ]
+    names = [row[0] for row in rows]
+    rows.sort(key=lambda row: names.index(row[0]))
+    return lines(["Option", "Of", "Default", "Meaning"], rows)
+
+
+def lines(headings, rows):
+    return "".join(f"| {' | '.join(row)} |\n" for row in [headings, ["---"] * len(headings), *rows])
+
+
+def options_of(form):
+    inherited = [base for base in SHARED if issubclass(form, base) and form is not base]
+    return [
+        (f"`{field.alias or name}`", default_of(field), meaning_of(field))
         for name, field in form.model_fields.items()
         if not any(
             name in base.model_fields and base.model_fields[name].default == field.default
             for base in inherited
         )
     ]
-    return "\n".join(["| Option | Default | Meaning |", "| --- | --- | --- |", *rows, ""])
 
 
 def default_of(field):
@@ -65,7 +87,7 @@ def meaning_of(field):
 
 
 def refreshed(text, registry):
-    return MARKED.sub(lambda m: m[1] + table(options_class(m[2], registry)) + m[3], text)
+    return MARKED.sub(lambda m: m[1] + table(options_classes(m[2], registry)) + m[3], text)
 
 
 if __name__ == "__main__":

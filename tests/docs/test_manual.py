@@ -48,7 +48,9 @@ def test_a_page_has_current_tables_valid_models_and_working_links(page, registry
 def test_every_type_and_public_name_is_documented(registry):
     text = "".join(page.read_text() for page in PAGES)
     tabled = {
-        option_tables.options_class(m[1], registry) for m in option_tables.MARKED.findall(text)
+        form
+        for m in option_tables.MARKED.findall(text)
+        for form in option_tables.options_classes(m[1], registry)
     }
     kinds = ("source", "step", "calculation", "warehouse")
     assert [

@@ -14,9 +14,8 @@ from support.bench import Bench
 from support.repository import ROOT
 
 PAGE = (ROOT / "docs/calculations.md").read_text()
-EXAMPLES = dict(
-    re.findall(r"<!-- options: calculation (\w+) -->.*?```yaml\n(.*?)```", PAGE, re.DOTALL)
-)
+EXAMPLES = re.findall(r"```yaml\n(.*?)```", PAGE, re.DOTALL)
+TYPES = re.findall(r"\{type: (\w+),", "".join(EXAMPLES))
 
 
 def digests(*texts):
@@ -100,8 +99,8 @@ def report(tmp_path_factory):
     """Type → values, from one pipeline that has every example's calculation."""
     bench = Bench(tmp_path_factory.mktemp("examples"))
     bench.write("orders.csv", re.search(r"```csv\n(.*?)```", PAGE, re.DOTALL)[1])
-    (head,) = {text.partition("calculations:\n")[0] for text in EXAMPLES.values()}
-    entries = [text.partition("calculations:\n")[2] for text in EXAMPLES.values()]
+    (head,) = {text.partition("calculations:\n")[0] for text in EXAMPLES}
+    entries = [text.partition("calculations:\n")[2] for text in EXAMPLES]
     orders = """\
           Orders: {source: files, table: orders.csv, key: Id, types: {Extra: json}}
         sources:
@@ -110,13 +109,13 @@ def report(tmp_path_factory):
     bench.model("".join([head, "calculations:\n", *entries, textwrap.dedent(orders)]))
     bench.run()
     columns = list(zip(*bench.rows("Report"), strict=True))
-    return dict(zip(EXAMPLES, columns[7:], strict=True))
+    return dict(zip(TYPES, columns[7:], strict=True))
 
 
 def test_every_type_has_its_example():
     offered = {each.type for each in starloom_calculations.starloom_calculations()}
-    assert offered == EXAMPLES.keys() == EXPECTED.keys()
-    assert [name for name, text in EXAMPLES.items() if f"{{type: {name}," not in text] == []
+    assert offered == set(TYPES) == EXPECTED.keys()
+    assert re.findall(r"^\| `(\w+)` \| [^|]* \|$", PAGE, re.MULTILINE) == TYPES
 
 
 @pytest.mark.parametrize("name", EXPECTED)

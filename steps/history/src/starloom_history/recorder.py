@@ -91,7 +91,9 @@ class Recorder:
         ]
         return self._beside_current(items, given, list(map(_differs, slots)))
 
-    def _beside_current(self, items: list[Node], given: exp.Table, tests: list[Node]) -> exp.Select:
+    def _beside_current(
+        self, items: Iterable[Node], given: exp.Table, tests: list[Node]
+    ) -> exp.Select:
         """The input rows that have no current revision, or meet one of the tests against it."""
         is_new = template(":start IS NULL", start=sql.column(START, _OLD))
         current = sql.aliased(self._select(self.table.names, _is_open()), _OLD)

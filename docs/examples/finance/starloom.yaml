@@ -1,0 +1,99 @@
+# Two companies' ledgers, merged and converted to New Zealand dollars at the rate in force, beside
+# a budget workbook with months across. The financial year starts in July. The data is made up.
+version: 1
+name: Finance
+timezone: Pacific/Auckland
+dates: Date
+
+sources:
+  files: {type: csv, path: data}
+  budget: {type: excel, path: data/budget.xlsx}
+  calendar: {type: calendar, first: 2024-01-01, last: 2025-12-31, fiscal_start_month: 7}
+
+pipelines:
+  Date: {source: calendar, table: days}
+  Company: {source: files, table: companies.csv, key: Company}
+  Account: {source: files, table: accounts.csv, key: Account}
+  Rate: {source: files, table: rates.csv, key: [Currency, Valid From]}
+
+  NZ Ledger:
+    source: files
+    table: ledger_nz.csv
+    key: [Entry, Line]
+    steps:
+      - calculations:
+          Company: "'NZ'"
+          Amount: coalesce(Debit, 0) - coalesce(Credit, 0)
+        drop: [Debit, Credit]
+
+  AU Ledger:
+    source: files
+    table: ledger_au.csv
+    options: {date_format: "%d/%m/%Y"}
+    key: [Journal, Line]
+    steps:
+      - calculations: {Company: "'AU'"}
+
+  Ledger:
+    description: One row for each line of either ledger. Debits are positive.
+    from: NZ Ledger
+    relationships:
+      Company: {match: Company, report: true}
+      Account: {match: Account, report: true}
+      Date: {match: Posted, report: true}
+      Rate: {match: Currency, as_of: {Posted: Valid From}, unmatched: fail}
+    steps:
+      - type: union
+        with: AU Ledger
+        map: {Entry: Journal, Posted: Date, Account: GL Code, Amount: Value}
+        key: [Company, Entry, Line]
+      - lookups: {Currency: Company.Currency, Rate: Rate.Rate}
+        calculations: {Amount NZD: "round(Amount * Rate, 2)"}
+    checks:
+      Entries balance: {assert: sum(Amount) = 0, by: [Company, Entry]}
+
+  Budget:
+    description: In New Zealand dollars, with the signs of the ledger.
+    source: budget
+    table: FY2025
+    options: {stop_at: Net}
+    types: {Account: text}
+    key: Account
+    relationships:
+      Account: {match: Account, report: true}
+    steps:
+      - type: unpivot
+        columns: "20??-*"
+        pivot_column: Month
+        value_column: Budget
+        types: {Month: date}
+        drop: [Name, Year]
+
+  Actual against Budget:
+    description: A union keeps both what was not budgeted and what was not spent.
+    from: Ledger
+    relationships:
+      Account: {match: Account}
+      Date: {match: Month}
+    steps:
+      - calculations: {Month: {type: start_of_period, column: Posted, period: month}}
+      - type: union
+        with: Budget
+        key: []
+        lookups:
+          Class: Account.Class
+          Fiscal Year: Date.Fiscal Year
+          Fiscal Quarter: Date.Fiscal Quarter
+        filter: {column: Class, operator: is_any_of, value: [Income, Expense]}
+      - type: aggregate
+        group_by: [Fiscal Year, Fiscal Quarter, Class]
+        aggregates:
+          Actual: "coalesce(sum([Amount NZD]), 0)"
+          Budget: "coalesce(sum(Budget), 0)"
+        calculations:
+          Variance: Actual - Budget
+          Actual YTD:
+            type: running_total
+            column: Actual
+            partition_by: [Fiscal Year, Class]
+            order_by: Fiscal Quarter
