@@ -166,6 +166,35 @@ def test_state_does_not_move_past_rows_that_were_not_taken(tap, script):
     assert bookmarks == {"id": 0}
 
 
+def test_state_is_committed_with_the_rows_and_not_by_a_failed_run(bench, script):
+    def handed():
+        return calls(bench)[-1]["files"].get("state")
+
+    source = {"type": "singer", "command": COMMAND}
+    bench.table(source, "rows", load="incremental", checks={"Small": "id < 100"})
+    script(SCHEMA, record(id=1), state(id=1))
+    bench.run()
+    assert handed() is None
+
+    script(SCHEMA, record(id=2), state(id=2), status=1)
+    bench.fail("source")
+    script(SCHEMA, record(id=100), state(id=100))
+    bench.fail("data")
+    script(SCHEMA, record(id=2), state(id=2))
+    bench.run()
+    assert handed() == {"id": 1}
+
+    script(SCHEMA, state(id=3))
+    bench.run()
+    assert handed() == {"id": 2}
+    bench.run()
+    assert (handed(), bench.rows(columns="id")) == ({"id": 3}, [(1,), (2,)])
+
+    script(SCHEMA, record(id=2))
+    bench.run(full=True)
+    assert (handed(), bench.rows(columns="id")) == (None, [(2,)])
+
+
 def test_config_is_a_private_file_and_no_secret_is_shown_or_stored(bench, script):
     config = {"password": 'sesame"1', "db": {"dsn": "sesame-2", "port": 5432}, "full": True}
     bench.table({"type": "singer", "command": COMMAND, "config": config}, "rows")

@@ -52,8 +52,12 @@ MODEL = """
       Lengths:
         from: Track
         steps:
-          - calculations:
-              Band: case when Milliseconds < 180000 then 1 when Milliseconds < 360000 then 2 else 3 end
+          - type: classification
+            column: Band
+            rules:
+              - {when: Milliseconds < 180000, then: 1}
+              - {when: Milliseconds < 360000, then: 2}
+            otherwise: 3
           - {type: aggregate, group_by: Band, aggregates: {Tracks: count(*)}}
       Albums:
         from: Album

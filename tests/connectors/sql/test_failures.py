@@ -54,6 +54,7 @@ def test_a_function_cannot_write_either(each_postgres):
 
 
 def test_wrong_sql(target):
+    target.execute("CREATE TABLE t (id int)")
     kind, message = failure(target.source(), "SELECT nothing_here")
     assert (kind, "nothing_here" in message) == (SourceError, True)
 
@@ -70,20 +71,23 @@ def test_a_wrong_password_or_database(server):
     assert failure(SqlSource(url=url))[0] is SourceError
 
 
-def test_a_user_who_may_read_one_column(server):
+def test_a_user_who_may_read_one_column_and_a_view(bench, server):
     user, password = f"reader_{server.database.name}", "p@ss/w:rd; +%41}"
     login = "PASSWORD" if server.system == "postgresql" else "IDENTIFIED BY"
     server.execute(
-        "CREATE TABLE t (id int, salary int)",
+        "CREATE TABLE t (id int PRIMARY KEY, salary int)",
         "CREATE TABLE hidden (id int)",
+        "CREATE VIEW v AS SELECT salary FROM t",
         "INSERT INTO t VALUES (1, 2)",
         f"CREATE USER {user} {login} '{password}'",
         f"GRANT SELECT (id) ON t TO {user}",
+        f"GRANT SELECT ON v TO {user}",
     )
-    source = server.source(user=user, password=password, isolation_level="repeatable read")
-    kind, message = failure(source, "SELECT id FROM hidden")
+    login = {"user": user, "password": password, "isolation_level": "repeatable read"}
+    kind, message = failure(server.source(**login), "SELECT id FROM hidden")
     assert (kind, "denied" in message) == (SourceError, True)
-    assert next(source.read(ReadRequest("t", columns=("id",)))).to_pylist() == [{"id": 1}]
+    server.load(bench, login, T={"table": "t", "columns": "id"}, V={"table": "v"})
+    assert (bench.rows(), bench.rows("V")) == ([(1,)], [(2,)])
 
 
 def test_timeout(server):

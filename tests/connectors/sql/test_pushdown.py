@@ -40,7 +40,7 @@ def filled(target):
 def test_no_row_that_passes_is_left_out(filled):
     columns = {
         "name": (TEXTS, str, ["a", "a ", "𝄞"]),
-        "id": (map(str, range(7)), Decimal, ["2.5", "9" * 25]),
+        "id": (map(str, range(7)), Decimal, ["2.5", "9" * 12, "9" * 25]),
         "amount": (NUMBERS, Decimal, ["1.25", "1.251"]),
         "ratio": (NUMBERS, float, ["0.1"]),
         "at": (MOMENTS, datetime.fromisoformat, ["2025-03-05T08:00"]),

@@ -28,6 +28,22 @@ def test_keys_and_foreign_keys(target):
     assert line.foreign_keys == (ForeignKey(("y", "n"), "Order", ("Year", "No")),)
 
 
+def test_a_user_who_may_only_select_sees_the_keys(server):
+    user = f"reader_{server.database.name}"
+    login = "PASSWORD" if server.system == "postgresql" else "IDENTIFIED BY"
+    server.execute(
+        *ORDERS, f"CREATE USER {user} {login} 'secret'", f"GRANT SELECT ON line TO {user}"
+    )
+    line = server.source(user=user, password="secret").describe("line")
+    assert (line.key, [key.table for key in line.foreign_keys]) == (("id",), ["Order"])
+
+
+def test_tables_that_differ_in_case_alone(server):
+    server.execute("CREATE TABLE t (a int PRIMARY KEY)", 'CREATE TABLE "T" (b int PRIMARY KEY)')
+    table = server.source().describe("T")
+    assert ([column.name for column in table.columns], table.key) == (["b"], ("b",))
+
+
 def test_comments(server):
     if server.system == "mariadb":
         server.execute("CREATE TABLE t (net decimal(9,2) COMMENT 'Before tax') COMMENT 'Sales'")

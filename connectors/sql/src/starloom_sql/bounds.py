@@ -39,9 +39,12 @@ def bounds_of(text: str, column: Column, declared: DataType | None) -> Bounds | 
         return moment_bounds(text, own, meant, column.slack)
     if kinds == {"boolean"} and text.lower() in ("true", "false"):
         return (text.lower() == "true",) * 2
-    if kinds == {"binary"} and re.fullmatch("0x[0-9a-fA-F]{16}", text):
-        return (bytes.fromhex(text[2:]),) * 2
-    return None
+    return version_bounds(text) if kinds == {"binary"} else None
+
+
+def version_bounds(text: str) -> Bounds | None:
+    """For a counter of eight bytes, such as a `rowversion`."""
+    return (bytes.fromhex(text[2:]),) * 2 if re.fullmatch("0x[0-9a-fA-F]{16}", text) else None
 
 
 def float_bounds(text: str) -> Bounds | None:
@@ -80,9 +83,9 @@ def _exact(text: str, own: DataType, scales: list[int]) -> Bounds | None:
     if scales and len(text.partition(".")[2]) > min(scales):
         unit, context = Decimal(1).scaleb(-min(scales)), Context(prec=2 * MOST_DIGITS)
         low, high = (number.quantize(unit, way, context) for way in (ROUND_FLOOR, ROUND_CEILING))
-    if own.kind == "integer" and -(2**63) < low <= high < 2**63:
-        return int(low), int(high)
-    return low, high
+    if own.kind != "integer":
+        return low, high
+    return (int(low), int(high)) if -(2**63) < low <= high < 2**63 else None
 
 
 def _whole_floats(text: str) -> Bounds | None:

@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from contextlib import suppress
-from typing import Any
+from collections.abc import Sequence
 
 from starloom import ForeignKey, SourceError, TableInfo, names
 from starloom_sql.systems.base import System, TableName
@@ -26,34 +24,31 @@ def find_table(system: System, name: str) -> TableName:
 
 
 def describe(system: System, name: str) -> TableInfo:
-    table, inspector = find_table(system, name), system.inspector
+    table = find_table(system, name)
     columns = system.columns(table)
     spellings = [column.name for column in columns]
 
-    def reflected(ask: Callable[[str, str | None], Any]) -> Any:
-        with suppress(NotImplementedError):
-            return ask(table.name, table.schema)
-        return {}
-
-    def spelt(given: list[str]) -> tuple[str, ...]:
+    def spelt(given: Sequence[str]) -> tuple[str, ...]:
         return tuple(n if n in spellings else names.find(n, spellings) or n for n in given)
 
-    def related(key: dict[str, Any]) -> str:
-        schema, other = key["referred_schema"], key["referred_table"]
-        own = (None, _own_schema(system) or inspector.default_schema_name)
+    def related(other: TableName) -> str:
+        schema, own = (
+            other.schema,
+            (None, _own_schema(system) or system.inspector.default_schema_name),
+        )
         if schema is None and table.schema not in own:
-            schema = table.schema if other in system.table_names(table.schema) else None
-        return str(other if schema in own else f"{schema}.{other}")
+            schema = table.schema if other.name in system.table_names(table.schema) else None
+        return other.name if schema in own else f"{schema}.{other.name}"
 
     return TableInfo(
         name=table.name if names.find(name, [table.name]) else f"{table.schema}.{table.name}",
         columns=tuple(column.info for column in columns),
-        key=spelt(reflected(inspector.get_pk_constraint).get("constrained_columns", [])),
+        key=spelt(system.primary_key(table)),
         foreign_keys=tuple(
-            ForeignKey(spelt(key["constrained_columns"]), related(key), (*key["referred_columns"],))
-            for key in reflected(inspector.get_foreign_keys)
+            ForeignKey(spelt(key.columns), related(key.table), tuple(key.related_columns))
+            for key in system.foreign_keys(table)
         ),
-        description=reflected(inspector.get_table_comment).get("text") or None,
+        description=system.comment(table),
     )
 
 

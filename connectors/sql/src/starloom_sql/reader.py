@@ -45,6 +45,7 @@ def _batches(columns: list[Column], chunks: Iterator[Sequence[Values]]) -> Itera
         arrays = [column.convert(values) for column, values in zip(columns, chunk, strict=True)]
         return pa.RecordBatch.from_arrays(arrays, [column.name for column in columns])
 
+    no_rows: Sequence[Values] = [()] * len(columns)
     limits.check_columns(len(columns))
-    yield batch(next(chunks, None) or [()] * len(columns))
+    yield batch(next(chunks, no_rows))
     yield from map(batch, chunks)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import sqlalchemy as sa
 
@@ -15,6 +15,8 @@ from starloom_sql.pushdown import conditions
 
 if TYPE_CHECKING:
     from starloom_sql.systems.base import System
+
+Select: TypeAlias = "sa.Select[*tuple[Any, ...]]"
 
 
 @dataclass
@@ -44,7 +46,7 @@ class Rows:
         return found
 
 
-def select(system: System, rows: Rows, request: ReadRequest) -> tuple[sa.Select[Any], list[Column]]:
+def select(system: System, rows: Rows, request: ReadRequest) -> tuple[Select, list[Column]]:
     wanted = rows.wanted(request.columns)
     # Without a type, SQLAlchemy leaves the driver's values alone.
     fetched = [

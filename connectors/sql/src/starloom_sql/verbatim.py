@@ -32,7 +32,7 @@ class Verbatim(sa.TextClause):
 def _compile(element: Verbatim, compiler: SQLCompiler, **options: Any) -> str:
     # The line break ends a last comment, which would swallow what follows.
     values = [*(compiler.process(value) for value in element.values), "\n"]
-    fragments = [compiler.post_process_text(fragment) for fragment in element.fragments]
+    fragments: list[str] = [*map(compiler.post_process_text, element.fragments)]
     if compiler.positional:
         fragments = [fragment.replace("%(", _SHIELDED) for fragment in fragments]
     return "".join(fragment + value for fragment, value in zip(fragments, values, strict=True))

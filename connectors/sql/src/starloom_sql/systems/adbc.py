@@ -15,12 +15,13 @@ import sqlalchemy as sa
 from sqlalchemy.dialects.postgresql.base import PGCompiler, PGDialect
 
 from starloom_sql.failures import DriverError
+from starloom_sql.statement import Select
 
 _BATCH_BYTES = {"adbc.postgresql.batch_size_hint_bytes": str(8 * 2**20)}
 
 
 class _SettingsCompiler(PGCompiler):
-    def __init__(self, statement: sa.Select[Any]) -> None:
+    def __init__(self, statement: Select) -> None:
         self.settings: dict[str, str] = {}
         super().__init__(PGDialect(paramstyle="named"), statement)  # type: ignore[no-untyped-call]
 
@@ -33,7 +34,7 @@ class _SettingsCompiler(PGCompiler):
 def connect_like(psycopg_connection: Any) -> Any:
     """None where this driver is absent, or lacks a way to log in that psycopg has."""
     try:
-        from adbc_driver_postgresql import dbapi
+        from adbc_driver_postgresql import dbapi  # type: ignore[import-untyped]
     except ImportError:
         return None
     from psycopg.conninfo import make_conninfo
@@ -45,7 +46,7 @@ def connect_like(psycopg_connection: Any) -> Any:
 
 
 def fetch(
-    connection: Any, statement: sa.Select[Any], settings: dict[str, str], batch_rows: int
+    connection: Any, statement: Select, settings: dict[str, str], batch_rows: int
 ) -> Iterator[Sequence[pa.Array]]:
     from adbc_driver_manager import Error
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
@@ -18,7 +18,7 @@ from starloom_sql.bounds import DAY, bounds_of
 from starloom_sql.columns import Column, Sql, type_of, type_of_class
 from starloom_sql.pushdown import compared, within
 from starloom_sql.source import SqlSource
-from starloom_sql.statement import Rows
+from starloom_sql.statement import Rows, Select
 
 CONNECT_SECONDS = 30
 
@@ -34,6 +34,14 @@ warnings.filterwarnings("ignore", "Did not recognize type|Could not instantiate"
 class TableName(NamedTuple):
     schema: str | None
     name: str
+
+
+class Reference(NamedTuple):
+    """A foreign key. The related table has no schema if the database leaves that unsaid."""
+
+    columns: Sequence[str]
+    table: TableName
+    related_columns: Sequence[str]
 
 
 class System:
@@ -86,6 +94,23 @@ class System:
             replace(self.column(each["name"], each["type"]), description=each.get("comment"))
             for each in self.inspector.get_columns(table.name, table.schema)
         ]
+
+    def primary_key(self, table: TableName) -> list[str]:
+        key = _reflected(self.inspector.get_pk_constraint, table)
+        return list(key.get("constrained_columns", []))
+
+    def foreign_keys(self, table: TableName) -> list[Reference]:
+        return [
+            Reference(
+                key["constrained_columns"],
+                TableName(key["referred_schema"], key["referred_table"]),
+                key["referred_columns"],
+            )
+            for key in _reflected(self.inspector.get_foreign_keys, table)
+        ]
+
+    def comment(self, table: TableName) -> str | None:
+        return _reflected(self.inspector.get_table_comment, table).get("text") or None
 
     def column(self, name: str, reflected: sa.types.TypeEngine[Any]) -> Column:
         return self.unfamiliar(name, type_of(reflected))
@@ -151,7 +176,7 @@ class System:
         return self.connection.execute(statement, execution_options=options)
 
     def fetch(
-        self, statement: sa.Select[Any], columns: list[Column], request: ReadRequest
+        self, statement: Select, columns: list[Column], request: ReadRequest
     ) -> Iterator[Sequence[Values]]:
         """For each batch, the values of each column."""
         with self.execute(statement) as result:
@@ -177,6 +202,12 @@ class System:
         if exact is None:
             return None
         return compared(exact, test.operator, [self.bind(v.encode()) for v in test.values])
+
+
+def _reflected(ask: Callable[[str, str | None], Any], table: TableName) -> Any:
+    with suppress(NotImplementedError):
+        return ask(table.name, table.schema)
+    return {}
 
 
 def _warn_of_fine_times(description: Any, columns: list[Column], request: ReadRequest) -> None:

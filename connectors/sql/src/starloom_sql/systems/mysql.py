@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from itertools import groupby
 from typing import Any
 
 import sqlalchemy as sa
@@ -12,9 +14,24 @@ from starloom import DataType
 from starloom_sql import arrays
 from starloom_sql.columns import Column, Sql, type_of
 from starloom_sql.statement import Rows
-from starloom_sql.systems.base import System
+from starloom_sql.systems.base import Reference, System, TableName
 from starloom_sql.verbatim import Verbatim
 
+# SQLAlchemy reflects by SHOW CREATE TABLE, which is denied to a user who may only select from a
+# view, or from some columns.
+_OF_TABLE = "table_schema = coalesce(:schema, database()) AND table_name = :name"
+_COLUMNS = sa.text(f"""
+    SELECT column_name, data_type, numeric_precision, numeric_scale, column_comment
+    FROM information_schema.columns WHERE {_OF_TABLE} ORDER BY ordinal_position
+""")
+_KEYS = sa.text(f"""
+    SELECT constraint_name, referenced_table_schema, referenced_table_name, column_name,
+        referenced_column_name
+    FROM information_schema.key_column_usage WHERE {_OF_TABLE} ORDER BY 1, 3, ordinal_position
+""")
+_COMMENT = sa.text(
+    f"SELECT table_comment FROM information_schema.tables WHERE {_OF_TABLE} AND table_type <> 'VIEW'"
+)
 # By the protocol's type codes, which do not tell text from bytes.
 _RESULT_TYPES: dict[int, Any] = {
     **dict.fromkeys((1, 2, 3, 8, 9), mysql.BIGINT), 4: mysql.FLOAT, 5: mysql.DOUBLE,
@@ -36,6 +53,25 @@ class MySql(System):
                 limit = sa.text("SET max_execution_time = :n")
                 self.connection.execute(limit, {"n": seconds * 1000})
         self.connection.exec_driver_sql("SET SESSION TRANSACTION READ ONLY")
+
+    def columns(self, table: TableName) -> list[Column]:
+        return [
+            replace(self.column(name, self._type(type_name, digits, scale)), description=comment)
+            for name, type_name, digits, scale, comment in self._about(table, _COLUMNS)
+        ]
+
+    def primary_key(self, table: TableName) -> list[str]:
+        return [row[3] for row in self._about(table, _KEYS) if row[0] == "PRIMARY"]
+
+    def foreign_keys(self, table: TableName) -> list[Reference]:
+        rows = [row for row in self._about(table, _KEYS) if row[2]]
+        return [
+            Reference([row[3] for row in key], TableName(*key[0][1:3]), [row[4] for row in key])
+            for key in (list(group) for _, group in groupby(rows, lambda row: row[0]))
+        ]
+
+    def comment(self, table: TableName) -> str | None:
+        return next((row[0] for row in self._about(table, _COMMENT) if row[0]), None)
 
     def column(self, name: str, reflected: sa.types.TypeEngine[Any]) -> Column:
         match reflected:
@@ -78,6 +114,14 @@ class MySql(System):
 
     def utf8(self, text: Sql) -> Sql:
         return sa.cast(_text(text), mysql.BINARY)
+
+    def _about(self, table: TableName, question: sa.TextClause) -> Sequence[Any]:
+        return self.connection.execute(question, table._asdict()).all()
+
+    def _type(self, name: str, digits: int | None, scale: int | None) -> Any:
+        known = getattr(self.connection.dialect, "ischema_names", {})
+        sizes = {"decimal": (digits, scale), "bit": (digits,)}.get(name, ())
+        return known.get(name, sa.types.NullType)(*sizes)
 
 
 def _result_type(code: Any, size: int | None) -> Any:

@@ -10,13 +10,12 @@ from decimal import Decimal
 from typing import Any
 
 import sqlalchemy as sa
-from sqlalchemy.dialects.postgresql import BYTEA
 
 from starloom import DataType, ReadRequest
 from starloom_sql.arrays import Values
 from starloom_sql.columns import ANY_DECIMAL, Column, Sql, decimal
 from starloom_sql.source import SqlSource
-from starloom_sql.statement import Rows
+from starloom_sql.statement import Rows, Select
 from starloom_sql.systems import adbc
 from starloom_sql.systems.base import System, TableName
 from starloom_sql.verbatim import Verbatim
@@ -39,6 +38,7 @@ _COLUMNS = sa.text("""
     SELECT attname, format_type(type, size), col_description(attrelid, attnum)
     FROM typed JOIN pg_type ON oid = type WHERE typtype <> 'd' ORDER BY attnum
 """)
+_COMMENT = sa.text("SELECT obj_description(CAST(CAST(:table AS text) AS regclass), 'pg_class')")
 _NATIVE = {
     "smallint": "integer", "integer": "integer", "bigint": "integer", "double precision": "float",
     "text": "text", "character varying": "text",
@@ -49,7 +49,7 @@ _SPELT = {
 }  # fmt: skip
 _BOUND_AS: dict[type, Any] = {
     str: sa.Text, int: sa.BigInteger, Decimal: sa.Numeric, float: sa.DOUBLE_PRECISION,
-    bool: sa.Boolean, date: sa.Date, bytes: BYTEA,
+    bool: sa.Boolean, date: sa.Date,
 }  # fmt: skip
 _UTC, _UTF8 = sa.text("'UTC'"), sa.text("'UTF8'")
 
@@ -74,11 +74,13 @@ class Postgres(System):
         return list(self.connection.scalars(_TABLES, {"schema": schema}))
 
     def columns(self, table: TableName) -> list[Column]:
-        name = ".".join('"' + part.replace('"', '""') + '"' for part in table if part)
         return [
             replace(_column(name, type_name), description=comment)
-            for name, type_name, comment in self.connection.execute(_COLUMNS, {"table": name})
+            for name, type_name, comment in self.connection.execute(_COLUMNS, _named(table))
         ]
+
+    def comment(self, table: TableName) -> str | None:
+        return self.connection.execute(_COMMENT, _named(table)).scalar()
 
     def rows_of_query(self, query: Verbatim) -> Rows | None:
         nothing = sa.select(sa.text("*")).select_from(query.named()).where(sa.false())
@@ -96,16 +98,17 @@ class Postgres(System):
 
     def bind(self, value: Any) -> Sql:
         """As text, which every driver passes on unchanged."""
+        if isinstance(value, bytes):
+            return sa.func.decode(self.bind(value.hex()), sa.text("'hex'"))
         is_moment = isinstance(value, datetime)
         type_ = sa.TIMESTAMP(bool(value.tzinfo)) if is_moment else _BOUND_AS[type(value)]
-        text = "\\x" + value.hex() if isinstance(value, bytes) else str(value)
-        return sa.cast(self.parameter(text), type_)
+        return sa.cast(self.parameter(str(value)), type_)
 
     def utf8(self, text: Sql) -> Sql:
         return sa.func.convert_to(text, _UTF8)
 
     def fetch(
-        self, statement: sa.Select[Any], columns: list[Column], request: ReadRequest
+        self, statement: Select, columns: list[Column], request: ReadRequest
     ) -> Iterator[Sequence[Values]]:
         is_bulk = not request.limit and not (request.query and request.query.values)
         is_psycopg = self.connection.dialect.driver == "psycopg"
@@ -119,6 +122,10 @@ class Postgres(System):
         settings = {"transaction_read_only": "on", "DateStyle": "ISO", "extra_float_digits": "3"}
         timeout = self.source.timeout
         return settings | ({"statement_timeout": f"{timeout}s"} if timeout else {})
+
+
+def _named(table: TableName) -> dict[str, str]:
+    return {"table": ".".join('"' + part.replace('"', '""') + '"' for part in table if part)}
 
 
 def _by_position(query: Verbatim, width: int) -> sa.Subquery:

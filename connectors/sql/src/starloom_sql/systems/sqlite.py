@@ -18,13 +18,20 @@ from starloom import DataType, ModelError, SourceOffline, Test
 from starloom.batches import text_cells
 from starloom_sql import arrays
 from starloom_sql.arrays import Values
-from starloom_sql.bounds import DAY, MICROSECOND, Bounds, float_bounds, moment_bounds
+from starloom_sql.bounds import (
+    DAY,
+    MICROSECOND,
+    Bounds,
+    float_bounds,
+    moment_bounds,
+    version_bounds,
+)
 from starloom_sql.columns import Column, Sql, type_of
 from starloom_sql.pushdown import compared, within
 from starloom_sql.source import SqlSource
 from starloom_sql.systems.base import System
 
-_DATE = DataType("date")
+_DATE, _BINARY = DataType("date"), DataType("binary")
 _ISO_DATE = "[0-9][0-9][0-9][0-9]-[0-9][0-9]-[0-9][0-9]*"
 _FLOAT_DIGITS = 15
 
@@ -67,6 +74,8 @@ class Sqlite(System):
 
     def is_null(self, column: Column, sql: Sql, declared: DataType | None) -> Sql:
         """Blank text may be loaded as NULL."""
+        if column.type == (declared or _BINARY) == _BINARY:
+            return sa.func.typeof(sql) != "blob"
         return sa.or_(sql.is_(None), sql.bool_op("NOT GLOB")("*[0-9A-Za-z]*"))
 
     def passes(self, column: Column, sql: Sql, test: Test) -> Sql | None:
@@ -77,6 +86,9 @@ class Sqlite(System):
             return self._moment_passes(sql, test)
         if own and own.is_number and meant.is_number:
             return self._number_passes(sql, test)
+        if own == meant == _BINARY:
+            near = within(sql, test.operator, [*map(version_bounds, test.values)], self.bind)
+            return None if near is None else sa.or_(near, sa.func.typeof(sql) != "blob")
         if own and own.kind == meant.kind == "text" and self._is_utf8:
             exact = compared(sql.collate("binary"), test.operator, [*map(self.bind, test.values)])
             return sa.or_(exact, sa.func.typeof(sql) == "blob")

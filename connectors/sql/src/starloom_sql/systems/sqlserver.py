@@ -54,7 +54,7 @@ class SqlServer(System):
         if isinstance(value, date):
             return sa.cast(sa.literal(value.isoformat()), sa.DATE)
         if isinstance(value, bytes):
-            return sa.cast(sa.literal(value, mssql.VARBINARY(8)), sa.BINARY(8))
+            return sa.cast(sa.literal(value, sa.VARBINARY(8)), sa.BINARY(8))
         return sa.literal(value)
 
 
