@@ -43,7 +43,19 @@ def test_a_server_sends_only_rows_from_the_cursor_on(bench, server, kind):
     follow(bench, server, types.get(kind, "bigint"), moments if kind in types else INTEGERS)
 
 
-def test_a_binary_cursor(bench, sqlite):
+@pytest.mark.server
+def test_rows_with_a_zero_date_are_not_passed_over(bench, mariadb):
+    mariadb.execute(
+        "CREATE TABLE t (id int PRIMARY KEY, changed datetime)",
+        "INSERT INTO t VALUES (1, '2025-03-05'), (2, '0000-00-00')",
+    )
+    mariadb.load(bench, T={"table": "t", "cursor": "changed"})
+    mariadb.execute("INSERT INTO t VALUES (3, '0000-00-00')")
+    mariadb.load(bench, T={"table": "t", "cursor": "changed"})
+    assert bench.rows(columns="id") == [(1,), (2,), (3,)]
+
+
+def test_a_cursor_of_eight_bytes_as_a_rowversion_is(bench, sqlite):
     follow(bench, sqlite, "blob", VERSIONS)
 
 

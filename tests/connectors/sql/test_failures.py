@@ -71,6 +71,17 @@ def test_a_wrong_password_or_database(server):
     assert failure(SqlSource(url=url))[0] is SourceError
 
 
+@pytest.mark.server
+def test_a_url_without_a_database(mariadb):
+    mariadb.execute("CREATE TABLE t (id int PRIMARY KEY)")
+    source = SqlSource(url=mariadb.url.rpartition("/")[0])
+    assert failure(source) == (
+        ModelError,
+        "The source names no database. End `url` with it, or set `schema`.",
+    )
+    assert source.describe(f"{mariadb.database.name}.t").key == ("id",)
+
+
 def test_a_user_who_may_read_one_column_and_a_view(bench, server):
     user, password = f"reader_{server.database.name}", "p@ss/w:rd; +%41}"
     login = "PASSWORD" if server.system == "postgresql" else "IDENTIFIED BY"
@@ -114,7 +125,7 @@ def test_a_failure_after_many_rows(each_postgres, fault, kind):
 @pytest.mark.parametrize(
     ("options", "kind", "words"),
     [
-        ({"url": f"postgresql://u:{PASSWORD}@127.0.0.1:port/d"}, ModelError, "kind://user"),
+        ({"url": f"postgresql://u:{PASSWORD}@127.0.0.1:port/d"}, ModelError, "kind://host"),
         ({"url": f"nosuch://u:{PASSWORD}@127.0.0.1/d"}, EnvironmentFailure, "'nosuch'"),
         ({"url": "sqlite://shop.db"}, ModelError, "three slashes"),
         ({"isolation_level": "strict"}, ModelError, "SERIALIZABLE"),

@@ -5,7 +5,7 @@ from decimal import Decimal
 
 import pytest
 
-from starloom import ColumnInfo, DataType, ForeignKey, ReadRequest, Test
+from starloom import ColumnInfo, DataType, ForeignKey, ReadRequest, SourceError, Test
 
 ORDERS = (
     'CREATE TABLE "Order" ("No" int, "Year" int, PRIMARY KEY ("Year", "No"))',
@@ -68,8 +68,38 @@ def test_the_nearest_name(bench, sqlite):
     sqlite.execute(*ORDERS)
     bench.table(sqlite.options(), "Orders")
     assert "no table 'Orders'. Did you mean 'Order'?" in bench.fail("source")
+    bench.table(sqlite.options(), "SELECT id FROM line")
+    assert "Give a query in `sql`." in bench.fail("source")
     bench.table(sqlite.options(), "Order", columns=["Yaer"])
     assert "no column 'Yaer'. Did you mean 'Year'?" in bench.fail("model")
+
+
+def test_quoted_names(sqlite):
+    sqlite.execute('CREATE TABLE "a.b" (id int)', 'CREATE TABLE "[c]" (id int)')
+    spellings = ["a.b", '"a.b"', "[main].[a.b]", "main.`a.b`", "[c]"]
+    found = [sqlite.source().describe(name).name for name in spellings]
+    assert found == ["a.b", "a.b", "main.a.b", "main.a.b", "[c]"]
+
+
+def test_schema_holds_for_sql_and_is_suggested_for_a_table(bench, server):
+    schema = f"Other {server.database.name} 5%"
+    server.execute(
+        f'CREATE SCHEMA "{schema}"',
+        "CREATE TABLE t AS SELECT 1 AS id",
+        f'CREATE TABLE "{schema}".t AS SELECT 2 AS id',
+        f'CREATE TABLE "{schema}".only_{server.database.name} (id int)',
+    )
+    server.load(bench, {"schema": schema}, T={"sql": "SELECT id, '; --' FROM t; -- That's all."})
+    assert bench.rows() == [(2, "; --")]
+    with pytest.raises(SourceError, match=f"another schema. Write {schema}.only_"):
+        server.read(f"only_{server.database.name}")
+
+
+@pytest.mark.server
+def test_a_schema_that_cannot_hold_for_sql(bench, any_odbc):
+    any_odbc.execute("CREATE SCHEMA other CREATE TABLE t (id int)", "CREATE TABLE t (id int)")
+    result = any_odbc.load(bench, {"schema": "other"}, T={"sql": "SELECT id FROM t"})
+    assert "does not apply `schema` to SQL" in result.warnings[0].message
 
 
 def test_schemas_and_names_that_differ_in_case_alone(bench, each_postgres):

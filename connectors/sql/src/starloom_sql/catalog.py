@@ -2,25 +2,37 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
+from contextlib import suppress
+
+import sqlalchemy as sa
 
 from starloom import ForeignKey, SourceError, TableInfo, names
 from starloom_sql.systems.base import System, TableName
 
+_PART = re.compile(r'"[^"]+"|\[[^]]+\]|`[^`]+`|[^.]+')
+_MOST_SCHEMAS_SEARCHED = 50
+
 
 def table_names(system: System) -> list[str]:
-    return sorted(system.table_names(_own_schema(system)))
+    return sorted(system.table_names(own_schema(system)))
 
 
 def find_table(system: System, name: str) -> TableName:
     """`name` is a table of the source's schema, or else `schema.table`."""
-    schema = _own_schema(system)
-    known = system.table_names(schema)
-    if "." in name and not names.find(name, known):
-        other, _, name = name.partition(".")
-        schema = _resolved(other, system.inspector.get_schema_names(), "schema")
+    schema = own_schema(system)
+    *qualifiers, last = [_unquoted(part) for part in _PART.findall(name)] or [name]
+    has_default = schema or system.inspector.default_schema_name
+    known = system.table_names(schema) if has_default or not qualifiers else []
+    if names.find(name, known):
+        last = name
+    elif qualifiers:
+        schema = _resolved(".".join(qualifiers), system.inspector.get_schema_names(), "schema")
         known = system.table_names(schema)
-    return TableName(schema, _resolved(name, known, "table"))
+    elif not names.find(last, known):
+        _explain_absence(system, last)
+    return TableName(schema, _resolved(last, known, "table"))
 
 
 def describe(system: System, name: str) -> TableInfo:
@@ -34,14 +46,14 @@ def describe(system: System, name: str) -> TableInfo:
     def related(other: TableName) -> str:
         schema, own = (
             other.schema,
-            (None, _own_schema(system) or system.inspector.default_schema_name),
+            (None, own_schema(system) or system.inspector.default_schema_name),
         )
         if schema is None and table.schema not in own:
             schema = table.schema if other.name in system.table_names(table.schema) else None
         return other.name if schema in own else f"{schema}.{other.name}"
 
     return TableInfo(
-        name=table.name if names.find(name, [table.name]) else f"{table.schema}.{table.name}",
+        name=table.name if table.schema == own_schema(system) else f"{table.schema}.{table.name}",
         columns=tuple(column.info for column in columns),
         key=spelt(system.primary_key(table)),
         foreign_keys=tuple(
@@ -52,9 +64,26 @@ def describe(system: System, name: str) -> TableInfo:
     )
 
 
-def _own_schema(system: System) -> str | None:
+def own_schema(system: System) -> str | None:
     schema = system.source.schema_name
     return schema and _resolved(schema, system.inspector.get_schema_names(), "schema")
+
+
+def _unquoted(part: str) -> str:
+    return part[1:-1] if part[0] + part[-1] in ('""', "[]", "``") else part
+
+
+def _explain_absence(system: System, name: str) -> None:
+    if re.match(r"(select|with)\s.*\sfrom\s", name, re.IGNORECASE | re.DOTALL):
+        raise SourceError("`table` takes a name. Give a query in `sql`.", at=("table",))
+    with suppress(sa.exc.DBAPIError):
+        for schema in system.inspector.get_schema_names()[:_MOST_SCHEMAS_SEARCHED]:
+            if found := names.find(name, system.table_names(schema)):
+                raise SourceError(
+                    f"The table '{name}' is in another schema. Write {schema}.{found}, or set the "
+                    "source's `schema`.",
+                    at=("table",),
+                )
 
 
 def _resolved(name: str, known: list[str], what: str) -> str:

@@ -41,8 +41,8 @@ def url_of(source: SqlSource) -> sa.URL:
         url = None
     if url is None or "@" in (url.host or ""):
         raise ModelError(
-            "The source's `url` is not of the form kind://user:password@host:port/database. If the "
-            "password has special characters, give it in `password`."
+            "The source's `url` is not of the form kind://host:port/database, as in "
+            "postgresql://db:5432/shop. Give a password with special characters in `password`."
         )
     system, _, driver = url.drivername.lower().partition("+")
     system = _OTHER_NAMES.get(system, system)

@@ -60,6 +60,8 @@ def missing_driver(url: sa.URL, error: ImportError) -> EnvironmentFailure:
         )
     extra = _EXTRAS.get(error.name or "")
     cure = f"starloom-sql[{extra}]" if extra else "it"
+    if not extra and url.get_backend_name() in ("postgresql", "mysql", "mariadb"):
+        cure += f", or start `url` with {url.get_backend_name()}:// for the usual driver"
     return EnvironmentFailure(
         f"The driver for {url.drivername} is missing ({error}). Install {cure}."
     )

@@ -9,17 +9,19 @@ import pyarrow as pa
 from starloom import ReadRequest, SourceError
 from starloom.batches import limits
 from starloom_sql.arrays import Values
-from starloom_sql.catalog import find_table
+from starloom_sql.catalog import find_table, own_schema
 from starloom_sql.columns import Column
 from starloom_sql.statement import select
 from starloom_sql.systems.base import System
-from starloom_sql.verbatim import Verbatim
+from starloom_sql.verbatim import Verbatim, without_semicolon
 
 
 def read(system: System, request: ReadRequest) -> Iterator[pa.RecordBatch]:
     if request.query:
         values = [system.parameter(value) for value in request.query.values]
-        query = Verbatim(request.query.fragments, values)
+        *first, last = request.query.fragments
+        query = Verbatim([*first, without_semicolon(last)], values)
+        _use_schema(system, query, request)
         rows = system.rows_of_query(query)
         if rows is None:
             yield from _as_written(system, query, request)
@@ -30,6 +32,16 @@ def read(system: System, request: ReadRequest) -> Iterator[pa.RecordBatch]:
         raise SourceError("It has no column that this user may read.")
     statement, columns = select(system, rows, request)
     yield from _batches(columns, system.fetch(statement, columns, request))
+
+
+def _use_schema(system: System, query: Verbatim, request: ReadRequest) -> None:
+    schema = own_schema(system)
+    if not schema or system.use_schema(schema):
+        return
+    if schema.lower() not in "".join(query.fragments).lower():
+        request.warn(
+            f"This database does not apply `schema` to SQL. Write its tables as {schema}.name."
+        )
 
 
 def _as_written(system: System, query: Verbatim, request: ReadRequest) -> Iterator[pa.RecordBatch]:

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 import sqlalchemy as sa
+import sqlglot
 from sqlalchemy.ext.compiler import compiles
 from sqlalchemy.sql.compiler import SQLCompiler
 
@@ -36,6 +38,15 @@ def _compile(element: Verbatim, compiler: SQLCompiler, **options: Any) -> str:
     if compiler.positional:
         fragments = [fragment.replace("%(", _SHIELDED) for fragment in fragments]
     return "".join(fragment + value for fragment, value in zip(fragments, values, strict=True))
+
+
+def without_semicolon(text: str) -> str:
+    """A last one, even before comments, would keep the query from being a subquery."""
+    with suppress(sqlglot.TokenError):
+        for last in sqlglot.tokenize(text)[-1:]:
+            if last.token_type == sqlglot.TokenType.SEMICOLON:
+                return text[: last.start]
+    return text
 
 
 def unshield(

@@ -3,17 +3,21 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from typing import cast
+from typing import Any, cast
 
 import sqlalchemy as sa
 
-from starloom_sql.columns import Column, type_of_class
+from starloom_sql.columns import Column, Sql, type_of_class
 from starloom_sql.odbc import OdbcDialect
 from starloom_sql.systems.base import System, TableName
 
 
 class AnyOdbc(System):
     has_limit = False
+
+    def bind(self, value: Any) -> Sql:
+        """A driver gives a parameter its column's type, for which an integer may be too large."""
+        return sa.literal(value, literal_execute=type(value) is int)
 
     def columns(self, table: TableName) -> list[Column]:
         """The sizes that drivers report for decimals are not to be trusted."""

@@ -81,6 +81,10 @@ class System:
             except self.connection.dialect.loaded_dbapi.Error:
                 raise SourceError("This ODBC driver takes no `timeout`. Remove it.") from None
 
+    def use_schema(self, schema: str) -> bool:
+        """Have the user's SQL find its tables there. False if the database has no way to."""
+        return schema == self.inspector.default_schema_name
+
     def table_names(self, schema: str | None) -> list[str]:
         inspector = self.inspector
         found = set(inspector.get_table_names(schema))

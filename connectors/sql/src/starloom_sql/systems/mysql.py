@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from datetime import date
 from itertools import groupby
 from typing import Any
 
 import sqlalchemy as sa
 from sqlalchemy.dialects import mysql
 
-from starloom import DataType
+from starloom import DataType, ModelError
 from starloom_sql import arrays
 from starloom_sql.columns import Column, Sql, type_of
 from starloom_sql.statement import Rows
@@ -29,9 +30,9 @@ _KEYS = sa.text(f"""
         referenced_column_name
     FROM information_schema.key_column_usage WHERE {_OF_TABLE} ORDER BY 1, 3, ordinal_position
 """)
-_COMMENT = sa.text(
-    f"SELECT table_comment FROM information_schema.tables WHERE {_OF_TABLE} AND table_type <> 'VIEW'"
-)
+_COMMENT = sa.text(f"""
+    SELECT table_comment FROM information_schema.tables WHERE {_OF_TABLE} AND table_type <> 'VIEW'
+""")
 # By the protocol's type codes, which do not tell text from bytes.
 _RESULT_TYPES: dict[int, Any] = {
     **dict.fromkeys((1, 2, 3, 8, 9), mysql.BIGINT), 4: mysql.FLOAT, 5: mysql.DOUBLE,
@@ -53,6 +54,16 @@ class MySql(System):
                 limit = sa.text("SET max_execution_time = :n")
                 self.connection.execute(limit, {"n": seconds * 1000})
         self.connection.exec_driver_sql("SET SESSION TRANSACTION READ ONLY")
+
+    def use_schema(self, schema: str) -> bool:
+        name = self.connection.dialect.identifier_preparer.quote_identifier(schema)
+        self.connection.exec_driver_sql(f"USE {name}")
+        return True
+
+    def table_names(self, schema: str | None) -> list[str]:
+        if not (schema or self.inspector.default_schema_name):
+            raise ModelError("The source names no database. End `url` with it, or set `schema`.")
+        return super().table_names(schema)
 
     def columns(self, table: TableName) -> list[Column]:
         return [
@@ -111,6 +122,12 @@ class MySql(System):
     def bind(self, value: Any) -> Sql:
         is_zoned = getattr(value, "tzinfo", None)
         return sa.literal(value.replace(tzinfo=None) if is_zoned else value)
+
+    def is_null(self, column: Column, sql: Sql, declared: DataType | None) -> Sql | None:
+        """0000-00-00 stands for no date, so a cursor must not pass over it."""
+        if column.type and column.type.is_moment:
+            return sa.or_(sql.is_(None), sql < self.bind(date.min))
+        return super().is_null(column, sql, declared)
 
     def utf8(self, text: Sql) -> Sql:
         return sa.cast(_text(text), mysql.BINARY)

@@ -49,9 +49,18 @@ _SPELT = {
 }  # fmt: skip
 _BOUND_AS: dict[type, Any] = {
     str: sa.Text, int: sa.BigInteger, Decimal: sa.Numeric, float: sa.DOUBLE_PRECISION,
-    bool: sa.Boolean, date: sa.Date,
+    bool: sa.Boolean, date: sa.Date, datetime: sa.TIMESTAMP,
 }  # fmt: skip
 _UTC, _UTF8 = sa.text("'UTC'"), sa.text("'UTF8'")
+
+
+class _Zoned(sa.types.UserDefinedType[datetime]):
+    """The ODBC dialect would spell SQLAlchemy's own type without the zone."""
+
+    cache_ok = True
+
+    def get_col_spec(self, **_: Any) -> str:
+        return "timestamptz"
 
 
 class Postgres(System):
@@ -67,8 +76,15 @@ class Postgres(System):
         return super().engine(source, url, **options)
 
     def begin(self) -> None:
-        for name, value in self._settings.items():
-            self.connection.execute(sa.select(sa.func.set_config(name, value, sa.text("true"))))
+        self._settings: dict[str, str] = {}
+        self._set(transaction_read_only="on", DateStyle="ISO", extra_float_digits="3")
+        if self.source.timeout:
+            self._set(statement_timeout=f"{self.source.timeout}s")
+
+    def use_schema(self, schema: str) -> bool:
+        others = self.connection.exec_driver_sql("SHOW search_path").scalar()
+        self._set(search_path=", ".join(filter(None, [_quoted(schema), others])))
+        return True
 
     def table_names(self, schema: str | None) -> list[str]:
         return list(self.connection.scalars(_TABLES, {"schema": schema}))
@@ -100,8 +116,7 @@ class Postgres(System):
         """As text, which every driver passes on unchanged."""
         if isinstance(value, bytes):
             return sa.func.decode(self.bind(value.hex()), sa.text("'hex'"))
-        is_moment = isinstance(value, datetime)
-        type_ = sa.TIMESTAMP(bool(value.tzinfo)) if is_moment else _BOUND_AS[type(value)]
+        type_ = _Zoned if getattr(value, "tzinfo", None) else _BOUND_AS[type(value)]
         return sa.cast(self.parameter(str(value)), type_)
 
     def utf8(self, text: Sql) -> Sql:
@@ -117,15 +132,19 @@ class Postgres(System):
             return adbc.fetch(fast, statement, self._settings, self.source.batch_rows)
         return super().fetch(statement, columns, request)
 
-    @property
-    def _settings(self) -> dict[str, str]:
-        settings = {"transaction_read_only": "on", "DateStyle": "ISO", "extra_float_digits": "3"}
-        timeout = self.source.timeout
-        return settings | ({"statement_timeout": f"{timeout}s"} if timeout else {})
+    def _set(self, **settings: str) -> None:
+        """They are kept for the connection that a bulk read opens."""
+        self._settings |= settings
+        for name, value in settings.items():
+            self.connection.execute(sa.select(sa.func.set_config(name, value, sa.text("true"))))
+
+
+def _quoted(name: str) -> str:
+    return '"' + name.replace('"', '""') + '"'
 
 
 def _named(table: TableName) -> dict[str, str]:
-    return {"table": ".".join('"' + part.replace('"', '""') + '"' for part in table if part)}
+    return {"table": ".".join(_quoted(part) for part in table if part)}
 
 
 def _by_position(query: Verbatim, width: int) -> sa.Subquery:
