@@ -47,3 +47,7 @@ $(INSTALLED): $(BIN)/uv constraints.txt pyproject.toml $(addsuffix /pyproject.to
 	$(BIN)/uv pip install -q --python $(BIN)/python --compile-bytecode -c constraints.txt \
 		--group dev -e '.[$(EXTRAS)]' $(addprefix -e ,$(MEMBERS))
 	@touch $@
+
+.PHONY: bench-connectors
+bench-connectors: $(INSTALLED)  ## Speed and memory of each connector, beside dlt and pandas
+	PYTHONPATH=tests $(BIN)/python -m benchmarks.connectors.compare $(ARGS)

@@ -1,0 +1,21 @@
+"""A virtual environment for each peer, below .bench/."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+WORK = Path(__file__).parents[2] / ".bench"
+BIN = Path(sys.executable).parent
+
+
+def python_with(requirements):
+    """The Python of an environment named as the folder of this requirements file."""
+    folder = WORK / "venvs" / requirements.parent.name
+    installed = folder / "requirements.txt"
+    if not installed.exists() or installed.read_text() != requirements.read_text():
+        uv = [BIN / "uv", "-q", "--no-config"]
+        subprocess.run([*uv, "venv", "--clear", "--python", sys.executable, folder], check=True)
+        install = ["pip", "install", "--compile-bytecode", "--python", folder, "-r", requirements]
+        subprocess.run([*uv, *install], check=True)
+        installed.write_text(requirements.read_text())
+    return folder / "bin/python"
