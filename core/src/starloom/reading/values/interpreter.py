@@ -53,21 +53,30 @@ class Interpreter:
     def read(self, texts: pa.Array, kinds: pa.Array | None) -> pa.Array:
         """The values under the best reading: typed, or in plain spelling and NULL where they
         fail."""
-        if self.reading and self.shape.kind == "null" and len(texts) > _PROBE and not self.declared:
-            self._read_slowly(texts[:_PROBE], kinds and kinds[:_PROBE])
+        if self.reading and self.shape.kind == "null" and not self.declared:
+            self._take_first_look(texts[:_PROBE], kinds and kinds[:_PROBE], len(texts) > _PROBE)
         if self.reading is None:
             return texts
-        if kinds is None and (values := self._read_quickly(texts)) is not None:
+        if kinds is None and (values := self._read_quickly(texts, self.shape)) is not None:
             return values
         if kinds is not None:
             return self._read_slowly(texts, kinds)
         distinct = texts.dictionary_encode()
         return self._read_slowly(distinct.dictionary, None).take(distinct.indices)
 
-    def _read_quickly(self, texts: pa.Array) -> pa.Array | None:
+    def _take_first_look(self, texts: pa.Array, kinds: pa.Array | None, has_more: bool) -> None:
+        """Rule readings out on a few values. Their patterns are costly even to compile."""
+        if kinds is None and self._read_quickly(texts, Shape("integer")) is not None:
+            return
+        if kinds is None and k.some(k.matches(texts, r"\D*\pL\D*")):
+            self._shapes = {each: Shape() for each in self._shapes if each.family == "boolean"}
+        if has_more and self.reading:
+            self._read_slowly(texts, kinds)
+
+    def _read_quickly(self, texts: pa.Array, needed: Shape) -> pa.Array | None:
         """Most columns are plainly spelt, and then no reading has to be tried."""
         assert self.reading
-        options, needed = self.options, self.shape
+        options = self.options
         if self.declared:
             type_ = self.declared
             digits = min(type_.whole_digits, numbers.SAFE_FLOAT_DIGITS - type_.scale)
@@ -76,7 +85,7 @@ class Interpreter:
         if self.reading.family == "number" and not needed.maybe_code and needed.digits >= 0:
             if needed.kind == "integer" or (self.reading.name == POINT and not self.rivals):
                 found = numbers.quickly(texts, needed)
-        elif self.reading.family == "moment" and needed.kind != "null":
+        elif self.reading.family == "moment" and needed.kind not in ("null", "integer"):
             has_formats = options.date_format or options.timestamp_format
             found = None if has_formats else moments.quickly(texts, needed)
         if found is None:

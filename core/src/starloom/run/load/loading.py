@@ -57,6 +57,10 @@ def load_all(bench: Workbench, pipelines: list[str], reporter: Reporter) -> None
                 result.rows_read, result.rows_rejected = outcome.read or 0, outcome.rejected
                 result.rows_written = outcome.changed
                 phase.rows, phase.detail = outcome.read, outcome.detail
+    if any(reporter.pipeline(name).rows_read for name in readers):
+        import pyarrow as pa
+
+        pa.default_memory_pool().release_unused()  # The warehouse may need it now.
 
 
 def _read_ahead(
