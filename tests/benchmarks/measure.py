@@ -33,7 +33,7 @@ def measure(command, cwd=None, env=None):
     finished = subprocess.run(
         [sys.executable, "-IS", __file__, *map(str, command)],
         cwd=cwd,
-        env=os.environ | NO_TELEMETRY | (env or {}),
+        env=os.environ | NO_TELEMETRY | {"PYTHONDONTWRITEBYTECODE": ""} | (env or {}),
         capture_output=True,
         text=True,
     )

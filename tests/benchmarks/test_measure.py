@@ -1,6 +1,7 @@
 import sys
 
 import pytest
+
 from benchmarks.measure import Cost, measure, median
 
 

@@ -1,0 +1,76 @@
+"""The same job in Starloom and in each peer, and the files that arrive for it."""
+
+import shutil
+import subprocess
+from dataclasses import dataclass
+from pathlib import Path
+
+from benchmarks.environments import BIN, WORK, python_with
+from benchmarks.measure import measure
+
+HERE = Path(__file__).parent
+SCENARIOS = {"full": "base", "1% changed": "delta", "nothing changed": None}
+
+
+def data_of(scale):
+    folder = WORK / "data" / f"sf{scale}"
+    if not folder.exists():
+        unfinished = folder.with_name("unfinished")
+        shutil.rmtree(unfinished, ignore_errors=True)
+        python = python_with(HERE / "peers/hand/requirements.txt")
+        subprocess.run([python, HERE / "make_data.py", unfinished, "--sf", scale], check=True)
+        unfinished.rename(folder)
+    return folder
+
+
+@dataclass
+class Peer:
+    name: str
+    folder: str
+    options: tuple = ()
+    needs_day: bool = False
+    file = "warehouse.duckdb"
+    is_current = "valid_to IS NULL"
+
+    def command(self, work, day):
+        folder = HERE / "peers" / self.folder
+        python = python_with(folder / "requirements.txt")
+        days = [day] if self.needs_day else []
+        return [python, folder / "run.py", *self.options, work / "landing", work, *days]
+
+
+@dataclass
+class Starloom:
+    name: str = "Starloom"
+    warehouse: str = ""
+    """The model's `warehouse`, if not the default."""
+    file = "starloom.duckdb"
+    is_current = "IsCurrent"
+
+    def command(self, work, day):
+        model = (HERE / "model/starloom.yaml").read_text()
+        (work / "starloom.yaml").write_text(
+            model + (self.warehouse and f"warehouse: {self.warehouse}\n")
+        )
+        return [BIN / "starloom", "run", "--model", work]
+
+
+HAND = Peer("by hand", "hand")
+PEERS = [
+    Peer("dbt", "dlt_dbt", ("csv",)),
+    Peer("SQLMesh", "sqlmesh", needs_day=True),
+    Peer("dlt and dbt", "dlt_dbt", ("dlt",)),
+]
+
+
+def play(contender, data):
+    """Yields each scenario, its cost and the folder of the warehouse, starting from nothing."""
+    work = WORK / "work"
+    shutil.rmtree(work, ignore_errors=True)
+    for day, (scenario, arriving) in enumerate(SCENARIOS.items()):
+        for file in (data / arriving).glob("*/*.csv") if arriving else ():
+            landed = work / "landing" / file.parent.name / file.name
+            landed.parent.mkdir(parents=True, exist_ok=True)
+            landed.hardlink_to(file)
+        yield scenario, measure(contender.command(work, day)), work
+    shutil.rmtree(work)
