@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
 from importlib.metadata import entry_points
-from typing import Any
+from typing import Any, NamedTuple
 
 import pluggy
 
@@ -37,15 +37,22 @@ class Offer:
     plugin: Plugin
 
 
+class _Listed(NamedTuple):
+    distribution: str
+    extra: str | None
+
+
 class Registry:
     def __init__(self, extra: Iterable[object] = ()) -> None:
         """Load the installed plugins, and the `extra` modules or objects that have hooks."""
         self.plugins: dict[str, Plugin] = {}
         self.failures: dict[str, str] = {}
-        self._offers: dict[str, list[Offer]] = {}
+        self._offers: dict[tuple[str, str], list[Offer]] = {}
+        self._found: dict[tuple[str, str], Any] = {}
+        self._points = entry_points()
         self._manager = pluggy.PluginManager(GROUP)
         self._manager.add_hookspecs(Hooks)
-        for point in entry_points(group=GROUP):
+        for point in self._points.select(group=GROUP):
             metadata = point.dist.metadata if point.dist else None
             name, version = (
                 (metadata["Name"], metadata["Version"]) if metadata else (point.name, "")
@@ -68,31 +75,34 @@ class Registry:
                 self._manager.unregister(name=key)
             self.failures[distribution] = f"{type(error).__name__}: {error}"
 
-    def offers(self, kind: str) -> list[Offer]:
-        if kind not in self._offers:
-            hook = getattr(self._manager.hook, f"starloom_{kind.replace(' ', '_')}s")
-            self._offers[kind] = []
-            for implementation in hook.get_hookimpls():
-                plugin = self.plugins[implementation.plugin_name]
-                try:
-                    offered = list(implementation.function())
-                    self._offers[kind] += [Offer(_name(each), each, plugin) for each in offered]
-                except Exception as error:
-                    self.failures[plugin.distribution] = f"{type(error).__name__}: {error}"
-        return self._offers[kind]
+    def offers(self, kind: str, without: Collection[str] = ()) -> list[Offer]:
+        """Of all plugins but the distributions in `without`."""
+        hook = getattr(self._manager.hook, f"starloom_{kind.replace(' ', '_')}s")
+        return [
+            offer
+            for implementation in hook.get_hookimpls()
+            if self.plugins[implementation.plugin_name].distribution not in without
+            for offer in self._offers_of(kind, implementation)
+        ]
 
     def get(self, kind: str, name: str) -> Any:
         """The one type of this kind and name."""
-        found = [offer for offer in self.offers(kind) if names.fold(offer.name) == names.fold(name)]
-        if not found:
-            raise ModelError(self._unknown(kind, name))
-        if len(found) > 1:
-            raise ModelError(_clash(kind, found))
-        return found[0].offered
+        if (kind, name) not in self._found:
+            # Asking a plugin imports its types, which is slow; so those with others come last.
+            catalog = self._catalog(kind)
+            others = {each.distribution for key, each in catalog.items() if key != name}
+            others -= {each.distribution for key, each in catalog.items() if key == name}
+            found = _named(name, self.offers(kind, others)) or _named(name, self.offers(kind))
+            if not found:
+                raise ModelError(self._unknown(kind, name))
+            if len(found) > 1:
+                raise ModelError(_clash(kind, found))
+            self._found[kind, name] = found[0].offered
+        return self._found[kind, name]
 
     def clashes(self) -> list[str]:
         return [
-            _clash(kind, [o for o in self.offers(kind) if names.fold(o.name) == names.fold(name)])
+            _clash(kind, _named(name, self.offers(kind)))
             for kind in KINDS
             for name in dict.fromkeys(names.repeated(offer.name for offer in self.offers(kind)))
         ]
@@ -106,21 +116,35 @@ class Registry:
             for implementation in self._manager.hook.starloom_on_event.get_hookimpls()
         ]
 
-    def _unknown(self, kind: str, name: str) -> str:
-        catalog = {
-            point.name.partition(".")[2]: point
-            for point in entry_points(group=_CATALOG_GROUP)
+    def _offers_of(self, kind: str, implementation: pluggy.HookImpl) -> list[Offer]:
+        key, plugin = (kind, implementation.plugin_name), self.plugins[implementation.plugin_name]
+        if key not in self._offers:
+            try:
+                offered: Any = implementation.function()
+                self._offers[key] = [Offer(_name(each), each, plugin) for each in offered]
+            except Exception as error:
+                self._offers[key] = []
+                self.failures[plugin.distribution] = f"{type(error).__name__}: {error}"
+        return self._offers[key]
+
+    def _catalog(self, kind: str) -> dict[str, _Listed]:
+        return {
+            point.name.partition(".")[2]: _Listed(point.module.replace("_", "-"), point.attr)
+            for point in self._points.select(group=_CATALOG_GROUP)
             if point.name.partition(".")[0] == kind.replace(" ", "_")
         }
+
+    def _unknown(self, kind: str, name: str) -> str:
+        catalog = self._catalog(kind)
         installed = [offer.name for offer in self.offers(kind)]
         sentences = [f"No installed plugin offers the {kind} type '{name}'."]
         meant = names.nearest(name, [*installed, *catalog])
         if meant and meant != name:
             sentences.append(f"Did you mean '{meant}'?")
         if meant in catalog and meant not in installed:
-            point = catalog[meant]
-            extra = f", which the extra starloom[{point.attr}] brings" if point.attr else ""
-            sentences.append(f"Install {point.module.replace('_', '-')}{extra}.")
+            distribution, extra = catalog[meant]
+            brings = f", which the extra starloom[{extra}] brings" if extra else ""
+            sentences.append(f"Install {distribution}{brings}.")
         elif not meant:
             sentences.append("Install the plugin that does.")
             if installed:
@@ -135,6 +159,10 @@ def _name(offered: Any) -> str:
     if hasattr(offered, "info"):
         return str(offered.info.name)
     return str(offered.__name__).replace("_", "-")
+
+
+def _named(name: str, offers: list[Offer]) -> list[Offer]:
+    return [offer for offer in offers if names.fold(offer.name) == names.fold(name)]
 
 
 def _clash(kind: str, offers: list[Offer]) -> str:
