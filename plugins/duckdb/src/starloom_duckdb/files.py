@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import shutil
 from collections.abc import Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Self
@@ -19,6 +20,8 @@ class WarehouseFiles:
         self.published = published
         self.work = _beside(published, ".work")
         self.spill = _beside(published, ".spill")
+        self._flushing = ThreadPoolExecutor(1)
+        self._flushed: Future[None] | None = None
 
     @property
     def has_log(self) -> bool:
@@ -41,6 +44,7 @@ class WarehouseFiles:
             self._tidy()  # After a run that was killed.
             yield self
         finally:
+            self._flushing.shutdown()
             self._tidy()
             lock.release()
 
@@ -48,9 +52,14 @@ class WarehouseFiles:
         with _disk_errors():
             if self.published.exists():
                 shutil.copy(self.published, self.work)
+                # The disk takes the copy while the run works, and not while it waits to publish.
+                if os.name == "posix":
+                    self._flushed = self._flushing.submit(_flush, self.work)
 
     def publish(self) -> None:
         with _disk_errors():
+            if self._flushed:
+                self._flushed.result()
             _flush(self.work)
             self.work.replace(self.published)
             if os.name == "posix":

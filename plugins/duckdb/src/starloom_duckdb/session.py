@@ -11,6 +11,7 @@ from starloom import Column, Session, sql
 from starloom_duckdb.connection import DuckDBConnection
 from starloom_duckdb.engine import Engine, FileInUse
 from starloom_duckdb.files import WarehouseFiles
+from starloom_duckdb.tuning import with_early_filters
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -34,7 +35,7 @@ class DuckDBSession(DuckDBConnection, Session):
 
     def execute(self, statement: exp.Expr) -> int:
         self._prepare_for(statement)
-        counted = self._engine.run(statement).fetchone()
+        counted = self._engine.run(with_early_filters(statement)).fetchone()
         return int(counted[0]) if counted else 0
 
     def ingest(

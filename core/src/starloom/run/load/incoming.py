@@ -12,6 +12,7 @@ from starloom.compile.pairing import SOURCE
 from starloom.compile.scope import Scope
 from starloom.errors import ModelError, located
 from starloom.plugin.relation import Guard, Relation
+from starloom.run.changes import among
 from starloom.run.load import cursor
 from starloom.run.load.job import TABLE, Job
 from starloom.run.load.reading import Reading
@@ -102,8 +103,8 @@ class Incoming:
         if has_rivals and self._job.pipeline.replace_by:
             self._keep_greatest(self.identities[-1], FILE)
         if self._loaded.unique:
-            has_rivals = self._check_key(has_rivals)
-        if has_rivals and self._loaded.key:
+            self._settle_key(has_rivals)
+        elif has_rivals and self._loaded.key:
             self._keep_greatest(self._loaded.key, FILE)
 
     def save_cursors(self) -> None:
@@ -135,29 +136,30 @@ class Incoming:
             early = exp.Not(this=cursor.passes(test, column, self._scope))
             self._bench.store.delete(self.rows.table, trees.all_of([*here, early]))
 
-    def _check_key(self, has_rivals: bool) -> bool:
-        """Returns whether several files may still have the same key."""
-        job, bench = self._job, self._bench
+    def _settle_key(self, has_rivals: bool) -> None:
+        """With `has_rivals`, several files may have the same key."""
+        job, bench, key = self._job, self._bench, self._loaded.key
+        faults, count = bench.store.hold(key_guard(self.rows, job.at).query)
+        if not count:
+            return
+        repeats = among(self.rows.table.name, key, faults)
         is_paged = any(piece.source.paged for piece in self._reading.plan.slices)
-        plain = key_guard(self.rows, job.at).query
-        if not bench.store.has_rows(plain):
-            return False
-        if is_paged and self._keep_greatest(
-            [*self._loaded.key, *filter(self.rows.find, [TABLE])], ROW
-        ):
+        if is_paged and self._keep_greatest([*key, *filter(self.rows.find, [TABLE])], ROW, repeats):
             self.has_moved = True
             bench.model.findings.warn(
-                f"The key {names.listed(self._loaded.key)} came twice, so the source changed "
-                "between "
-                "pages. No row is removed, and the next run reads the same range again.",
+                f"The key {names.listed(key)} came twice, so the source changed between pages. No "
+                "row is removed, and the next run reads the same range again.",
                 job.at,
                 "source",
             )
-        guard = source_key_guard(job, self.rows, self.passes, within_files=has_rivals)
-        bench.enforce([guard], job.pipeline.sensitive)
-        return has_rivals
+        nulls = [template(":column IS NULL", column=trees.column(name)) for name in key]
+        suspects = [trees.any_of([repeats.copy(), *nulls]), *filter(None, [self.passes])]
+        where = trees.all_of(each.copy() for each in suspects)
+        bench.enforce([source_key_guard(job, self.rows, where, has_rivals)], job.pipeline.sensitive)
+        if has_rivals:
+            self._keep_greatest(key, FILE, repeats)
 
-    def _keep_greatest(self, columns: list[str], order: str) -> int:
+    def _keep_greatest(self, columns: list[str], order: str, only: Node | None = None) -> int:
         name = self.rows.table.name
         rival = [
             trees.same(trees.column(each, "rival"), trees.column(each, name)) for each in columns
@@ -171,6 +173,7 @@ class Incoming:
         greatest = trees.select(
             [*columns, trees.named(exp.Max(this=trees.column(order)), order)],
             self.rows.table.copy(),
+            only and only.copy(),
         )
         rivals = trees.aliased(greatest.group_by(*map(trees.column, columns)), "rival")
         beaten = exp.Exists(this=trees.select([exp.Null()], rivals, trees.all_of([*rival, later])))

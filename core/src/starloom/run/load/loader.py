@@ -46,11 +46,10 @@ class Loader:
         """Rows that will become the whole of staging go beside it; others into a temporary
         table."""
         self._store.drop(self._table)
-        is_new_files = (
-            self._job.mode == "full" and bool(plan.replaced_files) and not plan.kept_pieces
-        )
         beside = self._store.beside(trees.table(STAGING, self._job.name))
-        self._table = beside if plan.is_reload or is_new_files else self._store.temporary()
+        self._table = (
+            beside if plan.is_reload or plan.replaces_every_file else self._store.temporary()
+        )
         return partial(self._store.ingest, self._table)
 
     def store(self, reading: Reading | None) -> Outcome:

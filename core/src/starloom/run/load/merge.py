@@ -36,9 +36,8 @@ class Merge:
             return True
         if self._incoming.has_moved and not self._plan.is_reload:
             return False
-        files_only = (
-            self._job.mode == "full" and not self._plan.kept_pieces and not self._job.offline
-        )
+        is_all_new = self._job.mode == "full" and not self._plan.kept_pieces
+        files_only = (is_all_new or self._plan.replaces_every_file) and not self._job.offline
         return files_only or self._plan.replaced_codes == set(self._job.codes)
 
     def has_uncovered_rows(self) -> bool:

@@ -32,6 +32,12 @@ class LoadPlan:
     def is_idle(self) -> bool:
         return not (self.slices or self.replaced_codes or self.replaced_files)
 
+    @property
+    def replaces_every_file(self) -> bool:
+        """Whether it reads files alone, and no stored row is left beside them."""
+        has_files_only = all(piece.part for piece in self.present)
+        return bool(self.replaced_files) and has_files_only and not self.kept_pieces
+
     def with_everything(self, job: Job, reason: str) -> LoadPlan:
         """The same load, reading all that the source has. Rows that it no longer has still stay."""
         ids = {piece.id for piece in self.present}
