@@ -47,7 +47,9 @@ class Compiler:
         """None if an error, which the model's findings then have, leaves its columns unknown."""
         if all(used in self.results for used in self.model.uses[name]):
             with self.model.findings.catching("pipelines", name):
+                known = len(self.model.findings.problems)
                 self.plans[name] = self._compile(name, staged)
+                self.plans[name].has_warnings = len(self.model.findings.problems) > known
                 self.assume(name, self.plans[name].result)
         return self.plans.get(name)
 

@@ -41,6 +41,7 @@ class PipelinePlan:
     key_guard: Guard | None
     """Absent where the key is sure to hold."""
     is_table: bool = False
+    has_warnings: bool = False
 
     @property
     def sensitive(self) -> set[str]:
@@ -49,6 +50,11 @@ class PipelinePlan:
     @property
     def durable(self) -> Durable | None:
         return next((step.durable for step in self.steps if step.durable), None)
+
+    @property
+    def checked_in_steps(self) -> list[str]:
+        """The relationships that its lookups have checked."""
+        return sorted(name for step in self.steps for name in step.checked_relationships)
 
     @property
     def why_whole(self) -> str | None:

@@ -114,9 +114,8 @@ class _Stream(io.RawIOBase):
 
     def readinto(self, buffer: Any) -> int:
         with self._guard():
-            data = self._file.read(len(buffer))
-        self.position += len(data)
+            count: int = self._file.readinto(buffer)  # type: ignore[attr-defined]
+        self.position += count
         if self.packed_size:
             limits.check_expansion(self.packed_size(), self.position)
-        buffer[: len(data)] = data
-        return len(data)
+        return count

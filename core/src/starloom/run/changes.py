@@ -6,6 +6,7 @@ tables, and are stored only if a consumer has not read them by the end.
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Sequence
 from functools import reduce
 
@@ -104,11 +105,12 @@ class ChangeLog:
         in_use = {staging_log(name) for name in self._state.loaded} | {
             each.log for each in consumers
         }
+        marks = defaultdict(list)
+        for each in consumers:
+            for log, mark in each.watermarks.items() if each.is_table else ():
+                marks[log].append(mark)
         for log, entry in list(self._state.logs.items()):
-            marks = [each.watermarks.get(log, entry.version) for each in consumers if each.is_table]
-            oldest = min(
-                (mark for mark in marks if entry.reset <= mark < entry.version), default=None
-            )
+            oldest = min((m for m in marks[log] if entry.reset <= m < entry.version), default=None)
             if log not in in_use:
                 del self._state.logs[log]
             if oldest is None or log not in in_use:

@@ -18,6 +18,7 @@ from starloom.run.load.plan import plan_load
 from starloom.run.load.reading import Reader
 from starloom.run.orphans import warn_of_orphans
 from starloom.run.state import Loaded, State
+from starloom.run.transform.design import design_of
 
 
 def validate(model: Model, clock: datetime) -> list[Problem]:
@@ -48,14 +49,21 @@ def _compile(model: Model, clock: datetime, state: State, prefer_stored: bool) -
     compiler = Compiler(model, clock, state.stored_tables())
     for name in model.uses:
         with model.findings.catching(), categorised("pipelines", name):
-            if name not in model.origins:
-                compiler.compile(name, None)
-            elif loaded := _columns(Job(model, name, clock), state, compiler, prefer_stored):
-                compiler.compile(name, visible_part(loaded.relation(name), model.pipelines[name]))
-    for name, plan in compiler.plans.items():
-        compiler.final_guards(
-            name, [each for step in plan.steps for each in step.checked_relationships]
-        )
+            staged = None
+            if name in model.origins:
+                loaded = _columns(Job(model, name, clock), state, compiler, prefer_stored)
+                if loaded is None:
+                    continue
+                staged = visible_part(loaded.relation(name), model.pipelines[name])
+            built, design = state.built.get(name), design_of(compiler, name, staged)
+            if built and built.design == design:
+                compiler.assume(name, built.relation())
+            else:
+                compiler.compile(name, staged)
+    for name in compiler.results:
+        plan = compiler.plans.get(name)
+        checked = plan.checked_in_steps if plan else state.built[name].checked_in_steps
+        compiler.final_guards(name, checked)
     warn_of_orphans(model, state, compiler.plans)
 
 

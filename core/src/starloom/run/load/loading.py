@@ -30,9 +30,11 @@ def load_all(bench: Workbench, pipelines: list[str], reporter: Reporter) -> None
             raise CancelledError
         reporter.emit(Event("progress", name, "load", rows))
 
+    keepers = [name for name in bench.model.uses if names.find(name, bench.state.kept)]
+    feeding_history = set(bench.model.with_upstream(keepers))
     readers = {
         name: Reader(
-            _job(bench, name),
+            _job(bench, name, name in feeding_history),
             bench.state.loaded.get(name),
             bench.options.full,
             partial(on_progress, name),
@@ -80,12 +82,8 @@ def _read_ahead(
     return ahead
 
 
-def _job(bench: Workbench, name: str) -> Job:
-    model = bench.model
-    job = Job(model, name, bench.clock)
-    job.feeds_history = name in model.with_upstream(
-        [n for n in model.uses if names.find(n, bench.state.kept)]
-    )
+def _job(bench: Workbench, name: str, feeds_history: bool) -> Job:
+    job = Job(bench.model, name, bench.clock, feeds_history=feeds_history)
     if job.pipeline.date_filter:
         with categorised(*job.at, "date_filter"):
             job.date_range = _date_range(bench)

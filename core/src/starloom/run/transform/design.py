@@ -6,6 +6,7 @@ import sys
 from functools import cache
 from pathlib import Path
 
+from starloom.compile.compiler import Compiler
 from starloom.compile.plan import PipelinePlan
 from starloom.model.model import Model
 from starloom.plugin.options import PluginType, walk
@@ -14,8 +15,12 @@ from starloom.run.state import fingerprint
 from starloom.sql import trees
 
 
-def design_of(model: Model, name: str, inputs: list[Relation]) -> str:
-    """All that compiling the pipeline depends on, the clock aside."""
+def design_of(compiler: Compiler, name: str, staged: Relation | None) -> str | None:
+    """All that compiling the pipeline depends on, the clock aside; None if an input is unknown."""
+    model = compiler.model
+    if not all(used in compiler.results for used in model.uses[name]):
+        return None
+    inputs = [*filter(None, [staged]), *(compiler.results[used] for used in model.uses[name])]
     pipeline, source = model.pipelines[name], model.source_of(name)
     reached = [model.pipelines[used] for used in model.uses[name]]
     types = {type(value) for _, value in walk(pipeline.steps) if isinstance(value, PluginType)}

@@ -39,10 +39,9 @@ class Transformer:
 
     def prepare(self, name: str) -> None:
         """Make the pipeline's columns known: as stored if its design is, else by compiling it."""
-        results, staged = self._compiler.results, self._staged(name)
-        if all(used in results for used in self._model.uses[name]):
-            inputs = [*filter(None, [staged]), *(results[used] for used in self._model.uses[name])]
-            self._designs[name] = design_of(self._model, name, inputs)
+        staged = self._staged(name)
+        if design := design_of(self._compiler, name, staged):
+            self._designs[name] = design
             if self.is_as_designed(name) and not self._bench.options.full:
                 self._compiler.assume(name, self._built[name].relation())
             else:
@@ -124,7 +123,7 @@ class Transformer:
     def _describe(self, plan: PipelinePlan) -> Built:
         inputs, result = self._inputs(plan), plan.result
         return Built(
-            design="" if plan.reads.clock else self._designs[plan.name],
+            design="" if plan.reads.clock or plan.has_warnings else self._designs[plan.name],
             definition=definition_of(self._model, plan),
             table=result.table.name,
             is_table=plan.is_table,
@@ -135,9 +134,7 @@ class Transformer:
             revisions=result.revisions,
             log=result_log(plan.name) if plan.is_table or plan.steps else inputs[None],
             watermarks={log: self._bench.log.version(log) for log in inputs.values()},
-            checked_in_steps=sorted(
-                name for step in plan.steps for name in step.checked_relationships
-            ),
+            checked_in_steps=plan.checked_in_steps,
         )
 
     def _rebuild(self, plan: PipelinePlan, built: Built | None, new: Built, reason: str) -> Outcome:

@@ -1,0 +1,118 @@
+"""After any sequence of changes and runs, a default run leaves what a rebuild would."""
+
+import os
+import shutil
+from collections import Counter
+from datetime import UTC, datetime, timedelta
+from random import Random
+
+import duckdb
+import pytest
+
+from properties.random_models import RandomModel, RandomTables
+from support.bench import Bench
+from support.memory import Memory
+
+LONG_SEEDS = range(100, 100 + int(os.environ.get("STARLOOM_SEEDS", "12")))
+ALLOWED_REFUSALS = ("Run that first", "Run its inputs too")
+
+
+class Story:
+    def __init__(self, bench, seed):
+        self.bench, self.random, self.memory = bench, Random(seed), Memory()
+        bench.plugins = [self.memory]
+        self.model = RandomModel(self.random)
+        self.tables = RandomTables(self.random, self.model.loads, self.memory, bench)
+        self.clock = datetime(2025, 1, 1, tzinfo=UTC)
+        self.patched = 0
+
+    def play(self, rounds):
+        others = [self.tables.change] * 3 + [self.model.edit, self.partial_run, self.failed_run]
+        self.default_run()
+        for _ in range(rounds):
+            self.tables.change()
+            for event in self.random.choices(others, k=self.random.randrange(5)):
+                event()
+            self.default_run()
+
+    def default_run(self):
+        result = self._run()
+        assert (result.errors, result.stale) == ([], [])
+        done = result.pipelines.values()
+        self.patched += sum(each.rows_written for each in done if each.detail == "patched")
+        self._check_staging()
+        assert contents(self.bench) == contents(self._rebuilt())
+
+    def partial_run(self):
+        name = self.random.choice(list(self.model.pipelines))
+        pipelines, options = self.random.choice(
+            [
+                ((), {"quick": True}),
+                ((), {"quick": True}),
+                ((), {"load": False}),
+                ((), {"transform": False}),
+                ((name,), {}),
+                ((name,), {"dependencies": False}),
+                ((name,), {"full": True}),
+            ]
+        )
+        for error in self._run(*pipelines, **options).errors:
+            assert any(refusal in error.message for refusal in ALLOWED_REFUSALS), error
+
+    def failed_run(self):
+        before = self.bench.stored_bytes()
+        last = {"from": list(self.model.pipelines)[-1], "checks": {"never": {"sql": "select 1"}}}
+        assert [error.category for error in self._run(failing=last).errors] == ["data"]
+        assert self.bench.stored_bytes() == before
+
+    def _run(self, *pipelines, failing=None, **options):
+        model = self.model.written()
+        model["pipelines"] |= {"failing": failing} if failing else {}
+        self.bench.model(**model)
+        self.clock += timedelta(hours=7)
+        return self.bench.project.run(*pipelines, as_of=self.clock, **options)
+
+    def _check_staging(self):
+        for table in self.model.loads:
+            where = self.model.pipelines[table].options.get("where")
+            left_out = int(where.split()[-1]) if where else None
+            expected = [row for row in self.tables.rows(table) if (row[2] or 0) != left_out]
+            assert (
+                self.bench.query(f"SELECT id, ref, v FROM staging.{table} ORDER BY id") == expected
+            )
+
+    def _rebuilt(self):
+        copy = Bench(self.bench.folder / "rebuilt")
+        copy.plugins = [self.memory]
+        copy.model(**self.model.written())
+        shutil.copy(self.bench.folder / "starloom.duckdb", copy.folder)
+        copy.run(full=True, load=False, as_of=self.clock)
+        return copy
+
+
+def contents(bench):
+    with duckdb.connect(bench.folder / "starloom.duckdb", read_only=True) as connection:
+        names = "SELECT table_name FROM information_schema.tables WHERE table_schema = 'warehouse'"
+        tables = {
+            name: connection.table(f'warehouse."{name}"')
+            for (name,) in connection.execute(names).fetchall()
+        }
+        return {n: (t.columns, t.types, Counter(t.fetchall())) for n, t in tables.items()}
+
+
+@pytest.mark.parametrize("seed", [1, 2])
+def test_quickly(bench, seed):
+    story = Story(bench, seed)
+    story.play(rounds=4)
+    assert story.patched > 0
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("first", LONG_SEEDS[::4])
+def test_at_length(tmp_path, first):
+    """STARLOOM_SEEDS sets the number of stories."""
+    stories = [Story(Bench(tmp_path / str(seed)), seed) for seed in range(first, first + 4)]
+    for story in stories:
+        print("The story in", story.bench.folder)
+        story.play(rounds=8)
+    assert sum(story.patched for story in stories) > 0

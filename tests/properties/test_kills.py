@@ -1,0 +1,70 @@
+"""A run that is killed at any point leaves the old state or the new, and the next one finishes."""
+
+import pytest
+
+from support.killing import polling, run_until
+
+MODEL = """
+    sources:
+      files: {type: csv}
+    pipelines:
+      Price:
+        {source: files, table: prices.csv, key: item, cursor: day}
+      Sale:
+        source: files
+        table: sales_*.csv
+        key: id
+        load: incremental
+        relationships: {Price: {match: item}}
+        steps: {lookups: {price: Price.price}}
+      Total:
+        from: Sale
+        steps: {type: aggregate, group_by: item, aggregates: {price: sum}}
+      Past:
+        from: Price
+        steps: {type: history}
+"""
+STATE = """
+    SELECT (SELECT max(price) FROM warehouse."Price") AS price,
+           (SELECT count(*) FROM warehouse."Sale") AS sales,
+           (SELECT sum(price) FROM warehouse."Total") AS total,
+           (SELECT count(*) FROM warehouse."Past") AS revisions
+"""
+
+
+def arrive(bench, day):
+    """Each day has one more sale, and a higher price for all."""
+    bench.write("prices.csv", f"item,price,day\n1,{10 * day},{day}\n")
+    bench.write(f"sales_{day:03}.csv", f"id,item\n{day},1\n")
+
+
+def state_on(day):
+    return {"price": 10 * day, "sales": day, "total": 10 * day * day, "revisions": day}
+
+
+def spread(last, count):
+    """Evenly, and more densely at the end, where a run publishes."""
+    return [*range(last // count // 2, last, last // count), *range(last, last - count, -1)]
+
+
+@pytest.mark.parametrize("count", [1, pytest.param(20, marks=pytest.mark.slow)])
+def test_a_killed_run_leaves_the_old_state_or_the_new(bench, count):
+    def read():
+        return bench.project.query(STATE).to_pylist()[0]
+
+    bench.model(MODEL)
+    arrive(bench, 1)
+    bench.run()
+    arrive(bench, 2)
+    points, outcomes = spread(run_until(bench.folder, "starloom_duckdb", None), count), set()
+    for day, point in enumerate(points, 3):
+        arrive(bench, day)
+        with polling(read) as seen:
+            assert run_until(bench.folder, "starloom_duckdb", point) == point
+        seen.append(read())
+        assert [each for each in seen if each not in (state_on(day - 1), state_on(day))] == []
+        outcomes.add(seen[-1] == state_on(day))
+        bench.run()
+        assert read() == state_on(day)
+        assert {each.suffix for each in bench.folder.glob("starloom.duckdb.*")} == {".lock"}
+    assert outcomes == {True, False}

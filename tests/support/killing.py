@@ -1,0 +1,83 @@
+"""Runs that are killed at a chosen point, and a reader that looks on."""
+
+import functools
+import inspect
+import multiprocessing
+import os
+import pkgutil
+import signal
+import sys
+import threading
+from contextlib import contextmanager
+from importlib import import_module
+
+import starloom
+
+_PROCESSES = multiprocessing.get_context("forkserver")
+_PROCESSES.set_forkserver_preload(
+    ["starloom.project", "starloom.run.load.extraction", "sqlglot.dialects.duckdb"]
+)
+
+
+def run_until(folder, package, point):
+    """Send a run SIGKILL at a point, or at none; returns how many it passed.
+
+    A point is each time that a method in `package` is entered or left.
+    """
+    passed = _PROCESSES.RawValue("i", 0)
+    process = _PROCESSES.Process(target=_run, args=(folder, package, point, passed))
+    process.start()
+    process.join()
+    assert process.exitcode == (-signal.SIGKILL if passed.value == point else 0)
+    return passed.value
+
+
+def _run(folder, package, point, passed):
+    def count():
+        passed.value += 1
+        if passed.value == point:
+            os.kill(os.getpid(), signal.SIGKILL)
+
+    def counting(method):
+        @functools.wraps(method)
+        def counted(*arguments, **options):
+            count()
+            result = method(*arguments, **options)
+            count()
+            return result
+
+        return counted
+
+    for module in _modules_of(package):
+        for kind in vars(module).values():
+            if inspect.isclass(kind) and kind.__module__ == module.__name__:
+                for name, method in vars(kind).items():
+                    if inspect.isfunction(method) and not name.startswith("__"):
+                        setattr(kind, name, counting(method))
+    sys.exit(starloom.load(folder).run().exit_code)
+
+
+def _modules_of(package):
+    found = pkgutil.walk_packages(import_module(package).__path__, f"{package}.")
+    return [import_module(each.name) for each in found]
+
+
+@contextmanager
+def polling(read, pause=0.1):
+    """Yields the list of all that `read` returns, or raises, while the block runs."""
+    seen, done = [], threading.Event()
+
+    def poll():
+        while not seen or not done.wait(pause):
+            try:
+                seen.append(read())
+            except Exception as error:
+                seen.append(error)
+
+    thread = threading.Thread(target=poll)
+    thread.start()
+    try:
+        yield seen
+    finally:
+        done.set()
+        thread.join()
