@@ -4,9 +4,11 @@ BIN := .venv/bin
 MEMBERS := core $(patsubst %/pyproject.toml,%,$(wildcard $(addsuffix /*/pyproject.toml,connectors plugins steps)))
 EXTRAS := mysql,odbc,postgres
 INSTALLED := .venv/installed
+BENCHMARK := PYTHONPATH=tests $(BIN)/python -m benchmarks
 DEMO := --model docs/examples/trading
 
 .PHONY: demo test test-slow check format dist docs pins
+.PHONY: bench bench-scaling bench-overheads bench-connectors
 
 demo: $(INSTALLED)  ## Build the example, and print a result
 	@$(BIN)/starloom run $(DEMO)
@@ -29,6 +31,18 @@ format: $(INSTALLED)
 	$(BIN)/ruff format .
 	$(BIN)/ruff check --fix .
 
+bench: $(INSTALLED)  ## TPC-H beside hand-written SQL, dbt, SQLMesh and dlt
+	$(BENCHMARK).tpch.compare $(ARGS)
+
+bench-scaling: $(INSTALLED)  ## TPC-H at three sizes, in limited memory
+	$(BENCHMARK).tpch.scaling $(ARGS)
+
+bench-overheads: $(INSTALLED)  ## A model of 300 pipelines, and the file after 100 runs
+	$(BENCHMARK).overheads $(ARGS)
+
+bench-connectors: $(INSTALLED)  ## Speed and memory of each connector, beside dlt and pandas
+	$(BENCHMARK).connectors.compare $(ARGS)
+
 dist: $(BIN)/uv  ## Every wheel, into DIST
 	STARLOOM_RELEASE=1 $(BIN)/uv build -q --all-packages --wheel --out-dir "$(DIST)"
 
@@ -47,7 +61,3 @@ $(INSTALLED): $(BIN)/uv constraints.txt pyproject.toml $(addsuffix /pyproject.to
 	$(BIN)/uv pip install -q --python $(BIN)/python --compile-bytecode -c constraints.txt \
 		--group dev -e '.[$(EXTRAS)]' $(addprefix -e ,$(MEMBERS))
 	@touch $@
-
-.PHONY: bench-connectors
-bench-connectors: $(INSTALLED)  ## Speed and memory of each connector, beside dlt and pandas
-	PYTHONPATH=tests $(BIN)/python -m benchmarks.connectors.compare $(ARGS)
