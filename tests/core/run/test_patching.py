@@ -59,7 +59,15 @@ def logs(bench):
     return bench.query("SELECT table_name FROM duckdb_tables() WHERE table_name LIKE 'changes%'")
 
 
-def test_with_nothing_new_nothing_is_written(bench, model):
+@pytest.mark.parametrize("first_step", [{"filter": "true"}, {"type": "history"}])
+def test_with_nothing_new_nothing_is_written(bench, memory, model, first_step):
+    model(
+        past={"from": "orders", "steps": first_step},
+        present={"from": "past", "steps": {"filter": "true"}},
+    )
+    bench.run()
+    memory["orders"][0]["note"] = "y"
+    bench.run()
     before = (bench.folder / "starloom.duckdb").stat()
     result = bench.run()
     assert {each.detail for each in result.pipelines.values()} == {"skipped (nothing new)"}

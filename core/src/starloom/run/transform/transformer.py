@@ -87,10 +87,9 @@ class Transformer:
             )
             outcome = self._rebuild(plan, built, new, reason)
             new.views = rebuild.show_steps(self._bench, plan)
-        for other in [
-            n for n, each in self._built.items() if names.fold(each.table) == names.fold(new.table)
-        ]:
-            del self._built[other]
+        for other, each in list(self._built.items()):
+            if other != name and names.fold(each.table) == names.fold(new.table):
+                del self._built[other]
         self._built[name] = new
         return outcome
 
