@@ -19,6 +19,7 @@ from starloom.plugin.registry import Registry
 from support.repository import ROOT
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+WALK_THROUGHS = ["getting-started", "loading", "incremental", "history", "checks", "plugins"]
 BLOCK = re.compile(r"^```(\w+)(?: (\S+))?\n(.*?)^```", re.DOTALL | re.MULTILINE)
 
 
@@ -61,11 +62,11 @@ def test_every_type_and_public_name_is_documented(registry):
     ] == []
 
 
-@pytest.mark.parametrize("name", ["getting-started.md", "plugins.md", "history.md", "checks.md"])
+@pytest.mark.parametrize("name", WALK_THROUGHS)
 def test_a_walk_through_does_what_it_says(bench, name, monkeypatch):
     """Named blocks are files, commands must succeed and print what is shown, Python must run."""
     monkeypatch.chdir(bench.folder)
-    blocks = BLOCK.findall((ROOT / "docs" / name).read_text())
+    blocks = BLOCK.findall((ROOT / "docs" / f"{name}.md").read_text())
     assert any(language in ("console", "python") for language, _, _ in blocks)
     for language, file, body in blocks:
         if file:

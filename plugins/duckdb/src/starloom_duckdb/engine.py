@@ -13,8 +13,7 @@ from sqlglot import ErrorLevel, exp
 from starloom import DataError, EnvironmentFailure, ModelError, sql
 
 # The file is attached under a name of ours: DuckDB would otherwise share a stale instance with
-# other
-# connections of this process, and confuse a file named warehouse.duckdb with the schema.
+# other connections of this process, and confuse a file named warehouse.duckdb with the schema.
 _CATALOG = "starloom_file"
 # BI drivers lag, and every version since 1.0 opens this format.
 _STORAGE_VERSION = "v1.0.0"
