@@ -12,10 +12,12 @@ from starloom.run.state import State
 
 def warn_of_orphans(model: Model, state: State, plans: Mapping[str, PipelinePlan]) -> None:
     taken_over = [plan.durable.takes_over or "" for plan in plans.values() if plan.durable]
+    is_durable = {name: built.is_durable for name, built in state.built.items()}
+    is_durable |= {name: plan.durable is not None for name, plan in plans.items()}
     for name in state.kept:
         owner = names.find(name, model.settings.pipelines)
-        has_let_go = owner in plans and plans[owner].durable is None  # type: ignore[index]
-        if (owner is None or has_let_go) and not names.find(name, taken_over):
+        is_owned = owner is not None and is_durable.get(owner, True)
+        if not is_owned and not names.find(name, taken_over):
             model.findings.warn(
                 f"No pipeline owns the history '{name}'. It is kept, until it is cleared or a "
                 "history step takes it over with `renamed_from`.",

@@ -106,6 +106,7 @@ class Built:
     """The log of its changes: its own or, for a view that only shows its input, the input's."""
     watermarks: dict[str, int]
     """Log → the version of it that the rows reflect."""
+    is_durable: bool = False
     rows: int | None = None
     views: list[str] = field(default_factory=list)
     checked_in_steps: list[str] = field(default_factory=list)

@@ -12,7 +12,6 @@ import typer
 import starloom
 from starloom import ModelError, StoredTable, console, names
 from starloom.console import EnvOption, JsonOption, ModelOption
-from starloom_history.notes import Notes
 
 HERE = Path()
 Pipelines = Annotated[list[str] | None, typer.Argument(help="By default, all.")]
@@ -134,6 +133,8 @@ def clear(
 
 def _histories(tables: Iterable[StoredTable]) -> dict[str, StoredTable]:
     """Other steps own tables too."""
+    from starloom_history.notes import Notes
+
     own = (table for table in tables if table.notes.keys() >= Notes.model_fields.keys())
     return {table.name: table for table in sorted(own, key=lambda table: names.fold(table.name))}
 

@@ -133,6 +133,7 @@ class Transformer:
             revisions=result.revisions,
             log=result_log(plan.name) if plan.is_table or plan.steps else inputs[None],
             watermarks={log: self._bench.log.version(log) for log in inputs.values()},
+            is_durable=plan.durable is not None,
             checked_in_steps=plan.checked_in_steps,
         )
 
