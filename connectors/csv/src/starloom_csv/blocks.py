@@ -1,9 +1,11 @@
 """Splits a whole block of lines at once, with Arrow, if nothing in it is out of the ordinary.
 
-Arrow forgives what must not be forgiven, such as an open quote, so each block is checked first.
+Arrow forgives what must not be forgiven, such as an open quote, so each block is checked too.
 """
 
 from __future__ import annotations
+
+from concurrent.futures import ThreadPoolExecutor
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -26,8 +28,15 @@ def split_block(block: str, dialect: Dialect, width: int) -> list[pa.Array] | No
     ):
         return None
     data = pa.py_buffer(block.encode())
-    if dialect.quote and dialect.quote in block and not _has_sound_quotes(data, dialect):
-        return None
+    if not (dialect.quote and dialect.quote in block):
+        return _split(data, dialect, width)
+    with ThreadPoolExecutor(1) as beside:
+        is_sound = beside.submit(_has_sound_quotes, data, dialect)
+        columns = _split(data, dialect, width)
+        return columns if is_sound.result() else None
+
+
+def _split(data: pa.Buffer, dialect: Dialect, width: int) -> list[pa.Array] | None:
     names = [str(position) for position in range(width)]
     try:
         table = csv.read_csv(
