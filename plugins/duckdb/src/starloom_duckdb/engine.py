@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -15,8 +15,12 @@ from starloom import DataError, EnvironmentFailure, ModelError, sql
 # The file is attached under a name of ours: DuckDB would otherwise share a stale instance with
 # other connections of this process, and confuse a file named warehouse.duckdb with the schema.
 _CATALOG = "starloom_file"
+
+READING = {"READ_ONLY": True}
 # BI drivers lag, and every version since 1.0 opens this format.
-_STORAGE_VERSION = "v1.0.0"
+WRITING = {"STORAGE_VERSION": "v1.0.0"}
+# A crash ends in the working copy being thrown away, so it needs no write-ahead log.
+WORKING = WRITING | {"RECOVERY_MODE": "no_wal_writes"}
 
 _ENVIRONMENT = (
     duckdb.IOException,
@@ -54,6 +58,7 @@ class Engine:
             "preserve_insertion_order": spill is None,
             "memory_limit": memory_limit,
             "threads": threads,
+            "write_buffer_row_group_count": 1,  # A quarter less memory, and no slower.
             "temp_directory": str(spill or ""),
         }
         with translated():
@@ -70,12 +75,11 @@ class Engine:
         with translated():
             return self.raw.sql(_text(query))
 
-    def attach(self, file: Path, *, read_only: bool) -> None:
+    def attach(self, file: Path, access: Mapping[str, str | bool]) -> None:
         self.detach()
-        option = ("READ_ONLY", True) if read_only else ("STORAGE_VERSION", _STORAGE_VERSION)
         options = [
             exp.AttachOption(this=exp.var(name), expression=sql.literal(value))
-            for name, value in (("TYPE", "duckdb"), option)
+            for name, value in {"TYPE": "duckdb", **access}.items()
         ]
         try:
             self.run(

@@ -9,7 +9,7 @@ from sqlglot import exp
 
 from starloom import Column, Session, sql
 from starloom_duckdb.connection import DuckDBConnection
-from starloom_duckdb.engine import Engine, FileInUse
+from starloom_duckdb.engine import READING, WORKING, WRITING, Engine, FileInUse
 from starloom_duckdb.files import WarehouseFiles
 from starloom_duckdb.tuning import with_early_filters
 
@@ -25,11 +25,11 @@ class DuckDBSession(DuckDBConnection, Session):
         self._files = files
         self._has_copy = False
         if files.has_log:  # Opening it for writing moves the log's commits into the file.
-            engine.attach(files.published, read_only=False)
+            engine.attach(files.published, WRITING)
             engine.run("CHECKPOINT")
         try:
             if files.published.exists():
-                engine.attach(files.published, read_only=True)
+                engine.attach(files.published, READING)
         except FileInUse:  # A program that connects for writing, but has written nothing.
             self._use_copy()
 
@@ -83,5 +83,5 @@ class DuckDBSession(DuckDBConnection, Session):
     def _use_copy(self) -> None:
         self._engine.detach()
         self._files.copy()
-        self._engine.attach(self._files.work, read_only=False)
+        self._engine.attach(self._files.work, WORKING)
         self._has_copy = True

@@ -38,13 +38,13 @@ class DuckDBWarehouse(Warehouse):
     @contextmanager
     def connect(self, timezone: str) -> Iterator[Connection | None]:
         from starloom_duckdb.connection import DuckDBConnection
-        from starloom_duckdb.engine import Engine
+        from starloom_duckdb.engine import READING, Engine
 
         if not self._file.exists():
             yield None
             return
         with closing(Engine(timezone, self.memory_limit, self.threads)) as engine:
-            engine.attach(self._file, read_only=True)
+            engine.attach(self._file, READING)
             yield DuckDBConnection(engine)
 
     @contextmanager
