@@ -2,6 +2,7 @@
 
 import shutil
 import subprocess
+import sys
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -18,7 +19,8 @@ def data_of(scale):
         unfinished = folder.with_name("unfinished")
         shutil.rmtree(unfinished, ignore_errors=True)
         python = python_with(HERE / "peers/hand/requirements.txt")
-        subprocess.run([python, HERE / "make_data.py", unfinished, "--sf", scale], check=True)
+        command = [python, HERE / "make_data.py", unfinished, "--sf", scale]
+        subprocess.run(command, check=True, stdout=sys.stderr)
         unfinished.rename(folder)
     return folder
 
