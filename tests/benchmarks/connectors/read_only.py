@@ -2,6 +2,7 @@
 
 import json
 import sys
+from datetime import UTC, datetime
 
 from starloom import ReadRequest
 from starloom.plugin.registry import Registry
@@ -9,4 +10,5 @@ from starloom.plugin.registry import Registry
 options, table, rows = sys.argv[1:]
 options = json.loads(options)
 source = Registry().get("source", options.pop("type")).model_validate(options)
-assert sum(map(len, source.read(ReadRequest(table)))) == int(rows)
+[part] = source.parts(table, datetime.now(UTC)) or [None]
+assert sum(map(len, source.read(ReadRequest(table, part=part)))) == int(rows)
