@@ -4,9 +4,10 @@ from unittest.mock import patch
 from hypothesis import given, settings, strategies as st
 
 from starloom import DataError
+from starloom.batches import cells
 from starloom.reading.values.interpreter import Interpreter
 
-from support.columns import BAD, type_texts
+from support.columns import BAD, type_arrays, type_texts
 
 sizes = st.sampled_from([1, 2, 3, 1000])
 numbers = st.builds(
@@ -31,9 +32,9 @@ def columns_of(values):
     return st.lists(values, min_size=1, max_size=4)
 
 
-def outcome(texts, declared, size):
+def outcome(*arguments, typing=type_texts):
     try:
-        return repr(type_texts(texts, declared, size))
+        return repr(typing(*arguments))
     except DataError as error:
         return error.message
 
@@ -51,6 +52,25 @@ def test_neither_the_quick_way_nor_batch_boundaries_change_the_result(case, size
     with patch.object(Interpreter, "_read_quickly", return_value=None):
         slowly = outcome(*case, 1000)
     assert outcome(*case, size) == slowly
+
+
+@settings(max_examples=150)
+@given(
+    st.tuples(
+        columns_of(columns_of(st.integers(-99, 99) | st.decimals(-9, 9, places=1) | odd_numbers)),
+        st.sampled_from([None, None, "integer", "decimal(5,2)"]),
+    )
+    | st.tuples(
+        columns_of(columns_of(moments | st.dates() | st.sampled_from([None, 20250305]))),
+        st.sampled_from([None, None, "date", "timestamp"]),
+    )
+)
+def test_the_quick_way_changes_nothing_where_a_format_has_types_of_its_own(case):
+    batches, declared = case
+    arrays = [cells(values, numbers_in_text=False) for values in batches]
+    with patch.object(Interpreter, "_read_quickly", return_value=None):
+        slowly = outcome(arrays, declared, typing=type_arrays)
+    assert outcome(arrays, declared, typing=type_arrays) == slowly
 
 
 @given(st.lists(st.integers(1 - 10**15, 10**15 - 1), min_size=1), st.integers(0, 15))

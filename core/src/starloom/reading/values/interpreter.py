@@ -57,7 +57,7 @@ class Interpreter:
             self._take_first_look(texts[:_PROBE], kinds and kinds[:_PROBE], len(texts) > _PROBE)
         if self.reading is None:
             return texts
-        if kinds is None and (values := self._read_quickly(texts, self.shape)) is not None:
+        if self._may_hurry(kinds) and (values := self._read_quickly(texts, self.shape)) is not None:
             return values
         if kinds is not None:
             return self._read_slowly(texts, kinds)
@@ -72,6 +72,15 @@ class Interpreter:
             self._shapes = {each: Shape() for each in self._shapes if each.family == "boolean"}
         if has_more and self.reading:
             self._read_slowly(texts, kinds)
+
+    def _may_hurry(self, kinds: pa.Array | None) -> bool:
+        """Whether a plainly spelt value means the same in cells of these kinds as in bare text."""
+        assert self.reading
+        if kinds is None:
+            return True
+        if self.reading.family == "moment":
+            return k.greatest(kinds) <= Kind.STRING
+        return k.every(pc.equal(kinds, Kind.PLAIN))
 
     def _read_quickly(self, texts: pa.Array, needed: Shape) -> pa.Array | None:
         """Most columns are plainly spelt, and then no reading has to be tried."""
