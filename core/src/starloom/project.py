@@ -118,6 +118,8 @@ class Project:
         self,
         *pipelines: str,
         full: bool = False,
+        drop_missing: bool = False,
+        allow_shrink: bool = False,
         quick: bool = False,
         dependencies: bool = True,
         load: bool = True,
@@ -147,6 +149,8 @@ class Project:
             chosen,
             offline,
             trigger=trigger,
+            drop_missing=drop_missing,
+            allow_shrink=allow_shrink,
         )
         return self._run(self._read(params, published), options, as_of, on_event)
 

@@ -57,7 +57,15 @@ def run(
     published: Annotated[
         bool, _flag("--published", "Take the stored model, not the files.")
     ] = False,
-    full: Annotated[bool, _flag("--full", "Load and build anew. History stays.")] = False,
+    full: Annotated[
+        bool, _flag("--full", "Read and build all again. What only the warehouse has stays.")
+    ] = False,
+    drop_missing: Annotated[
+        bool, _flag("--drop-missing", "With --full: drop the rows that a source no longer has.")
+    ] = False,
+    allow_shrink: Annotated[
+        bool, _flag("--allow-shrink", "Let this run remove more rows than `max_shrink` allows.")
+    ] = False,
     quick: Annotated[bool, _flag("--quick", "Only add new rows to the results.")] = False,
     no_dependencies: Annotated[bool, _flag("--no-dependencies", "Not what these read.")] = False,
     no_load: Annotated[bool, _flag("--no-load", "Read no source.")] = False,
@@ -82,6 +90,8 @@ def run(
             modules=module or [],
             published=published,
             full=full,
+            drop_missing=drop_missing,
+            allow_shrink=allow_shrink,
             quick=quick,
             dependencies=not no_dependencies,
             load=not no_load,

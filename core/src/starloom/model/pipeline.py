@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import re
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, ValidationInfo, model_validator
+from pydantic import BeforeValidator, Field, ValidationInfo, model_validator
 
 from starloom import names
 from starloom.model.checks import Check, Index, read_check
@@ -27,7 +28,7 @@ from starloom.plugin.step import Step
 
 _FOR_SOURCES_ONLY = (
     "table", "options", "aliases", "date_filter", "allow_empty", "on_bad_row", "on_schema_change",
-    "load", "cursor", "replace_by", "sync_deletes",
+    "load", "cursor", "replace_by", "file_order", "sync_deletes",
 )  # fmt: skip
 
 
@@ -92,6 +93,11 @@ def _step(given: Any, info: ValidationInfo) -> Any:
     return build("step", given, info.context, default=Step.type)  # type: ignore[arg-type]
 
 
+def _share(given: Any) -> Any:
+    percentage = re.fullmatch(r"(\d+(?:\.\d+)?) ?%", str(given))
+    return float(percentage[1]) / 100 if percentage else given
+
+
 class Pipeline(Shown):
     """Rows from a source, another pipeline or SQL, and the steps that transform them."""
 
@@ -128,10 +134,23 @@ class Pipeline(Shown):
             "For each value of these columns, the last file or read replaces all earlier rows."
         ),
     )
+    file_order: ListOf[str] = Field(
+        [],
+        description=(
+            "Where names leave the order of files open: `day_first`, `month_first`, `year_first`, "
+            "`alphabetical`, or globs from first to last."
+        ),
+    )
     sync_deletes: bool = Field(
         False, description="Also remove the rows that the source no longer has."
     )
     allow_empty: bool = Field(False, description="Accept a source that suddenly has no rows.")
+    max_shrink: Annotated[float, BeforeValidator(_share)] = Field(
+        0.5,
+        ge=0,
+        le=1,
+        description="The share of its rows that a run may remove, or close in history: 0.8 or 80%.",
+    )
     on_bad_row: Literal["fail", "reject"] = Field(
         "fail", description="`reject` keeps bad rows in `_starloom.rejects` and goes on."
     )
@@ -158,6 +177,9 @@ class Pipeline(Shown):
     tests: ByName[Example] = Field({}, description="Name → rows to try it on, for `starloom test`.")
     unknown_member: ByName[LiteralValue] | None = Field(
         None, description="Column → value, for relationships with `unmatched: unknown`."
+    )
+    renamed_from: str | None = Field(
+        None, description="Its former name, whose staging, cursors and history it takes over."
     )
     physical_name: str | None = Field(None, description="The result's name in `warehouse`.")
     unified_layer: LayerUse | None = Field(

@@ -41,6 +41,9 @@ class Workspace(Protocol):
     def rows(self, query: exp.Query) -> list[tuple[Any, ...]]:
         """A small result, as Python values."""
 
+    def check_shrink(self, closed: int, total: int) -> None:
+        """Raises if ending so many of `total` current rows is past the pipeline's `max_shrink`."""
+
 
 @dataclass(frozen=True)
 class Durable:

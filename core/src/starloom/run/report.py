@@ -56,6 +56,8 @@ class PipelineResult:
     cost: Cost = "nothing"
     """The most that it needed; an `update` works only on what is new."""
     reason: str = ""
+    rows_kept: int = 0
+    """In a reload, how many rows stayed that the source no longer has."""
 
     def needs(self, cost: Cost, reason: str) -> None:
         if get_args(Cost).index(cost) > get_args(Cost).index(self.cost):

@@ -148,6 +148,8 @@ class _Run:
             model.findings.error("With --no-load and --no-transform there is nothing to do.")
         if options.full and options.quick:
             model.findings.error("A run is either --full or --quick.")
+        if options.drop_missing and not (options.full and options.load):
+            model.findings.error("--drop-missing needs --full, which reads all that a source has.")
         if options.offline and options.dry_run:
             model.findings.error("A run is either --offline or --dry-run.")
         if not (options.pipelines or options.modules):

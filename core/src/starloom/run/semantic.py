@@ -46,6 +46,8 @@ def fingerprints(layer: Layer, queries: dict[str, exp.Query]) -> dict[str, str]:
 def publish_layer(bench: Workbench, layer: Layer) -> None:
     store, reported, model = bench.store, bench.state.reported, bench.model
     queries = layer.views.queries()
+    if layer.drafts.reads_clock:
+        bench.refuse_future_clock()
     views = fingerprints(layer, queries)
     for schema, name in store.owned:
         if schema == SEMANTIC and not names.find(name, views):

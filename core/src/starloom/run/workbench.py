@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from starloom.compile.compiler import Compiler
+from starloom.errors import ModelError
 from starloom.model.model import Model
 from starloom.plugin.relation import Guard
 from starloom.plugin.warehouse import Session
@@ -16,8 +17,12 @@ from starloom.run import guards
 from starloom.run.changes import ChangeLog
 from starloom.run.failures import masked
 from starloom.run.report import Reporter
+from starloom.run.shrinking import ShrinkLimit
 from starloom.run.state import State
 from starloom.run.store import Store
+
+# The machine that gave --as-of may be a little ahead of this one.
+_CLOCK_SKEW_SECONDS = 10
 
 
 @dataclass(frozen=True)
@@ -34,6 +39,8 @@ class RunOptions:
     offline: bool = False
     structure_only: bool = False
     trigger: str = "python"
+    drop_missing: bool = False
+    allow_shrink: bool = False
 
     @property
     def is_trial(self) -> bool:
@@ -45,6 +52,8 @@ class RunOptions:
         flags = {
             "published": model.files.stored,
             "full": self.full,
+            "drop-missing": self.drop_missing,
+            "allow-shrink": self.allow_shrink,
             "quick": self.quick,
             "no-dependencies": not self.dependencies,
             "no-load": not self.load,
@@ -94,6 +103,23 @@ class Workbench:
         self.provisional.add(pipeline)
         for calls in self.reporter.pipeline(pipeline).external:
             calls.is_exact &= calls.step - 1 <= after
+
+    def shrink_limit(self, pipeline: str) -> ShrinkLimit:
+        if self.options.allow_shrink:
+            return ShrinkLimit()
+        return ShrinkLimit(self.model.pipelines[pipeline].max_shrink)
+
+    @property
+    def is_clock_ahead(self) -> bool:
+        return self.clock.timestamp() > time.time() + _CLOCK_SKEW_SECONDS
+
+    def refuse_future_clock(self) -> None:
+        """The clock is about to be stored. A dry run stores nothing, and so may look ahead."""
+        if self.is_clock_ahead and not self.options.dry_run:
+            raise ModelError(
+                f"The clock, {self.clock:%Y-%m-%d %H:%M}, is in the future, and would be stored. "
+                "Correct --as-of. To look ahead, use `preview` or --dry-run."
+            )
 
     def enforce(self, rules: Iterable[Guard], sensitive: Collection[str] = ()) -> None:
         with masked(bool(sensitive)):

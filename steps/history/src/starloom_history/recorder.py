@@ -37,6 +37,8 @@ class Recorder:
         values = [slot.stored.ref(_NEW) for slot in slots]
         differing = space.hold(self._beside_current(values, given, list(map(_differs, slots))))
         revised = self._revised(space, differing, given)
+        if revised and self.closes_deleted:
+            self._check_shrink(space, revised, differing)
         if revised and clock == notes.last_revision:
             self._take_back(space, revised, now)
             revised = self._revised(space, differing, given)
@@ -60,6 +62,15 @@ class Recorder:
             gone = self._select(self.rows.key, sql.all_of([_is_open(), absent]))
             query = exp.union(query, gone, distinct=False, copy=False)
         return _unless_empty(space, query)
+
+    def _check_shrink(self, space: Workspace, revised: exp.Table, differing: exp.Table) -> None:
+        """A revision that closes for a newer one takes no row away."""
+        count = [exp.Count(this=exp.Star())]
+        has_left = [_is_open(), self._is_among(revised), exp.Not(this=self._is_among(differing))]
+        ((closed,),) = space.rows(self._select(count, sql.all_of(has_left)))
+        if closed:
+            ((total,),) = space.rows(self._select(count, _is_open()))
+            space.check_shrink(closed, total)
 
     def _take_back(self, space: Workspace, keys: exp.Table, now: Node) -> None:
         """Undo what an earlier run with the same clock recorded for these keys."""

@@ -82,3 +82,10 @@ class _Workspace:
 
     def rows(self, query: exp.Query) -> list[tuple[Any, ...]]:
         return self.bench.store.session.rows(self.plan.complete(query))
+
+    def check_shrink(self, closed: int, total: int) -> None:
+        bench, name = self.bench, self.plan.name
+        inputs = [bench.model.pipelines[each] for each in bench.model.with_upstream([name])]
+        is_emptied = closed == total and any(each.allow_empty for each in inputs)
+        if not (is_emptied or bench.options.drop_missing):
+            bench.shrink_limit(name).check(closed, total, "close in history")

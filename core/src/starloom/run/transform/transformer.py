@@ -81,6 +81,8 @@ class Transformer:
             return Outcome("nothing new")
         if (plan := self.plan(name)) is None:
             return None
+        if plan.reads.clock or plan.durable:
+            self._bench.refuse_future_clock()
         cannot_record = (
             plan.durable and name in self.stale and not self._bench.options.structure_only
         )
