@@ -189,3 +189,11 @@ def test_a_link_stands_for_its_target(tmp_path):
     os.utime(target, (1, 1))
     assert source.parts("*.csv", NOW)[0].version != before.version
     assert [part.name for part in source.parts("y*/*.csv", NOW)] == ["year/a.csv"]
+
+
+def test_a_part_exists_even_if_nothing_selects_it(bench):
+    bench.write("in/a.csv", CONTENT)
+    bench.write("in/2025/b.csv", CONTENT)
+    source = CsvSource(path=f"{bench.folder}/in/b*.csv", exclude="a.csv")
+    names = ["a.csv", "2025/b.csv", "2025", "gone.csv", "a.csv/x.csv"]
+    assert [name for name in names if source.has_part(name)] == ["a.csv", "2025/b.csv"]

@@ -96,6 +96,11 @@ class Source(PluginType):
         """The files, or the like, that make up a table; None if it is read in one piece."""
         return None
 
+    def has_part(self, name: str) -> bool:
+        """Whether a part of this name still exists, even if no table or `exclude` selects it any
+        more."""
+        return False
+
     @abstractmethod
     def read(self, request: ReadRequest) -> Iterator[pa.RecordBatch]:
         """The rows, in batches whose columns may differ. A table with no rows is one empty batch.

@@ -82,6 +82,10 @@ class FileSource(ValueOptions, Source):
             hint = names.suggest(pattern, sorted(location.find("*", posixpath.dirname(pattern))))
         raise SourceError(f"There is no file '{pattern}' in '{location.shown}'. {hint}")
 
+    def has_part(self, name: str) -> bool:
+        entry = self._location.entry(name)
+        return entry is not None and not is_folder(entry)
+
     def read(self, request: ReadRequest) -> Iterator[pa.RecordBatch]:
         import pyarrow as pa
 
