@@ -84,3 +84,24 @@ CREATE OR REPLACE AGGREGATE starloom.last(anyelement) (sfunc = starloom.later, s
 
 CREATE OR REPLACE AGGREGATE starloom.latest(anyelement, integer)
 (sfunc = starloom.push, stype = anyarray, initcond = '{}');
+
+-- It is declared IMMUTABLE so that the planner calls it, and no row is needed to raise the error.
+CREATE OR REPLACE FUNCTION starloom.snapshot_sees(run xid8) RETURNS boolean
+LANGUAGE plpgsql IMMUTABLE PARALLEL SAFE AS $$
+BEGIN
+    IF current_setting('transaction_isolation') LIKE 'read %'
+        OR pg_visible_in_snapshot(run, pg_current_snapshot()) THEN
+        RETURN true;
+    END IF;
+    BEGIN
+        IF pg_xact_status(run) = 'committed' THEN
+            RAISE serialization_failure USING MESSAGE = 'A run has replaced a table or view that '
+                'this query reads, since this transaction began. Begin a new one.';
+        END IF;
+    EXCEPTION WHEN invalid_parameter_value THEN
+        NULL; -- The number is from the server that this database was restored from.
+    END;
+    RETURN true;
+END $$;
+
+GRANT EXECUTE ON FUNCTION starloom.snapshot_sees TO PUBLIC

@@ -11,6 +11,7 @@ from starloom import EnvironmentFailure, StarloomError, names
 from starloom.portable import Entry, Rendered
 from starloom_postgres.connection import PostgresConnection
 from starloom_postgres.server import InUse, literal
+from starloom_postgres.snapshots import GUARDS, guarded
 
 _COLUMNS = """
     SELECT attname::text, format_type(atttypid, atttypmod) FROM pg_attribute
@@ -21,6 +22,7 @@ _ATTACHED = """
     WHERE refclassid = 'pg_class'::regclass AND refobjid = {0} AND deptype IN ('n', 'a')
         AND objid NOT IN (SELECT oid FROM pg_rewrite WHERE ev_class = {0})
         AND objid NOT IN (SELECT oid FROM pg_constraint WHERE contype = 'n')
+        AND objid NOT IN ({1})
     UNION SELECT 'row security' FROM pg_class WHERE oid = {0} AND relrowsecurity
     ORDER BY 1
 """
@@ -58,6 +60,10 @@ class Published:
         name = run.dialect.quoted(run.dialect.name(table.name))
         run.server.run(f"ALTER TABLE {run.address(table)} RENAME TO {name}")
 
+    @staticmethod
+    def put_view(run: PostgresConnection, view: Entry, rendered: Rendered) -> None:
+        run.server.run(f"CREATE VIEW {run.address(view)} AS {guarded(run, rendered.sql)}")
+
     def let_go_of_tables(self) -> None:
         """A view cannot be dropped from under people's own, but it can be emptied."""
         if self._entry.definition:
@@ -79,12 +85,10 @@ class Published:
         order = [*self._columns, *(name for name in types if name not in self._columns)]
         fits = is_kept and view.name == self._entry.name and (order == [*types] or self._attached())
         if self._entry.definition and fits:
-            listed = ", ".join(map(dialect.quoted, order))
-            query = f"SELECT {listed} FROM ({rendered.sql}) AS q"
+            query = guarded(self._run, rendered.sql, ", ".join(map(dialect.quoted, order)))
             self._server.run(f"CREATE OR REPLACE VIEW {self._address} AS {query}")
         else:
-            create = f"CREATE VIEW {self._run.address(view)} AS {rendered.sql}"
-            self._swap(view, lambda: self._server.run(create))
+            self._swap(view, lambda: self.put_view(self._run, view, rendered))
 
     def take_grants(self, grants: list[tuple[Any, ...]]) -> None:
         """In place of those that it got by default."""
@@ -142,7 +146,7 @@ class Published:
         self._server.run(f"DROP {kind} {run.address(aside)}")
 
     def _attached(self) -> list[str]:
-        return [name for (name,) in self._server.rows(_ATTACHED.format(self._id))]
+        return [name for (name,) in self._server.rows(_ATTACHED.format(self._id, GUARDS))]
 
     @contextmanager
     def _blaming(self, need: str) -> Iterator[None]:

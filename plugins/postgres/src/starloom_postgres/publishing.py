@@ -115,7 +115,7 @@ class Publication:
             if view.key in old:
                 old.pop(view.key).give_way_to_view(view, rendered)
             else:
-                self._server.run(f"CREATE VIEW {self._run.address(view)} AS {rendered.sql}")
+                Published.put_view(self._run, view, rendered)
         for each in old.values():
             each.drop()
         for view in (view for view, _ in views if _asks_who_reads(view)):

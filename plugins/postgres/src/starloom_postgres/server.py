@@ -120,6 +120,10 @@ class Server:
                 f"Other sessions on {self.location} hold a table that this run must change. End "
                 "their transactions, or raise `lock_timeout`."
             )
+        if state == "40001":
+            return EnvironmentFailure(
+                f"A run changed the tables of {self.location} while they were read. Try again."
+            )
         if state == "42501":
             return EnvironmentFailure(
                 f"The user lacks a privilege on {self.location}: {said}. It needs CREATE and "

@@ -20,6 +20,7 @@ from starloom_postgres.dialect import STATE, PostgresDialect, resource
 from starloom_postgres.publishing import Publication
 from starloom_postgres.roles import Roles
 from starloom_postgres.server import Server, literal
+from starloom_postgres.snapshots import Snapshots
 
 _SECONDS_FOR_A_KILLED_RUN = 1.5
 _CASE_BY_LETTER = ("pg_c_utf8", "C.utf8", "C.UTF-8", "en_US.utf8", "und-x-icu", "default")
@@ -39,6 +40,7 @@ class PostgresSession(PostgresConnection, Session):
         self._schemas = {name for (name,) in server.rows("SELECT nspname::text FROM pg_namespace")}
         self._numbers = count(1)
         self._roles: Roles | None = None
+        self._snapshots = Snapshots(self)
         self._install_helpers()
 
     def ingest(
@@ -117,6 +119,7 @@ class PostgresSession(PostgresConnection, Session):
 
     def publish(self, state: str | None) -> None:
         self._put_in_place()
+        self._snapshots.guard_tables()
         if self._roles:
             self._roles.refresh()
         stored = [state or self.state() or "", self.catalog.dump()]
