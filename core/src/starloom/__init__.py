@@ -38,6 +38,7 @@ if TYPE_CHECKING:
         Thing as Thing,
     )
     from starloom.model.findings import InvalidModel as InvalidModel
+    from starloom.model.pipeline_files import pipeline_files as pipeline_files
     from starloom.plugin.calculation import Calculation as Calculation
     from starloom.plugin.conditions import Condition as Condition
     from starloom.plugin.context import Context as Context
@@ -128,6 +129,7 @@ _EXPORTS = {
     "look.steps": "StepInfo",
     "look.structure": "Link PipelineInfo Structure Thing",
     "model.findings": "InvalidModel",
+    "model.pipeline_files": "pipeline_files",
     "plugin.calculation": "Calculation",
     "plugin.conditions": "Condition",
     "plugin.context": "Context",

@@ -158,6 +158,17 @@ def test_the_users_choices_are_no_drift(wizard):
         refresh(wizard)
 
 
+def test_a_pipeline_in_a_subfolder_is_edited_where_it_is(wizard):
+    wizard.files(sales="id,net\n1,5\n")
+    wizard.model("sources: {files: {type: csv, path: ../data}}")
+    (file := wizard.folder / "pipelines/shop/Sale.YML").parent.mkdir(parents=True)
+    file.write_text("Sale: {source: files, table: sales.csv, columns: [id, net]}\n")
+    wizard.run()
+    wizard.files(sales="id,net,tax\n1,5,1\n")
+    assert changes(refresh(wizard, "--apply")) == {("new_column", "Sale", "tax", "integer")}
+    assert "columns: [id, net, tax]" in file.read_text()
+
+
 def test_a_broken_model_is_refused(wizard):
     wizard.model("pipelines: {A: {sorce: s}}")
     with pytest.raises(ModelError, match=r"(?s)Mend the model first.*sorce"):

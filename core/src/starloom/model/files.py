@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
-from fnmatch import fnmatchcase
 from pathlib import Path
 
 from starloom.errors import ModelError
+from starloom.model.pipeline_files import is_pipeline_file, pipeline_files
 
 MODEL_FILE = "starloom.yaml"
-_PIPELINE_FILES = "pipelines/[!.]*.y*ml"
 
 
 @dataclass(frozen=True)
@@ -31,12 +31,13 @@ class Files:
 
     def paths(self) -> list[Path]:
         """Of all that the model is read from, as far as it has been read."""
-        known = {MODEL_FILE, ".env", *self.pipeline_files(), *self._asked.copy()}
+        known = {MODEL_FILE, ".env", *self._asked.copy()}
+        with suppress(ModelError):  # Reading the model reports it.
+            known.update(["pipelines", *self.pipeline_files()])
         return [self.folder / Path(name).expanduser() for name in known]
 
     def pipeline_files(self) -> list[str]:
-        stored = (f"pipelines/{path.name}" for path in self.folder.glob(_PIPELINE_FILES))
-        return sorted({*stored, *(n for n in self.texts if fnmatchcase(n, _PIPELINE_FILES))})
+        return sorted({*pipeline_files(self.folder), *filter(is_pipeline_file, self.texts)})
 
     def model_file(self) -> Path | str:
         if (found := self.get(MODEL_FILE)) is None:

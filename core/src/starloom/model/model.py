@@ -66,7 +66,7 @@ class Settings(Options):
         {}, description="Name → source."
     )
     pipelines: ByName[Annotated[Any, _read_later(plugged("pipeline"))]] = Field(
-        {}, description="Name → pipeline. Files in pipelines/ may hold more."
+        {}, description="Name → pipeline. Files below pipelines/ may hold more."
     )
     dates: str | None = Field(None, description="The name of the date pipeline.")
     environments: ByName[Environment] = Field(

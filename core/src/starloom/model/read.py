@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 from pydantic import SecretStr
@@ -163,8 +164,11 @@ class _Reader:
         pipelines = self.document.get("pipelines") or {}
         if not isinstance(pipelines, dict):
             return
-        for file in self.files.pipeline_files():
-            more = read_document(self.files.get(file) or "", file, self.findings) or {}
+        for file in self._pipeline_files():
+            if (found := self.files.get(file)) is None:
+                self.findings.error("This is not a file that can be read.", place=Place(file, 1))
+                continue
+            more = read_document(found, file, self.findings) or {}
             if list(more) == ["pipelines"] and isinstance(more["pipelines"], dict | None):
                 more = more["pipelines"] or {}
             for name, pipeline in more.items():
@@ -178,6 +182,15 @@ class _Reader:
                 else:
                     pipelines[name] = pipeline
         self.document["pipelines"] = pipelines
+
+    def _pipeline_files(self) -> list[str]:
+        """The file of a unified layer may lie among them."""
+        layers = self.document.get("unified_layers")
+        named = layers.values() if isinstance(layers, dict) else ()
+        others = {Path(each) for each in named if isinstance(each, str)}
+        with self.findings.catching():
+            return [file for file in self.files.pipeline_files() if Path(file) not in others]
+        return []
 
     def _add_layer_files(self) -> None:
         layers = self.document.get("unified_layers")

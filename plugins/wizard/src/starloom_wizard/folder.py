@@ -7,10 +7,9 @@ from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
-from starloom import EnvironmentFailure, ModelError
+from starloom import EnvironmentFailure, ModelError, pipeline_files
 
 MODEL_FILE = "starloom.yaml"
-PIPELINE_FILES = "pipelines/[!.]*.y*ml"
 _IGNORED = (".env", ".starloom/", "*.duckdb", "*.duckdb.*")
 _PRIVATE = 0o600
 
@@ -68,7 +67,7 @@ class NewFolder:
 @contextmanager
 def new_folder(path: Path) -> Iterator[NewFolder]:
     path = Path(os.path.normpath(path.expanduser()))
-    for each in (path / MODEL_FILE, path / "starloom.yml", *path.glob(PIPELINE_FILES)):
+    for each in (path / name for name in (MODEL_FILE, "starloom.yml", *pipeline_files(path))):
         if os.path.lexists(each):
             raise ModelError(
                 f"There is a model already: {each}. Choose another folder, or bring that model up "

@@ -9,8 +9,8 @@ from typing import Any
 from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
 
-from starloom import ModelError, names
-from starloom_wizard.folder import MODEL_FILE, PIPELINE_FILES
+from starloom import ModelError, names, pipeline_files
+from starloom_wizard.folder import MODEL_FILE
 from starloom_wizard.writing import Plain
 
 
@@ -32,13 +32,16 @@ def parsed(text: str) -> Any:
 
 class Outline:
     def __init__(self, folder: Path) -> None:
-        more = [path.relative_to(folder).as_posix() for path in folder.glob(PIPELINE_FILES)]
-        self.texts = {n: (folder / n).read_bytes().decode() for n in [MODEL_FILE, *sorted(more)]}
+        self.texts: dict[str, str] = {}
         self.pipelines: dict[str, dict[str, Any]] = {}
         self.places: dict[str, tuple[str, tuple[str, ...]]] = {}
         """Pipeline → its file, and the keys that lead to it there."""
         self.settings: dict[str, Any] = {}
-        for file, text in self.texts.items():
+        for file in [MODEL_FILE, *pipeline_files(folder)]:
+            layers = (self.settings.get("unified_layers") or {}).values()
+            if Path(file) in (Path(each) for each in layers if isinstance(each, str)):
+                continue
+            text = self.texts[file] = (folder / file).read_bytes().decode()
             try:
                 top = parsed(text)
             except YAMLError as error:

@@ -10,7 +10,7 @@ from typing import Any
 
 import starloom
 from starloom import Profile
-from starloom_wizard.folder import MODEL_FILE, PIPELINE_FILES
+from starloom_wizard.folder import MODEL_FILE
 from starloom_wizard.sources import formats
 from starloom_wizard.writing import Block, document
 
@@ -49,7 +49,7 @@ class Probe:
             raise
 
     def _project(self, pipelines: Mapping[str, Any]) -> starloom.Project:
-        files = {f"pipelines/{path.name}": "" for path in self.folder.glob(PIPELINE_FILES)}
+        files = dict.fromkeys(starloom.pipeline_files(self.folder), "")
         files[MODEL_FILE] = document(Block(self.settings, pipelines=pipelines))
         return starloom.load(self.folder, env=self.env, files=files, variables=self.variables)
 
