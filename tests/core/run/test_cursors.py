@@ -189,7 +189,7 @@ def test_a_row_that_no_longer_passes_where_leaves(bench, memory):
     assert ids(bench) == [2, 3]
 
 
-def test_deletions_are_followed_only_with_sync_deletes_or_full(bench, memory):
+def test_deletions_are_followed_only_with_sync_deletes_or_drop_missing(bench, memory):
     pipeline = {"source": "s", "table": "t", "key": "id", "cursor": "at"}
     bench.model(
         sources={"s": {"type": "memory"}},
@@ -200,7 +200,9 @@ def test_deletions_are_followed_only_with_sync_deletes_or_full(bench, memory):
     memory["t"] = rows((2, 2), (4, 4))
     bench.run()
     assert (ids(bench), bench.rows("Synced", "id")) == ([1, 2, 3, 4], [(2,), (4,)])
-    bench.run(full=True)
+    assert bench.run(full=True).pipelines["T"].rows_kept == 2
+    assert ids(bench) == [1, 2, 3, 4]
+    bench.run(full=True, drop_missing=True)
     assert ids(bench) == [2, 4]
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 
 from starloom import names
+from starloom.compile.compiler import Compiler
 from starloom.compile.outline import outlines_of
 from starloom.compile.plan import STAGING, WAREHOUSE, PipelinePlan
 from starloom.errors import EnvironmentFailure
@@ -16,7 +17,10 @@ from starloom.run.failures import categorised, masked
 from starloom.run.load.job import Job
 from starloom.run.load.loader import follow_visible_columns
 from starloom.run.load.loading import load_all
+from starloom.run.load.removal import refuse_to_drop_removed
+from starloom.run.load.stored import hidden_table
 from starloom.run.orphans import warn_of_orphans
+from starloom.run.renames import follow_renames
 from starloom.run.scripts import run_scripts
 from starloom.run.semantic import check_data, publish_layer
 from starloom.run.state import Built
@@ -47,6 +51,7 @@ class Course:
         before = state.dump()
         self._refuse_another_model()
         self._forget_what_is_gone()
+        self._follow_renames()
         if options.load:
             run_scripts(bench, "before_load", self._chosen)
         for wave in (waves := self._waves()):
@@ -89,6 +94,10 @@ class Course:
     def _covered(self) -> list[str]:
         """The pipelines whose design is not at fault, as far as this run can tell."""
         return list({*self._worked_on, *self._bench.failed, *self._blocked})
+
+    @property
+    def _is_whole(self) -> bool:
+        return len(self._chosen) == len(self._model.uses)
 
     def _note_the_model(self) -> None:
         model, state = self._model, self._bench.state
@@ -166,6 +175,15 @@ class Course:
             answers = [trees.table(STAGING, each) for each in built.answers]
             if not all(map(store.kind_of, [trees.table(WAREHOUSE, built.table), *answers])):
                 del state.built[name]
+
+    def _follow_renames(self) -> None:
+        bench = self._bench
+        if follow_renames(bench):
+            bench.compiler = Compiler(self._model, bench.clock, bench.state.stored_tables())
+            self._transformer = Transformer(bench)
+        self._stop_on_errors()
+        if self._is_whole:
+            refuse_to_drop_removed(bench)
 
     def _waves(self) -> list[list[str]]:
         """The date pipeline is built before a load that keeps within its range."""
@@ -257,9 +275,11 @@ class Course:
         it."""
         state, store = self._bench.state, self._bench.store
         if len(self._covered) == len(self._model.uses):
-            state.loaded = {
-                name: each for name, each in state.loaded.items() if name in self._model.origins
-            }
+            if not self._is_whole:  # All that it left out are views. A whole run has checked.
+                refuse_to_drop_removed(self._bench)
+            for name in [name for name in state.loaded if name not in self._model.origins]:
+                store.drop(hidden_table(name))
+                del state.loaded[name]
             state.built = {
                 name: each for name, each in state.built.items() if name in self._model.uses
             }

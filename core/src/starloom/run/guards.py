@@ -24,6 +24,14 @@ def enforce(
     """Raise or warn if the guard's query returns rows."""
     if not connection.rows(trees.select([exp.Literal.number(1)], guard.query.copy()).limit(1)):
         return
+    message = described(guard, connection, sensitive)
+    if guard.severity == "error":
+        raise DataError(message, at=guard.at)
+    findings.warn(message, guard.at, "data")
+
+
+def described(guard: Guard, connection: Connection, sensitive: Collection[str] = ()) -> str:
+    """The problem, the first rows that have it, and the cure."""
     ((count,),) = connection.rows(trees.select([exp.Count(this=exp.Star())], guard.query.copy()))
     query = trees.select([exp.Star()], guard.query.copy()).order_by(exp.Literal.number(1))
     sample = connection.fetch(query.limit(SAMPLE_ROWS)).read_all()
@@ -35,12 +43,9 @@ def enforce(
         ", ".join(f"{name} = {value}" for name, value in zip(sample.column_names, row, strict=True))
         for row in zip(*columns, strict=True)
     ]
-    message = with_samples(
+    return with_samples(
         f"{guard.problem} ({names.counted(count, 'case')}):", lines, count, guard.cure
     )
-    if guard.severity == "error":
-        raise DataError(message, at=guard.at)
-    findings.warn(message, guard.at, "data")
 
 
 def with_samples(heading: str, samples: list[str], count: int, cure: str) -> str:

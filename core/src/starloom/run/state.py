@@ -5,7 +5,8 @@ from __future__ import annotations
 import hashlib
 import json
 import secrets
-from dataclasses import dataclass, field
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from datetime import date, datetime
 from functools import cache
 from typing import Any
@@ -19,10 +20,11 @@ from starloom.plugin.durable import StoredTable
 from starloom.plugin.relation import Column, Origin, Relation, Revisions
 from starloom.plugin.warehouse import Connection
 from starloom.reading.values.shape import Shape
+from starloom.run import migrations
 from starloom.run.store import Store
 from starloom.sql import trees
 
-FORMAT = Format[dict[str, Any]]("The warehouse")
+FORMAT = Format[dict[str, Any]]("The warehouse", [migrations.with_load_settings])
 
 
 @dataclass
@@ -57,6 +59,56 @@ class Piece:
     def id(self) -> tuple[str, str, str | None]:
         return self.code, self.table, self.part
 
+    @property
+    def file(self) -> tuple[str, str | None]:
+        return self.code, self.part
+
+    def renamed(self, new_names: Mapping[str, str]) -> Piece:
+        columns = dict.fromkeys(new_names.get(name, name) for name in self.columns)
+        return replace(self, columns=list(columns))
+
+
+@dataclass
+class Identity:
+    """The columns in which a row replaces the earlier ones that it equals."""
+
+    key: list[str] = field(default_factory=list)
+    group: list[str] = field(default_factory=list)
+    """Those of `replace_by`."""
+    unique: bool = False
+
+    @property
+    def sets(self) -> dict[str, list[str]]:
+        return {role: each for role, each in (("key", self.key), ("group", self.group)) if each}
+
+    def is_nullable(self, role: str) -> bool:
+        return role != "key" or not self.unique
+
+    def renamed(self, new_names: Mapping[str, str]) -> Identity:
+        key, group = ([new_names.get(n, n) for n in each] for each in (self.key, self.group))
+        return Identity(key, group, self.unique)
+
+
+@dataclass
+class LoadSettings:
+    """What a load was made with, so that a later one can tell what an edit has changed."""
+
+    mode: str = "full"
+    keeps_missing: bool = False
+    """Whether rows that the source had lost were left in staging."""
+    has_cursor: bool = False
+    has_all_columns: bool = True
+    identity: Identity = field(default_factory=Identity)
+    aliases: dict[str, list[str]] = field(default_factory=dict)
+    options: str = ""
+    """Fingerprint of the options that say how the source is read, and not where it is."""
+    source: str = ""
+    """Fingerprint of all the source's options, and of the tables or the query."""
+    filter: str = ""
+    """Fingerprint of `where` and the like."""
+    selection: str = ""
+    """Fingerprint of all that decides which rows are loaded."""
+
 
 @dataclass
 class Loaded:
@@ -80,6 +132,16 @@ class Loaded:
     """The columns whose changes are logged: all but the bookkeeping that no step names."""
     is_awaited: bool = False
     """Whether `publish` gave it columns that no load has filled yet."""
+    retired: list[StoredColumn] = field(default_factory=list)
+    """Columns that are no longer loaded, and stay for the rows that the source no longer has."""
+    settings: LoadSettings = field(default_factory=LoadSettings)
+    lacks_hidden_rows: bool = False
+    """Whether format 1, which stored no superseded rows, has left out some."""
+
+    def is_like(self, other: Loaded) -> bool:
+        """Whether both have the same columns, types and key."""
+        one, two = ([(c.name, c.type) for c in each.columns] for each in (self, other))
+        return one == two and self.key == other.key
 
     def relation(self, pipeline: str) -> Relation:
         columns = tuple(stored.column() for stored in self.columns)

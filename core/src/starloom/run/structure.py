@@ -2,17 +2,10 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
-
-from starloom.compile.inputs import BOOKKEEPING
-from starloom.errors import SourceError
-from starloom.run.changes import staging_log
 from starloom.run.course import Course
 from starloom.run.failures import categorised
 from starloom.run.load.job import Job
-from starloom.run.reshape import reshaped
-from starloom.run.state import Loaded
-from starloom.run.validate import source_columns
+from starloom.run.load.restructuring import restructure
 from starloom.run.workbench import Workbench
 
 
@@ -33,34 +26,9 @@ class Restructuring(Course):
             job, stored = Job(self._model, name, bench.clock), bench.state.loaded.get(name)
             if not stored or stored.definition != job.definition:
                 with categorised(*job.at):
-                    self._make_room(job, stored)
+                    if restructure(bench, job):
+                        self._changed.add(name)
                 self._transformer.stale.add(name)
-
-    def _make_room(self, job: Job, stored: Loaded | None) -> None:
-        """Staging gets the columns that it is to have. Its rows stay, if their key does."""
-        bench, name = self._bench, job.name
-        wanted = source_columns(job, bench.state, bench.compiler, prefer_stored=False)
-        if wanted is None:
-            raise SourceError("Its columns are not known, as its source cannot be read.")
-        if stored and _shape(stored) == _shape(wanted):
-            return
-        rows = wanted.relation(name)
-        if stored and stored.key == wanted.key:
-            query, guards = reshaped(stored.relation(name), rows.columns)
-            cure = "A run loads them anew; `publish` does not."
-            bench.enforce([replace(each, cure=cure) for each in guards], job.pipeline.sensitive)
-            bench.store.replace(rows.table, query)
-        else:
-            bench.store.ingest(rows.table, rows.columns, iter([]))
-        bench.state.loaded[name] = replace(
-            wanted,
-            origin="",
-            definition="",
-            pieces=stored.pieces if stored else [],
-            is_awaited=True,
-        )
-        bench.log.reset(staging_log(name))
-        self._changed.add(name)
 
     def _is_chosen(self, name: str) -> bool:
         with categorised("pipelines", name):
@@ -78,7 +46,3 @@ class Restructuring(Course):
             if is_lacking or bench.provisional.intersection(self._model.uses[name]):
                 bench.withhold(name)
         return bench.provisional
-
-
-def _shape(loaded: Loaded) -> object:
-    return [(c.name, c.type) for c in loaded.columns if c.name not in BOOKKEEPING], loaded.key

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import deque
 from dataclasses import dataclass, field
 from datetime import datetime
 
@@ -17,12 +16,10 @@ from starloom.plugin.relation import Guard, Relation
 from starloom.run import guards
 from starloom.run.exports import exporters
 from starloom.run.failures import categorised
-from starloom.run.load import cursor
-from starloom.run.load.incoming import row_filter
 from starloom.run.load.job import Job
-from starloom.run.load.plan import plan_load
-from starloom.run.load.reading import Reader
+from starloom.run.load.sampling import sample
 from starloom.run.orphans import warn_of_orphans
+from starloom.run.renames import rename_in, renames
 from starloom.run.state import Loaded, State
 from starloom.run.transform.design import design_of
 from starloom.semantic.layer import Layer
@@ -57,6 +54,8 @@ def validate(model: Model, clock: datetime) -> list[Problem]:
 def examine(model: Model, clock: datetime, pipelines: list[str] | None = None) -> Known:
     """Errors go to the model's findings."""
     state, pipelines = stored_state(model), pipelines or list(model.uses)
+    for former, name in renames(model, state).items():
+        rename_in(state, former, name)
     if state.loaded:
         # Stored columns are quick to get, but the source may have gained the one that is missing.
         found, model.findings = model.findings, model.findings.fresh()
@@ -135,11 +134,8 @@ def source_columns(
     current = stored if stored and stored.definition == job.definition else None
     if current and prefer_stored:
         return current
-    job.limit = job.source.profile_rows
-    job.feeds_history = True  # A sample must not narrow the types that are known.
     try:
-        plan = plan_load(job, None, full=True)
-        reading = Reader(job, stored).carry_out(plan, lambda _, batches: deque(batches, 0).clear())
+        return sample(job, stored, compiler.scope(job.name)).describe()
     except ModelError:
         raise
     except StarloomError as error:
@@ -149,14 +145,6 @@ def source_columns(
             )
             job.model.findings.warn(message, (*job.at, "table"), error.category)
         return current
-    assert reading.extraction
-    loaded, scope = reading.describe(), compiler.scope(job.name)
-    rows = Relation(loaded.relation(job.name).table, tuple(reading.extraction.layout))
-    with job.model.findings.catching(*job.at):
-        row_filter(job, rows, scope)
-        if job.cursor:
-            cursor.last_value(job.cursor, rows, scope)
-    return loaded
 
 
 def _sorted(problems: list[Problem]) -> list[Problem]:

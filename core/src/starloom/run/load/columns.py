@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable, Mapping
+from functools import cached_property
 
 from starloom import names
 from starloom.compile.inputs import BOOKKEEPING
@@ -13,25 +14,36 @@ from starloom.reading.header import distinct_names
 from starloom.reading.values.column import ColumnReader
 from starloom.reading.values.readings import COMMA, POINT
 from starloom.run.load.job import Job, Slice
+from starloom.run.load.plan import LoadPlan
+from starloom.run.load.renaming import new_names
 from starloom.run.state import Loaded, StoredColumn
 
 
 class Columns:
-    def __init__(self, job: Job, stored: Loaded | None, keep_types: bool) -> None:
-        """With `keep_types`, inferred types start from the `stored` ones, and so only widen."""
-        self._job, self._pipeline = job, job.pipeline
-        self._stored = stored if stored and stored.origin == job.origin else None
+    def __init__(self, job: Job, stored: Loaded | None, plan: LoadPlan) -> None:
+        self._job, self._pipeline, self._plan, self._earlier = job, job.pipeline, plan, stored
+        is_edited = bool(stored) and plan.is_reload and _is_read_otherwise(job, stored)
+        self._stored = stored if stored and stored.origin == job.origin and not is_edited else None
+        """The last load, if a change in the columns since then is the source's doing."""
         self._known = [c for c in stored.columns if c.name not in BOOKKEEPING] if stored else []
-        self._keep_types = keep_types
         self._readers: dict[str, ColumnReader] = {}
         self._offered: dict[str, None] = {}
         self.seen: dict[Slice, dict[str, None]] = {}
+        self.new_names: dict[str, str] = {}
+        """In a reload, once all is read: each stored column's name → the one that it has now."""
         self.decimal_commas = False
-        self.earlier_notes = (
-            [c.name for c in self._stored.columns if c.name in BOOKKEEPING] if self._stored else []
-        )
+        has_sheets = stored and any(column.name == "_sheet" for column in stored.columns)
+        self.had_sheets = bool(has_sheets and (self._stored or plan.kept_pieces))
         for column in self._known if self._stored else []:
-            self._add(column.name)
+            if not (plan.is_reload and self._is_only_in_dropped_files(column.name)):
+                self._add(column.name)
+
+    def reader(self, name: str) -> ColumnReader | None:
+        return self._readers.get(names.fold(name))
+
+    @property
+    def may_gain_stored(self) -> bool:
+        return self._plan.is_reload and bool(self._plan.kept_pieces)
 
     @property
     def readers(self) -> list[ColumnReader]:
@@ -48,7 +60,7 @@ class Columns:
             self._offered[name] = None
             name = job.renames.get(names.fold(name), name)
             reader = self._readers.get(names.fold(name))
-            if reader is None and self._is_wanted(name):
+            if reader is None and self.is_wanted(name):
                 reader = self._add(name)
             if reader in assigned.values():
                 raise DataError(f"Two of its columns are spellings of '{name}'. Correct `aliases`.")
@@ -56,6 +68,29 @@ class Columns:
                 assigned[position] = reader
         self.seen.setdefault(piece, {}).update(dict.fromkeys(r.name for r in assigned.values()))
         return assigned
+
+    def follow_stored(self, rows: Mapping[Slice, int]) -> None:
+        """At the end of a reload's read: add the columns that only the kept rows have."""
+        stored, plan = self._earlier, self._plan
+        if not (stored and plan.is_reload):
+            return
+        self.new_names = new_names(self._job, stored, self.seen, rows)
+        kept = [name for piece in plan.kept_pieces for name in piece.columns]
+        if plan.looks_for_missing and not self._offered:
+            kept += [column.name for column in self._known]
+        lost = {
+            name
+            for piece in self.seen
+            if rows.get(piece) and self._job.wanted is None and not self._job.source.sparse
+            for name in self._expected(stored, piece)
+            if not names.find(self.new_names.get(name, name), self.seen[piece])
+        }
+        self.add_stored(name for name in kept if name not in lost)
+
+    def add_stored(self, stored: Iterable[str]) -> None:
+        for name in (self.new_names.get(each, each) for each in stored):
+            if not self.reader(name) and self.is_wanted(name):
+                self._add(name)
 
     def add_unseen(self, has_rows: bool) -> None:
         """Columns that the model names, where the source had no occasion to show them."""
@@ -70,7 +105,7 @@ class Columns:
             *([job.cursor.column] if job.cursor else []),
         ]
         for name in [*([] if has_rows else named), *pipeline.types]:
-            if names.fold(name) not in (*self._readers, *BOOKKEEPING) and self._is_wanted(name):
+            if names.fold(name) not in (*self._readers, *BOOKKEEPING) and self.is_wanted(name):
                 self._add(name)
 
     def check_named(self) -> None:
@@ -110,10 +145,7 @@ class Columns:
         for reader in self.readers:
             reader.check_settled(commas)
 
-    def check_drift(self, rows: dict[Slice, int], is_complete: bool) -> None:
-        """`is_complete` says that all of the source was read, and not only what is new."""
-        if self._stored:
-            self._check_vanished(rows, is_complete)
+    def check_drift(self, rows: dict[Slice, int]) -> None:
         self._warn_of_gaps(rows)
         before = {column.name: column.column().type for column in self._known}
         added = [reader.name for reader in self.readers if reader.name not in before]
@@ -156,24 +188,36 @@ class Columns:
             for r in readers
         ]
 
-    def _is_wanted(self, name: str) -> bool:
+    def is_wanted(self, name: str) -> bool:
         if self._job.wanted is not None:
             return bool(names.find(name, self._job.wanted))
         return not (self._stored and self._pipeline.on_schema_change == "ignore")
 
+    def _is_now(self, stored: str, name: str) -> bool:
+        return names.fold(self._job.renames.get(names.fold(stored), stored)) == names.fold(name)
+
+    def _is_only_in_dropped_files(self, column: str) -> bool:
+        assert self._stored
+        staying = {p.file for p in self._plan.present} | {p.file for p in self._plan.kept_pieces}
+        files = [piece.file for piece in self._stored.pieces if column in piece.columns]
+        return bool(files) and not staying.intersection(files)
+
     def _add(self, name: str) -> ColumnReader:
-        pipeline = self._pipeline
-        known = next(
-            (c for c in self._known if self._keep_types and names.fold(c.name) == names.fold(name)),
-            None,
+        pipeline, plan = self._pipeline, self._plan
+        known = next((c for c in self._known if self._is_now(c.name, name)), None)
+        # A file that is gone may be the one that showed whether the day or the month is first.
+        keeps_readings = (
+            plan.keeps_types
+            or bool(plan.kept_pieces)
+            or (plan.looks_for_missing and self._job.cursor is not None)
         )
         reader = self._readers[names.fold(name)] = ColumnReader(
             name,
             declared=pipeline.types.get(names.find(name, pipeline.types) or ""),
             zone=self._job.model.settings.timezone,
             sensitive=bool(names.find(name, pipeline.sensitive)),
-            shape=known.shape if known else None,
-            preferred=known.readings if known else None,
+            shape=known.shape if known and plan.keeps_types else None,
+            preferred=known.readings if known and keeps_readings else None,
         )
         limits.check_columns(len(self._readers))
         return reader
@@ -187,20 +231,25 @@ class Columns:
             ]
         return names.suggest(name, dict.fromkeys(known))
 
-    def _check_vanished(self, rows: dict[Slice, int], is_complete: bool) -> None:
-        """A file must have the columns that it had before; a new one, those of the file before
-        it."""
-        assert self._stored
+    def check_vanished(self, rows: dict[Slice, int], is_complete: bool) -> None:
+        """`is_complete` says that all of the source was read, and not only what is new."""
+        if not self._stored:
+            return
         filled = [piece for piece in self.seen if rows.get(piece)]
         if self._job.source.sparse:
             seen = {name for piece in filled for name in self.seen[piece]}
-            had = {name for each in self._stored.pieces for name in each.columns} - set(
-                self._pipeline.types
-            )
+            read = {piece.id for piece in self.seen}
+            had = {
+                name for each in self._stored.pieces if each.id in read for name in each.columns
+            } - set(self._pipeline.types)
             lacking = {filled[0]: sorted(had - seen)} if filled and is_complete else {}
         else:
             lacking = {
-                piece: [name for name in self._expected(piece) if name not in self.seen[piece]]
+                piece: [
+                    name
+                    for name in self._expected(self._stored, piece)
+                    if self.reader(name) and name not in self.seen[piece]
+                ]
                 for piece in filled
                 or [piece for piece in self.seen if self.seen[piece] and is_complete]
             }
@@ -221,15 +270,21 @@ class Columns:
                     )
                 )
 
-    def _expected(self, piece: Slice) -> list[str]:
-        assert self._stored
+    def _expected(self, stored: Loaded, piece: Slice) -> list[str]:
+        """A file must have the columns that it had before; a new one, those of the file before
+        it."""
         code, table, part = piece.id
-        earlier = [
-            s for s in self._stored.pieces if (s.code, s.table) == (code, table) and s.columns
-        ]
-        earlier.sort(key=lambda each: each.part or "")
-        before = [each for each in earlier if (each.part or "") <= (part or "")]
+        earlier = [s for s in stored.pieces if (s.code, s.table) == (code, table) and s.columns]
+        earlier.sort(key=lambda each: self._ranks.get(each.part, 0))
+        rank = self._ranks.get(part, 0)
+        before = [each for each in earlier if self._ranks.get(each.part, 0) <= rank]
         return before[-1].columns if before else earlier[0].columns if earlier else []
+
+    @cached_property
+    def _ranks(self) -> dict[str | None, int]:
+        assert self._earlier
+        order = self._job.order_of([*self._earlier.pieces, *self._plan.slices])
+        return {name: rank for rank, name in enumerate(order.names, 1)}
 
     def _warn_of_gaps(self, rows: dict[Slice, int]) -> None:
         """Files of one glob usually have the same columns, so a difference may be a renamed one."""
@@ -246,3 +301,10 @@ class Columns:
 
     def _warn(self, message: str) -> None:
         self._job.model.findings.warn(message, self._job.at, "source")
+
+
+def _is_read_otherwise(job: Job, stored: Loaded | None) -> bool:
+    """Whether an option such as `header` has changed, and so may explain other names."""
+    return bool(
+        stored and stored.definition != job.definition and stored.settings.options != job.options
+    )

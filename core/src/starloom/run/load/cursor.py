@@ -19,6 +19,7 @@ from starloom.sql import trees
 from starloom.sql.trees import Node, template
 
 _FINER_DIGITS = re.compile(r"(?<=:\d\d\.\d{6})\d+")
+_DAY = "^[0-9]{4}-[0-9]{2}-[0-9]{2}"
 _COLUMN = re.compile("@column", re.IGNORECASE)
 
 
@@ -46,6 +47,31 @@ def passes(test: Test, column: Column, scope: Scope) -> Node:
             bound = scope.literal(Value(_FINER_DIGITS.sub("", text)), column.type)
     comparison = (exp.GT if operator == ">" else exp.GTE)(this=column.ref(), expression=bound)
     return template("coalesce(:comparison, TRUE)", comparison=comparison)
+
+
+def is_ahead(value: str, clock: datetime) -> bool:
+    """Whether a cursor's value is a time that has not come yet."""
+    if not re.match(_DAY, value):
+        return False
+    try:
+        moment = datetime.fromisoformat(_FINER_DIGITS.sub("", value))
+    except ValueError:
+        return value[:10] > clock.date().isoformat()
+    return moment > (clock if moment.tzinfo else clock.replace(tzinfo=None))
+
+
+def has_come(column: Column, clock: datetime) -> Node | None:
+    """Like `is_ahead`, reversed, for a column. None if it cannot hold times."""
+    local = clock.replace(tzinfo=None)
+    if column.type.kind == "text":
+        return template(
+            "NOT regexp_matches(:value, :day) OR replace(left(:value, 19), 'T', ' ') <= :now",
+            value=column.ref(),
+            day=_DAY,
+            now=local.isoformat(" ", "seconds"),
+        )
+    now = {"date": clock.date(), "timestamp": local, "timestamptz": clock}.get(column.type.kind)
+    return template(":value <= :now", value=column.ref(), now=now) if now else None
 
 
 def last_value(cursor: Cursor, rows: Relation, scope: Scope) -> Node:

@@ -20,7 +20,6 @@ from starloom.errors import DataError, SourceError, StarloomError
 from starloom.plugin.relation import Column
 from starloom.plugin.request import ReadRequest
 from starloom.reading import cells
-from starloom.reading.options import ValueOptions
 from starloom.reading.values.column import ColumnReader, Origin
 from starloom.run.load.columns import Columns
 from starloom.run.load.job import TABLE, Job, Slice
@@ -56,7 +55,7 @@ class Extraction:
         self._job, self._request_of = job, request_of
         self.finest: dict[tuple[str, str], str] = {}
         """Code and table → the greatest cursor value that had more digits than a time holds."""
-        self._has_sheets = "_sheet" in columns.earlier_notes
+        self._has_sheets = columns.had_sheets
 
     @property
     def layout(self) -> list[Column]:
@@ -108,11 +107,17 @@ class Extraction:
             self._convert(piece, batch, None)
             size += batch.nbytes
             if self.rows.total() >= _HEAD_ROWS or size >= _HEAD_BYTES:
-                if len(self.slices) == 1 and not piece.source.sparse:
+                if len(self.slices) == 1 and not (
+                    piece.source.sparse or self.columns.may_gain_stored
+                ):
                     self.columns.check_named()
                 return head
-        self.columns.add_unseen(has_rows=self.rows.total() > 0)
+        self._add_unseen()
         return head
+
+    def _add_unseen(self) -> None:
+        self.columns.follow_stored(self.rows)
+        self.columns.add_unseen(has_rows=self.rows.total() > 0)
 
     def _typed(self, raw: Iterator[Raw]) -> Iterator[pa.RecordBatch]:
         decision, done = self._decision(), 0
@@ -122,7 +127,7 @@ class Extraction:
                 yield self._assembled(piece, values, batch)
                 done += len(batch)
                 self.on_progress(done)
-        self.columns.add_unseen(has_rows=self.rows.total() > 0)
+        self._add_unseen()
 
     def _read(self) -> Generator[Raw]:
         """A limit holds for the files together, and for each other table by itself."""
@@ -150,9 +155,7 @@ class Extraction:
         """The good rows' values by column, and those rows. A bad row has no say in inferred
         types."""
         positions = [p for p, name in enumerate(batch.column_names) if name not in cells.NOTES]
-        origin = Origin(
-            piece.code, piece.source if isinstance(piece.source, ValueOptions) else _NO_OPTIONS
-        )
+        origin = Origin(piece.code, self._job.value_options(piece.code))
         self._has_sheets |= cells.SHEET in batch.column_names
         self.columns.decimal_commas |= cells.DECIMAL_COMMA in (batch.schema.metadata or {})
         assigned = self.columns.assign(piece, [batch.column_names[p] for p in positions])
@@ -212,9 +215,6 @@ class Extraction:
         return pa.record_batch(
             arrays | {c.name: notes[c.name]() for c in self.layout[len(arrays) :]}
         )
-
-
-_NO_OPTIONS = ValueOptions.model_construct()
 
 
 def _read_column(

@@ -7,21 +7,32 @@ from dataclasses import replace
 from sqlglot import exp
 
 from starloom import names
+from starloom.compile.inputs import BOOKKEEPING
 from starloom.compile.keys import key_guard
 from starloom.compile.pairing import SOURCE
 from starloom.compile.scope import Scope
 from starloom.errors import ModelError, located
 from starloom.plugin.relation import Guard, Relation
-from starloom.run.changes import among
 from starloom.run.load import cursor
 from starloom.run.load.job import TABLE, Job
 from starloom.run.load.reading import Reading
+from starloom.run.load.stored import (
+    FILE,
+    KEY_ONLY,
+    NEW,
+    REJECTED,
+    ROW,
+    StoredRows,
+    both,
+    either,
+    is_in,
+    matches,
+    negated,
+)
 from starloom.run.state import Loaded
 from starloom.run.workbench import Workbench
 from starloom.sql import trees
 from starloom.sql.trees import Node, template
-
-FILE, ROW = "_file", "_row"
 
 
 def row_filter(job: Job, rows: Relation, scope: Scope) -> Node | None:
@@ -67,6 +78,17 @@ def source_key_guard(
     return replace(guard, query=query.group_by(trees.column(FILE)) if within_files else query)
 
 
+def is_wanted(job: Job, rows: Relation, scope: Scope) -> Node:
+    """`row_filter`, and the cursor's `start`."""
+    tests = [row_filter(job, rows, scope) or exp.true()]
+    if job.cursor and job.cursor.start:
+        column = rows.column(job.cursor.column)
+        if column.type.kind != "null":
+            start = job.test(column.name, ">=", job.cursor.start)
+            tests.append(cursor.passes(start, column, scope))
+    return both(*tests)
+
+
 class Incoming:
     def __init__(
         self, bench: Workbench, reading: Reading, loaded: Loaded, table: exp.Table
@@ -76,76 +98,100 @@ class Incoming:
         self._scope = bench.compiler.scope(self._job.name)
         self.rows = Relation(table, tuple(reading.extraction.layout), tuple(loaded.key))
         self.passes = row_filter(self._job, self.rows, self._scope)
+        self.rejected = reading.extraction.rejects.keys(bench.store, reading.extraction, loaded.key)
+        """The keys of the bad rows, as far as they can be read."""
+        self.competes_by_file = reading.competes_by_file
         self.has_moved = False
         """Whether a paged source gave a key twice, and so may have passed over another."""
+        self.has_repeats = not loaded.unique
+        """Whether a key may be in several of its rows."""
 
-    @property
-    def identities(self) -> list[list[str]]:
-        """Sets of columns in which an incoming row replaces those that it equals."""
-        if self._job.mode != "incremental":
-            return [self._loaded.key] if self.has_moved else []
-        merged = [SOURCE] if self._job.is_merged else []
-        groups = [self.rows.column(name).name for name in self._job.pipeline.replace_by]
-        return [each for each in (self._loaded.key, groups and [*merged, *groups]) if each]
+    def query(self, stored: StoredRows) -> exp.Select:
+        """The rows that pass, with the stored columns."""
+        return trees.select(stored.names, self.given(stored)[0])
 
-    @property
-    def competes_by_file(self) -> bool:
-        return self._job.mode == "incremental" and bool(self.rows.find(FILE))
+    def given(self, stored: StoredRows) -> list[exp.Select]:
+        """The rows that pass, and then what must be remembered of the others, with a status."""
+        table, identity = self.rows.table, self._loaded.settings.identity
+        staged = [column.name for column in self._loaded.columns]
+        queries = [stored.padded(table, staged, NEW, self.passes)]
+        if self.competes_by_file and self.passes:
+            fails = template("NOT coalesce(:passes, FALSE)", passes=self.passes)
+            known = [*identity.key, *identity.group, *filter(self.rows.find, BOOKKEEPING)]
+            queries.append(stored.padded(table, known, KEY_ONLY, fails))
+        if self.competes_by_file and self.rejected and identity.group:
+            queries.append(stored.padded(self.rejected.table, self.rejected.names, REJECTED))
+        return queries
 
-    def query(self) -> exp.Select:
-        """The rows for staging."""
-        columns = [column.name for column in self._loaded.columns]
-        return trees.select(columns, self.rows.table.copy(), self.passes and self.passes.copy())
+    def is_as_staged(self, stored: StoredRows) -> bool:
+        """Whether its table can become staging as it is."""
+        return bool(self.rows.table.db) and not self.passes and self.rows.names == stored.names
 
     def sift(self) -> None:
-        """Leave only the rows that are past the cursor and win, and check their key."""
+        """Leave out the rows that the cursor says are old, and check the key of the rest."""
         self._drop_rows_before_cursor()
-        has_rivals = self.competes_by_file and len(self._reading.plan.slices) > 1
-        if has_rivals and self._job.pipeline.replace_by:
-            self._keep_greatest(self.identities[-1], FILE)
         if self._loaded.unique:
-            self._settle_key(has_rivals)
-        elif has_rivals and self._loaded.key:
-            self._keep_greatest(self._loaded.key, FILE)
+            self._settle_key()
 
     def save_cursors(self) -> None:
+        """A value in the future would hide every change until then, so it does not count."""
         job, reading = self._job, self._reading
         if job.cursor is None or self.has_moved:
             return
         assert reading.extraction
         groups = [name for name in (SOURCE, TABLE) if self.rows.find(name)]
-        query = self.rows.select([*groups, cursor.last_value(job.cursor, self.rows, self._scope)])
+        query = self.rows.select(
+            [*groups, cursor.last_value(job.cursor, self.rows, self._scope)],
+            cursor.has_come(self.rows.column(job.cursor.column), job.now),
+        )
         for *group, value in self._bench.store.session.rows(
             query.group_by(*map(trees.column, groups))
         ):
             code, table = group if len(group) == 2 else ("", *group)
-            if value is not None:
-                finest = reading.extraction.finest.get((code, table))
-                self._loaded.cursors.setdefault(code, {})[table] = cursor.as_text(value, finest)
+            text = cursor.as_text(value, reading.extraction.finest.get((code, table)))
+            if value is not None and not cursor.is_ahead(text, job.now):
+                self._loaded.cursors.setdefault(code, {})[table] = text
 
     def _drop_rows_before_cursor(self) -> None:
-        for (code, table), test in self._reading.bounds.items():
-            column = self.rows.column(test.column)
-            is_start = self._job.cursor and test.values == (self._job.cursor.start,)
-            if column.type.kind == "null" or (column.type.kind == "text" and not is_start):
-                continue  # The source's order of texts may not be the warehouse's.
+        """Before the saved value, only those go that are stored already."""
+        job, store, early = self._job, self._bench.store, list[Node]()
+        if (
+            job.cursor is None
+            or (column := self.rows.column(job.cursor.column)).type.kind == "null"
+        ):
+            return
+        if job.cursor.start:
+            start = job.test(column.name, ">=", job.cursor.start)
+            store.delete(self.rows.table, negated(cursor.passes(start, column, self._scope)))
+        # The source's order of texts may not be the warehouse's.
+        for (code, table), test in (
+            self._reading.bounds.items() if column.type.kind != "text" else ()
+        ):
             place = {TABLE: table} | ({SOURCE: code} if self.rows.find(SOURCE) else {})
-            here = [
-                template(":column = :value", column=trees.column(n), value=v)
-                for n, v in place.items()
-            ]
-            early = exp.Not(this=cursor.passes(test, column, self._scope))
-            self._bench.store.delete(self.rows.table, trees.all_of([*here, early]))
+            here = [is_in(name, [value]) for name, value in place.items()]
+            early.append(both(*here, negated(cursor.passes(test, column, self._scope))))
+        if not (early and store.has_rows(self.rows.select([ROW], either(early)))):
+            return
+        identity, file = self._loaded.settings.identity, [FILE] * self.competes_by_file
+        stored = StoredRows(self._bench, job.name, self._loaded).select()
+        is_known = matches([*(identity.key or identity.group), *file], stored, not identity.unique)
+        is_old = both(either(early), is_known)
+        if identity.group:  # A group is replaced whole, or not at all.
+            touched, _ = store.hold(
+                trees.select([*identity.group, *file], self.rows.table.copy(), negated(is_old))
+            )
+            is_old = negated(matches([*identity.group, *file], touched))
+        store.delete(self.rows.table, is_old)
 
-    def _settle_key(self, has_rivals: bool) -> None:
-        """With `has_rivals`, several files may have the same key."""
+    def _settle_key(self) -> None:
+        """Several files may have the same key, where they compete."""
         job, bench, key = self._job, self._bench, self._loaded.key
         faults, count = bench.store.hold(key_guard(self.rows, job.at).query)
         if not count:
             return
-        repeats = among(self.rows.table.name, key, faults)
+        self.has_repeats, repeats = True, matches(key, faults, nullable=False)
         is_paged = any(piece.source.paged for piece in self._reading.plan.slices)
-        if is_paged and self._keep_greatest([*key, *filter(self.rows.find, [TABLE])], ROW, repeats):
+        if is_paged and self._keep_last_read(repeats):
             self.has_moved = True
             bench.model.findings.warn(
                 f"The key {names.listed(key)} came twice, so the source changed between pages. No "
@@ -154,28 +200,14 @@ class Incoming:
                 "source",
             )
         nulls = [template(":column IS NULL", column=trees.column(name)) for name in key]
-        suspects = [trees.any_of([repeats.copy(), *nulls]), *filter(None, [self.passes])]
-        where = trees.all_of(each.copy() for each in suspects)
-        bench.enforce([source_key_guard(job, self.rows, where, has_rivals)], job.pipeline.sensitive)
-        if has_rivals:
-            self._keep_greatest(key, FILE, repeats)
+        where = both(either([repeats, *nulls]), self.passes or exp.true())
+        guard = source_key_guard(job, self.rows, where, self.competes_by_file)
+        bench.enforce([guard], job.pipeline.sensitive)
 
-    def _keep_greatest(self, columns: list[str], order: str, only: Node | None = None) -> int:
-        name = self.rows.table.name
-        rival = [
-            trees.same(trees.column(each, "rival"), trees.column(each, name)) for each in columns
-        ]
-        if columns[: len(self._loaded.key)] == self._loaded.key and self._loaded.unique:
-            rival = [
-                template(":a = :b", a=trees.column(c, "rival"), b=trees.column(c, name))
-                for c in columns
-            ]
-        later = template(":a > :b", a=trees.column(order, "rival"), b=trees.column(order, name))
-        greatest = trees.select(
-            [*columns, trees.named(exp.Max(this=trees.column(order)), order)],
-            self.rows.table.copy(),
-            only and only.copy(),
-        )
-        rivals = trees.aliased(greatest.group_by(*map(trees.column, columns)), "rival")
-        beaten = exp.Exists(this=trees.select([exp.Null()], rivals, trees.all_of([*rival, later])))
-        return self._bench.store.delete(self.rows.table, beaten)
+    def _keep_last_read(self, repeats: Node) -> int:
+        columns = [*self._loaded.key, *filter(self.rows.find, [TABLE, FILE])]
+        last = trees.named(exp.Max(this=trees.column(ROW)), ROW)
+        query = trees.select([*columns, last], self.rows.table.copy(), repeats.copy())
+        lasts, _ = self._bench.store.hold(query.group_by(*map(trees.column, columns)))
+        is_last = matches([*columns, ROW], lasts, nullable=False)
+        return self._bench.store.delete(self.rows.table, both(repeats, negated(is_last)))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from datetime import date, datetime
 from functools import cached_property
@@ -19,10 +20,12 @@ from starloom.model.pipeline import Pipeline
 from starloom.model.secrets import without_url_passwords
 from starloom.plugin.loading import Cursor
 from starloom.plugin.options import walk
+from starloom.plugin.parameters import Parameter
 from starloom.plugin.request import Part, ReadRequest, SourceQuery, Test, TestOperator
 from starloom.plugin.source import Source
 from starloom.reading.options import ValueOptions
-from starloom.run.state import fingerprint
+from starloom.run.load.order import FileOrder
+from starloom.run.state import Identity, LoadSettings, Piece, fingerprint
 from starloom.sql import placeholders
 
 # How a source is reached does not decide what it holds.
@@ -39,6 +42,8 @@ _OPERATIONAL = {
     "requests_per_minute",
     "batch_rows",
 }
+_PLACES = {"path", "exclude", "url", "code"}
+_NO_OPTIONS = ValueOptions.model_construct()
 TABLE = "starloom table"
 """In the rows that a cursor is taken from, the column that names their table."""
 
@@ -56,6 +61,10 @@ class Slice:
     def id(self) -> tuple[str, str, str | None]:
         return self.code, self.table, self.part.name if self.part else None
 
+    @property
+    def file(self) -> tuple[str, str | None]:
+        return self.code, self.part.name if self.part else None
+
     def __str__(self) -> str:
         name = self.part.name if self.part else self.table or "its query"
         return f"{name} of {self.code}" if self.code else name
@@ -72,6 +81,8 @@ class Job:
     offline: set[str] = field(default_factory=set)
     """The codes of the sources that could not be reached."""
     stand_in: Pipeline | None = None
+    drops_missing: bool = False
+    """Whether this run is to drop the rows that the source no longer has."""
 
     @property
     def pipeline(self) -> Pipeline:
@@ -96,6 +107,24 @@ class Job:
     @property
     def cursor(self) -> Cursor | None:
         return (self.pipeline.cursor or self.source.cursor) if self.mode == "incremental" else None
+
+    @cached_property
+    def now(self) -> datetime:
+        """The clock, unless that is in the future."""
+        return min(self.clock, datetime.now(self.clock.tzinfo))
+
+    @property
+    def drops_deleted(self) -> bool:
+        return self.mode == "incremental" and self.pipeline.sync_deletes
+
+    @property
+    def keeps_missing(self) -> bool:
+        """Whether staging holds on to rows that the source no longer has."""
+        return self.mode != "full" and not self.drops_deleted
+
+    def value_options(self, code: str) -> ValueOptions:
+        source = self.model.origins[self.name].get(code)
+        return source if isinstance(source, ValueOptions) else _NO_OPTIONS
 
     @property
     def source(self) -> Source:
@@ -162,12 +191,7 @@ class Job:
     @cached_property
     def definition(self) -> str:
         pipeline = self.pipeline
-        sources = {code: _content_options(s) for code, s in self.model.origins[self.name].items()}
-        used = [
-            self.model.parameter(name, self.name)
-            for _, value in walk([pipeline.where, pipeline.sql])
-            for name in _parameters_in(value)
-        ]
+        sources, used = self._sources, self._parameters(pipeline.where, pipeline.sql)
         own: list[object] = [
             pipeline.types,
             pipeline.key,
@@ -176,10 +200,39 @@ class Job:
             pipeline.on_bad_row,
         ]
         cursor = self.cursor and (names.fold(self.cursor.column), self.cursor.start)
-        own += [self.mode == "full", cursor, pipeline.replace_by]
+        own += [self.mode == "full", cursor, pipeline.replace_by, *pipeline.file_order]
         return fingerprint(
             self.origin, sources, used, own, pipeline.date_filter, self.model.settings.timezone
         )
+
+    @cached_property
+    def options(self) -> str:
+        return fingerprint(
+            [each for each in _content_options(self.source) if each[0] not in _PLACES]
+        )
+
+    def settings(self, identity: Identity) -> LoadSettings:
+        pipeline, start = self.pipeline, self.cursor and self.cursor.start
+        query = [pipeline.sql, self._parameters(pipeline.sql)]
+        source = fingerprint(self._sources, self.tables, query)
+        filter_ = fingerprint(
+            pipeline.where, self._parameters(pipeline.where), pipeline.date_filter, start
+        )
+        return LoadSettings(
+            mode=self.mode,
+            keeps_missing=self.keeps_missing,
+            has_cursor=self.cursor is not None,
+            has_all_columns=self.wanted is None,
+            identity=identity,
+            aliases={str(n): list(map(str, each)) for n, each in pipeline.aliases.items()},
+            options=self.options,
+            source=source,
+            filter=filter_,
+            selection=fingerprint(source, filter_, identity.sets, pipeline.file_order),
+        )
+
+    def order_of(self, pieces: Iterable[Slice | Piece]) -> FileOrder:
+        return FileOrder(filter(None, (each.file[1] for each in pieces)), self.pipeline.file_order)
 
     def request(self, piece: Slice) -> ReadRequest:
         source, pipeline = piece.source, self.pipeline
@@ -229,6 +282,17 @@ class Job:
             "replace_by": [],
         }
         return replace(self, stand_in=self.pipeline.model_copy(update=changes), date_range=None)
+
+    @cached_property
+    def _sources(self) -> dict[str, list[tuple[object, ...]]]:
+        return {code: _content_options(s) for code, s in self.model.origins[self.name].items()}
+
+    def _parameters(self, *options: object) -> list[Parameter]:
+        return [
+            self.model.parameter(name, self.name)
+            for _, value in walk(list(options))
+            for name in _parameters_in(value)
+        ]
 
     def _is_shared(self, table: str) -> bool:
         return bool(names.find(table, self.source.shared))

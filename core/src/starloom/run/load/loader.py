@@ -2,12 +2,9 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING
-
-from sqlglot import exp
 
 from starloom import names
 from starloom.compile.inputs import visible_part
@@ -16,15 +13,20 @@ from starloom.datatypes import TEXT
 from starloom.errors import SourceError
 from starloom.plugin.events import Event
 from starloom.run.changes import staging_log
+from starloom.run.load.deletions import SourceKeys
 from starloom.run.load.incoming import Incoming
+from starloom.run.load.keeping import Keeper, Kept, OtherTypes
 from starloom.run.load.merge import Merge
-from starloom.run.load.plan import LoadPlan
+from starloom.run.load.plan import LoadPlan, plan_reload
 from starloom.run.load.reading import Reader, Reading
+from starloom.run.load.shrinkage import refuse_sudden_emptiness
+from starloom.run.load.stored import StoredRows
 from starloom.run.state import Loaded
 from starloom.run.workbench import Workbench
 from starloom.sql import trees
 
 if TYPE_CHECKING:
+    from starloom.run.load.columns import Columns
     from starloom.run.load.extraction import Sink
 
 
@@ -35,6 +37,7 @@ class Outcome:
     """None if nothing was read."""
     changed: int = 0
     rejected: int = 0
+    kept: int = 0
 
 
 class Loader:
@@ -42,6 +45,7 @@ class Loader:
         self._bench, self._store, self._reader = bench, bench.store, reader
         self._job, self._stored = reader.job, reader.stored
         self._table = bench.store.temporary()
+        self._source_keys = SourceKeys(bench, reader.job)
 
     def sink_for(self, plan: LoadPlan) -> Sink:
         """Rows that will become the whole of staging go beside it; others into a temporary
@@ -61,102 +65,93 @@ class Loader:
         if reading is None and self._stored is None:
             raise SourceError("Its source is offline, and there are no earlier rows to keep.")
         if reading is None or reading.extraction is None:
+            if reading and self._stored:  # Not every setting makes a reload when it changes.
+                self._stored.settings = self._job.settings(self._stored.settings.identity)
             return Outcome(f"skipped ({reading.plan.reason if reading else 'offline'})")
-        loaded = reading.describe()
-        if reason := self._why_read_again(reading, loaded):
-            return self._again(reading, reason)
+        plan, extraction, loaded = reading.plan, reading.extraction, reading.describe()
+        if further := self._plan_for_new_columns(reading, loaded):
+            return self._again(further)
+        extraction.columns.check_vanished(extraction.rows, reading.is_complete)
         incoming = Incoming(self._bench, reading, loaded, self._table)
-        merge = Merge(self._bench, reading, loaded, incoming)
-        if not reading.is_complete and merge.has_uncovered_rows():
-            return self._again(reading, "a file lost rows that an earlier one may have")
-        extraction = reading.extraction
-        extraction.columns.check_drift(extraction.rows, reading.is_complete)
-        self._refuse_sudden_emptiness(loaded)
+        if not plan.is_reload:
+            extraction.columns.check_drift(extraction.rows)
+            self._widen(reading, loaded, incoming)
         incoming.sift()
+        remaining = self._source_keys.remaining(reading, loaded, incoming)
+        if further := self._source_keys.plan_for_unloaded(reading, loaded, incoming):
+            return self._again(further)
+        kept = Kept()
+        if plan.is_reload:
+            try:
+                kept = (
+                    Keeper(self._bench, reading, loaded, incoming).keep() if self._stored else kept
+                )
+            except OtherTypes:
+                return self._again(plan, extraction.columns)
+            extraction.columns.check_drift(extraction.rows)
+        if not kept.missing:
+            refuse_sudden_emptiness(reading, loaded)
         incoming.save_cursors()
         if incoming.has_moved and self._stored:
             self._keep_bookmarks(loaded)
-        changed = merge.apply(self._remaining_keys(reading, loaded))
+        changed = Merge(self._bench, reading, loaded, incoming).apply(kept.rows, remaining)
         self._store.drop(self._table)
-        extraction.rejects.store(self._store, reading.plan)
-        if count := len(extraction.rejects):
-            went = "would go" if self._bench.options.dry_run else "went"
-            message = f"{names.counted(count, 'bad row')} {went} to _starloom.rejects."
-            self._job.model.findings.warn(message, (*self._job.at, "on_bad_row"), "data")
-            first = extraction.rejects.first_rows()
-            self._bench.reporter.emit(
-                Event("rejected", self._job.name, "load", count, rejects=first)
-            )
+        self._store_rejects(reading, loaded, incoming)
         self._bench.state.loaded[self._job.name] = loaded
-        plan = reading.plan
         detail = "loaded" + (f" ({plan.reason})" if plan.reason else "")
-        return Outcome(detail, extraction.rows.total(), changed, len(extraction.rejects))
+        if kept.missing:
+            detail += f"; kept {names.counted(kept.missing, 'row')} that the source no longer has"
+        rejected = len(extraction.rejects)
+        return Outcome(detail, extraction.rows.total(), changed, rejected, kept.missing)
 
-    def _again(self, reading: Reading, reason: str) -> Outcome:
-        plan = reading.plan.with_everything(self._job, reason)
-        return self.store(self._reader.carry_out(plan, self.sink_for(plan)))
+    def _again(self, plan: LoadPlan, columns: Columns | None = None) -> Outcome:
+        return self.store(self._reader.carry_out(plan, self.sink_for(plan), columns))
 
-    def _why_read_again(self, reading: Reading, loaded: Loaded) -> str | None:
-        """Stored values have lost their spelling, and stored rows lack a column that the source
+    def _plan_for_new_columns(self, reading: Reading, loaded: Loaded) -> LoadPlan | None:
+        """Stored values have lost their spelling, or stored rows lack a column that the source
         has."""
-        if self._stored is None or reading.is_complete:
+        job, plan = self._job, reading.plan
+        if self._stored is None or plan.is_reload or reading.replaces_all:
             return None
         before = {column.name: column.type for column in self._stored.columns}
         for column in loaded.columns:
-            if column.type == str(TEXT) and before.get(column.name, "null") not in (
-                "null",
-                column.type,
-            ):
-                return "a column became text"
-            if column.name not in before and self._job.cursor and not self._job.source.sparse:
-                return "a column is new"
+            if column.type == str(TEXT) and before.get(column.name, "null") not in ("null", "text"):
+                reload = plan_reload(job, self._stored, plan.present, "a column became text")
+                return replace(reload, keeps_types=True)
+        is_new = any(column.name not in before for column in loaded.columns)
+        if is_new and job.cursor and not (job.source.sparse or reading.is_complete):
+            return plan.with_everything(job, "a column is new")
         return None
 
-    def _refuse_sudden_emptiness(self, loaded: Loaded) -> None:
-        if self._stored is None or self._job.pipeline.allow_empty:
-            return
-        before, now = Counter[tuple[str, str]](), Counter[tuple[str, str]]()
-        for counts, pieces in ((before, self._stored.pieces), (now, loaded.pieces)):
-            for piece in pieces:
-                counts[piece.code, piece.table] += piece.rows
-        for whole in self._job.whole_tables():
-            had = before[whole.code, whole.table] or (not now.total() and before.total())
-            if had and not now[whole.code, whole.table]:
-                raise _emptied(str(whole), had)
+    def _widen(self, reading: Reading, loaded: Loaded, incoming: Incoming) -> None:
+        """Give the stored rows the new columns and types, where any of them may stay."""
+        stored, name = self._stored, self._job.name
+        assert stored
+        may_stay = not reading.replaces_all or incoming.rejected or self._job.source.paged
+        if may_stay and not stored.is_like(loaded):
+            former = StoredRows(self._bench, name, stored)
+            StoredRows(self._bench, name, loaded).reshape_from(former)
+            stored.columns = loaded.columns
+            self._bench.log.reset(staging_log(name))
+
+    def _store_rejects(self, reading: Reading, loaded: Loaded, incoming: Incoming) -> None:
+        assert reading.extraction
+        job, rejects = self._job, reading.extraction.rejects
+        if incoming.rejected and loaded.unique:
+            rejects.note_last_good(self._store, incoming.rejected, loaded.relation(job.name).table)
+        rejects.store(self._store, reading.plan)
+        if count := len(rejects):
+            went = "would go" if self._bench.options.dry_run else "went"
+            message = f"{names.counted(count, 'bad row')} {went} to _starloom.rejects."
+            job.model.findings.warn(message, (*job.at, "on_bad_row"), "data")
+            event = Event("rejected", job.name, "load", count, rejects=rejects.first_rows())
+            self._bench.reporter.emit(event)
 
     def _keep_bookmarks(self, loaded: Loaded) -> None:
         assert self._stored
         before = {piece.id: piece.bookmarks for piece in self._stored.pieces}
         for piece in loaded.pieces:
             piece.bookmarks = before.get(piece.id, {})
-
-    def _remaining_keys(self, reading: Reading, loaded: Loaded) -> exp.Table | None:
-        """For `sync_deletes`: every key that the source has. Files without a cursor need no such
-        read."""
-        job, plan = self._job, reading.plan
-        by_files = not job.cursor and all(piece.part for piece in plan.present)
-        if not job.pipeline.sync_deletes or job.mode != "incremental" or plan.is_reload or by_files:
-            return None
-        if reading.is_complete:
-            return self._table
-        assert self._stored
-        keys_only = job.for_columns(loaded.key or job.pipeline.replace_by)
-        table = self._store.temporary()
-        everything = LoadPlan("", plan.present, plan.present, replaced_codes=set(job.codes))
-        extraction = (
-            Reader(keys_only, loaded)
-            .carry_out(everything, partial(self._store.ingest, table))
-            .extraction
-        )
-        assert extraction
-        if not extraction.rows.total() and self._stored.rows and not job.pipeline.allow_empty:
-            raise _emptied(names.listed(job.tables), self._stored.rows)
-        distinct = trees.select(
-            [column.name for column in extraction.layout if column.name not in ("_row", "_file")],
-            table.copy(),
-        ).distinct()
-        has_moved = job.source.paged and self._store.count(distinct) < extraction.rows.total()
-        return None if has_moved and loaded.unique else table
 
 
 def follow_visible_columns(bench: Workbench, name: str) -> None:
@@ -166,10 +161,3 @@ def follow_visible_columns(bench: Workbench, name: str) -> None:
     if visible != loaded.visible:
         bench.state.loaded[name] = replace(loaded, visible=visible)
         bench.log.reset(staging_log(name))
-
-
-def _emptied(what: str, rows: int) -> SourceError:
-    return SourceError(
-        f"{what} suddenly has no rows, where it had {rows:,}. If it really is empty, set "
-        "`allow_empty: true`."
-    )

@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Iterator
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager, suppress
+from dataclasses import replace
 from datetime import date
 from functools import partial
 
@@ -16,6 +17,7 @@ from starloom.plugin.events import Event
 from starloom.run.failures import categorised
 from starloom.run.load.job import Job
 from starloom.run.load.loader import Loader
+from starloom.run.load.reaching import slices_of
 from starloom.run.load.reading import Reader, Reading
 from starloom.run.spool import Spool
 from starloom.run.workbench import Workbench
@@ -74,13 +76,21 @@ def _load(
                 spool.close()
             else:
                 reading = reader.read(loader.sink_for)
+        if bench.is_clock_ahead and reading and _follows_the_clock(reading):
+            bench.refuse_future_clock()
         outcome, result = loader.store(reading), bench.reporter.pipeline(name)
         result.rows_read, result.rows_rejected = outcome.read or 0, outcome.rejected
-        result.rows_written = outcome.changed
+        result.rows_written, result.rows_kept = outcome.changed, outcome.kept
         phase.rows, phase.detail = outcome.read, outcome.detail
         if reading and (reading.plan.is_reload or outcome.changed):
             reason = reading.plan.reason if reading.plan.is_reload else "its source changed"
             result.needs("reload" if reading.plan.is_reload else "update", reason)
+
+
+def _follows_the_clock(reading: Reading) -> bool:
+    """Whether the source would give other parts today, as a calendar that ends this year may."""
+    today = slices_of(replace(reading.job, clock=reading.job.now)) if reading.extraction else []
+    return bool(today) and [p.part for p in today] != [p.part for p in reading.plan.present]
 
 
 @contextmanager
@@ -122,6 +132,7 @@ def _read_into(spool: Spool, reader: Reader) -> Reading | None:
 
 def job_for(bench: Workbench, name: str, feeds_history: bool = False) -> Job:
     job = Job(bench.model, name, bench.clock, feeds_history=feeds_history)
+    job.drops_missing = bench.options.drop_missing
     if job.pipeline.date_filter:
         with categorised(*job.at, "date_filter"):
             job.date_range = _date_range(bench)

@@ -5,194 +5,204 @@ from __future__ import annotations
 
 from sqlglot import exp
 
-from starloom.compile.pairing import SOURCE
-from starloom.run.changes import among, differences, staging_log
-from starloom.run.load.incoming import FILE, Incoming, source_key_guard
+from starloom.run.changes import differences, staging_log, union
+from starloom.run.load.contest import Contest
+from starloom.run.load.incoming import Incoming, source_key_guard
 from starloom.run.load.reading import Reading
-from starloom.run.reshape import reshaped
+from starloom.run.load.shrinkage import Shrinkage
+from starloom.run.load.stored import (
+    FILE,
+    KEY_ONLY,
+    STAGED,
+    SUPERSEDED,
+    WITH_VALUES,
+    StoredRows,
+    both,
+    either,
+    has_status,
+    matches,
+    negated,
+)
 from starloom.run.state import Loaded
 from starloom.run.workbench import Workbench
 from starloom.sql import trees
-from starloom.sql.trees import Node, template
+from starloom.sql.trees import Node
+
+# Keys that move between groups tie those groups together. Past so many hops, all rows compete.
+_MOST_HOPS = 3
 
 
 class Merge:
     def __init__(
         self, bench: Workbench, reading: Reading, loaded: Loaded, incoming: Incoming
     ) -> None:
+        """Unless it replaces all of them, the stored rows must have the new columns already."""
         self._bench, self._store, self._incoming = bench, bench.store, incoming
-        self._job, self._plan, self._stored, self._loaded = (
-            reading.job,
-            reading.plan,
-            reading.stored,
-            loaded,
-        )
-        self._staging = loaded.relation(self._job.name)
+        self._reading, self._job, self._plan = reading, reading.job, reading.plan
+        self._stored, self._loaded = reading.stored, loaded
+        self._identity = loaded.settings.identity
+        self._rows = StoredRows(bench, self._job.name, loaded)
+        self._shrinkage = Shrinkage(bench, reading, loaded, incoming)
         self._log = staging_log(self._job.name)
 
-    @property
-    def replaces_all(self) -> bool:
-        if self._stored is None:
-            return True
-        if self._incoming.has_moved and not self._plan.is_reload:
-            return False
-        is_all_new = self._job.mode == "full" and not self._plan.kept_pieces
-        files_only = (is_all_new or self._plan.replaces_every_file) and not self._job.offline
-        return files_only or self._plan.replaced_codes == set(self._job.codes)
+    def apply(self, kept: exp.Table | None, remaining_keys: exp.Table | None) -> int:
+        """Returns how many rows really changed.
 
-    def has_uncovered_rows(self) -> bool:
-        """Whether a file has lost a key or group that an earlier file may have too."""
-        if self.replaces_all or not (self._incoming.competes_by_file and self._plan.replaced_files):
-            return False
-        assert self._stored
-        stored = self._stored.relation(self._job.name)
-        lost = [exp.Not(this=self._is_incoming(columns)) for columns in self._incoming.identities]
-        where = trees.all_of([self._in_replaced_files(), trees.any_of(lost)])
-        return self._store.has_rows(trees.select([exp.Null()], stored.table, where))
-
-    def apply(self, remaining_keys: exp.Table | None) -> int:
-        """Returns how many rows really changed. `remaining_keys` are all that the source still
-        has."""
-        stored, loaded = self._stored, self._loaded
-        is_alike = (
-            stored is not None
-            and not self._plan.is_reload
-            and [(c.name, c.type) for c in stored.columns]
-            == [(c.name, c.type) for c in loaded.columns]
-            and stored.key == loaded.key
-        )
-        if self.replaces_all:
-            count = self._replace_all(compare=is_alike)
+        `kept` has what a reload keeps, and `remaining_keys` all keys that the source still has.
+        """
+        stored, loaded, plan = self._stored, self._loaded, self._plan
+        is_alike = bool(stored and not plan.is_reload and stored.is_like(loaded))
+        if plan.is_reload:
+            count = self._replace_all(kept, compare=False)
+        elif self._reading.replaces_all and not self._incoming.has_moved:
+            count = self._replace_all(self._last_good(exp.true()), compare=is_alike)
         else:
-            if not is_alike:
-                self._reshape()
-            count = self._replace_some(remaining_keys)
-        if stored is None or not is_alike or stored.visible != loaded.visible:
+            count = self._replace_some(self._replaced(remaining_keys))
+        self._shrinkage.check_total()
+        if not (stored and is_alike) or stored.visible != loaded.visible:
             self._bench.log.reset(self._log)
         return count
 
-    def _replace_all(self, compare: bool) -> int:
-        store, incoming, staging = self._store, self._incoming, self._staging
-        count = self._log_changes(staging.table) if compare else None
-        if count == 0 and not staging.find(FILE):
+    def _replace_all(self, kept: exp.Table | None, compare: bool) -> int:
+        store, incoming, rows = self._store, self._incoming, self._rows
+        winners, others = self._split([rows.of(kept)] if kept else [], self._has_rivals(kept))
+        new = trees.select(rows.names, winners) if winners else incoming.query(rows)
+        count = self._log_changes(rows.staging, new) if compare else None
+        self._shrinkage.check_rows(rows.staging, new, count)
+        store.drop(rows.hidden)
+        rows.hide(others)
+        if count == 0 and FILE not in rows.names:
             assert self._stored
             self._loaded.rows = self._stored.rows
-        elif (
-            incoming.rows.table.db
-            and incoming.passes is None
-            and incoming.rows.names == staging.names
-        ):
-            store.rename(incoming.rows.table, staging.table)
-            self._loaded.rows = store.count(staging.table)
+        elif winners is None and incoming.is_as_staged(rows):
+            store.rename(incoming.rows.table, rows.staging)
+            self._loaded.rows = store.count(rows.staging)
         else:
-            self._loaded.rows = store.create_table(staging.table, incoming.query())
+            self._loaded.rows = store.create_table(rows.staging, new)
         return self._loaded.rows if count is None else count
 
-    def _replace_some(self, remaining_keys: exp.Table | None) -> int:
+    def _replace_some(self, replaced: Node) -> int:
         assert self._stored
-        store, incoming, staging = self._store, self._incoming, self._staging
-        self._yield_to_later_files()
-        replaced = [self._is_incoming(columns) for columns in incoming.identities]
-        if not incoming.has_moved:
-            replaced += [self._in_replaced_files(), self._in_replaced_sources()]
-        if remaining_keys:
-            replaced.append(self._is_deleted(remaining_keys))
-        goes = trees.any_of(each for each in replaced if each != exp.false())
-        count = self._log_changes(
-            trees.select(self._loaded.visible, staging.table.copy(), goes.copy())
-        )
+        store, incoming, rows = self._store, self._incoming, self._rows
+        kept = self._last_good(replaced)
+        more: list[exp.Query] = [rows.of(kept)] if kept else []
+        goes = goes_of_hidden = replaced
+        old: Node = trees.select(rows.names, rows.staging.copy(), goes.copy())
+        if not incoming.competes_by_file:
+            winners, others = self._split(more, has_rivals=False)
+        elif self._is_one_latest_file():
+            goes, goes_of_hidden = self._shares_identity(incoming.rows.table), exp.false()
+            old, _ = store.hold(rows.select(goes, with_hidden=False))
+            winners, others = self._split(more, has_rivals=False)
+            others = union([rows.padded(old, rows.names, SUPERSEDED), *filter(None, [others])])
+        else:
+            goes, rivals = self._rivals(replaced)
+            goes_of_hidden, old = goes, rows.of(rivals, has_status(STAGED))
+            winners, others = self._split([*more, rows.of(rivals, negated(replaced))], True)
+        new = trees.select(rows.names, winners) if winners else incoming.query(rows)
+        count = self._log_changes(old, new)
+        self._shrinkage.check_rows(old, new, count)
         self._loaded.rows = self._stored.rows
-        if count or staging.find(FILE):
-            self._loaded.rows -= store.delete(staging.table, goes)
-            self._loaded.rows += store.insert(staging.table, staging.names, incoming.query())
-        if self._loaded.unique and (self._job.mode != "incremental" or self._plan.is_reload):
-            is_new = None if self._plan.is_reload else self._is_incoming(self._loaded.key)
-            self._bench.enforce(
-                [source_key_guard(self._job, staging, is_new)], self._job.pipeline.sensitive
-            )
+        if count or FILE in rows.names:
+            self._loaded.rows -= store.delete(rows.staging, goes)
+            self._loaded.rows += store.insert(rows.staging, rows.names, new)
+        rows.delete_hidden(goes_of_hidden)
+        rows.hide(others)
+        if self._loaded.unique and self._job.mode != "incremental":
+            is_new = matches(self._loaded.key, incoming.rows.table, nullable=False)
+            guard = source_key_guard(self._job, self._loaded.relation(self._job.name), is_new)
+            self._bench.enforce([guard], self._job.pipeline.sensitive)
         return count
 
-    def _log_changes(self, old: Node) -> int:
-        key = self._loaded.key if self._loaded.unique else []
-        query = differences(
-            old, self._incoming.query(), self._loaded.visible, key or self._loaded.visible
+    def _split(
+        self, stored: list[exp.Query], has_rivals: bool
+    ) -> tuple[exp.Query | None, exp.Query | None]:
+        """Of the incoming rows and some `stored` ones: those for staging, and those to hide.
+
+        The first is None where it is just the incoming rows that pass.
+        """
+        rows = self._rows
+        new, *traces = self._incoming.given(rows)
+        if has_rivals:
+            given = union([new.copy(), *(each.copy() for each in (*traces, *stored))])
+            contest = Contest(self._store, given, rows.names, self._identity, self._reading.order)
+            if stored or contest.has_losers:
+                contest.check_order(self._job.pipeline.sensitive)
+                self._shrinkage.check_strays(contest)
+                return contest.winners(), contest.others()
+        shown = [rows.of(each, has_status(STAGED)) for each in stored]
+        hidden = [*traces, *(rows.of(each, negated(has_status(STAGED))) for each in stored)]
+        return union([new, *shown]) if shown else None, union(hidden) if hidden else None
+
+    def _has_rivals(self, kept: exp.Table | None) -> bool:
+        incoming = self._incoming
+        may_repeat = incoming.has_repeats or bool(self._identity.group)
+        is_open = bool(kept) or (may_repeat and len(self._plan.slices) > 1)
+        return incoming.competes_by_file and is_open
+
+    def _is_one_latest_file(self) -> bool:
+        """The usual load, in which no rank has to be compared: the one new file wins."""
+        plan, order = self._plan, self._reading.order
+        if len(plan.slices) != 1 or plan.replaced_files or self._job.cursor or plan.replaced_codes:
+            return False
+        is_last = order.is_decided and order.names[-1] == plan.slices[0].file[1]
+        return is_last and not (self._reading.is_reordered or self._incoming.rejected)
+
+    def _rivals(self, replaced: Node) -> tuple[Node, exp.Table]:
+        """The stored rows whose fate this load can change: as a condition, and in a table."""
+        rows, store = self._rows, self._store
+        if not self._reading.is_reordered:
+            parts = [*self._incoming.given(rows), rows.select(replaced)]
+            columns = list(dict.fromkeys([*self._identity.key, *self._identity.group]))
+            touched, _ = store.hold(union([trees.select(columns, each) for each in parts]))
+            known = None
+            for _ in range(_MOST_HOPS):
+                goes = either([replaced, self._shares_identity(touched)])
+                rivals, count = store.hold(rows.select(goes))
+                if len(self._identity.sets) == 1 or count == known:
+                    return goes, rivals
+                touched, known = rivals, count
+        return exp.true(), store.hold(rows.select())[0]
+
+    def _replaced(self, remaining_keys: exp.Table | None) -> Node:
+        """The stored rows that the source has given anew, or has deleted."""
+        incoming, rows, plan = self._incoming, self._rows, self._plan
+        replaced: list[Node] = []
+        if incoming.competes_by_file:
+            if self._job.cursor:
+                replaced.append(self._shares_identity(incoming.rows.table, FILE))
+        elif self._job.mode == "incremental" or incoming.has_moved:
+            replaced.append(self._shares_identity(incoming.rows.table))
+        if not incoming.has_moved:
+            replaced += [rows.is_in_files(plan.replaced_files), rows.is_from(plan.replaced_codes)]
+        if remaining_keys:
+            is_there = matches(self._identity.key or self._identity.group, remaining_keys)
+            online = set(self._job.codes) - self._job.offline
+            replaced.append(both(rows.is_from(online), negated(is_there)))
+        return either(replaced)
+
+    def _last_good(self, replaced: Node) -> exp.Table | None:
+        """The rows that would go, though the source still has them, as bad ones."""
+        incoming, rows = self._incoming, self._rows
+        if not incoming.rejected or replaced == exp.false():
+            return None
+        key = [*self._loaded.key, *[FILE] * incoming.competes_by_file]
+        is_rejected = matches(key, incoming.rejected.table, nullable=False)
+        is_read = matches(key, incoming.rows.table, nullable=False)
+        found = rows.select(both(replaced, is_rejected, negated(is_read)))
+        kept, count = self._store.hold(rows.of(found, has_status(*WITH_VALUES, KEY_ONLY)))
+        return kept if count else None
+
+    def _shares_identity(self, others: exp.Table, *also: str) -> Node:
+        return either(
+            matches([*columns, *also], others, self._identity.is_nullable(role))
+            for role, columns in self._identity.sets.items()
         )
+
+    def _log_changes(self, old: Node, new: exp.Query) -> int:
+        key = self._loaded.key if self._loaded.unique else []
+        query = differences(old, new, self._loaded.visible, key or self._loaded.visible)
         changed, count = self._store.hold(query)
         if count:
             self._bench.log.record(self._log, changed, key)
         return count
-
-    def _reshape(self) -> None:
-        assert self._stored
-        stored = self._stored.relation(self._job.name)
-        stays = (
-            exp.Not(this=exp.Paren(this=self._in_replaced_sources()))
-            if stored.find(SOURCE)
-            else None
-        )
-        query, guards = reshaped(stored, self._staging.columns, stays)
-        self._bench.enforce(guards, self._job.pipeline.sensitive)
-        if self._staging.find(SOURCE) and not stored.find(
-            SOURCE
-        ):  # The source has just got children.
-            position = self._staging.names.index(SOURCE)
-            query.expressions[position].replace(
-                trees.named(trees.literal(self._job.codes[0]), SOURCE)
-            )
-        self._stored.rows = self._store.replace(self._staging.table, query)
-
-    def _yield_to_later_files(self) -> None:
-        """For a key, or a value of `replace_by`, the greatest file name wins, though it came
-        first."""
-        incoming, staging = self._incoming, self._staging
-        first = min((piece.part.name for piece in self._plan.slices if piece.part), default=None)
-        if not incoming.competes_by_file or not any(
-            first and (p.part or "") > first for p in self._plan.kept_pieces
-        ):
-            return
-        name = incoming.rows.table.name
-        for columns in incoming.identities:
-            same = [trees.same(trees.column(c, name), trees.column(c, "stored")) for c in columns]
-            later = template(":a > :b", a=trees.column(FILE, "stored"), b=trees.column(FILE, name))
-            stays = trees.select(
-                [*columns, FILE],
-                staging.table.copy(),
-                exp.Not(this=exp.Paren(this=self._in_replaced_files())),
-            )
-            rivals = trees.select(
-                [exp.Null()], trees.aliased(stays, "stored"), trees.all_of([*same, later])
-            )
-            self._store.delete(incoming.rows.table, exp.Exists(this=rivals))
-
-    def _is_incoming(self, columns: list[str]) -> Node:
-        nullable = columns != self._loaded.key or not self._loaded.unique
-        return among(self._job.name, columns, self._incoming.rows.table, nullable=nullable)
-
-    def _is_deleted(self, remaining_keys: exp.Table) -> Node:
-        columns = self._incoming.identities[0]
-        is_there = among(self._job.name, columns, remaining_keys, nullable=True)
-        online = [code for code in self._job.codes if code not in self._job.offline]
-        return trees.all_of([self._is_from(online), exp.Not(this=is_there)])
-
-    def _in_replaced_sources(self) -> Node:
-        if self._plan.is_reload and self._staging.find(
-            SOURCE
-        ):  # Children may have been removed too.
-            return exp.Not(this=self._is_from(sorted(self._job.offline)))
-        return self._is_from(sorted(self._plan.replaced_codes))
-
-    def _in_replaced_files(self) -> Node:
-        files: dict[str, list[Node]] = {}
-        for code, name in sorted(self._plan.replaced_files):
-            files.setdefault(code, []).append(trees.literal(name))
-        return trees.any_of(
-            trees.all_of(
-                [self._is_from([code]), exp.In(this=trees.column(FILE), expressions=listed)]
-            )
-            for code, listed in files.items()
-        )
-
-    def _is_from(self, codes: list[str]) -> Node:
-        if not codes or not self._staging.find(SOURCE):
-            return exp.Boolean(this=bool(codes))
-        return exp.In(this=trees.column(SOURCE), expressions=list(map(trees.literal, codes)))

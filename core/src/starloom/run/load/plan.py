@@ -7,8 +7,12 @@ from dataclasses import dataclass, field, replace
 from starloom import names
 from starloom.errors import ModelError, SourceError
 from starloom.run.load.job import Job, Slice
+from starloom.run.load.moves import Move
 from starloom.run.load.reaching import reaching, slices_of
 from starloom.run.state import Loaded, Piece
+
+File = tuple[str, str | None]
+"""A source's code and a file's name."""
 
 
 @dataclass
@@ -19,14 +23,22 @@ class LoadPlan:
     slices: list[Slice]
     """What is read."""
     is_reload: bool = False
+    """Whether staging is made anew, from what is read and the stored rows that must be kept."""
     replaced_codes: set[str] = field(default_factory=set)
     """The sources whose stored rows all go."""
-    replaced_files: set[tuple[str, str]] = field(default_factory=set)
-    """The code and name of each file whose stored rows go."""
+    replaced_files: set[File] = field(default_factory=set)
+    """The files whose stored rows go."""
     kept_pieces: list[Piece] = field(default_factory=list)
     """Those that are not read, and whose rows stay."""
     resumes: bool = False
     """Whether reads go on from the saved cursors and bookmarks."""
+    earlier_cursors: dict[tuple[str, str], str] = field(default_factory=dict)
+    """Code and table → a value to read from, in place of the saved one."""
+    move: Move = field(default_factory=Move)
+    looks_for_missing: bool = False
+    """Whether a reload must find the stored rows that the source no longer has."""
+    keeps_types: bool = True
+    """Whether inferred types start from the stored ones, and so only widen."""
 
     @property
     def is_idle(self) -> bool:
@@ -40,18 +52,13 @@ class LoadPlan:
 
     def with_everything(self, job: Job, reason: str) -> LoadPlan:
         """The same load, reading all that the source has. Rows that it no longer has still stay."""
-        ids = {piece.id for piece in self.present}
-        files = (
-            set()
-            if job.cursor
-            else {(piece.code, piece.part.name) for piece in self.present if piece.part}
-        )
+        files = {piece.file for piece in self.present if piece.part}
         return replace(
             self,
             reason=reason,
             slices=self.present,
-            replaced_files=self.replaced_files | files,
-            kept_pieces=[piece for piece in self.kept_pieces if piece.id not in ids],
+            replaced_files=self.replaced_files | (set() if job.cursor else files),
+            kept_pieces=_unread(self.kept_pieces, self.present),
             resumes=False,
         )
 
@@ -66,12 +73,44 @@ def plan_load(job: Job, stored: Loaded | None, full: bool) -> LoadPlan:
     present = slices_of(job)
     if not present and not stored and not job.pipeline.allow_empty:
         raise SourceError(f"No file matches {names.listed(job.tables)}.", at=("table",))
-    online = set(job.codes) - job.offline
-    known = {piece.id: piece for piece in stored.pieces} if stored else {}
     if stored is None or reload:
-        kept = [piece for piece in known.values() if piece.code in job.offline]
-        return LoadPlan(reload or "", present, present, True, online, kept_pieces=kept)
+        return plan_reload(job, stored, present, reload or "")
+    plan = _plan_update(job, stored, present)
+    if stored.lacks_hidden_rows and job.mode == "incremental" and present and present[0].part:
+        return plan.with_everything(job, "its superseded rows were not stored yet")
+    return plan
 
+
+def plan_reload(job: Job, stored: Loaded | None, present: list[Slice], reason: str) -> LoadPlan:
+    plan = LoadPlan(reason, present, present, True, set(job.codes) - job.offline)
+    plan.keeps_types = bool(job.offline) or job.feeds_history
+    if stored is None:
+        return plan
+    with reaching(job.whole_tables()[0]):
+        plan.move = Move.of(job, stored, present)
+    stored = plan.move.state(stored)
+    was_only_copy = stored.settings.keeps_missing and not job.drops_deleted
+    plan.looks_for_missing = (job.keeps_missing or was_only_copy) and not job.drops_missing
+    plan.kept_pieces = [
+        piece
+        for piece in _unread(stored.pieces, present)
+        if piece.code in job.offline or (plan.looks_for_missing and is_gone(job, stored, piece))
+    ]
+    return plan
+
+
+def is_gone(job: Job, stored: Loaded, piece: Piece) -> bool:
+    """Of a piece that is not read. A file that an edit only leaves out can be loaded again."""
+    source = job.model.origins[job.name].get(piece.code)
+    if not (source and piece.part) or stored.settings.has_cursor:
+        return True
+    with reaching(Slice(piece.code, source, piece.table)):
+        return not source.has_part(piece.part)
+
+
+def _plan_update(job: Job, stored: Loaded, present: list[Slice]) -> LoadPlan:
+    online = set(job.codes) - job.offline
+    known = {piece.id: piece for piece in stored.pieces}
     replaced = online - set(stored.codes)
     if job.mode == "full":
         replaced |= {piece.code for piece in present if piece.part is None}
@@ -79,33 +118,27 @@ def plan_load(job: Job, stored: Loaded | None, full: bool) -> LoadPlan:
         piece
         for piece in present
         if piece.code in replaced
-        or (job.mode != "once" and not _is_unchanged(piece, known.get(piece.id)))
+        or (job.mode != "once" and not is_unchanged(piece, known.get(piece.id)))
     ]
-    gone = {id_ for id_ in known.keys() - {piece.id for piece in present} if id_[0] in online}
-    if not (job.mode == "full" or job.pipeline.sync_deletes):
-        gone = set()
-    changed = {piece.id for piece in slices if piece.id in known and not job.cursor}
-    read = {piece.id for piece in slices} | gone
-    plan = LoadPlan(
-        _describe(slices, gone, job),
+    gone = set[File]()
+    if job.mode == "full" or job.drops_deleted:
+        gone = {piece.file for piece in _unread(stored.pieces, present) if piece.code in online}
+    had = {piece.file for piece in stored.pieces if piece.part and not job.cursor}
+    changed = {piece.file for piece in slices} & had
+    has_files = all(piece.part for piece in present)
+    return LoadPlan(
+        _describe(slices, len(gone), job),
         present,
         slices,
         replaced_codes=replaced,
-        replaced_files={(code, part) for code, _, part in changed | gone if part},
+        replaced_files={file for file in changed | gone if file[1] or has_files},
         kept_pieces=[
-            piece for piece in known.values() if piece.id not in read and piece.code not in replaced
+            piece
+            for piece in _unread(stored.pieces, slices)
+            if piece.file not in gone and piece.code not in replaced
         ],
         resumes=job.mode == "incremental",
     )
-    if (
-        job.mode == "incremental"
-        and job.filter_columns
-        and not job.cursor
-        and _is_out_of_order(plan)
-    ):
-        # Staging has no trace of the keys that a later file took out of it.
-        return plan.with_everything(job, "an earlier file changed")
-    return plan
 
 
 def _why_reload(job: Job, stored: Loaded | None, full: bool) -> str | None:
@@ -115,24 +148,25 @@ def _why_reload(job: Job, stored: Loaded | None, full: bool) -> str | None:
         return "its definition changed"
     if stored.date_range != job.date_range:
         return "the date range changed"
+    if {piece.code for piece in stored.pieces} - {*stored.codes, *job.offline}:
+        return "a source was offline at its last reload"
     return "--full" if full and job.mode != "once" else None
 
 
-def _is_unchanged(piece: Slice, known: Piece | None) -> bool:
+def is_unchanged(piece: Slice, known: Piece | None) -> bool:
     return bool(piece.part and piece.part.version and known and known.version == piece.part.version)
 
 
-def _is_out_of_order(plan: LoadPlan) -> bool:
-    first = min((piece.part.name for piece in plan.slices if piece.part), default=None)
-    return bool(plan.replaced_files) or any(
-        first and (piece.part or "") > first for piece in plan.kept_pieces
-    )
+def _unread(pieces: list[Piece], slices: list[Slice]) -> list[Piece]:
+    """A file is known by its name, whichever glob finds it."""
+    files, ids = {each.file for each in slices if each.part}, {each.id for each in slices}
+    return [piece for piece in pieces if piece.file not in files and piece.id not in ids]
 
 
-def _describe(slices: list[Slice], gone: set[tuple[str, str, str | None]], job: Job) -> str:
+def _describe(slices: list[Slice], gone: int, job: Job) -> str:
     if any(piece.part is None for piece in slices):
         return "from its cursor" if job.cursor else ""
-    removed = [f"{len(gone)} removed"] if gone else []
+    removed = [f"{gone} removed"] if gone else []
     return (
         ", ".join([f"{len(slices)} new or changed", *removed]) if slices or gone else "nothing new"
     )

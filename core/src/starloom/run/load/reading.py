@@ -5,19 +5,24 @@ from __future__ import annotations
 import copy
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 from starloom import names
 from starloom.compile.inputs import visible_part
+from starloom.compile.pairing import SOURCE
 from starloom.errors import located
+from starloom.plugin.loading import Cursor
 from starloom.plugin.request import ReadRequest, Test
 from starloom.run.load import cursor
 from starloom.run.load.job import Job, Slice
+from starloom.run.load.order import FileOrder
 from starloom.run.load.plan import LoadPlan, plan_load
 from starloom.run.load.reaching import persistently
-from starloom.run.state import Loaded, Piece, StoredColumn
+from starloom.run.state import Identity, Loaded, Piece, StoredColumn
 
 if TYPE_CHECKING:
+    from starloom.run.load.columns import Columns
     from starloom.run.load.extraction import Extraction, Sink
 
 
@@ -25,43 +30,73 @@ if TYPE_CHECKING:
 class Reading:
     job: Job
     stored: Loaded | None
+    """With the names that its codes and files have now."""
     plan: LoadPlan
     extraction: Extraction | None = None
     """None if there was nothing to read."""
     bounds: dict[tuple[str, str], Test] = field(default_factory=dict)
-    """Code and table → the test of its cursor."""
+    """Code and table → the test of its saved cursor."""
+
+    def staged_columns(self) -> list[StoredColumn]:
+        assert self.extraction
+        return [*self.extraction.columns.kept(), *map(StoredColumn.of, self.extraction.bookkeeping)]
 
     def describe(self) -> Loaded:
         """Staging as it will be, but for its number of rows and its cursors."""
-        job, stored, extraction = self.job, self.stored, self.extraction
-        assert extraction
-        columns = [*extraction.columns.kept(), *map(StoredColumn.of, extraction.bookkeeping)]
-        known = [column.name for column in columns]
-        for option in ("columns", "replace_by"):
+        job, stored, columns = self.job, self.stored, self.staged_columns()
+        known, resolved = [column.name for column in columns], {}
+        named = {"columns": job.pipeline.columns or [], "replace_by": job.pipeline.replace_by}
+        for option, given in (named | {"key": job.key}).items():
             with located(*job.at, option):
-                for name in getattr(job.pipeline, option) or []:
-                    names.resolve(name, known, "column")
-        with located(*job.at, "key"):
-            key = [names.resolve(name, known, "column") for name in job.key]
+                resolved[option] = [names.resolve(name, known, "column") for name in given]
+        key, group = resolved["key"], resolved["replace_by"]
+        group = list(dict.fromkeys([SOURCE, *group])) if group and job.is_merged else group
+        identity = Identity(key, group, bool(key) and job.pipeline.unique_key)
         earlier = stored if stored and not self.plan.is_reload else None
         loaded = Loaded(
             origin=job.origin,
             definition=job.definition,
             columns=columns,
             key=key,
-            unique=bool(key) and job.pipeline.unique_key,
+            unique=identity.unique,
             date_range=job.date_range,
             codes=[
                 c for c in job.codes if c not in job.offline or (earlier and c in earlier.codes)
             ],
-            pieces=sorted(
-                [*self.plan.kept_pieces, *map(self._piece, self.plan.slices)],
-                key=lambda p: (p.code, p.table, p.part or ""),
-            ),
-            cursors=copy.deepcopy(earlier.cursors) if earlier else {},
+            pieces=self._pieces(),
+            cursors={
+                code: {t: value for t, value in each.items() if not cursor.is_ahead(value, job.now)}
+                for code, each in (earlier.cursors if earlier else {}).items()
+            },
+            retired=earlier.retired if earlier else [],
+            settings=job.settings(identity),
         )
         loaded.visible = visible_part(loaded.relation(job.name), job.pipeline).names
         return loaded
+
+    @cached_property
+    def order(self) -> FileOrder:
+        """Of the files that will have rows in the warehouse."""
+        return self.job.order_of([*self.plan.kept_pieces, *self.plan.slices])
+
+    @cached_property
+    def is_reordered(self) -> bool:
+        """Whether a new name has shown that the dates in the stored ones are written otherwise."""
+        stored = dict.fromkeys(piece.part for piece in self.stored.pieces) if self.stored else {}
+        now = [name for name in self.order.names if name in stored]
+        return now != [name for name in stored if name in self._ranks]
+
+    @property
+    def competes_by_file(self) -> bool:
+        has_files = all(piece.part for piece in self.plan.present)
+        return self.job.mode == "incremental" and has_files
+
+    @property
+    def replaces_all(self) -> bool:
+        """Whether no stored row is left beside those that are read."""
+        job, plan = self.job, self.plan
+        is_all_new = (job.mode == "full" and not plan.kept_pieces) or plan.replaces_every_file
+        return (is_all_new and not job.offline) or plan.replaced_codes == set(job.codes)
 
     @property
     def resumes(self) -> bool:
@@ -78,36 +113,53 @@ class Reading:
 
     def known(self, piece: Slice) -> Piece | None:
         """The piece as it was last read, unless it is now read anew."""
-        if self.stored is None or piece.code in self.plan.replaced_codes:
-            return None
-        return next((each for each in self.stored.pieces if each.id == piece.id), None)
+        is_anew = piece.code in self.plan.replaced_codes
+        return None if is_anew else self._stored_pieces.get(piece.id)
 
     def request(self, piece: Slice) -> ReadRequest:
-        job, known = self.job, self.known(piece)
+        job, plan, known = self.job, self.plan, self.known(piece)
         request = job.request(piece)
-        if known and self.plan.resumes:
+        if known and plan.resumes:
             request = replace(request, state=copy.deepcopy(known.bookmarks))
-        if job.mode == "incremental" and (
-            piece.code not in self.plan.replaced_codes or job.pipeline.replace_by
-        ):
-            request = replace(
-                request, filter=None
-            )  # A row that no longer passes must be seen to leave.
-        if job.cursor:
-            uses_saved = self.plan.resumes and piece.code not in self.plan.replaced_codes
-            saved = (
-                self.stored.cursors.get(piece.code, {}).get(piece.table)
-                if self.stored and uses_saved
-                else None
-            )
-            if bound := cursor.lower_bound(job.cursor, saved):
-                test = job.test(job.cursor.column, *bound)
+        is_anew = piece.code in plan.replaced_codes
+        must_see_all = not is_anew or piece.part or job.pipeline.replace_by
+        if plan.looks_for_missing or (job.mode == "incremental" and must_see_all):
+            # A row that no longer passes must be seen to leave.
+            request = replace(request, filter=None)
+        if job.cursor and (bound := self._lower_bound(piece, job.cursor)):
+            test = job.test(job.cursor.column, *bound)
+            if bound[1] != job.cursor.start:
                 self.bounds[piece.code, piece.table] = test
-                if "cursor" in piece.source.pushes_down and not names.find(
-                    test.column, job.pipeline.aliases
-                ):
-                    request = replace(request, cursor=test)
+            is_renamed = names.find(test.column, job.pipeline.aliases)
+            if "cursor" in piece.source.pushes_down and not is_renamed:
+                request = replace(request, cursor=test)
         return request
+
+    def _lower_bound(self, piece: Slice, given: Cursor) -> tuple[str, str] | None:
+        plan, saved = self.plan, None
+        if self.stored and plan.resumes and piece.code not in plan.replaced_codes:
+            saved = self.stored.cursors.get(piece.code, {}).get(piece.table)
+        if saved is None or cursor.is_ahead(saved, self.job.now):
+            return cursor.lower_bound(given, None)
+        if earlier := plan.earlier_cursors.get((piece.code, piece.table)):
+            return ">=", earlier
+        return cursor.lower_bound(given, saved)
+
+    @cached_property
+    def _stored_pieces(self) -> dict[tuple[str, str, str | None], Piece]:
+        return {piece.id: piece for piece in self.stored.pieces} if self.stored else {}
+
+    @cached_property
+    def _ranks(self) -> dict[str | None, int]:
+        return {name: rank for rank, name in enumerate(self.order.names, 1)}
+
+    def _pieces(self) -> list[Piece]:
+        """In the order of their files."""
+        assert self.extraction
+        new_names = self.extraction.columns.new_names
+        kept = [piece.renamed(new_names) for piece in self.plan.kept_pieces]
+        pieces = [*kept, *map(self._piece, self.plan.slices)]
+        return sorted(pieces, key=lambda p: (self._ranks.get(p.part, 0), p.code, p.table))
 
     def _piece(self, piece: Slice) -> Piece:
         assert self.extraction
@@ -142,16 +194,15 @@ class Reader:
 
         return persistently(self.job, attempt)
 
-    def carry_out(self, plan: LoadPlan, sink: Sink) -> Reading:
+    def carry_out(self, plan: LoadPlan, sink: Sink, columns: Columns | None = None) -> Reading:
+        """`columns` are those of an earlier try, with all that it has learnt of their types."""
         from starloom.run.load.columns import Columns
         from starloom.run.load.extraction import Extraction
 
-        # Inferred types only widen, unless all is read anew and no history depends on them.
-        keep_types = not plan.is_reload or bool(self.job.offline) or self.job.feeds_history
-        reading = Reading(self.job, self.stored, plan)
-        reading.extraction = Extraction(
-            self.job, plan.slices, Columns(self.job, self.stored, keep_types), reading.request
-        )
+        stored = plan.move.state(self.stored) if self.stored and plan.is_reload else self.stored
+        reading = Reading(self.job, stored, plan)
+        columns = columns or Columns(self.job, stored, plan)
+        reading.extraction = Extraction(self.job, plan.slices, columns, reading.request)
         reading.extraction.on_progress = self.on_progress
         reading.extraction.run(sink)
         return reading

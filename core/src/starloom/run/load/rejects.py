@@ -3,27 +3,36 @@
 from __future__ import annotations
 
 from collections import Counter
-from typing import Any
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
+import pyarrow.compute as pc
 from sqlglot import exp
 
 from starloom import names
+from starloom.compile.inputs import BOOKKEEPING
 from starloom.compile.plan import STATE
 from starloom.datatypes import INTEGER, TEXT
 from starloom.errors import DataError
-from starloom.plugin.relation import Column
+from starloom.plugin.relation import Column, Relation
 from starloom.reading import cells
 from starloom.reading.values.column import ColumnReader
 from starloom.run.changes import among
 from starloom.run.guards import MASK, SAMPLE_ROWS, with_samples
 from starloom.run.load.job import Job, Slice
 from starloom.run.load.plan import LoadPlan
+from starloom.run.load.retyping import read_as
+from starloom.run.load.stored import both, matches, negated
 from starloom.run.store import Store
 from starloom.sql import trees
 from starloom.sql.trees import Node
 
+if TYPE_CHECKING:
+    from starloom.run.load.extraction import Extraction
+
 _LOGGED_ROWS = 1000
+NUMBER = "starloom number"
 TABLE = trees.table(STATE, "rejects")
 COLUMNS = [
     Column(name, INTEGER if name == "row" else TEXT)
@@ -36,6 +45,8 @@ class Rejects:
         self.batches: list[pa.RecordBatch] = []
         self.counts = Counter[Slice]()
         self._job = job
+        self._values: list[tuple[Slice, dict[str, pa.Array]]] = []
+        """For each batch, its columns as the source gave them."""
 
     def __len__(self) -> int:
         return sum(map(len, self.batches))
@@ -65,6 +76,48 @@ class Rejects:
         ]
         arrays = [*where, rows[cells.ROW], reasons, self._data(rows, readers)]
         self.batches.append(pa.record_batch(arrays, names=[column.name for column in COLUMNS]))
+        values = {reader.name: rows[position] for position, reader in readers.items()}
+        places = dict(
+            zip(BOOKKEEPING, [same(piece.code), same(piece.id[2]), *arrays[3:5]], strict=True)
+        )
+        self._values.append((piece, values | places))
+
+    def keys(self, store: Store, extraction: Extraction, key: Sequence[str]) -> Relation | None:
+        """Their keys and places, in a table. A key is NULL where it is itself at fault."""
+        if not (key and self.batches):
+            return None
+        columns = [c for c in extraction.layout if names.find(c.name, [*key, *BOOKKEEPING])]
+
+        def batches() -> Iterator[pa.RecordBatch]:
+            first = 0
+            for piece, values in self._values:
+                count = len(values["_row"])
+                arrays = {NUMBER: pa.arange(first, first := first + count)}
+                for column in columns:
+                    reader = extraction.columns.reader(column.name)
+                    reading = reader.settled.get(piece.code) if reader else None
+                    array = values.get(column.name, pa.nulls(count))
+                    arrays[column.name] = (
+                        read_as(self._job, piece.code, array, column, reading) if reader else array
+                    )
+                yield pa.record_batch(arrays)
+
+        layout = (Column(NUMBER, INTEGER), *columns)
+        store.ingest(table := store.temporary(), layout, batches())
+        return Relation(table, layout, tuple(key))
+
+    def note_last_good(self, store: Store, keys: Relation, staging: exp.Table) -> None:
+        """Tell, in its reason, of each bad row whose key has a row in staging."""
+        query = trees.select([NUMBER], keys.table.copy(), matches(keys.key, staging, False))
+        numbers = store.session.fetch(query).read_all()[0].combine_chunks()
+        rejects = pa.Table.from_batches(self.batches).combine_chunks()
+        reasons = rejects["reason"]
+        noted = pc.binary_join_element_wise(reasons, "The last good row of its key stays.", " ")
+        stays = pc.is_in(pa.arange(0, len(rejects)), numbers)
+        position = rejects.column_names.index("reason")
+        self.batches = rejects.set_column(
+            position, "reason", pc.if_else(stays, noted, reasons)
+        ).to_batches()
 
     def first_rows(self) -> tuple[dict[str, Any], ...]:
         rows = pa.Table.from_batches(self.batches)[:_LOGGED_ROWS].to_pylist()
@@ -80,7 +133,12 @@ class Rejects:
             return
         new = store.temporary()
         store.ingest(new, COLUMNS, iter(self.batches))
-        superseded = [_has(source=code) for code in plan.replaced_codes]
+        is_of_kept_file = trees.any_of(
+            _has(source=piece.code, file=piece.part) for piece in plan.kept_pieces if piece.part
+        )
+        superseded = [
+            both(_has(source=code), negated(is_of_kept_file)) for code in plan.replaced_codes
+        ]
         superseded += [_has(source=code, file=file) for code, file in plan.replaced_files]
         is_again = among(TABLE.name, columns, new, nullable=True)
         stale = trees.all_of(
@@ -130,7 +188,7 @@ class Rejects:
         return DataError(with_samples(heading, samples, len(rows), cure))
 
 
-def _has(**values: str) -> Node:
+def _has(**values: str | None) -> Node:
     return trees.all_of(
         trees.same(trees.column(name), trees.literal(value or None))
         for name, value in values.items()

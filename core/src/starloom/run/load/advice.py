@@ -1,0 +1,37 @@
+"""The ways on, for a run that stops to protect rows which only the warehouse has."""
+
+from __future__ import annotations
+
+import shlex
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING
+
+from starloom import names
+from starloom.run.load.job import Job
+
+if TYPE_CHECKING:
+    from starloom.reading.values.column import ColumnReader
+
+
+def only_copy(count: int) -> str:
+    return f"The warehouse may have the only copy of {names.counted(count, 'row')}."
+
+
+def or_drop(job: Job) -> str:
+    """The command is for this pipeline alone, so that following it costs no other its rows."""
+    name, alone = shlex.quote(job.name), " --no-dependencies" * bool(job.model.uses[job.name])
+    return (
+        f"Or give such rows up: some with `starloom unload {name}`, or all with "
+        f"`starloom run {name}{alone} --full --drop-missing`."
+    )
+
+
+def lost_columns(job: Job, counts: Mapping[str, int], loaded: Sequence[ColumnReader]) -> str:
+    name, count = next(iter(counts.items()))
+    meant = names.nearest(name, [reader.name for reader in loaded]) or "New Name"
+    return (
+        f"The source has no column {names.listed(counts)} now, but the warehouse has values there "
+        f"in {names.counted(count, 'row')} that the source no longer has. If it has another name, "
+        f"say so, as in `aliases: {{{meant}: {name}}}`. To go on without it, list the `columns` to "
+        f"load. {or_drop(job)}"
+    )

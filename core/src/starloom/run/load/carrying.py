@@ -1,0 +1,157 @@
+"""Carries stored rows to the names and types that the model has now, and loses no value.
+
+They go through the same readers as the source's rows. So `types`, `null_values` and the like mean
+the same for both, and both have a say in the inferred types.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import pyarrow as pa
+import pyarrow.compute as pc
+from sqlglot import exp
+
+from starloom import names
+from starloom.compile.inputs import BOOKKEEPING
+from starloom.compile.pairing import SOURCE
+from starloom.datatypes import BOOLEAN, INTEGER, TEXT
+from starloom.plugin.relation import Column, Relation
+from starloom.reading import cells
+from starloom.reading.values.column import ColumnReader, Origin
+from starloom.reading.values.readings import COMMA
+from starloom.run.load.columns import Columns
+from starloom.run.load.job import Job
+from starloom.run.load.retyping import fetched, held
+from starloom.run.load.stored import ROW, STATUS, is_in
+from starloom.run.state import Loaded, StoredColumn
+from starloom.run.store import Store
+from starloom.sql import trees
+
+IS_MISSING = "starloom is missing"
+"""Whether the warehouse has the only copy of the row."""
+PROBLEM = "starloom problem"
+"""Why the row cannot be carried."""
+
+
+class Carrier:
+    def __init__(
+        self, store: Store, job: Job, stored: Loaded, columns: Columns, rows: exp.Table
+    ) -> None:
+        """`rows` has the stored columns, always with `_source` and `_file`, and then the status
+        and `IS_MISSING`."""
+        self._store, self._job, self._columns, self._rows = store, job, columns, rows
+        own = [c for c in (*stored.columns, *stored.retired) if c.name not in BOOKKEEPING]
+        self._stored = {column.name: column for column in own}
+        self._places = [
+            Column(name, INTEGER if name == ROW else TEXT)
+            for name in BOOKKEEPING
+            if name != "_sheet" or any(column.name == name for column in stored.columns)
+        ] + [Column(STATUS, TEXT), Column(IS_MISSING, BOOLEAN)]
+        self._new_names = columns.new_names
+        counts = [exp.Count(this=trees.column(name)) for name in self._stored]
+        is_missing = trees.column(IS_MISSING)
+        (found,) = store.session.rows(trees.select(counts, rows.copy(), is_missing))
+        self._values = dict(zip(self._stored, found, strict=True))
+
+    def unplaced(self) -> dict[str, int]:
+        """The wanted columns that the source no longer gives → their values in missing rows."""
+        return {
+            name: count
+            for name, count in self._values.items()
+            if count
+            and self._columns.is_wanted(self._new_names[name])
+            and not self._reader_of(name)
+        }
+
+    def has_column(self, name: str) -> bool:
+        return bool(names.find(name, [*self._new_names.values(), *BOOKKEEPING]))
+
+    def retired(self, staged: list[StoredColumn]) -> list[StoredColumn]:
+        """The columns that stay stored for the sake of missing rows. A sensitive one does not."""
+        found = {}
+        for name, column in self._stored.items():
+            reader = self._reader_of(name)
+            new = StoredColumn(reader.name, str(reader.type)) if reader else column
+            unwanted = [*(each.name for each in staged), *self._job.pipeline.sensitive]
+            if self._values[name] and not names.find(new.name, unwanted):
+                found[new.name] = new
+        return list(found.values())
+
+    def carry(self) -> Relation | None:
+        """None if the rows need other types than those that the source was read with."""
+        others = [c.column() for name, c in self._stored.items() if not self._reader_of(name)]
+        layout = (*self._columns.loaded(), *others, *self._places, Column(PROBLEM, TEXT))
+        decision = self._columns.decision
+        table = held(self._store, layout, self._batches(layout))
+        self._columns.check_settled()
+        return Relation(table, layout) if decision == self._columns.decision else None
+
+    def _reader_of(self, stored: str) -> ColumnReader | None:
+        return self._columns.reader(self._new_names[stored])
+
+    def _batches(self, layout: tuple[Column, ...]) -> Iterator[pa.RecordBatch]:
+        given = [*(column.column() for column in self._stored.values()), *self._places]
+        decision = self._columns.decision
+        stays_text = {name: self._stays_text(name) for name in self._stored}
+        for code in self._job.codes:
+            query = trees.select([c.name for c in given], self._rows.copy(), is_in(SOURCE, [code]))
+            origin = Origin(code, self._job.value_options(code))
+            for batch in fetched(self._store, query, given):
+                arrays = self._converted(batch, origin, stays_text)
+                if decision == self._columns.decision:
+                    yield pa.record_batch(
+                        {
+                            c.name: arrays.get(c.name, pa.nulls(len(batch), c.type.arrow()))
+                            for c in layout
+                        }
+                    )
+
+    def _converted(
+        self, batch: pa.RecordBatch, origin: Origin, stays_text: dict[str, bool]
+    ) -> dict[str, pa.Array]:
+        arrays = {column.name: batch[column.name] for column in self._places}
+        problems = [pa.nulls(len(batch), pa.string())]
+        for name, column in self._stored.items():
+            reader = self._reader_of(name)
+            if reader is None:
+                arrays[name] = batch[name]
+            elif batch[name].null_count < len(batch):
+                given = _as_given(batch[name], column, reader, origin, stays_text[name])
+                values, misfits = reader.read(given, origin)
+                problems += [] if misfits is None else [misfits]
+                if (other := arrays.get(reader.name)) is not None and other.type == values.type:
+                    clash = f"Two of its columns have different values for '{reader.name}'."
+                    problems.append(pc.if_else(pc.not_equal(other, values), clash, None))
+                    values = pc.coalesce(other, values)
+                arrays[reader.name] = values
+        return arrays | {PROBLEM: pc.coalesce(*problems)}
+
+    def _stays_text(self, stored: str) -> bool:
+        """Text is typed afresh, unless nothing suggests that it is anything else."""
+        reader = self._reader_of(stored)
+        if reader is None or reader.type.kind != "null":
+            return reader is None or reader.type.kind == "text"
+        has_nulls = self._job.value_options(self._job.codes[0]).nulls_of(reader.name)
+        return self._stored[stored].shape is not None and not has_nulls
+
+
+def _as_given(
+    array: pa.Array, column: StoredColumn, reader: ColumnReader, origin: Origin, stays_text: bool
+) -> pa.Array:
+    """Stored values, as a source would give them."""
+    type_ = column.column().type
+    if type_.kind == "text":
+        return array if stays_text else cells.text_cells(array)
+    if type_.kind == "json":
+        return pa.ExtensionArray.from_storage(pa.json_(), array)
+    if type_.is_number and reader.type.kind == "text":
+        has_commas = origin.options.decimal_separator == "," or COMMA in column.readings.values()
+        return pc.replace_substring(cells.plain_text(array), ".", "," if has_commas else ".")
+    if type_.kind == "decimal":  # Its type has digits to spare, which the values do not need.
+        if column.shape is None:
+            return cells.as_cells(array)
+        needed = replace(type_, precision=max(column.shape.digits + type_.scale, 1))
+        return array.cast(needed.arrow())
+    return array

@@ -1,0 +1,116 @@
+"""For `sync_deletes`: reads every key that the source has."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from functools import partial
+from typing import TYPE_CHECKING
+
+from sqlglot import exp
+
+from starloom import names
+from starloom.compile.pairing import SOURCE
+from starloom.plugin.relation import Relation
+from starloom.run.changes import union
+from starloom.run.load import cursor
+from starloom.run.load.incoming import Incoming, is_wanted
+from starloom.run.load.job import Job
+from starloom.run.load.plan import LoadPlan
+from starloom.run.load.reading import Reader, Reading
+from starloom.run.load.shrinkage import emptied
+from starloom.run.load.stored import StoredRows, both, matches, negated
+from starloom.run.state import Loaded
+from starloom.run.store import Store
+from starloom.run.workbench import Workbench
+from starloom.sql import trees
+
+if TYPE_CHECKING:
+    from starloom.run.load.extraction import Extraction
+
+
+def read_columns(
+    store: Store, job: Job, stored: Loaded, plan: LoadPlan, columns: list[str]
+) -> tuple[Relation, Extraction]:
+    """Just these columns of every row, into a temporary table."""
+    table = store.temporary()
+    everything = LoadPlan("", plan.present, plan.present, replaced_codes=set(job.codes))
+    reader = Reader(job.for_columns(columns), stored)
+    extraction = reader.carry_out(everything, partial(store.ingest, table)).extraction
+    assert extraction
+    return Relation(table, tuple(extraction.layout)), extraction
+
+
+class SourceKeys:
+    """They are read once, however often the rows are."""
+
+    def __init__(self, bench: Workbench, job: Job) -> None:
+        self._bench, self._store, self._job = bench, bench.store, job
+        self._keys: tuple[Relation, Extraction] | None = None
+
+    def remaining(self, reading: Reading, loaded: Loaded, incoming: Incoming) -> exp.Table | None:
+        """None if no row is to be deleted by its key. A file stands for its own rows."""
+        job, plan, identity = self._job, reading.plan, loaded.settings.identity
+        by_files = not job.cursor and all(piece.part for piece in plan.present)
+        if not job.drops_deleted or plan.is_reload or by_files:
+            return None
+        columns = identity.key or identity.group
+        if reading.is_complete:
+            if incoming.has_moved:
+                return None
+            keys, rejected = incoming.rows, incoming.rejected
+        else:
+            keys, extraction = self._read(reading, loaded, columns)
+            if loaded.unique and job.source.paged and self._has_repeats(keys):
+                return None
+            rejected = extraction.rejects.keys(self._store, extraction, identity.key)
+        parts = [trees.select(columns, each.table.copy()) for each in (keys, rejected) if each]
+        return self._store.hold(union(parts))[0] if rejected else keys.table
+
+    def plan_for_unloaded(
+        self, reading: Reading, loaded: Loaded, incoming: Incoming
+    ) -> LoadPlan | None:
+        """A further read, if the source has keys behind its cursor that were never loaded."""
+        job, plan, identity = self._job, reading.plan, loaded.settings.identity
+        if not self._keys or reading.is_complete or incoming.competes_by_file:
+            return None
+        keys, columns = self._keys[0], identity.key or identity.group
+        known = [StoredRows(self._bench, job.name, loaded).staging, incoming.rows.table]
+        known += [incoming.rejected.table] if incoming.rejected else []
+        scope, column = (
+            self._bench.compiler.scope(job.name),
+            job.cursor and keys.find(job.cursor.column),
+        )
+        tests = [is_wanted(job, keys, scope)]
+        is_comparable = all(keys.column(n).type == incoming.rows.column(n).type for n in columns)
+        if is_comparable:
+            tests += [negated(matches(columns, table, not loaded.unique)) for table in known]
+        unloaded = trees.select(keys.names, keys.table.copy(), both(*tests))
+        if not self._store.has_rows(unloaded):
+            return None
+        reason = "its source has rows behind the cursor"
+        if column and is_comparable and not (identity.group or plan.earlier_cursors):
+            least = exp.Min(this=column.ref())
+            earliest = self._store.value(trees.select([least], unloaded))
+            if earliest is not None:
+                value = cursor.as_text(earliest, None)
+                bounds = {(piece.code, piece.table): value for piece in plan.slices}
+                return replace(plan, reason=reason, earlier_cursors=bounds)
+        return plan.with_everything(job, reason)
+
+    def _read(
+        self, reading: Reading, loaded: Loaded, columns: list[str]
+    ) -> tuple[Relation, Extraction]:
+        job, stored = self._job, reading.stored
+        assert stored
+        if self._keys is None:
+            judged = [*job.filter_columns, *([job.cursor.column] if job.cursor else [])]
+            self._keys = read_columns(self._store, job, loaded, reading.plan, [*columns, *judged])
+        if not self._keys[1].rows.total() and stored.rows and not job.pipeline.allow_empty:
+            raise emptied(names.listed(job.tables), stored.rows)
+        return self._keys
+
+    def _has_repeats(self, keys: Relation) -> bool:
+        """Then the source moved between pages, and may have passed over a key."""
+        key = [name for name in keys.names if names.find(name, [*self._job.key, SOURCE])]
+        distinct = trees.select(key, keys.table.copy()).distinct()
+        return self._store.count(distinct) < self._store.count(keys.table)

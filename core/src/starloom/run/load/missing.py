@@ -1,0 +1,173 @@
+"""Finds the stored rows that a source no longer has, once all of it has been read."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING
+
+from sqlglot import exp
+
+from starloom import names
+from starloom.compile.inputs import BOOKKEEPING
+from starloom.compile.pairing import SOURCE
+from starloom.datatypes import TEXT
+from starloom.errors import DataError
+from starloom.plugin.relation import Column, Relation
+from starloom.run.load.job import Job
+from starloom.run.load.plan import File, LoadPlan, is_unchanged
+from starloom.run.load.stored import (
+    FILE,
+    FILTERED,
+    STAGED,
+    STATUS,
+    StoredRows,
+    both,
+    either,
+    has_status,
+    is_in,
+    matches,
+    negated,
+)
+from starloom.run.state import Loaded
+from starloom.run.workbench import Workbench
+from starloom.sql import trees
+from starloom.sql.trees import Node
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+
+class Missing:
+    """Its conditions are on `rows`: the stored ones, with their present codes and file names."""
+
+    def __init__(
+        self,
+        bench: Workbench,
+        job: Job,
+        plan: LoadPlan,
+        read: Relation | None,
+        new_names: Mapping[str, str],
+    ) -> None:
+        """`read` has what the source gave. It is not needed where the files' names tell."""
+        self._store, self._job, self._plan = bench.store, job, plan
+        self._read, self._new_names = read, new_names
+        stored = bench.state.loaded[job.name]
+        self._stored = plan.move.state(stored)
+        rows = StoredRows(bench, job.name, stored)
+        self.rows = plan.move.rows(rows, stored)
+        places = {name: Column(name, TEXT) for name in (SOURCE, FILE)}
+        self._columns = {column.name: column for column in rows.columns} | places
+
+    def condition(self) -> Node:
+        settings, plan = self._stored.settings, self._plan
+        if goes_by_files(self._stored, plan):
+            return either([in_files(piece.file for piece in plan.kept_pieces), is_in(FILE, [None])])
+        if settings.mode == "once":
+            return both(
+                negated(self._is_in_known_file()), negated(self.is_read(self._comparable()))
+            )
+        was_file = any(piece.part for piece in self._stored.pieces)
+        place = [FILE] if was_file and self._read and self._read.find(FILE) else []
+        return negated(either(self.is_read([*each, *place]) for each in self.identities()))
+
+    def count(self, where: Node) -> int:
+        """Earlier versions of a row are not counted."""
+        return self._store.count(self.select([STATUS], both(where, has_status(STAGED, FILTERED))))
+
+    def select(self, items: Sequence[Node | str], where: Node) -> exp.Select:
+        return trees.select(items, self.rows.copy(), where.copy())
+
+    def identities(self) -> list[list[str]]:
+        """Stored columns that tell whether a row was read: by the former key, or else the new."""
+        former, comparable = self._stored.settings.identity, [*self._comparable(), *BOOKKEEPING]
+        if former.sets and all(n in comparable for each in former.sets.values() for n in each):
+            return list(former.sets.values())
+        new = [self.stored_names(each) for each in (self._job.key, self._job.pipeline.replace_by)]
+        if not any(new):
+            if self._job.mode != "incremental":
+                return [self._comparable()]
+            raise DataError(
+                "Its stored rows cannot be matched with the source's: their key is no longer "
+                "loaded, and they lack the new one. Load the former key too, or give it in "
+                "`aliases`.",
+                at=("key",),
+            )
+        return [each for each in new if each]
+
+    def stored_names(self, columns: Sequence[str]) -> list[str]:
+        """Empty unless all of these present columns are stored."""
+        by_new = {names.fold(new): old for old, new in self._new_names.items()} | {SOURCE: SOURCE}
+        found = [by_new.get(names.fold(name)) for name in columns]
+        return [name for name in found if name] if all(found) else []
+
+    def is_read(self, columns: Sequence[str], read: Relation | None = None) -> Node:
+        """Whether the source gave a row with the same values in these stored columns."""
+        read = read or self._read
+        assert read
+        columns = [name for name in columns if name != SOURCE] + [SOURCE] * bool(read.find(SOURCE))
+        pairs = [
+            (read.find(self._new_names.get(name, name)), self._columns[name])
+            for name in dict.fromkeys(columns)
+        ]
+        known = [(new, old) for new, old in pairs if new]
+        if not known:
+            return exp.false()
+        query = read.select([trees.named(trees.cast(n.ref(), n.type), o.name) for n, o in known])
+        values: Node = query
+        if any(new.type != old.type for new, old in known):
+            values = self._in_stored_types(query.distinct(), known)
+        return matches([old.name for _, old in known], values)
+
+    def _comparable(self) -> list[str]:
+        read = self._read
+        return [
+            old
+            for old, new in self._new_names.items()
+            if read and read.find(new) and old not in BOOKKEEPING
+        ]
+
+    def _is_in_known_file(self) -> Node:
+        """One that has not changed, or that is still there though no longer loaded."""
+        present = {piece.file: piece for piece in self._plan.present}
+        gone = {piece.file for piece in self._plan.kept_pieces}
+        return in_files(
+            piece.file
+            for piece in self._stored.pieces
+            if piece.part
+            and piece.file not in gone
+            and (piece.file not in present or is_unchanged(present[piece.file], piece))
+        )
+
+    def _in_stored_types(self, query: exp.Query, pairs: list[tuple[Column, Column]]) -> exp.Table:
+        import pyarrow as pa
+
+        from starloom.run.load.retyping import fetched, held, read_as
+
+        job, code = self._job, self._job.codes[0]
+        readings = {each.name: each.readings.get(code) for each in self._stored.columns}
+
+        def batches() -> Iterator[pa.RecordBatch]:
+            given = [Column(old.name, new.type) for new, old in pairs]
+            for batch in fetched(self._store, query, given):
+                arrays = {
+                    old.name: batch[old.name]
+                    if new.type == old.type
+                    else read_as(job, code, batch[old.name], old, readings.get(old.name))
+                    for new, old in pairs
+                }
+                yield pa.record_batch(arrays)
+
+        return held(self._store, [old for _, old in pairs], batches())
+
+
+def goes_by_files(stored: Loaded, plan: LoadPlan) -> bool:
+    """Whether each file stands for all its rows, so that only a file that is gone has lost any."""
+    has_files = any(piece.part for piece in stored.pieces) and all(p.part for p in plan.present)
+    return has_files and not stored.settings.has_cursor and stored.settings.mode != "once"
+
+
+def in_files(files: Iterable[File]) -> Node:
+    by_code: dict[str, list[str | None]] = {}
+    for code, name in files:
+        by_code.setdefault(code, []).append(name)
+    return either(both(is_in(SOURCE, [code]), is_in(FILE, by_code[code])) for code in by_code)

@@ -1,0 +1,97 @@
+"""Recognises the stored files and codes under the names that an edit has given them."""
+
+from __future__ import annotations
+
+import posixpath
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from itertools import takewhile
+
+from sqlglot import exp
+
+from starloom.compile.pairing import SOURCE
+from starloom.datatypes import TEXT
+from starloom.reading.location import is_glob
+from starloom.run.load.job import Job, Slice
+from starloom.run.load.stored import FILE, STATUS, StoredRows, is_in
+from starloom.run.state import Loaded, Piece
+from starloom.sql import trees
+from starloom.sql.trees import Node, template
+
+
+@dataclass(frozen=True)
+class Move:
+    """Each maps what was stored to what it is called now."""
+
+    codes: dict[str, str] = field(default_factory=dict)
+    tables: dict[str, str] = field(default_factory=dict)
+    folders: dict[str, tuple[str, str]] = field(default_factory=dict)
+    """A stored table → how the names of its files began, and how they begin now."""
+
+    @classmethod
+    def of(cls, job: Job, stored: Loaded, present: Sequence[Slice]) -> Move:
+        own, was = job.codes[0], stored.codes[0] if stored.codes else ""
+        codes = {was: own} if was not in job.codes and own not in stored.codes else {}
+        tables, folders = _paired([piece.table for piece in stored.pieces], job.tables), {}
+        for old, new in tables.items():
+            had = [piece.part for piece in stored.pieces if piece.table == old and piece.part]
+            has = [piece.part.name for piece in present if piece.table == new and piece.part]
+            before, after = _folder(old, had), _folder(new, has)
+            if had and before != after and not any(map(job.source.has_part, had)):
+                folders[old] = before, after
+        return cls(codes, tables, folders)
+
+    def state(self, stored: Loaded) -> Loaded:
+        codes = [self.codes.get(code, code) for code in stored.codes]
+        return replace(stored, codes=codes, pieces=list(map(self._piece, stored.pieces)))
+
+    def rows(self, rows: StoredRows, stored: Loaded) -> exp.Select:
+        """The rows under their present names, always with a code and a file."""
+        code: Node = trees.literal(stored.codes[0] if stored.codes else "")
+        code = trees.column(SOURCE) if SOURCE in rows.names else code
+        for old, new in self.codes.items():
+            renamed = "CASE WHEN :code = :old THEN :new ELSE :code END"
+            code = template(renamed, code=code, old=old, new=new)
+        file: Node = trees.column(FILE) if FILE in rows.names else exp.Null()
+        for table, (old, new) in self.folders.items():
+            file = template(
+                "CASE WHEN :is_its THEN :new || substring(:own, :start) ELSE :other END",
+                is_its=is_in(FILE, [each.part for each in stored.pieces if each.table == table]),
+                new=new,
+                own=trees.column(FILE),
+                start=len(old) + 1,
+                other=file,
+            )
+        places = [trees.named(trees.cast(code, TEXT), SOURCE)]
+        places.append(trees.named(trees.cast(file, TEXT), FILE))
+        others = [name for name in rows.names if name not in (SOURCE, FILE)]
+        return trees.select([*others, *places, STATUS], rows.select())
+
+    def _piece(self, piece: Piece) -> Piece:
+        old, new = self.folders.get(piece.table, ("", ""))
+        return replace(
+            piece,
+            code=self.codes.get(piece.code, piece.code),
+            table=self.tables.get(piece.table, piece.table),
+            part=piece.part and new + piece.part.removeprefix(old),
+        )
+
+
+def _paired(stored: list[str], tables: list[str]) -> dict[str, str]:
+    """A table that is gone is the one that is new, or the one whose name ends like its own."""
+    gone = [table for table in dict.fromkeys(stored) if table not in tables]
+    new = [table for table in tables if table not in stored]
+    if len(gone) == len(new) == 1:
+        return {gone[0]: new[0]}
+    alike = {o: [n for n in new if posixpath.basename(n) == posixpath.basename(o)] for o in gone}
+    return {old: found[0] for old, found in alike.items() if len(found) == 1}
+
+
+def _folder(table: str, files: list[str]) -> str:
+    """The folders that a table names plainly, before any glob and before the file's own name."""
+    steps = list(takewhile(lambda step: not is_glob(step), posixpath.normpath(table).split("/")))
+    if not files and not is_glob(table):
+        steps.pop()
+    while steps and not all(name.startswith("/".join(steps) + "/") for name in files):
+        steps.pop()
+    return "".join(f"{step}/" for step in steps)

@@ -1,0 +1,76 @@
+"""Stops a run that would drop a pipeline's rows where its source cannot give them again."""
+
+from __future__ import annotations
+
+import shlex
+from dataclasses import replace
+
+from sqlglot import exp
+
+from starloom import names
+from starloom.compile.inputs import BOOKKEEPING
+from starloom.errors import DataError, ModelError, StarloomError
+from starloom.model.read import read_model
+from starloom.run.load.deletions import read_columns
+from starloom.run.load.job import Job
+from starloom.run.load.missing import Missing, goes_by_files
+from starloom.run.load.plan import plan_load
+from starloom.run.load.stored import FILTERED, STAGED, StoredRows, has_status
+from starloom.run.workbench import Workbench
+
+
+def refuse_to_drop_removed(bench: Workbench) -> None:
+    """For a run that is to drop the tables of the pipelines which the model no longer loads."""
+    model, state = bench.model, bench.state
+    for name in [name for name in state.loaded if name not in model.origins]:
+        new = [each for each in model.origins if each not in state.loaded]
+        meant = names.nearest(name, new) or (new[0] if len(new) == 1 else None)
+        whom = f"'{meant}'" if meant else "the new pipeline"
+        refuse_to_lose(
+            bench,
+            name,
+            f"The model no longer loads '{name}', so its rows would be dropped",
+            f"If it was renamed, give {whom} `renamed_from: {name}`. If it is still wanted, put it "
+            "back.",
+        )
+
+
+def refuse_to_lose(bench: Workbench, name: str, danger: str, cure: str = "") -> None:
+    stored = bench.state.loaded[name]
+    if not stored.settings.keeps_missing or bench.options.drop_missing:
+        return
+    rows = StoredRows(bench, name, stored)
+    total = bench.store.count(rows.of(rows.select(), has_status(STAGED, FILTERED)))
+    try:
+        count = total and _count_missing(bench, name)
+        finding = f"Its source no longer has {count:,} of the {total:,}."
+    except StarloomError as error:
+        count = total
+        finding = f"Whether its source still has all {total:,} cannot be told: {error.message}"
+    if count:
+        raise DataError(
+            f"{danger}. {finding} {cure} To give the rows up, first run "
+            f"`starloom unload {shlex.quote(name)} --where true`."
+        )
+
+
+def _count_missing(bench: Workbench, name: str) -> int:
+    """It asks the source that the published model has."""
+    files, stored = (
+        replace(bench.model.files, stored=bench.state.published),
+        bench.state.loaded[name],
+    )
+    model = read_model(files, bench.model.registry, environment=bench.model.environment)
+    if name not in model.origins:
+        raise ModelError("The published model does not say where it is.")
+    with model.secrets.hidden():
+        job = Job(model, name, bench.clock)
+        plan = plan_load(job, replace(stored, definition=""), full=True)
+        columns = [each.name for each in stored.columns if each.name not in BOOKKEEPING]
+        read = None
+        if not goes_by_files(stored, plan):
+            identity = stored.settings.identity
+            wanted = columns if job.mode == "once" else [*identity.key, *identity.group]
+            read, _ = read_columns(bench.store, job, stored, plan, wanted)
+        missing = Missing(bench, job, plan, read, {each: each for each in columns})
+        return missing.count(missing.condition() if plan.looks_for_missing else exp.false())

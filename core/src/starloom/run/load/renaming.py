@@ -1,0 +1,47 @@
+"""Which of the columns that are loaded now each stored column has become."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+
+from starloom import names
+from starloom.run.load.job import Job, Slice
+from starloom.run.load.plan import is_unchanged
+from starloom.run.state import Loaded
+
+
+def new_names(
+    job: Job, stored: Loaded, seen: Mapping[Slice, Iterable[str]], rows: Mapping[Slice, int]
+) -> dict[str, str]:
+    """Stored name → present name, whether or not a column of that name is loaded.
+
+    `seen` and `rows` are the columns and the number of rows that each slice has just given.
+    """
+    loaded = {names.fold(name): name for each in seen.values() for name in each}
+    moved, found = _by_position(job, stored, seen, rows), {}
+    for column in (*stored.columns, *stored.retired):
+        aliases = stored.settings.aliases
+        spellings = [column.name, *aliases.get(names.find(column.name, aliases) or "", [])]
+        options = [job.renames.get(names.fold(name), name) for name in spellings]
+        known = (loaded[names.fold(name)] for name in options if names.fold(name) in loaded)
+        found[column.name] = moved.get(column.name) or next(known, options[0])
+    return found
+
+
+def _by_position(
+    job: Job, stored: Loaded, seen: Mapping[Slice, Iterable[str]], rows: Mapping[Slice, int]
+) -> dict[str, str]:
+    """A file that has not changed shows how other options name the same columns."""
+    settings = stored.settings
+    is_whole = settings.has_all_columns and job.wanted is None
+    if not is_whole or settings.options == job.options or settings.aliases != job.pipeline.aliases:
+        return {}
+    known, pairs = {piece.id: piece for piece in stored.pieces}, set[tuple[str, str]]()
+    for piece, columns in seen.items():
+        before = known.get(piece.id)
+        if before and is_unchanged(piece, before) and before.rows == rows.get(piece):
+            now = list(columns)
+            pairs.update(
+                zip(before.columns, now, strict=True) if len(now) == len(before.columns) else ()
+            )
+    return dict(pairs) if len(dict(pairs)) == len(pairs) else {}

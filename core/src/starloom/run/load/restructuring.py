@@ -1,0 +1,92 @@
+"""For `publish`: gives staging the columns that it is to have, and reads only a sample."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from sqlglot import exp
+
+from starloom.compile.inputs import BOOKKEEPING
+from starloom.compile.keys import key_guard
+from starloom.plugin.relation import Guard
+from starloom.run.changes import staging_log
+from starloom.run.load.job import Job
+from starloom.run.load.reading import Reading
+from starloom.run.load.sampling import sample
+from starloom.run.load.stored import STAGED, STATUS, StoredRows, has_status, negated, null
+from starloom.run.reshape import reshaped
+from starloom.run.state import Loaded
+from starloom.run.workbench import Workbench
+from starloom.sql import trees
+from starloom.sql.trees import template
+
+_CURE = "A run loads them anew; `publish` does not."
+
+
+def restructure(bench: Workbench, job: Job) -> bool:
+    """Returns whether staging has changed. The next run reloads it."""
+    name, stored = job.name, bench.state.loaded.get(job.name)
+    reading = sample(job, stored, bench.compiler.scope(name))
+    wanted = reading.describe()
+    if stored and _shape(stored) == _shape(wanted):
+        return False
+    rows = wanted.relation(name)
+    if stored and (stored.settings.keeps_missing or job.keeps_missing):
+        wanted = _carry_all(bench, reading, stored, wanted)
+    else:
+        if stored and stored.key == wanted.key:
+            query, guards = reshaped(stored.relation(name), rows.columns)
+            bench.enforce([replace(each, cure=_CURE) for each in guards], job.pipeline.sensitive)
+            wanted.rows = bench.store.replace(rows.table, query)
+        else:
+            bench.store.ingest(rows.table, rows.columns, iter([]))
+        bench.store.drop(StoredRows(bench, name, wanted).hidden)
+        wanted.pieces = stored.pieces if stored else []
+    bench.state.loaded[name] = replace(wanted, origin="", definition="", is_awaited=True)
+    bench.log.reset(staging_log(name))
+    return True
+
+
+def _carry_all(bench: Workbench, reading: Reading, stored: Loaded, wanted: Loaded) -> Loaded:
+    """Only a run can tell which rows the source still has, so all of them are kept whole."""
+    from starloom.run.load.carrying import IS_MISSING, PROBLEM, Carrier
+
+    assert reading.extraction
+    assert reading.stored
+    job, store, columns = reading.job, bench.store, reading.extraction.columns
+    moved = reading.plan.move.rows(StoredRows(bench, job.name, stored), stored)
+    held, _ = store.hold(trees.select([exp.Star(), trees.named(exp.true(), IS_MISSING)], moved))
+    carrier, carried = Carrier(store, job, stored, columns, held), None
+    while carried is None:  # Each try widens a type.
+        carried = carrier.carry()
+    problem = trees.column(PROBLEM)
+    misfits = carried.select(
+        [trees.named(problem, "reason")], template(":p IS NOT NULL", p=problem)
+    )
+    guard = Guard("Stored values do not fit their new type", misfits.distinct(), _CURE, at=job.at)
+    bench.enforce([guard], job.pipeline.sensitive)
+    staged, new_names = reading.staged_columns(), columns.new_names
+    loaded = replace(
+        wanted,
+        columns=staged,
+        retired=carrier.retired(staged),
+        codes=reading.stored.codes,
+        date_range=stored.date_range,
+        pieces=[piece.renamed(new_names) for piece in reading.stored.pieces],
+        settings=replace(stored.settings, identity=stored.settings.identity.renamed(new_names)),
+    )
+    rows = StoredRows(bench, job.name, loaded)
+    items = [c.name if carried.find(c.name) else null(c.name, c) for c in rows.columns]
+    loaded.rows = store.create_table(
+        rows.staging, trees.select(items, carried.table.copy(), has_status(STAGED))
+    )
+    store.drop(rows.hidden)
+    rows.hide(trees.select([*items, STATUS], carried.table.copy(), negated(has_status(STAGED))))
+    if loaded.unique:
+        guard = key_guard(loaded.relation(job.name), (*job.at, "key"), " in the stored rows")
+        bench.enforce([replace(guard, cure=_CURE)], job.pipeline.sensitive)
+    return loaded
+
+
+def _shape(loaded: Loaded) -> object:
+    return [(c.name, c.type) for c in loaded.columns if c.name not in BOOKKEEPING], loaded.key

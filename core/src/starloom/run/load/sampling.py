@@ -1,0 +1,31 @@
+"""Learns a source's columns from its first rows, and stores nothing."""
+
+from __future__ import annotations
+
+from collections import deque
+from dataclasses import replace
+
+from starloom.compile.scope import Scope
+from starloom.plugin.relation import Relation
+from starloom.run.load import cursor
+from starloom.run.load.incoming import row_filter
+from starloom.run.load.job import Job
+from starloom.run.load.plan import plan_load
+from starloom.run.load.reading import Reader, Reading
+from starloom.run.state import Loaded
+
+
+def sample(job: Job, stored: Loaded | None, scope: Scope) -> Reading:
+    """Errors in `where` and in the cursor go to the model's findings."""
+    job.limit = job.source.profile_rows
+    plan = plan_load(job, stored and replace(stored, definition=""), full=True)
+    plan.keeps_types = True  # A sample must not narrow the types that are known.
+    reading = Reader(job, stored).carry_out(plan, lambda _, batches: deque(batches, 0).clear())
+    assert reading.extraction
+    table = reading.describe().relation(job.name).table
+    rows = Relation(table, tuple(reading.extraction.layout))
+    with job.model.findings.catching(*job.at):
+        row_filter(job, rows, scope)
+        if job.cursor:
+            cursor.last_value(job.cursor, rows, scope)
+    return reading

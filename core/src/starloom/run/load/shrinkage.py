@@ -1,0 +1,159 @@
+"""Holds a load to the limit on shrinking: for the table, and for each group of `replace_by`."""
+
+from __future__ import annotations
+
+from collections import Counter
+
+from sqlglot import exp
+
+from starloom import names
+from starloom.errors import SourceError
+from starloom.plugin.relation import Guard
+from starloom.run.changes import union
+from starloom.run.load.contest import STRAY_CURE, Contest
+from starloom.run.load.incoming import Incoming
+from starloom.run.load.reading import Reading
+from starloom.run.load.stored import StoredRows, matches, negated
+from starloom.run.shrinking import FEW_ROWS
+from starloom.run.state import Loaded
+from starloom.run.workbench import Workbench
+from starloom.sql import trees
+from starloom.sql.trees import Node, template
+
+_BEFORE, _AFTER, _GIVEN = "rows before", "rows after", "starloom given"
+
+
+class Shrinkage:
+    def __init__(
+        self, bench: Workbench, reading: Reading, loaded: Loaded, incoming: Incoming
+    ) -> None:
+        self._bench, self._reading, self._job = bench, reading, reading.job
+        self._stored, self._loaded, self._incoming = reading.stored, loaded, incoming
+        self._identity = loaded.settings.identity
+        self._limit = bench.shrink_limit(self._job.name)
+
+    def check_rows(self, old: Node, new: exp.Query, changed: int | None) -> None:
+        """The staged rows `old` are about to make way for `new`; `changed` keys differ."""
+        stored, identity, store = self._stored, self._identity, self._bench.store
+        if not (stored and self._is_watched and stored.rows > FEW_ROWS):
+            return
+        if identity.group:
+            if self._has_same_types(identity.group):
+                self._bench.enforce([self._group_guard(old, new)], self._job.pipeline.sensitive)
+        elif identity.unique and self._has_same_types(identity.key):
+            most = stored.rows if changed is None else changed
+            if self._limit.is_exceeded(most, stored.rows):
+                leaves = negated(matches(identity.key, new, nullable=False))
+                removed = store.count(trees.select(identity.key, old.copy(), leaves))
+                self._limit.check(removed, stored.rows)
+
+    def check_total(self) -> None:
+        """Once the rows are written."""
+        if self._stored and self._is_watched:
+            self._limit.check(self._stored.rows - self._loaded.rows, self._stored.rows)
+        elif self._stored and not self._may_be_empty:
+            self._check_what_was_read(self._stored)
+
+    def check_strays(self, contest: Contest) -> None:
+        """Files that were weighed against each other before have passed, or were allowed."""
+        stored = self._stored
+        is_as_before = stored and stored.settings.identity.group == self._identity.group
+        known = {piece.part for piece in stored.pieces} if stored and is_as_before else set()
+        new = {piece.part for piece in self._loaded.pieces if piece.part} - known
+        if self._identity.group and self._limit.is_set and new and contest.has_losers:
+            guard = contest.stray_guard(self._limit, new)
+            self._bench.enforce([guard], self._job.pipeline.sensitive)
+
+    @property
+    def _is_watched(self) -> bool:
+        """An edit that selects other rows, or --drop-missing, is itself the reason that rows go."""
+        assert self._stored
+        is_edited = self._reading.plan.is_reload and (
+            self._stored.settings.selection != self._loaded.settings.selection
+            or self._stored.date_range != self._loaded.date_range
+        )
+        is_meant = is_edited or self._job.drops_missing or self._may_be_empty
+        return self._limit.is_set and not is_meant
+
+    @property
+    def _may_be_empty(self) -> bool:
+        return self._job.pipeline.allow_empty and not any(p.rows for p in self._loaded.pieces)
+
+    def _check_what_was_read(self, stored: Loaded) -> None:
+        """A file that is cut off on the day of an edit still shows in the rows that it gave."""
+        assert self._reading.extraction
+        is_same_source = stored.settings.source == self._loaded.settings.source
+        requests = {piece.id: each for piece, each in self._reading.extraction.requests.items()}
+        now, lost = {piece.id: piece for piece in self._loaded.pieces}, 0
+        for before in stored.pieces:
+            after, request = now.get(before.id), requests.get(before.id)
+            if not (after and request) or request.filter or self._job.cursor:
+                continue
+            if before.part:
+                is_watched = after.version != before.version and (
+                    is_same_source or self._job.keeps_missing
+                )
+            else:
+                is_watched = is_same_source and self._job.mode == "full"
+            lost += max(before.rows - after.rows, 0) if is_watched else 0
+        self._limit.check(lost, sum(piece.rows for piece in stored.pieces))
+
+    def _has_same_types(self, columns: list[str]) -> bool:
+        assert self._stored
+        if self._reading.plan.move.codes:
+            return False
+        before, now = (each.relation(self._job.name) for each in (self._stored, self._loaded))
+        return all(before.find(name) == now.find(name) for name in columns)
+
+    def _group_guard(self, old: Node, new: exp.Query) -> Guard:
+        """A group counts if the source gave rows for it, or changed a file that had some."""
+        assert self._stored
+        group, plan = self._identity.group, self._reading.plan
+        files = [piece.file for piece in plan.slices if piece.part and not plan.is_reload]
+        is_in_changed_file = StoredRows(self._bench, self._job.name, self._stored).is_in_files(
+            files
+        )
+
+        def counted(rows: Node, as_: str, where: Node | None = None) -> exp.Select:
+            ones = [trees.named(trees.literal(int(n == as_)), n) for n in (_BEFORE, _AFTER, _GIVEN)]
+            return trees.select([*group, *ones], rows.copy(), where)
+
+        parts = [counted(old, _BEFORE), counted(new, _AFTER)]
+        parts += [counted(self._incoming.rows.table, _GIVEN)]
+        parts += [counted(old, _GIVEN, is_in_changed_file)]
+        before, after, given = (exp.Sum(this=trees.column(n)) for n in (_BEFORE, _AFTER, _GIVEN))
+        query = trees.select(
+            [*group, trees.named(before.copy(), _BEFORE), trees.named(after.copy(), _AFTER)],
+            union(parts),
+        ).group_by(*map(trees.column, group))
+        shrinks = template(
+            ":given > 0 AND :shrinks", given=given, shrinks=self._limit.exceeded(before, after)
+        )
+        return Guard(
+            f"This run would remove more than {self._limit.share:.0%} of the rows of a value of "
+            f"{names.listed(group)}",
+            query.having(shrinks),
+            STRAY_CURE,
+            at=("replace_by",),
+        )
+
+
+def refuse_sudden_emptiness(reading: Reading, loaded: Loaded) -> None:
+    job, stored = reading.job, reading.stored
+    if stored is None or job.pipeline.allow_empty or job.drops_missing:
+        return
+    before, now = Counter[tuple[str, str]](), Counter[tuple[str, str]]()
+    for counts, pieces in ((before, stored.pieces), (now, loaded.pieces)):
+        for piece in pieces:
+            counts[piece.code, piece.table] += piece.rows
+    for whole in job.whole_tables():
+        had = before[whole.code, whole.table] or (not now.total() and before.total())
+        if had and not now[whole.code, whole.table]:
+            raise emptied(str(whole), had)
+
+
+def emptied(what: str, rows: int) -> SourceError:
+    return SourceError(
+        f"{what} suddenly has no rows, where it had {rows:,}. If it really is empty, set "
+        "`allow_empty: true`."
+    )

@@ -1,0 +1,170 @@
+"""All rows that the warehouse has from one pipeline's source: in staging, or hidden beside it.
+
+Hidden rows are in no result. They are kept because their source may lose them, and a later change
+of a file or of the model can bring them back.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+
+from sqlglot import exp
+
+from starloom.compile.pairing import SOURCE
+from starloom.compile.plan import STAGING, STATE
+from starloom.datatypes import TEXT
+from starloom.plugin.relation import Column, Relation
+from starloom.run.changes import union
+from starloom.run.reshape import reshaped
+from starloom.run.state import Loaded
+from starloom.run.workbench import Workbench
+from starloom.sql import trees
+from starloom.sql.trees import Node
+
+FILE, ROW = "_file", "_row"
+STATUS = "starloom status"
+
+NEW = "new"
+"""It has just been read."""
+STAGED = "staged"
+SUPERSEDED = "superseded"
+"""A later file has its key, or its value of `replace_by`."""
+FILTERED = "filtered"
+"""It was loaded, and an edit of `where` has since left it out."""
+KEY_ONLY = "key only"
+"""It never passed `where`, so only what lets it supersede an earlier file's row is stored."""
+REJECTED = "rejected"
+"""The key of a bad row."""
+PASSING = (NEW, STAGED, SUPERSEDED)
+WITH_VALUES = (*PASSING, FILTERED)
+
+
+def hidden_table(pipeline: str) -> exp.Table:
+    return trees.table(STATE, f"hidden rows of {pipeline}")
+
+
+class StoredRows:
+    """Its queries give every stored column, and then the status."""
+
+    def __init__(self, bench: Workbench, pipeline: str, loaded: Loaded) -> None:
+        self._bench, self._store, self._pipeline = bench, bench.store, pipeline
+        self.columns = tuple(each.column() for each in (*loaded.columns, *loaded.retired))
+        self.names = [column.name for column in self.columns]
+        self.staging, self.hidden = trees.table(STAGING, pipeline), hidden_table(pipeline)
+        self._first_code = loaded.codes[0] if loaded.codes else ""
+
+    @property
+    def has_hidden(self) -> bool:
+        return bool(self._store.kind_of(self.hidden))
+
+    def select(self, where: Node | None = None, with_hidden: bool = True) -> exp.Query:
+        parts = [trees.select([*self.names, status(STAGED)], self.staging.copy(), _copy(where))]
+        if with_hidden and self.has_hidden:
+            parts.append(self.of(self.hidden, where))
+        return union(parts)
+
+    def of(self, rows: Node, where: Node | None = None) -> exp.Select:
+        """From other rows with the same columns."""
+        return trees.select([*self.names, STATUS], rows.copy(), _copy(where))
+
+    def padded(
+        self, rows: Node, given: Iterable[str], as_: str, where: Node | None = None
+    ) -> exp.Select:
+        """From rows that have only the `given` columns."""
+        given = set(given)
+        items = [
+            each.name if each.name in given else null(each.name, each) for each in self.columns
+        ]
+        return trees.select([*items, status(as_)], rows.copy(), _copy(where))
+
+    def hide(self, rows: exp.Query | None) -> None:
+        if rows is None or not self._store.has_rows(rows):
+            return
+        if self.has_hidden:
+            self._store.insert(self.hidden, [*self.names, STATUS], rows)
+        else:
+            self._store.create_table(self.hidden, rows)
+
+    def delete_hidden(self, where: Node) -> None:
+        """A run that finds none writes nothing."""
+        if self.has_hidden and self._store.has_rows(self.of(self.hidden, where)):
+            self._store.delete(self.hidden, where)
+
+    def reshape_from(self, former: StoredRows) -> None:
+        """Bring both tables from the `former` columns to these, which are as wide or wider."""
+        tables = [(self.staging, ())] + [(self.hidden, (Column(STATUS, TEXT),))] * self.has_hidden
+        for table, more in tables:
+            query, guards = reshaped(Relation(table, former.columns + more), self.columns + more)
+            self._bench.enforce(guards, self._bench.model.pipelines[self._pipeline].sensitive)
+            self._store.replace(table, query)
+
+    def is_from(self, codes: Iterable[str]) -> Node:
+        codes = sorted(codes)
+        if not codes or SOURCE not in self.names:
+            return exp.Boolean(this=self._first_code in codes)
+        return is_in(SOURCE, codes)
+
+    def is_in_files(self, files: Iterable[tuple[str, str | None]]) -> Node:
+        """Each is a code and a name. The name None stands for rows that have no file."""
+        by_code: dict[str, list[str | None]] = {}
+        for code, name in files:
+            by_code.setdefault(code, []).append(name)
+        if FILE not in self.names:
+            return self.is_from(code for code in by_code if None in by_code[code])
+        return either(
+            trees.all_of([self.is_from([code]), is_in(FILE, by_code[code])])
+            for code in sorted(by_code)
+        )
+
+
+def status(value: str) -> Node:
+    return trees.named(trees.cast(trees.literal(value), TEXT), STATUS)
+
+
+def has_status(*values: str) -> Node:
+    return is_in(STATUS, values)
+
+
+def null(name: str, like: Column) -> Node:
+    return trees.named(trees.cast(exp.Null(), like.type), name)
+
+
+def is_in(column: str, values: Sequence[str | None]) -> Node:
+    """True or false, and never NULL."""
+    is_null = trees.template(":column IS NULL", column=trees.column(column))
+    texts = [trees.literal(each) for each in sorted(each for each in values if each is not None)]
+    if not texts:
+        return is_null if values else exp.false()
+    is_listed = exp.In(this=trees.column(column), expressions=texts)
+    if None in values:
+        return trees.any_of([is_null, is_listed])
+    return trees.all_of([negated(is_null), is_listed])
+
+
+def matches(columns: Sequence[str], rows: Node, nullable: bool = True) -> Node:
+    """Whether one of `rows` has the same values in these columns. It fits any table with them."""
+    others = {name: f"starloom match {position}" for position, name in enumerate(columns)}
+    values = trees.select([trees.named(trees.column(n), others[n]) for n in columns], rows.copy())
+    equal = trees.same if nullable else lambda left, right: exp.EQ(this=left, expression=right)
+    same = trees.all_of(equal(trees.column(n), trees.column(others[n], "others")) for n in columns)
+    return exp.Exists(this=trees.select([exp.Null()], trees.aliased(values, "others"), same))
+
+
+def either(conditions: Iterable[Node]) -> Node:
+    return trees.any_of(each.copy() for each in conditions if each != exp.false())
+
+
+def both(*conditions: Node) -> Node:
+    if exp.false() in conditions:
+        return exp.false()
+    return trees.all_of(each.copy() for each in conditions if each != exp.true())
+
+
+def negated(condition: Node) -> Node:
+    if isinstance(condition, exp.Boolean):
+        return exp.Boolean(this=not condition.this)
+    return exp.Not(this=trees.grouped(condition.copy()))
+
+
+def _copy(node: Node | None) -> Node | None:
+    return node and node.copy()

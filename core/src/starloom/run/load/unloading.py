@@ -1,0 +1,103 @@
+"""Removes a source's rows on purpose: from staging, and from the hidden rows beside it."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from starloom.plugin.relation import Relation
+from starloom.run.changes import staging_log, union
+from starloom.run.load.contest import Contest
+from starloom.run.load.order import FileOrder
+from starloom.run.load.stored import (
+    FILE,
+    STAGED,
+    STATUS,
+    SUPERSEDED,
+    StoredRows,
+    both,
+    either,
+    has_status,
+    is_in,
+    matches,
+    negated,
+)
+from starloom.run.state import Loaded
+from starloom.run.workbench import Workbench
+from starloom.sql import trees
+from starloom.sql.trees import Node, template
+
+
+@dataclass
+class Removed:
+    rows: Relation
+    """Every stored version that went, in a temporary table."""
+    count: int
+    """How many of them were in staging."""
+
+
+def remove_rows(
+    bench: Workbench, name: str, *, files: Sequence[str] = (), where: Node | None = None
+) -> Removed:
+    """What the source still has comes back at the next run, as it would at a first one.
+
+    Without a file, the rows that it superseded count again. A row that meets `where` takes its
+    earlier versions with it.
+    """
+    store, loaded = bench.store, bench.state.loaded[name]
+    rows, identity = StoredRows(bench, name, loaded), loaded.settings.identity
+    goes = template("coalesce(:where, FALSE)", where=where) if where else is_in(FILE, files)
+    removed, _ = store.hold(rows.select(goes))
+    count = store.delete(rows.staging, goes)
+    rows.delete_hidden(goes)
+    loaded.rows -= count
+    changed: list[Node] = [rows.of(removed, has_status(STAGED))]
+    if where and rows.has_hidden:
+        is_orphan = either(
+            both(matches(each, removed), negated(matches(each, rows.staging)))
+            for each in identity.sets.values()
+        )
+        earlier, _ = store.hold(rows.of(rows.hidden, is_orphan))
+        rows.delete_hidden(is_orphan)
+        store.insert(removed, [*rows.names, STATUS], rows.of(earlier))
+    _forget_reads(bench, loaded, rows, removed, files)
+    if files and rows.has_hidden and identity.sets:
+        changed.append(_promote(bench, name, loaded, rows))
+    key = loaded.key if loaded.unique else []
+    keys, differing = store.hold(union([trees.select(key or rows.names, each) for each in changed]))
+    if differing:
+        bench.log.record(staging_log(name), keys, key)
+    staged = loaded.relation(name)
+    return Removed(Relation(removed, staged.columns, staged.key), count)
+
+
+def _promote(bench: Workbench, name: str, loaded: Loaded, rows: StoredRows) -> Node:
+    """Stage the superseded rows that win now, and return them."""
+    store = bench.store
+    files = [piece.part for piece in loaded.pieces if piece.part]
+    order = FileOrder(files, bench.model.pipelines[name].file_order)
+    contest = Contest(store, rows.select(), rows.names, loaded.settings.identity, order)
+    contest.check_order(bench.model.pipelines[name].sensitive)
+    winners, _ = store.hold(contest.winners())
+    others, _ = store.hold(contest.others())
+    store.drop(rows.hidden)
+    rows.hide(rows.of(others))
+    loaded.rows = store.create_table(rows.staging, trees.select(rows.names, winners.copy()))
+    return rows.of(winners, has_status(SUPERSEDED))
+
+
+def _forget_reads(
+    bench: Workbench, loaded: Loaded, rows: StoredRows, removed: Node, files: Sequence[str]
+) -> None:
+    loaded.pieces = [piece for piece in loaded.pieces if piece.part not in files]
+    if not bench.store.has_rows(rows.of(removed)):
+        return
+    touched = {None}
+    if FILE in rows.names:
+        query = trees.select([FILE], removed.copy()).distinct()
+        touched = {file for (file,) in bench.store.session.rows(query)}
+    loaded.cursors = {}
+    for piece in loaded.pieces:
+        piece.bookmarks, piece.rows = {}, piece.rows if loaded.rows else 0
+        if piece.part in touched:
+            piece.version = None

@@ -1,0 +1,44 @@
+"""Brings the state that an earlier format stored to the next."""
+
+from __future__ import annotations
+
+import json
+from typing import Any
+
+from starloom import names
+from starloom.model import stored
+
+
+def with_load_settings(state: dict[str, Any]) -> dict[str, Any]:
+    """Format 2 notes how each table was loaded. Format 1 has that only in its published model."""
+    model = stored.readable(json.loads(state.get("published") or "{}"))
+    for name, loaded in state["loaded"].items():
+        pipeline = (model.get("pipelines") or {}).get(name) or {"load": "incremental"}
+        sources = model.get("sources") or {}
+        source = sources.get(names.find(pipeline.get("source") or "", sources) or "") or {}
+        has_cursor = bool(pipeline.get("cursor") or source.get("cursor") or loaded["cursors"])
+        is_incremental = has_cursor or pipeline.get("replace_by")
+        mode = pipeline.get("load") or ("incremental" if is_incremental else "full")
+        follows_deletions = str(pipeline.get("sync_deletes")).lower() in ("true", "yes", "on")
+        columns = [column["name"] for column in loaded["columns"]]
+        group = [names.find(each, columns) for each in _listed(pipeline.get("replace_by"))]
+        is_merged = bool(group) and len(loaded["codes"]) > 1
+        loaded["settings"] = {
+            "mode": mode,
+            "keeps_missing": mode == "once" or (mode == "incremental" and not follows_deletions),
+            "has_cursor": has_cursor and mode == "incremental",
+            "has_all_columns": not pipeline.get("columns"),
+            "identity": {
+                "key": loaded["key"],
+                "group": [*["_source"] * is_merged, *filter(None, group)],
+                "unique": loaded["unique"],
+            },
+            "aliases": {n: _listed(each) for n, each in (pipeline.get("aliases") or {}).items()},
+        }
+        read = sum(piece["rows"] for piece in loaded["pieces"] if piece["part"])
+        loaded["lacks_hidden_rows"] = read > loaded["rows"] and not has_cursor
+    return state
+
+
+def _listed(given: Any) -> list[str]:
+    return given if isinstance(given, list) else [given] if given else []

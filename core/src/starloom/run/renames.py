@@ -1,0 +1,99 @@
+"""`renamed_from`: gives a pipeline all that the warehouse has under its former name."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from starloom import names
+from starloom.compile.plan import HISTORY, STAGING
+from starloom.errors import ModelError
+from starloom.model.model import Model
+from starloom.run.changes import staging_log
+from starloom.run.load.removal import refuse_to_lose
+from starloom.run.load.stored import hidden_table, is_in
+from starloom.run.state import State
+from starloom.run.workbench import Workbench
+from starloom.sql import trees
+
+
+def renames(model: Model, state: State) -> dict[str, str]:
+    """Former name → present name, for those that the warehouse has not followed yet."""
+    stored, found = list({**state.loaded, **state.built, **state.kept}), dict[str, str]()
+    for name, pipeline in model.pipelines.items():
+        former = names.find(name, stored) if name not in stored else None
+        with model.findings.catching("pipelines", name, "renamed_from"):
+            if pipeline.renamed_from and not former:
+                former = _former(model, name, pipeline.renamed_from, stored)
+            if former in found:
+                raise ModelError(f"'{found[former]}' is renamed from '{former}' too.")
+            if former in state.kept and name in state.kept:
+                raise ModelError(
+                    f"Both '{former}' and '{name}' have history. Remove `renamed_from`, or give "
+                    f"up the newer with `starloom history clear '{name}'`."
+                )
+            if former:
+                found[former] = name
+    return found
+
+
+def rename_in(state: State, former: str, name: str) -> None:
+    """In the state alone, which is all that a look at the model needs."""
+    if former in state.loaded:
+        state.loaded[name] = state.loaded.pop(former)
+    if former in state.kept:
+        state.kept[name] = state.kept.pop(former)
+    if former in state.built:
+        built = state.built[name] = state.built.pop(former)
+        built.rebuild_for, built.views = "it was renamed", []
+
+
+def follow_renames(bench: Workbench) -> bool:
+    """Returns whether there were any."""
+    state, store = bench.state, bench.store
+    found = renames(bench.model, state)
+    for former, name in found.items():
+        tables = []
+        if former in state.loaded:
+            if name in state.loaded:  # A partial run has loaded it anew.
+                refuse_to_lose(bench, name, f"'{former}' would take the place of its rows")
+                store.drop(hidden_table(name))
+            tables += [(trees.table(STAGING, former), trees.table(STAGING, name))]
+            tables += [(hidden_table(former), hidden_table(name))]
+            _rename_rejects(bench, former, name)
+            bench.log.reset(staging_log(name))
+        if former in state.kept:
+            tables += [(trees.table(HISTORY, former), trees.table(HISTORY, name))]
+        for view in state.built[former].views if former in state.built else ():
+            store.drop(trees.table(STAGING, view))
+        for old, new in tables:
+            if store.kind_of(old):
+                store.rename(old, aside := store.beside(new))  # The names may differ only in case.
+                store.rename(aside, new)
+        rename_in(state, former, name)
+    return bool(found)
+
+
+def _former(model: Model, name: str, given: str, stored: Iterable[str]) -> str | None:
+    former, is_new = names.find(given, stored), name not in stored
+    unowned = [each for each in stored if not names.find(each, model.settings.pipelines)]
+    if former in unowned:
+        return former
+    if former and is_new:
+        raise ModelError(
+            f"'{former}' is still a pipeline, so '{name}' cannot take its place. To use that name "
+            "again, run the renamed pipeline first."
+        )
+    if is_new and (meant := names.nearest(given, unowned)):
+        raise ModelError(f"The warehouse has no pipeline '{given}'. Did you mean '{meant}'?")
+    return None
+
+
+def _rename_rejects(bench: Workbench, former: str, name: str) -> None:
+    from starloom.run.load.rejects import COLUMNS, TABLE
+
+    store, columns = bench.store, [column.name for column in COLUMNS]
+    if store.kind_of(TABLE):
+        items = [trees.named(trees.literal(name), n) if n == "pipeline" else n for n in columns]
+        rows, _ = store.hold(trees.select(items, TABLE.copy(), is_in("pipeline", [former])))
+        store.delete(TABLE, is_in("pipeline", [former, name]))
+        store.insert(TABLE, columns, trees.select(columns, rows))
