@@ -83,3 +83,5 @@ class ReadRequest:
     starts with none."""
     clock: datetime = field(default_factory=lambda: datetime.now(UTC))
     warn: Callable[[str], None] = lambda message: None
+    allow_empty: bool = False
+    """Whether the pipeline takes a file without content for one without rows."""

@@ -57,7 +57,7 @@ class SourceTable:
 
     def batches(self, **asked: Any) -> list[pa.RecordBatch]:
         """Of all parts, unless one is asked for."""
-        request = ReadRequest(self.name, warn=self.warnings.append, **asked)
+        request = ReadRequest(self.name, warn=self.warnings.append, allow_empty=True, **asked)
         parts = None if request.part else self.parts()
         found: list[pa.RecordBatch] = []
         for part in [request.part] if parts is None else parts:

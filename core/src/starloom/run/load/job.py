@@ -263,6 +263,7 @@ class Job:
             if self._can_filter(source)
             else None,
             limit=self.limit and self.limit + 1,  # To tell whether there are more.
+            allow_empty=pipeline.allow_empty,
             clock=self.clock,
             warn=lambda message: self.model.findings.warn(f"{piece}: {message}", self.at, "source"),
         )
