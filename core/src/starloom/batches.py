@@ -2,6 +2,7 @@
 
 from starloom.reading import limits
 from starloom.reading.cells import (
+    ROW,
     ErrorCell,
     JsonCell,
     batch_of,
@@ -10,6 +11,7 @@ from starloom.reading.cells import (
     text_cells,
     to_json,
 )
+from starloom.reading.emptiness import no_table
 from starloom.reading.feed import feed
 from starloom.reading.header import TOP_ROWS, Header, find_header
 from starloom.reading.layout import lay_out
@@ -17,6 +19,7 @@ from starloom.reading.records import OWN_TEXT, BadRecord, NumberedRecord, parse_
 
 __all__ = [
     "OWN_TEXT",
+    "ROW",
     "TOP_ROWS",
     "BadRecord",
     "ErrorCell",
@@ -29,6 +32,7 @@ __all__ = [
     "find_header",
     "lay_out",
     "limits",
+    "no_table",
     "parse_json",
     "plain_text",
     "record_batches",

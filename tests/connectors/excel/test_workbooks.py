@@ -239,7 +239,7 @@ def test_other_formats(bench):
     [
         (lambda path: path.write_bytes(path.read_bytes()[:900]), "data", "damaged or cut short"),
         (lambda path: rewrite(path, '<row r="3".*', ""), "data", "damaged or cut short"),
-        (lambda path: path.write_text(""), "data", "It is empty"),
+        (lambda path: path.write_text(""), "source", "It is empty"),
         (lambda path: path.write_text("<html><table>"), "data", "not a workbook"),
         (lambda path: rewrite(path, "</sheetData>", " " * 2**22 + r"\g<0>"), "data", "expands"),
         (

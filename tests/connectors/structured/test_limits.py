@@ -17,9 +17,8 @@ WIDE = [f"c{number}" for number in range(10_001)]
         ("a.json", json.dumps([dict.fromkeys(WIDE, 1)]), "10,000 columns"),
         ("a.xml", f"<r><o>{''.join(f'<{name}/>' for name in WIDE)}</o></r>", "10,000 columns"),
         ("a.json", "[" * 100_000, "100 levels"),
-        ("a.xml", "", "It is empty"),
     ],
-    ids=range(7),
+    ids=range(6),
 )
 def test_input_past_a_limit_is_refused(bench, monkeypatch, name, content, message):
     monkeypatch.setattr(limits, "FIELD_BYTES", 2**20)

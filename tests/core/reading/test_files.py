@@ -1,20 +1,18 @@
 """Which files a source reads, and how they are unpacked."""
 
-import bz2
 import gzip
 import io
-import lzma
 import os
-import zipfile
 from datetime import UTC, datetime
 from unittest.mock import patch
 
-import pyarrow as pa
 import pytest
 
 from starloom import DataError, ModelError, SourceError, SourceOffline
 from starloom.batches import limits
 from starloom_csv.source import CsvSource
+
+from support.packing import PACKERS, zipped
 
 NOW = datetime(2025, 3, 5, tzinfo=UTC)
 CONTENT = b"id\n1\n"
@@ -23,25 +21,6 @@ FILES = [
     "in/2024/x.csv", "in/2025/x.csv", "in/2025/deep/y.csv.gz", "in/.git/x.csv",
     "v1.2/a.csv", "[old] x/a.csv",
 ]  # fmt: skip
-
-
-def zipped(**members):
-    file = io.BytesIO()
-    with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED) as archive:
-        for name, content in members.items():
-            archive.writestr(f"{name}.csv", content)
-    return file.getvalue()
-
-
-PACKERS = {
-    "gz": gzip.compress,
-    "GZ": gzip.compress,
-    "bz2": bz2.compress,
-    "xz": lzma.compress,
-    "zip": lambda content: zipped(only=content),
-    "zst": lambda content: pa.compress(content, "zstd", asbytes=True),
-    "lz4": lambda content: pa.compress(content, "lz4", asbytes=True),
-}
 
 
 @pytest.fixture
@@ -160,7 +139,6 @@ def test_a_glob_of_files_as_people_keep_them(bench):
     bench.write("in/2025-01.csv", "Id,Sum\n1,2.5\n\n2,3\n")
     bench.write("in/2025-02.csv.gz", gzip.compress(b"Report\n\n SUM ;id\n4;3\n"))
     bench.write("in/2025-03.csv", "Id,Sum\n")
-    bench.write("in/2025-04.csv", "")
     bench.write("in/~$2025-01.csv", b"\xff")
     source = {"type": "csv", "path": "in", "file_pattern": r"(?P<year>\d{4})-(?P<month>\d\d)"}
     bench.table(source, "*", columns=["Id", "Sum", "year", "month", "_file", "_row"])

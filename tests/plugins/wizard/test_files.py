@@ -200,3 +200,18 @@ def test_null_after_the_sample_is_no_value_and_other_text_is_explained(wizard):
     assert wizard.report("Total net") == [(321,)]
     wizard.files(sales="id,net\n1,1\n2,tbc\n")
     assert "'net' is text. Declare another type" in wizard.fail("model")
+
+
+def test_an_empty_file_stays_in_its_series(wizard):
+    wizard.files(o_1="id\n1\n", o_2="id\n2\n", o_3="")
+    for number in (1, 2):
+        write_xlsx(wizard.data.folder / f"w_{number}.xlsx", {"S": [["no"], [number]]})
+    wizard.data.write("w_3.xlsx", b"")
+    said = wizard.command("init", "model", "--from", "data").err
+    assert "o_3.csv: A run will stop" in said
+    assert "w_3.xlsx: A run will stop" in said
+    assert wizard.project.tables("excel") == ["w_1.xlsx/S", "w_2.xlsx/S", "w_3.xlsx"]
+    wizard.files(o_3="id\n3\n")
+    write_xlsx(wizard.data.folder / "w_3.xlsx", {"S": [["no"], [3]]})
+    wizard.run()
+    assert wizard.rows("o") == wizard.rows("w") == [(1,), (2,), (3,)]

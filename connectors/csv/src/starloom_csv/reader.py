@@ -8,10 +8,10 @@ from typing import BinaryIO
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from starloom import ReadRequest
-from starloom.batches import batch_of, lay_out, text_cells
+from starloom import DataError, ReadRequest
+from starloom.batches import ROW, batch_of, lay_out, no_table, text_cells
 from starloom_csv.blocks import split_block
-from starloom_csv.rows import Row, read_rows
+from starloom_csv.rows import OPEN_QUOTE, Row, read_rows
 from starloom_csv.source import CsvSource
 from starloom_csv.text import Text
 from starloom_csv.top import Top, read_top
@@ -24,8 +24,20 @@ def read_csv(file: BinaryIO, options: CsvSource, request: ReadRequest) -> Iterat
     top = read_top(text, options)
     if top.header.doubt:
         request.warn(top.header.doubt)
+    if not top.header.names:
+        no_table("It has neither a header nor rows", request)
+    elif text.is_unended and text.is_between_blocks and not top.body:
+        no_table("It ends within its header", request)
     if top.header.names:
-        yield from lay_out(_Body(text, top, options).batches(), top.header, options)
+        body = _Body(text, top, options)
+        for batch in lay_out(body.batches(), top.header, options):
+            # Only now is it known that the row is no footer.
+            if body.cut and len(batch) and batch[ROW][-1].as_py() == body.cut.line:
+                raise DataError(
+                    f"It seems cut short in line {body.cut.line}, which has no line end. "
+                    f"{body.cut.problem} Get it again; if it is whole, end that line."
+                )
+            yield batch
 
 
 class _Body:
@@ -34,6 +46,8 @@ class _Body:
         self._width = len(top.header.names)
         self._spare = int(top.has_trailing_delimiter)
         self._fewest = 0 if options.short_rows == "pad" else top.header.named
+        self.cut: Row | None = None
+        """The last row, if it breaks off."""
 
     def batches(self) -> Iterator[pa.RecordBatch]:
         text, is_empty = self._text, True
@@ -54,6 +68,8 @@ class _Body:
     def _row_by_row(self) -> pa.RecordBatch:
         rows: list[Row] = []
         for row in read_rows(self._text, self._dialect):
+            if not row.lines[-1].endswith(("\n", "\r")) and self._breaks_off(row):
+                self.cut = row
             if len(row.fields) != self._width:
                 self._even_out(row)
             rows.append(row)
@@ -66,6 +82,13 @@ class _Body:
             notes["raw"] = [row.problem and "".join(row.lines).rstrip("\r\n") for row in rows]
         arrays = [pa.array(column, pa.string()) for column in columns]
         return self._batch(arrays, rows=[row.line for row in rows], **notes)
+
+    def _breaks_off(self, row: Row) -> bool:
+        if row.problem:
+            return row.problem == OPEN_QUOTE
+        first = row.fields[0].strip()
+        is_note = len(row.fields) == 1 and " " in first and any(map(str.isalpha, first))
+        return len(row.fields) < self._fewest and not (row.is_blank or is_note)
 
     def _even_out(self, row: Row) -> None:
         count = len(row.fields)

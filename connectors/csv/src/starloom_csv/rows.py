@@ -13,6 +13,8 @@ from starloom_csv.text import Text
 # The lines after an open quote are read again. Without a bound that could take quadratic time.
 _MOST_REREADS = 10
 
+OPEN_QUOTE = "A quote is not closed."
+
 
 @dataclass(frozen=True)
 class Dialect:
@@ -81,11 +83,7 @@ def read_rows(text: Text, dialect: Dialect) -> Iterator[Row]:
             return
         except csv.Error as error:
             is_open = len(taken) > 1 or "end of data" in str(error)
-            problem = (
-                "A quote is not closed."
-                if is_open
-                else "A quoted value goes on after its closing quote."
-            )
+            problem = OPEN_QUOTE if is_open else "A quoted value goes on after its closing quote."
             text.put_back(taken[1:])
             text.read_in_vain += len(taken) - 1
             if text.read_in_vain > _MOST_REREADS * (text.line + len(taken) + 10_000):

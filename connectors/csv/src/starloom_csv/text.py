@@ -28,6 +28,8 @@ class Text:
         """The number of the next line."""
         self.read_in_vain = 0
         """How many lines were searched for a closing quote that did not come."""
+        self.is_unended = False
+        """Whether the last line, once it has been read, lacks a line end."""
         self._file, self._encoding = file, encoding
         self._decoder = codecs.getincrementaldecoder(encoding)()
         self._lines: deque[str] = deque()
@@ -91,6 +93,7 @@ class Text:
                     f"Line {self.line} is longer than {megabytes} MB, which is the limit."
                 )
         text, self._rest = self._rest + self._decode(b""), ""
+        self.is_unended |= text[-1:] not in ("", "\r")
         return text
 
     def _decode(self, data: bytes) -> str:

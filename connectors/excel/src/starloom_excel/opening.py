@@ -30,8 +30,6 @@ _DAMAGE = (
 
 def open_book(file: BinaryIO) -> Book:
     data = file.read()
-    if not data:
-        raise DataError("It is empty. Get it again, or list it under `exclude`.")
     if not data.startswith((_ZIP, _COMPOUND)):
         raise DataError(
             "It is not a workbook, whatever its name says. Some systems export HTML, XML or CSV "

@@ -24,6 +24,7 @@ class ExcelSource(LayoutOptions, FileSource):
 
     type = "excel"
     suffixes = _SUFFIXES
+    may_be_blank = False
 
     range: str | None = Field(
         None,
@@ -57,6 +58,10 @@ class ExcelSource(LayoutOptions, FileSource):
         tables: dict[str, None] = {}
         for name in super().tables():
             with self.open(name) as file:
+                if not file.read(1):  # It has no sheets yet, and must not hide the others.
+                    tables[name] = None
+                    continue
+                file.seek(0)
                 for sheet in sheet_names(file, self):
                     tables[f"{name}/{sheet}" if is_folder else sheet] = None
         return list(tables)

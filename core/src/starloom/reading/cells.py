@@ -19,7 +19,9 @@ from starloom.reading import limits
 
 # Names that no user's column has.
 TEXT, KIND = "starloom:text", "starloom:kind"
-ROW, SHEET, PROBLEM, RAW = "starloom:row", "starloom:sheet", "starloom:problem", "starloom:raw"
+ROW = "starloom:row"
+"""The name of the column in which `batch_of` puts the rows' numbers."""
+SHEET, PROBLEM, RAW = "starloom:sheet", "starloom:problem", "starloom:raw"
 NOTES = (ROW, SHEET, PROBLEM, RAW)
 DECIMAL_COMMA = b"starloom:decimal comma"
 

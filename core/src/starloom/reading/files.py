@@ -6,9 +6,9 @@ import posixpath
 import re
 from abc import abstractmethod
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from datetime import datetime
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Annotated, BinaryIO, ClassVar
 
 from pydantic import AfterValidator, Field
@@ -18,14 +18,14 @@ from starloom.errors import ModelError, SourceError, SourceOffline
 from starloom.plugin.options import JsonValue, ListOf
 from starloom.plugin.request import Part, ReadRequest
 from starloom.plugin.source import Source
+from starloom.reading.emptiness import ONLY_NULS, blankness, no_table, starts_with_content
 from starloom.reading.location import Entry, Location, fits_glob, is_folder, is_glob, locate
 from starloom.reading.options import LayoutOptions, ValueOptions
 from starloom.reading.streams import opened, unpacked_name
+from starloom.reading.versions import Watch, version_of
 
 if TYPE_CHECKING:
     import pyarrow as pa
-
-_VERSION_FIELDS = ("ETag", "etag", "md5Hash", "CRC", "LastModified", "Last-Modified", "mtime")
 
 
 def _regex(pattern: str) -> str:
@@ -44,6 +44,8 @@ class FileSource(ValueOptions, Source):
     seeks: ClassVar[bool] = True
     """Whether `read_file` seeks. If it does, downloads and packed files are first copied to
     disk."""
+    may_be_blank: ClassVar[bool] = True
+    """Whether a file without content can mean no rows, so that `allow_empty` accepts it."""
 
     path: str = Field(".", description="A folder, a file, a glob or an fsspec URL.")
     exclude: ListOf[str] = Field([], description="Globs of files, or sheets, to leave out.")
@@ -70,7 +72,7 @@ class FileSource(ValueOptions, Source):
         location, pattern = self._location, self.files_of(table)
         if found := self._files(pattern):
             return [
-                Part(name, _version(entry) or _version(location.entry(name) or {}))
+                Part(name, version_of(entry) or version_of(location.entry(name)))
                 for name, entry in found.items()
             ]
         if not location.is_there():
@@ -94,7 +96,10 @@ class FileSource(ValueOptions, Source):
 
         assert request.part is not None
         groups = self._groups(request.part.name)
-        with self.open(request.part.name) as file:
+        listing = partial(self.parts, request.table or "", request.clock)
+        with self._watch.unchanged(request.part, listing), self._content(request) as file:
+            if file is None:
+                return
             batches = self.read_file(file, request)
             if isinstance(self, LayoutOptions) and "skip_footer" not in self.model_fields_set:
                 batches = watching_footers(batches, request.warn)
@@ -120,6 +125,27 @@ class FileSource(ValueOptions, Source):
     @cached_property
     def _location(self) -> Location:
         return locate(self.path, self.folder, self.storage_options)
+
+    @cached_property
+    def _watch(self) -> Watch:
+        return Watch(self._location)
+
+    @contextmanager
+    def _content(self, request: ReadRequest) -> Iterator[BinaryIO | None]:
+        """The open file; None if it is blank and a sample goes on without it."""
+        assert request.part is not None
+        with self.open(request.part.name) as file:
+            if starts_with_content(file):
+                yield file
+                return
+            fault = blankness(file)
+        may_be_meant = self.may_be_blank and fault != ONLY_NULS
+        if fault and not (may_be_meant and request.allow_empty):
+            no_table(fault, request, may_be_meant=may_be_meant)
+            yield None
+        else:
+            with self.open(request.part.name) as file:
+                yield file
 
     def _files(self, pattern: str) -> dict[str, Entry]:
         """Those that `path` names, and those that `pattern` names in the folders that it does."""
@@ -164,10 +190,3 @@ class FileSource(ValueOptions, Source):
 
 def _is_named(name: str, glob: str) -> bool:
     return fits_glob(name, glob) or fits_glob(posixpath.basename(name), glob)
-
-
-def _version(entry: Entry) -> str | None:
-    stamps = [str(entry[field]) for field in _VERSION_FIELDS if entry.get(field)]
-    return (
-        " ".join([*stamps, str(entry.get("size")), str(entry.get("created"))]) if stamps else None
-    )

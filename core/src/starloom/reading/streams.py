@@ -32,7 +32,10 @@ def opened(location: Location, name: str, seeks: bool) -> Iterator[BinaryIO]:
         fetched = _Stream(stack.enter_context(closing(location.open(name))), location.reaching)
         if "compress_size" in entry:
             fetched.packed_size = lambda: entry["compress_size"]
-        file: IO[bytes] = io.BufferedReader(fetched)
+        buffered = io.BufferedReader(fetched)
+        if packing and not buffered.peek(1):
+            packing = None
+        file: IO[bytes] = buffered
         can_seek = location.can_seek
         if packing == "zip" and not can_seek:
             file = stack.enter_context(_copy_of(file))
@@ -60,7 +63,9 @@ def _unpack(file: IO[bytes], packing: str) -> Any:
         return compr[packing](file, mode="rb")
     archive = zipfile.ZipFile(file)
     members = [m for m in archive.namelist() if not (m.endswith("/") or m.startswith("__MACOSX/"))]
-    if len(members) != 1:
+    if not members:
+        return io.BytesIO()
+    if len(members) > 1:
         raise SourceError(
             f"The archive holds {names.counted(len(members), 'file')}, not one. To read several, "
             "give the source a `path` like zip://::archive.zip and name them in `table`."

@@ -69,15 +69,21 @@ def _lines(file: TextIO, options: JsonSource) -> Iterator[NumberedRecord]:
         if number == 1 and line.strip(_BLANK) in ("[", "{"):
             raise DataError("It is a document of many lines, not JSON Lines. Set `lines: false`.")
         if line.strip(_BLANK):
-            for record in _records_of_line(line.rstrip("\n"), options.records):
+            for record in _records_of_line(line, options.records):
                 yield NumberedRecord(number, record)
 
 
 def _records_of_line(line: str, path: str | None) -> list[Any]:
+    is_ended, line = line.endswith("\n"), line.rstrip("\n")
     try:
         document = parse_json(line)
         return list(_records_at(document, path)) if path else [document]
     except ValueError as error:
+        if isinstance(error, JSONDecodeError) and not is_ended:
+            raise DataError(
+                f"It seems cut short: its last line is not valid JSON ({_fault(error)}) and has "
+                "no line end. Get it again; if it is whole, end that line."
+            ) from None
         return [BadRecord(f"It is not valid JSON: {_fault(error)}.", line)]
     except DataError as error:
         return [BadRecord(error.message, line)]

@@ -30,6 +30,7 @@ class ParquetSource(NestedSource):
 
     type = "parquet"
     suffixes = (".parquet", ".pq")
+    may_be_blank = False
     pushes_down = frozenset({"columns"})
 
     records: str | None = Field(

@@ -88,8 +88,6 @@ def _events(file: BinaryIO) -> Iterator[Any]:
     guard = EntityGuard()
     parser: XMLPullParser[Element] = XMLPullParser(["start", "end"])
     block = file.read(_BLOCK_BYTES)
-    if not block:
-        raise DataError("It is empty. Get it again, or list it under `exclude`.")
     # Pasted text often has blank lines above its declaration, which XML forbids.
     block = block.lstrip() if block.lstrip().startswith(b"<?xml") else block
     since_tag = 0

@@ -24,6 +24,7 @@ class XmlSource(NestedSource):
 
     type = "xml"
     suffixes = (".xml",)
+    may_be_blank = False
     sparse = True
 
     records: str | None = Field(
