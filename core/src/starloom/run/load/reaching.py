@@ -8,6 +8,7 @@ from dataclasses import replace
 from typing import TypeVar
 
 from starloom.errors import SourceOffline
+from starloom.reading.versions import FileChanged
 from starloom.run.load.job import Job, Slice
 
 T = TypeVar("T")
@@ -19,6 +20,7 @@ class Unreached(SourceOffline):
     def __init__(self, piece: Slice, error: SourceOffline) -> None:
         super().__init__(error.message, at=error.at, retry=error.retry)
         self.piece = piece
+        self.is_offline = not isinstance(error, FileChanged)
 
 
 @contextmanager
@@ -55,7 +57,7 @@ def persistently(job: Job, attempt: Callable[[], T]) -> T | None:
         try:
             return _with_retries(attempt)
         except Unreached as error:
-            if not job.model.settings.skip_offline_sources:
+            if not (error.is_offline and job.model.settings.skip_offline_sources):
                 raise
             job.offline.add(error.piece.code)
             which = f"'{job.pipeline.source}'" + (
