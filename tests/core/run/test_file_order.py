@@ -92,6 +92,7 @@ def test_the_names_decide(text):
         "north_2025-01 < south_2025-01",
         "north_1 < south_2",
         "north/o_1 < south/o_1",
+        "o_1 < resent/o_1",
         "s_1 < s_01",
         "orders < orders_2025-01-01",
         "2025-03 < 2025-03_old",
@@ -116,8 +117,7 @@ def test_the_names_leave_it_open(text):
     assert "`file_order`" in order.advice(*names)
     assert FileOrder(names, ["alphabetical"]).is_decided
     for first, last in permutations(names):
-        if "/" not in first:
-            assert FileOrder(names, [first, last]).decides(first, last)
+        assert FileOrder(names, [first, last]).decides(first, last)
 
 
 @pytest.mark.parametrize(

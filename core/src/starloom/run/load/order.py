@@ -94,6 +94,8 @@ class FileOrder:
 
 
 def _rank(name: str, globs: Sequence[str]) -> int:
+    if name.lower() in globs:  # Else `a.csv` would keep `new/a.csv` from being listed after it.
+        return globs.index(name.lower())
     spellings = (name.lower(), posixpath.basename(name).lower()) if globs else ()
     for rank, glob in enumerate(globs):
         if any(glob == text or fnmatch.fnmatchcase(text, glob) for text in spellings):
