@@ -128,6 +128,7 @@ def test_the_names_leave_it_open(text):
         (["year_first"], "24-03-25 < 25-03-24"),
         (["day_first"], "25-03-24 < 24-03-25"),
         (["year_first"], "Dec-24 < Jan-25"),
+        (["alphabetical"], "part_01_02 < part_02_01"),
         (["alphabetical"], "east_9 < east_10 < north_1 < South_1"),
         (["*_OLD*", "fixes/*"], "o_1 < o_2 < o_1_old < fixes/o_1 < fixes/o_2"),
         (["north*", "south*", "day_first"], "north_02-01-2025 < north_01-02-2025 < south_1"),

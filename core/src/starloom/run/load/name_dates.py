@@ -26,9 +26,8 @@ _TIME = re.compile(
     r"(?:[-_.:h]?(?P<minute>[0-9]{2})(?:[-_.:m]?(?P<second>[0-9]{2}))?|(?=[-_ ]?[ap]m))"
     r"(?![0-9])(?:[-_ ]?(?P<half>[ap]m)(?![a-z]))?"
 )
+_ALL_YEARS = range(100)
 _LARGEST = {"h": 2, "q": 4, "m": 12, "w": 53, "d": 31}
-_FAR_YEAR = "40"
-"""Six digits that need a year from this one on are a serial number."""
 _MASK = str.maketrans("123456789", "000000000")
 _NUMBER = re.compile("0+")
 
@@ -55,7 +54,11 @@ class _Form:
     half, quarter, month, week or day.
     """
 
-    def __init__(self, pattern: str, layout: str = "", **layouts: str) -> None:
+    def __init__(
+        self, pattern: str, layout: str = "", years: range = _ALL_YEARS, /, **layouts: str
+    ) -> None:
+        """`years` are the two-digit years that are likelier than a serial number."""
+        self.years = years
         pattern = pattern.replace("MONTH", f"({MONTH.pattern})").replace("~", "[-_ ./]")
         # A single digit that ends a word, as in `store2`, belongs to the word, as does a version.
         start = "(?<!0)(?!(?<=[a-z])0(?!0))(?!(?<=(?<![a-z])v)00?(?!0))"
@@ -65,6 +68,7 @@ class _Form:
 
 _ANY = {"year_first": "ymd", "month_first": "mdy", "day_first": "dmy"}
 _YEAR_LAST = {"month_first": "mdY", "day_first": "dmY"}
+_PAIR = {"year_first": "my", "month_first": "md", "day_first": "dm"}
 _CLOCK = "(?=(?:0{4}|0{6})?(?!0))"
 _NTH = "(?:st|nd|rd|th)?"
 _QUARTER, _HALF = "(?<![a-z])(?:q|qtr|quarter)~?(0)(?!0)", "(?<![a-z])h(0)(?!0)"
@@ -98,8 +102,8 @@ _OTHERS = (
     _Form(r"(00?)(?P<gap>[-_.])(00?)(?P=gap)(00?)(?!~?0)", **_ANY),
     _Form(r"(0000)(00)(?!0)", "Ym"),
     _Form(r"(00)(0000)(?!0)", "mY"),
-    _Form(r"(00)(00)(00)(?!0)", **_ANY),
-    _Form(r"(?<!0[-_.])(00)[-_.](00)(?!~?0)", year_first="my", month_first="md", day_first="dm"),
+    _Form(r"(00)(00)(00)(?!0)", "", range(40), **_ANY),
+    _Form(r"(?<!0[-_.])(00)[-_.](00)(?!~?0)", "", range(13, 40), **_PAIR),
     _Form("(0+)", "Y"),
 )
 
@@ -188,7 +192,7 @@ def _read(name: str, match: re.Match[str], form: _Form) -> Found | None:
         if year and "y" in layout:
             continue
         texts = dict(zip(layout, fields, strict=True))
-        if match[0].isdigit() and texts.get("y", "") >= _FAR_YEAR:
+        if "y" in texts and int(texts["y"]) not in form.years:
             continue
         if date := _date(texts | {"Y": year} if year else texts):
             readings[convention] = date
