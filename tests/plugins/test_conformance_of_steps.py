@@ -28,6 +28,7 @@ STEPS = {
         "group_by": "Ordered",
         "pivot_column": "Customer",
         "values": ["Zoë", "Ann Lee", None],
+        "unlisted": "ignore",
         "aggregate": {"Amount": "sum"},
     },
     "unnest": {"column": "Extra"},

@@ -71,10 +71,10 @@ def test_values_take_the_type_of_their_column_and_there_may_be_no_groups(bench):
     assert bench.rows() == [(11, 12)]
 
 
-@pytest.mark.parametrize("unlisted", [{}, {"unlisted": "fail"}])
+@pytest.mark.parametrize("unlisted", [{}, {"unlisted": "warn"}])
 def test_values_that_are_not_listed_are_named(bench, unlisted):
     pivot(bench, values="card", **unlisted)
-    message = bench.fail("data") if unlisted else str(*bench.run().warnings)
+    message = str(*bench.run().warnings) if unlisted else bench.fail("data")
     assert "way = 'cash'" in message
     assert "way = NULL" in message
 

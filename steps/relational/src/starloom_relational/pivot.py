@@ -46,8 +46,8 @@ class PivotStep(Step):
     order_by: ListOf[str] = Field(
         [], description="The order for `first` and `last`; ties break by the key."
     )
-    unlisted: Literal["warn", "fail", "ignore"] = Field(
-        "warn", description="For rows whose value is not in `values`, and so is in no cell."
+    unlisted: Literal["fail", "warn", "ignore"] = Field(
+        "fail", description="For rows whose value is not in `values`, and so is in no cell."
     )
 
     def apply(self, rows: Relation, context: Context) -> Output:
