@@ -146,6 +146,28 @@ def test_types_refuse_to_round(bench, value, type_, shown):
     assert shown in message.partition("x = ")[2]
 
 
+@pytest.mark.parametrize("kind", ["text", "timestamp"])
+def test_types_do_not_guess_where_the_clocks_changed(bench, kind):
+    def convert(*times):
+        values = ", ".join(f"(cast('2025-{time}' as {kind}))" for time in times)
+        pipeline = {"sql": f"select x from (values {values}) as v(x)"}
+        pipeline["steps"] = {"types": {"x": "timestamptz"}}
+        bench.model(timezone="Europe/Berlin", pipelines={"T": pipeline})
+
+    convert("03-30 02:30:00", "10-26 02:30:00", "10-26 03:00:00")
+    message = bench.fail("data")
+    assert "(2 cases)" in message
+    assert "skipped or showed twice" in message
+
+    with_offset = ["10-26 02:30:00+02"] * (kind == "text")
+    convert("03-30 03:00:00", "10-26 01:59:59", "10-26 03:00:00", *with_offset)
+    bench.run()
+    expected = ["03-30 01:00:00", "10-25 23:59:59", *["10-26 00:30:00"] * len(with_offset)]
+    assert bench.rows(columns="strftime(x, '%m-%d %H:%M:%S')") == [
+        (each,) for each in [*expected, "10-26 02:00:00"]
+    ]
+
+
 @pytest.mark.parametrize(
     ("step", "complaint"),
     [

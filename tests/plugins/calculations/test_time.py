@@ -166,8 +166,39 @@ def test_time_zones_around_their_changes(bench, zone):
     cases = [
         (base | {"to": zone}, shown([t.replace(tzinfo=UTC) for t in times], zone)),
         (
-            base | {"from": zone, "to": "Asia/Kathmandu"},
+            base | {"from": zone, "to": "Asia/Kathmandu", "ambiguous": "standard"},
             shown(map(standard, times), "Asia/Kathmandu"),
         ),
     ]
     assert_values(bench, "t timestamp", [(t,) for t in times], cases)
+
+    def is_clear(moment):
+        return len({moment.replace(tzinfo=ZoneInfo(zone), fold=f).utcoffset() for f in (0, 1)}) == 1
+
+    clear = list(filter(is_clear, times))
+    case = (base | {"from": zone}, shown(map(standard, clear), "UTC"))
+    assert_values(bench, "t timestamp", [(t,) for t in clear], [case])
+
+
+@pytest.mark.parametrize(
+    ("zone", "time"),
+    [
+        ("Europe/Berlin", "2025-03-30 02:00:00"),
+        ("Europe/Berlin", "2025-10-26 02:59:59"),
+        ("Australia/Lord_Howe", "2025-04-06 01:30:00"),
+    ],
+)
+@pytest.mark.parametrize(
+    ("calculation", "cure"),
+    [
+        ({"type": "convert_timezone", "column": "t", "to": "UTC"}, "`ambiguous: standard`"),
+        ({"type": "date_difference", "start": "t", "end": "z", "unit": "hour"}, "`cast`"),
+    ],
+)
+def test_a_time_with_two_readings_stops_the_run(bench, zone, time, calculation, cure):
+    rows = f"SELECT TIMESTAMP '{time}' AS t, TIMESTAMPTZ '2025-12-01 00:00:00+00' AS z"
+    pipeline = {"sql": rows, "steps": {"calculations": {"x": calculation}}}
+    bench.model(timezone=zone, pipelines={"T": pipeline})
+    message = bench.fail("data")
+    assert f"'t' has a time that the clocks skipped or showed twice: {time}." in message
+    assert cure in message

@@ -133,6 +133,11 @@ class StepCompiler:
                     cure = (
                         "Choose a type that holds them, or round or clean them in an earlier step."
                     )
+                    if type_.kind == "timestamptz":
+                        cure += (
+                            " A time that the clocks skipped or showed twice needs its offset; "
+                            "`cast` in a calculation reads it as standard time."
+                        )
                     self._layers.step.guards.append(
                         Guard(problem, query, cure, at=(*self._at, "types", name))
                     )

@@ -3,6 +3,7 @@
 from starloom.sql.arithmetic import divide
 from starloom.sql.casts import Conversion, convert
 from starloom.sql.exact_json import unwrap_json, unwrap_text, wrap_numbers
+from starloom.sql.local_times import is_ambiguous
 from starloom.sql.trees import (
     Node,
     aliased,
@@ -30,6 +31,7 @@ __all__ = [
     "convert",
     "divide",
     "identifier",
+    "is_ambiguous",
     "literal",
     "named",
     "same",

@@ -8,6 +8,7 @@ from sqlglot import exp
 
 from starloom.datatypes import TEXT, DataType
 from starloom.sql.exact_json import unwrap_text, wrap_numbers
+from starloom.sql.local_times import is_ambiguous
 from starloom.sql.trees import Node, cast, sql_type, template
 
 _DAY = r"\d{4}-\d\d-\d\d"
@@ -49,6 +50,8 @@ def convert(node: Node, source: DataType, target: DataType) -> Conversion:
         fits = template(":value IS NOT NULL", value=value)
         if target.kind == "float":
             fits = template(":fits AND :exact", fits=fits, exact=_is_exact_float(node, value))
+        if target.kind == "timestamptz":
+            fits = template(":fits AND NOT :open", fits=fits, open=_is_ambiguous_text(node))
         if spelling := _spelling(target):
             fits = template(
                 ":fits AND regexp_full_match(trim(:text), :spelling)",
@@ -56,6 +59,8 @@ def convert(node: Node, source: DataType, target: DataType) -> Conversion:
                 text=node,
                 spelling=spelling,
             )
+    elif (source.kind, target.kind) == ("timestamp", "timestamptz"):
+        fits = template("NOT :open", open=is_ambiguous(node))
     else:
         back = exp.TryCast(this=value.copy(), to=sql_type(source))
         fits = template(":back IS NOT DISTINCT FROM :node", back=back, node=node)
@@ -66,6 +71,15 @@ def _always_fits(source: DataType, target: DataType) -> bool:
     if source.kind in ("integer", "decimal") and target.kind == "decimal":
         return target.scale >= source.scale and target.whole_digits >= source.whole_digits
     return (source.kind, target.kind) == ("date", "timestamp")
+
+
+def _is_ambiguous_text(text: Node) -> Node:
+    return template(
+        "regexp_full_match(trim(:text), :local) AND :open",
+        text=text,
+        local=f"{_DAY}[ T]{_TIME}",
+        open=is_ambiguous(exp.TryCast(this=text.copy(), to=sql_type(DataType("timestamp")))),
+    )
 
 
 def _is_exact_float(text: Node, value: Node) -> Node:

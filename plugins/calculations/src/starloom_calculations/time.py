@@ -12,6 +12,7 @@ from pydantic import Field
 
 from starloom import (
     Calculation,
+    Column,
     Context,
     DataType,
     Expression,
@@ -53,7 +54,11 @@ class DateDifference(Calculation):
         ends = [operand(rows, self.start, MOMENT, "start"), operand(rows, self.end, MOMENT, "end")]
         is_elapsed = self.unit in _CLOCK_UNITS and any(e.type.kind == "timestamptz" for e in ends)
         start, end = (self._point(each, zone, is_elapsed) for each in ends)
-        return sql.template("date_sub(:unit, :start, :end)", unit=self.unit, start=start, end=end)
+        units = sql.template("date_sub(:unit, :start, :end)", unit=self.unit, start=start, end=end)
+        cure = "To read it as standard time, `cast` it to timestamptz in a calculation."
+        for name in (self.start, self.end) if is_elapsed else ():
+            units = _unless_ambiguous(units, rows.column(name), zone, cure)
+        return units
 
     def _point(self, moment: Operand, zone: sql.Node, is_elapsed: bool) -> sql.Node:
         """A timestamp, such that whole units between two of them give the answer."""
@@ -167,6 +172,11 @@ class ConvertTimezone(Calculation):
         description="The zone of a timestamp that has none; by default the model's.",
     )
     to: TimeZone | None = Field(None, description="The zone wanted; by default the model's.")
+    ambiguous: Literal["fail", "standard"] = Field(
+        "fail",
+        description="For a time that the clocks of `from` skipped or showed twice: `fail`, or read "
+        "it as `standard` time.",
+    )
 
     def build(self, rows: Relation, context: Context) -> sql.Node:
         moment = operand(rows, self.column, _TIMESTAMPS)
@@ -178,7 +188,25 @@ class ConvertTimezone(Calculation):
             sql.literal(zone) if zone else _model_zone(rows, context)
             for zone in (self.from_, self.to)
         )
-        return _in_zone(_instant(moment, source), target)
+        shown = _in_zone(_instant(moment, source), target)
+        if self.ambiguous == "standard":
+            return shown
+        cure = "To read it as standard time, set `ambiguous: standard`."
+        return _unless_ambiguous(shown, rows.column(self.column), source, cure)
+
+
+def _unless_ambiguous(value: sql.Node, column: Column, zone: sql.Node, cure: str) -> sql.Node:
+    """`value`, or an error where the column has a local time that names no single instant."""
+    if column.type.kind != "timestamp":
+        return value
+    return sql.template(
+        "CASE WHEN :is_ambiguous THEN error(:problem || :time || :cure) ELSE :value END",
+        is_ambiguous=sql.is_ambiguous(column.ref(), zone),
+        problem=f"'{column.name}' has a time that the clocks skipped or showed twice: ",
+        time="***" if column.sensitive else sql.cast(column.ref(), DataType("text")),
+        cure=f". {cure}",
+        value=value,
+    )
 
 
 def _model_zone(rows: Relation, context: Context) -> sql.Node:
