@@ -76,6 +76,30 @@ def test_parameters_are_typed_literals(bench):
     assert "Did you mean 'Day'?" in bench.fail("model", params={"Dai": "2025-01-01"})
 
 
+@pytest.mark.parametrize("owner", ["parameters", "sources: {s: {type: csv, parameters"])
+@pytest.mark.parametrize(
+    ("written", "text"),
+    [
+        ("01/02/2025", None),
+        ("01-02-25", None),
+        ("31-Jan-2025", None),
+        ("'01/02/2025'", "01/02/2025"),
+        ("40-47-84", "40-47-84"),
+    ],
+)
+def test_a_parameter_that_may_be_a_date_or_text_must_say_which(bench, owner, written, text):
+    sections = f"{owner}: {{P: {written}}}" + "}" * owner.count("{")
+    sections += "" if "sources" in owner else "\nsources: {s: {type: csv}}"
+    bench.write("t.csv", "id\n1\n")
+    pipeline = "{source: s, table: t.csv, steps: {calculations: {x: '#P#'}}}"
+    bench.model(f"{sections}\npipelines: {{T: {pipeline}}}")
+    if text:
+        assert bench.run().warnings == []
+        assert bench.rows() == [(1, text)]
+    else:
+        assert f"'{written}', which may be a date or text" in bench.fail("model")
+
+
 def test_a_sources_parameters_are_for_its_pipelines_only(bench):
     bench.write("t.csv", "id\n1\n")
     step = {"calculations": {"x": "#Rate#"}}

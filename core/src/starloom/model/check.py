@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from graphlib import CycleError, TopologicalSorter
 from itertools import pairwise
 
@@ -13,10 +13,14 @@ from starloom.model import paths
 from starloom.model.model import Model
 from starloom.plugin.conditions import Comparison
 from starloom.plugin.options import Expression, walk
+from starloom.plugin.parameters import Parameter
 from starloom.sql import placeholders
 from starloom.sql.parse import parse_expression, parse_query
 
-_DATE_LIKE = re.compile(r"\d{1,4}[/.-]\d\d?[/.-]\d{2,4}|\d\d?[ -][A-Za-z]{3,9}[ -]\d{4}")
+_NUMERIC_DATE = re.compile(r"(\d{1,4})[/.-](\d\d?)[/.-](\d\d|\d{4})")
+_NAMED_DATE = re.compile(
+    r"\d\d?[ -](jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*[ -]\d{4}", re.IGNORECASE
+)
 
 Use = tuple[str, KeyPath]
 """A pipeline that another reads, and the option that says so."""
@@ -98,18 +102,27 @@ def _check_physical_names(model: Model) -> None:
 
 
 def _check_parameters(model: Model) -> None:
-    for name, parameter in model.parameters.items():
-        value = parameter.value
-        if (
-            parameter.data_type.kind == "text"
-            and not (parameter.type or value.quoted)
-            and _DATE_LIKE.fullmatch(value.text)
-        ):
-            message = (
-                f"The parameter '{name}' is the text '{value.text}'. Write a date like "
-                "2025-01-31, and text in quotes."
-            )
-            model.findings.warn(message, ("parameters", name))
+    """A database or a cast would read such text as a date in an order of its own."""
+    scopes: dict[KeyPath, Mapping[str, Parameter]] = {(): model.parameters}
+    scopes |= {("sources", name): each.parameters for name, each in model.sources.items()}
+    for at, parameters in scopes.items():
+        for name, parameter in parameters.items():
+            value = parameter.value
+            is_bare_text = value.type.kind == "text" and not (parameter.type or value.quoted)
+            if is_bare_text and _may_be_date(value.text):
+                message = (
+                    f"The parameter '{name}' is '{value.text}', which may be a date or text. Write "
+                    "a date like 2025-01-31, and text in quotes."
+                )
+                model.findings.error(message, (*at, "parameters", name))
+
+
+def _may_be_date(text: str) -> bool:
+    if numbers := _NUMERIC_DATE.fullmatch(text):
+        first, second, third = map(int, numbers.groups())
+        orders = [(first, second), (second, first), (third, second)]
+        return any(1 <= day <= 31 and 1 <= month <= 12 for day, month in orders)
+    return bool(_NAMED_DATE.fullmatch(text))
 
 
 def _uses(model: Model, name: str) -> Iterator[Use]:
