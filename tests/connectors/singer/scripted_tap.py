@@ -20,6 +20,9 @@ with Path("calls.jsonl").open("a") as calls:
 if "--discover" in sys.argv and "catalog" in script:
     print(script["catalog"]) if script["catalog"] else sys.exit(2)
     sys.exit()
+for flag, status in script.get("exits", {}).items():
+    if flag in sys.argv:
+        sys.exit(status)
 if script.get("wrapped") and "inner" not in sys.argv:
     sys.exit(subprocess.call([sys.executable, *sys.argv, "inner"]))
 sys.stderr.write(script.get("log", ""))

@@ -125,6 +125,23 @@ def test_discovery_gives_streams_and_keys(tap, script):
         source.describe("othr")
 
 
+def test_an_older_tap_that_ignores_the_catalog_flag_gives_its_rows(bench, script):
+    bench.table({"type": "singer", "command": COMMAND}, "rows", load="incremental")
+    for number in (1, 2):
+        script(SCHEMA, record(id=number), state(last=number), exits={"--catalog": 0})
+        assert bench.run().warnings == []
+    assert bench.rows(columns="id") == [(1,), (2,)]
+    assert calls(bench)[-1]["files"]["state"] == {"last": 1}
+
+
+def test_a_silent_tap_is_empty_only_if_it_does_not_know_the_older_flag(tap, script):
+    script(exits={"--properties": 2})
+    assert ids(tap()) == []
+    script(exits={"--properties": 1})
+    with pytest.raises(SourceError, match="failed with exit code 1"):
+        ids(tap())
+
+
 def test_only_the_one_stream_is_selected(bench, tap, script):
     script(SCHEMA)
     ids(tap(catalog_flag="--properties"))

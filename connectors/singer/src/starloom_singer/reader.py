@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Generator, Iterable, Iterator
 from contextlib import closing, suppress
 from decimal import Decimal
 from itertools import chain, islice
@@ -12,23 +12,21 @@ import pyarrow as pa
 
 from starloom import ReadRequest, SourceError
 from starloom.batches import batch_of, record_batches
-from starloom_singer.catalog import Stream
-from starloom_singer.messages import Message, messages
+from starloom_singer.messages import messages
 from starloom_singer.schema import JSON, NUMBER, Field, fields
+from starloom_singer.tap import TapFailed
 
 if TYPE_CHECKING:
     from starloom_singer.source import SingerSource
 
+_OLD_FLAG = "--properties"
+_USAGE_ERROR = 2
+
 
 def read_stream(source: SingerSource, request: ReadRequest) -> Iterator[pa.RecordBatch]:
-    catalog = source.catalog
-    stream = catalog.stream(request.table or "")
-    files = {"--state": request.state} if request.state else {}
-    if catalog.can_select:
-        files[source.catalog_flag] = catalog.selecting(stream)
-    with closing(source.tap.lines(files=files)) as lines:
-        sync = _Sync(stream, request)
-        records = islice(sync.records(messages(lines, request.warn)), request.limit)
+    sync = _Sync(source, request)
+    with closing(sync.records()) as sent:
+        records = islice(sent, request.limit)
         first = list(islice(records, 1))
         whole = {name.lower() for name, type_ in request.types.items() if type_ == JSON}
         columns = list(fields(sync.schema, whole))
@@ -42,36 +40,58 @@ def read_stream(source: SingerSource, request: ReadRequest) -> Iterator[pa.Recor
 
 
 class _Sync:
-    def __init__(self, stream: Stream, request: ReadRequest) -> None:
-        self.schema = stream.schema
-        self._names, self._request = stream.names, request
+    def __init__(self, source: SingerSource, request: ReadRequest) -> None:
+        self._source, self._request = source, request
+        self._stream = source.catalog.stream(request.table or "")
+        self.schema = self._stream.schema
+        self._state: dict[str, Any] | None = None
+        self._was_sent = False
 
-    def records(self, found: Iterable[Message]) -> Iterator[dict[str, Any]]:
+    def records(self) -> Generator[dict[str, Any]]:
         """The state is kept only once the tap has ended well and all its records are taken."""
-        request, state, was_sent = self._request, None, False
-        for message in found:
-            kind = message["type"]
-            if kind == "STATE":
-                state = message["value"]
-            elif str(message.get("stream")) in self._names:
-                was_sent = True
-                if kind == "RECORD":
-                    yield message["record"]
-                elif kind == "SCHEMA":
-                    self.schema = message["schema"]
-                elif kind == "BATCH":
-                    raise SourceError(
-                        "The tap sends its rows in BATCH files, which are not read. Remove "
-                        "`batch_config` from `config`."
-                    )
-        if not was_sent and not request.state:
-            request.warn(
-                "The tap sent neither a schema nor a row for this stream. An older tap may need "
-                "`catalog_flag: --properties`."
-            )
-        if state is not None:
+        source, request = self._source, self._request
+        yield from self._run(source.catalog_flag)
+        if not self._was_sent and source.catalog.can_select and source.catalog_flag != _OLD_FLAG:
+            yield from self._run_as_older_tap()
+        if not self._was_sent and not request.state:
+            request.warn("The tap sent neither a schema nor a row, so the stream is empty.")
+        if self._state is not None:
             request.state.clear()
-            request.state.update(state)
+            request.state.update(self._state)
+
+    def _run_as_older_tap(self) -> Iterator[dict[str, Any]]:
+        """Older taps accept `--catalog` and ignore it, so they find no stream selected."""
+        state, self._state = self._state, None
+        try:
+            yield from self._run(_OLD_FLAG)
+        except TapFailed as failure:
+            refuses_flag = failure.status == _USAGE_ERROR or _OLD_FLAG[1:] in failure.message
+            if self._was_sent or not refuses_flag:
+                raise
+        if not self._was_sent:
+            self._state = state
+
+    def _run(self, catalog_flag: str) -> Iterator[dict[str, Any]]:
+        request, catalog = self._request, self._source.catalog
+        files = {"--state": request.state} if request.state else {}
+        if catalog.can_select:
+            files[catalog_flag] = catalog.selecting(self._stream)
+        with closing(self._source.tap.lines(files=files)) as lines:
+            for message in messages(lines, request.warn):
+                kind = message["type"]
+                if kind == "STATE":
+                    self._state = message["value"]
+                elif str(message.get("stream")) in self._stream.names:
+                    self._was_sent = True
+                    if kind == "RECORD":
+                        yield message["record"]
+                    elif kind == "SCHEMA":
+                        self.schema = message["schema"]
+                    elif kind == "BATCH":
+                        raise SourceError(
+                            "The tap sends its rows in BATCH files, which are not read. Remove "
+                            "`batch_config` from `config`."
+                        )
 
 
 def _no_values(column: Field, head: list[pa.RecordBatch]) -> pa.Array:
