@@ -97,9 +97,25 @@ def test_schema_holds_for_sql_and_is_suggested_for_a_table(bench, server):
 
 @pytest.mark.server
 def test_a_schema_that_cannot_hold_for_sql(bench, any_odbc):
-    any_odbc.execute("CREATE SCHEMA other CREATE TABLE t (id int)", "CREATE TABLE t (id int)")
-    result = any_odbc.load(bench, {"schema": "other"}, T={"sql": "SELECT id FROM t"})
-    assert "does not apply `schema` to SQL" in result.warnings[0].message
+    any_odbc.execute(
+        "CREATE SCHEMA other",
+        "CREATE TABLE other.t AS SELECT 2 AS id",
+        "CREATE TABLE t AS SELECT 1 AS id",
+        "CREATE TABLE alone AS SELECT 3 AS id",
+    )
+    for schema, sql, expected in [
+        ("other", "SELECT id FROM other.t", 2),
+        ("other", "WITH t AS (SELECT id + 2 AS id FROM other.t) SELECT id FROM t", 4),
+        ("public", "SELECT id FROM alone", 3),
+    ]:
+        assert any_odbc.load(bench, {"schema": schema}, T={"sql": sql}).warnings == []
+        assert bench.rows() == [(expected,)]
+    for sql in ("SELECT id FROM t", 'SELECT b.id FROM other.t AS a, "t" AS b'):
+        bench.model(
+            sources={"s": any_odbc.options(schema="other")},
+            pipelines={"T": {"source": "s", "sql": sql}},
+        )
+        assert "'t' may be other.t or public.t" in bench.fail("source")
 
 
 def test_schemas_and_names_that_differ_in_case_alone(bench, each_postgres):

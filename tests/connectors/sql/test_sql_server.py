@@ -8,11 +8,13 @@ import pyarrow as pa
 import pytest
 from sqlalchemy.dialects import mssql
 
-from starloom import ReadRequest, Source, Test, hookimpl
+from starloom import DataType, ReadRequest, Source, SourceError, Test, hookimpl
+from starloom_sql.columns import Column
 from starloom_sql.source import SqlSource
 from starloom_sql.statement import Rows, select
 from starloom_sql.systems.base import TableName
 from starloom_sql.systems.sqlserver import SqlServer
+from starloom_sql.verbatim import Verbatim
 
 DIALECT = mssql.pyodbc.dialect(paramstyle="qmark")
 SYSTEM = SqlServer(SqlSource(url="mssql://"), SimpleNamespace(dialect=DIALECT))
@@ -120,3 +122,30 @@ def test_values(bench):
     bench.table({"type": "answers"}, "t")
     bench.run()
     assert bench.rows() == [tuple(expected for *_, expected in cases)]
+
+
+def test_a_seventh_digit_that_the_driver_drops_needs_a_declared_type():
+    moment = datetime(2025, 3, 5, 8, 0, 0, 123456)
+    # ODBC describes a datetime2(7) with the size 27 and 7 decimal digits.
+    cursor = SimpleNamespace(description=[("at", datetime, None, 27, 27, 7, True)])
+    result = SimpleNamespace(cursor=cursor, partitions=lambda size: [[(moment,)]])
+
+    def read(**asked):
+        return list(SYSTEM.transposed(result, [Column("at")], ReadRequest(**asked)))
+
+    for asked in ({}, {"types": {"at": DataType("text")}}):
+        with pytest.raises(SourceError, match="'at' has 7 digits after the second"):
+            read(**asked)
+    for asked in ({"types": {"AT": DataType("timestamp")}}, {"columns": ("id",)}, {"limit": 5}):
+        assert read(**asked) == [[(moment,)]]
+
+
+@pytest.mark.parametrize(
+    ("fragments", "expected"),
+    [
+        (["SELECT TOP 5 * FROM [Order Lines] l, sales.b WHERE l.n > ", ""], ["Order Lines"]),
+        (["SELECT * FROM a JOIN [sales].[b] ON {unknown syntax ?? JOIN [c]"], ["a", "c"]),
+    ],
+)
+def test_tables_without_a_schema_are_found_in_its_sql(fragments, expected):
+    assert Verbatim(fragments, []).bare_tables() == expected

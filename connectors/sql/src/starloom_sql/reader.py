@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 
 import pyarrow as pa
 
-from starloom import ReadRequest, SourceError
+from starloom import ReadRequest, SourceError, names
 from starloom.batches import limits
 from starloom_sql.arrays import Values
 from starloom_sql.catalog import find_table, own_schema
@@ -21,7 +21,7 @@ def read(system: System, request: ReadRequest) -> Iterator[pa.RecordBatch]:
         values = [system.parameter(value) for value in request.query.values]
         *first, last = request.query.fragments
         query = Verbatim([*first, without_semicolon(last)], values)
-        _use_schema(system, query, request)
+        _use_schema(system, query)
         rows = system.rows_of_query(query)
         if rows is None:
             yield from _as_written(system, query, request)
@@ -34,14 +34,22 @@ def read(system: System, request: ReadRequest) -> Iterator[pa.RecordBatch]:
     yield from _batches(columns, system.fetch(statement, columns, request))
 
 
-def _use_schema(system: System, query: Verbatim, request: ReadRequest) -> None:
+def _use_schema(system: System, query: Verbatim) -> None:
+    """Where `schema` cannot be applied, a table's bare name may lead to a namesake in another."""
     schema = own_schema(system)
     if not schema or system.use_schema(schema):
         return
-    if schema.lower() not in "".join(query.fragments).lower():
-        request.warn(
-            f"This database does not apply `schema` to SQL. Write its tables as {schema}.name."
-        )
+    own = system.table_names(schema)
+    bare = [found for name in query.bare_tables() if (found := names.find(name, own))]
+    others = [each for each in system.inspector.get_schema_names() if each != schema]
+    for other in others if bare else ():
+        theirs = system.table_names(other)
+        if name := next((each for each in bare if names.find(each, theirs)), None):
+            raise SourceError(
+                f"This database does not apply `schema` to SQL, and '{name}' may be "
+                f"{schema}.{name} or {other}.{name}. Write the one that you mean.",
+                at=("sql",),
+            )
 
 
 def _as_written(system: System, query: Verbatim, request: ReadRequest) -> Iterator[pa.RecordBatch]:

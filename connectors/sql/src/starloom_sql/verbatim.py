@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
@@ -10,11 +11,14 @@ import sqlalchemy as sa
 import sqlglot
 from sqlalchemy.ext.compiler import compiles
 from sqlalchemy.sql.compiler import SQLCompiler
+from sqlglot import exp
 
+from starloom import names
 from starloom_sql.columns import Sql
 
 # For a driver that takes `?`, SQLAlchemy looks through the whole statement for `%(name)s`.
 _SHIELDED = "%\0("
+_BARE_TABLE = re.compile(r'\b(?:from|join)\s+[\["`]?(\w++)(?![]"`]?\.)', re.IGNORECASE)
 
 
 class Verbatim(sa.TextClause):
@@ -28,6 +32,18 @@ class Verbatim(sa.TextClause):
 
     def named(self, *columns: str) -> sa.Subquery:
         return self.columns(*(sa.column(sa.quoted_name(c, True)) for c in columns)).subquery("q")
+
+    def bare_tables(self) -> list[str]:
+        """The tables that it names without a schema."""
+        text = " NULL ".join(self.fragments)
+        for dialect in ("tsql", "oracle", "postgres", "mysql"):
+            with suppress(sqlglot.errors.SqlglotError):
+                tree = sqlglot.parse_one(text, dialect)
+                if isinstance(tree, exp.Query):
+                    own = {names.fold(each.alias) for each in tree.find_all(exp.CTE)}
+                    found = (each.name for each in tree.find_all(exp.Table) if not each.db)
+                    return [name for name in found if names.fold(name) not in own]
+        return _BARE_TABLE.findall(text)
 
 
 @compiles(Verbatim)

@@ -6,16 +6,17 @@ import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from datetime import datetime, time
 from functools import cached_property
 from typing import Any, ClassVar, NamedTuple
 
 import sqlalchemy as sa
 
-from starloom import DataType, ReadRequest, SourceError, Test
+from starloom import DataType, ReadRequest, SourceError, Test, names
 from starloom_sql import arrays, verbatim
 from starloom_sql.arrays import Values
 from starloom_sql.bounds import DAY, bounds_of
-from starloom_sql.columns import Column, Sql, type_of, type_of_class
+from starloom_sql.columns import Column, Sql, type_of
 from starloom_sql.pushdown import compared, within
 from starloom_sql.source import SqlSource
 from starloom_sql.statement import Rows, Select
@@ -189,8 +190,8 @@ class System:
     def transposed(
         self, result: sa.CursorResult[Any], columns: list[Column], request: ReadRequest
     ) -> Iterator[Sequence[Values]]:
-        if self.connection.dialect.driver == "pyodbc" and result.cursor:
-            _warn_of_fine_times(result.cursor.description, columns, request)
+        if self.connection.dialect.driver == "pyodbc" and result.cursor and not request.limit:
+            _refuse_fine_times(result.cursor.description, columns, request)
         size = min(self.source.batch_rows, request.limit or self.source.batch_rows)
         for rows in result.partitions(size):
             yield list(zip(*rows, strict=True))
@@ -214,11 +215,15 @@ def _reflected(ask: Callable[[str, str | None], Any], table: TableName) -> Any:
     return {}
 
 
-def _warn_of_fine_times(description: Any, columns: list[Column], request: ReadRequest) -> None:
+def _refuse_fine_times(description: Any, columns: list[Column], request: ReadRequest) -> None:
+    """pyodbc drops digits past the microsecond, which only a declared time type may do."""
     for column, (_, python_class, _, _, _, scale, _) in zip(columns, description, strict=True):
-        type_ = type_of_class(python_class)
-        if type_ and not type_.is_number and (scale or 0) > 6:
-            request.warn(
-                f"The column '{column.name}' may have times finer than a microsecond, which the "
-                "driver drops. Cast it in `sql`: to text to keep them, or to six digits."
+        is_fine = python_class in (datetime, time) and (scale or 0) > 6
+        is_wanted = request.columns is None or names.find(column.name, request.columns)
+        declared = request.types.get(names.find(column.name, request.types) or "")
+        if is_fine and is_wanted and (declared is None or declared.kind == "text"):
+            raise SourceError(
+                f"The column '{column.name}' has {scale} digits after the second, and the driver "
+                "gives six. Declare its time type in `types` to drop the rest, or cast it to text "
+                "in `sql` to keep them."
             )
