@@ -141,6 +141,45 @@ def test_a_snapshot_that_has_emptied_shows_nothing_now(bench, top):
     assert answers(bench, "Open", "Task.SnapshotDate") == {date(2025, 3, 1): 1, date(2025, 3, 2): 1}
 
 
+@pytest.mark.parametrize("step", [{"mode": "snapshot"}, {"mode": "compensating", "measures": "n"}])
+def test_a_history_that_outlasts_the_calendar_gives_its_present_state(bench, step):
+    for day, rows in (("2025-12-30", "1,10;2,5"), ("2026-01-03", "1,20;3,7")):
+        stock = {"rows": f"id,n;{rows}", "key": "id", "steps": {"type": "history", **step}}
+        stock["measures"] = {"Items": "count(*)"}
+        small_model(bench, {"Stock": stock}, dates="Date").run(as_of=datetime.fromisoformat(day))
+    assert answers(bench, ["Stock.n", "Items"]) == {(): (27, 2)}
+    assert answers(bench, "Stock.n", where="Stock.id = 1") == {(): 20}
+    assert answers(bench, "Stock.n", "Date.Year") == {2025: 15}
+    small_model(bench, {"Stock": stock}, dates="Date", semantic=[{"type": "tabular"}])
+    assert "goes on after 'Date' ends" in bench.fail("data", as_of=datetime(2026, 1, 4))
+
+
+@pytest.mark.parametrize("dropped", [[], ["RevisionEnd"]])
+def test_past_revisions_count_only_where_they_are_asked_for(bench, dropped):
+    def run(day, rows):
+        step = {"type": "history", "drop": dropped}
+        step["calculations"] = {"Day": "cast(RevisionStart as date)"}
+        item = {"rows": f"id,n;{rows}", "key": "id", "steps": step}
+        item["relationships"] = {"Date": reported("Day")}
+        item["measures"] = {
+            "Total": "sum(n)",
+            "Twice": "2 * Total",
+            "Now": {"measure": "Twice", "where": "IsCurrent"},
+            "Ever": {"measure": "Total", "over_time": "sum"},
+        }
+        small_model(bench, {"Item": item}, dates="Date").run(as_of=datetime(2025, 3, day))
+
+    run(1, "1,10;2,5")
+    assert answers(bench, "Total") == {(): 15}
+    run(2, "1,20;2,5")
+    for measure, by in (("Total", ()), ("Twice", "Item.id")):
+        with pytest.raises(DataError, match=r"past revisions of 'Item'.*\n  id = 1\n.*IsCurrent"):
+            answers(bench, measure, by)
+    assert answers(bench, ["Now", "Ever"]) == {(): (50, 35)}
+    assert answers(bench, "Total", where="IsCurrent") == {(): 25}
+    assert answers(bench, "Total", "Date.Day") == {1: 15, 2: 20}
+
+
 def test_compensating_rows_follow_the_users_own_day_and_start_before_the_calendar(bench):
     step = {"type": "history", "mode": "compensating", "measures": "worth"}
     dated = step | {"calculations": {"Day": "cast(RevisionStart as date)"}}

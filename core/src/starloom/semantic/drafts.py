@@ -16,7 +16,7 @@ from starloom.datatypes import DataType
 from starloom.errors import ModelError
 from starloom.model.reporting import Shown
 from starloom.plugin.relation import Column, Guard, Relation
-from starloom.semantic.model import Field, Hierarchy, Relationship, paths
+from starloom.semantic.model import Field, Hierarchy, Relationship, Span, paths
 from starloom.sql import trees
 from starloom.sql.placeholders import split_path, unbracket
 from starloom.sql.trees import Node
@@ -58,6 +58,8 @@ class Draft:
     has_unknown_member: bool = False
     """If so, `query` has the column KNOWN."""
     date: str | None = None
+    balance: Span | None = None
+    """For a history: the span of the measures that give its state at the end of a period."""
     fields: dict[str, Field] = field(default_factory=dict)
     recipes: dict[str, Recipe] = field(default_factory=dict)
     hierarchies: dict[str, Hierarchy] = field(default_factory=dict)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 from sqlglot import exp
 
 from starloom import names
@@ -59,6 +61,8 @@ class Grouping:
             for each in question.conditions
         ]
         self._values: dict[Place, str] = {}
+        if rows.span and rows.span == self.table.balance and not self._has_period():
+            self._take_present_state()
 
     def query(self) -> exp.Select:
         totals = {alias: self._aggregate(each) for alias, each in self._measures.items()}
@@ -94,14 +98,28 @@ class Grouping:
     @property
     def warning(self) -> str | None:
         span = self._rows.span
-        tables = [table for table, _ in self._columns.values()]
-        is_chosen = any(map(self._is_time, tables)) or any(map(self._is_on_time, self._conditions))
-        if not span or span.first in (None, span.last) or is_chosen:
+        if not span or span.first in (None, span.last) or self._is_time_chosen():
             return None
         return (
             f"With no column of '{span.days}' to report by or filter on, a measure runs to the "
             "calendar's last day."
         )
+
+    def _is_time_chosen(self) -> bool:
+        tables = [table for table, _ in self._columns.values()]
+        return any(map(self._is_time, tables)) or any(map(self._is_on_time, self._conditions))
+
+    def _has_period(self) -> bool:
+        reader = self._question.reader
+        return self._is_time_chosen() or any(map(self._is_time, reader.role.rows if reader else ()))
+
+    def _take_present_state(self) -> None:
+        """It needs no calendar, which may have ended before the history."""
+        self._rows, self._days = replace(self._rows, span=None), None
+        revisions = self.table.result.revisions
+        if revisions and revisions.last_day:
+            day = trees.column(revisions.start, self.table.name)
+            self._conditions.append(template(":day = :last", day=day, last=revisions.last_day))
 
     def _placed(self, table: str, name: str) -> Place:
         """To a measure over time, the column that leads to the days is their date."""

@@ -110,14 +110,15 @@ class History:
         return days
 
     def _outside_the_calendar(self, days: Draft) -> Guard:
+        """A BI tool would take the calendar's last day for the present."""
         last = days.result.select([exp.Max(this=trees.column(days.day))])
         day = self._day(trees.column(self.revisions.start))
         later = template(":day > :last", day=day, last=exp.Subquery(this=last))
         return Guard(
-            f"Its history goes on after '{days.name}' ends, so its measures stop there",
+            f"Its history goes on after '{days.name}' ends, so no period has these days",
             self._table.result.select([trees.named(day.copy(), "day")], later).distinct(),
             "Extend the calendar.",
-            "warning",
+            "error" if self._drafts.model.settings.semantic else "warning",
             ("pipelines", str(self._table.pipeline)),
         )
 

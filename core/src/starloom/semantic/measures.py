@@ -36,6 +36,8 @@ class Measures:
         """For a total, its aggregate over `Table.field`; for a formula, plain SQL."""
         self.reads: dict[str, frozenset[Place]] = {}
         """All that a measure could show; an empty field stands for its table's rows."""
+        self.over_revisions: set[str] = set()
+        """The totals that take every revision of a row, with no `over_time` to say so."""
         self._drafts, self._definitions = drafts, Definitions(drafts)
         self._names: dict[Definition, str] = {}
         self._histories: dict[str, Draft] = {}
@@ -137,6 +139,8 @@ class Measures:
             home = self._drafts[definition.table]
             made = Totalling(self._drafts, definition, name, self._histories.get(home.name))
             value, sql, self.reads[name] = made.total, made.sql, made.reads
+            if home.result.revisions and not (home.name in self._histories or definition.over_time):
+                self.over_revisions.add(name)
             bound = Terms(self._drafts, [home]).described(sql)
         self.sql[name] = bound.settled(sql) if isinstance(value, Formula) else sql
         type_ = INTEGER if bound.type.kind == "null" else bound.type

@@ -30,6 +30,12 @@ class Question:
     reader: Reader | None
 
     @property
+    def places(self) -> set[Place]:
+        """The columns that it groups by or filters on."""
+        grouped = {(table.name, field.name) for table, field in self.by.values()}
+        return grouped.union(*(places_in(each, "") for each in self.conditions))
+
+    @property
     def formats(self) -> list[str | None]:
         return [
             *(f.format for _, f in self.by.values()),

@@ -15,6 +15,7 @@ from starloom.semantic.drafts import with_columns
 from starloom.semantic.grouping import Grouping, by_names
 from starloom.semantic.layer import Layer
 from starloom.semantic.model import Formula, Measure, Total
+from starloom.semantic.past_revisions import guards_against_past
 from starloom.semantic.question import Question
 from starloom.sql import trees
 from starloom.sql.trees import Node, template
@@ -73,6 +74,11 @@ class ReportQuery:
             if isinstance(total := measure.value, Total):
                 rows = replace(total, function=None, field=None, only=total.last and total.only)
                 alike[measure.table, rows][self._aliases[name]] = measure
+            if name in self._layer.measures.over_revisions:
+                drafts, read = self._layer.drafts, self._layer.measures.reads[name]
+                self.guards += guards_against_past(
+                    drafts, drafts[measure.table], read | self._question.places
+                )
         alike = alike or {(self._table_for_all(), Total(None, None)): {}}
         groupings = [
             Grouping(self._layer, self._question, self.guards, *key, measures)

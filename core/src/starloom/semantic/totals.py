@@ -58,6 +58,8 @@ class Totalling:
             raise ModelError("A snapshot's measure is already a balance. Remove `to_date`.")
         period = None if revisions.last_day else period or "all"
         span = days.span(history_days, period, shift, revisions.last_day)
+        if not shift and period in (None, "all"):
+            self._table.balance = span
         return Total(None, None, using=self._using, span=span)
 
     def _over_time(self) -> Total:
