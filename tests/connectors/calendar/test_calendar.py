@@ -97,6 +97,16 @@ def test_today_is_the_runs_clock(bench):
     assert (min(found), max(found)) == (date(2024, 2, 22), date(2026, 2, 28))
 
 
+def test_the_weekend_is_that_of_the_first_country(bench):
+    # The Emirates moved it from Friday and Saturday to Saturday and Sunday on 1 January 2022.
+    holidays = ["2021-12-20", "AE", "NZ"]
+    columns = ["Day Name", "Is Weekend", "Is Working Day"]
+    found = days(bench, columns, first="2021-12-01", last="2022-01-31", holidays=holidays)
+    for year, weekend in ((2021, {"Friday", "Saturday"}), (2022, {"Saturday", "Sunday"})):
+        assert {row[0] for day, row in found.items() if day.year == year and row[1]} == weekend
+    assert [found[date(2021, 12, day)][2] for day in (10, 12)] == [False, True]
+
+
 def test_language_and_holidays(bench):
     holidays = ["DE-BY", "2025-12-23", {"2025-12-24": "Betriebsferien"}]
     columns = ["Month Name", "Day Name", "Holiday Name", "Is Working Day"]

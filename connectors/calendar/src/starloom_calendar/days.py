@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from babel.dates import get_day_names, get_month_names
 
 from starloom_calendar.fiscal import periods
-from starloom_calendar.named_days import holiday_names
+from starloom_calendar.named_days import holiday_names, weekend_test
 from starloom_calendar.source import CalendarSource, Weekday
 
 _EPOCH = date(1970, 1, 1)
@@ -33,7 +33,10 @@ def days(first: date, last: date, options: CalendarSource) -> pa.RecordBatch:
     holiday = pa.array(named.values(), pa.string()).take(
         pc.index_in(dates, pa.array(named, pa.date32()))
     )
-    is_weekend = pc.greater_equal(weekday, _SATURDAY)
+    if test := weekend_test(options.holidays):
+        is_weekend = pa.array(map(test, dates.to_pylist()), pa.bool_())
+    else:
+        is_weekend = pc.greater_equal(weekday, _SATURDAY)
     return pa.record_batch(
         {
             "Date": dates,

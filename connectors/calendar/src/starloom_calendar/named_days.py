@@ -1,10 +1,15 @@
-"""The holidays that a calendar marks."""
+"""The holidays and weekends that a calendar marks."""
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from datetime import date
+from typing import TYPE_CHECKING, Any
 
 from starloom import ModelError
+
+if TYPE_CHECKING:
+    from holidays import HolidayBase
 
 
 def holiday_names(
@@ -21,6 +26,12 @@ def holiday_names(
     return named
 
 
+def weekend_test(entries: list[str | dict[date, str]]) -> Callable[[date], bool] | None:
+    """Tells the weekend of the first country, if there is one."""
+    codes = (each for each in entries if isinstance(each, str) and not each[:1].isdigit())
+    return next((_rules(code).is_weekend for code in codes), None)
+
+
 def _day(text: str) -> date:
     try:
         return date.fromisoformat(text)
@@ -29,20 +40,22 @@ def _day(text: str) -> date:
 
 
 def _public(code: str, years: range, language: str) -> dict[date, str]:
-    import holidays
-
-    country, _, region = code.upper().partition("-")
-    try:
-        rules = holidays.country_holidays(country, subdiv=region or None)
-    except NotImplementedError:
-        raise ModelError(
-            f"No `holidays` are known for '{code}'. Write an ISO code such as NZ or DE-BY."
-        ) from None
+    rules = _rules(code)
     # Left to itself the library would follow the machine's locale.
     spoken = [
         each for each in rules.supported_languages if each.split("_")[0] == language.split("_")[0]
     ]
     chosen = spoken[0] if spoken else rules.default_language
-    return dict(
-        holidays.country_holidays(country, subdiv=region or None, years=years, language=chosen)
-    )
+    return dict(_rules(code, years=years, language=chosen))
+
+
+def _rules(code: str, **options: Any) -> HolidayBase:
+    import holidays
+
+    country, _, region = code.upper().partition("-")
+    try:
+        return holidays.country_holidays(country, subdiv=region or None, **options)
+    except NotImplementedError:
+        raise ModelError(
+            f"No `holidays` are known for '{code}'. Write an ISO code such as NZ or DE-BY."
+        ) from None

@@ -91,7 +91,7 @@ class CalendarSource(Source):
             )
         from importlib.metadata import version
 
-        rules = version("holidays") if self.holidays else ""
+        rules = f"holidays and weekends {version('holidays')}" if self.holidays else ""
         return [Part(TABLE, " ".join([*map(str, self._span(clock)), rules]))]
 
     def read(self, request: ReadRequest) -> Iterator[pa.RecordBatch]:
