@@ -97,7 +97,7 @@ def test_the_schema_types_the_rows(bench, script):
 )
 def test_columns_without_values_keep_their_types(bench, script, lines, moment):
     script(*lines)
-    bench.table({"type": "singer", "command": COMMAND}, "rows")
+    bench.table({"type": "singer", "command": COMMAND}, "rows", allow_empty=True)
     bench.run()
     number = "DECIMAL(18,0)"
     assert list(bench.types().values()) == [
@@ -134,12 +134,14 @@ def test_an_older_tap_that_ignores_the_catalog_flag_gives_its_rows(bench, script
     assert calls(bench)[-1]["files"]["state"] == {"last": 1}
 
 
-def test_a_silent_tap_is_empty_only_if_it_does_not_know_the_older_flag(tap, script):
+def test_a_silent_tap_is_not_taken_for_an_empty_stream(tap, script):
     script(exits={"--properties": 2})
-    assert ids(tap()) == []
+    with pytest.raises(SourceError, match="If the stream is empty, set `allow_empty: true`"):
+        ids(tap())
+    assert ids(tap(), allow_empty=True) == ids(tap(), state={"last": 1}) == []
     script(exits={"--properties": 1})
     with pytest.raises(SourceError, match="failed with exit code 1"):
-        ids(tap())
+        ids(tap(), allow_empty=True)
 
 
 def test_only_the_one_stream_is_selected(bench, tap, script):
@@ -209,7 +211,7 @@ def test_state_is_committed_with_the_rows_and_not_by_a_failed_run(bench, script)
 
     script(SCHEMA, record(id=2))
     bench.run(full=True)
-    assert (handed(), bench.rows(columns="id")) == (None, [(2,)])
+    assert (handed(), bench.rows(columns="id")) == (None, [(1,), (2,)])
 
 
 def test_config_is_a_private_file_and_no_secret_is_shown_or_stored(bench, script):

@@ -53,8 +53,11 @@ class _Sync:
         yield from self._run(source.catalog_flag)
         if not self._was_sent and source.catalog.can_select and source.catalog_flag != _OLD_FLAG:
             yield from self._run_as_older_tap()
-        if not self._was_sent and not request.state:
-            request.warn("The tap sent neither a schema nor a row, so the stream is empty.")
+        if not (self._was_sent or request.state or request.allow_empty):
+            raise SourceError(
+                "The tap sent neither a schema nor a row, so it may have passed over the stream. "
+                "Check its `config` and rights. If the stream is empty, set `allow_empty: true`."
+            )
         if self._state is not None:
             request.state.clear()
             request.state.update(self._state)
