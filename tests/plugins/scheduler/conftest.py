@@ -97,3 +97,22 @@ def shop(bench):
 
     bench.write("t.csv", "id\n1\n2\n")
     return write
+
+
+@pytest.fixture
+def api_shop(bench, shop, server):
+    """Publishes a model whose source is the server, and then has that give these answers."""
+
+    def publish(schedules, *answers):
+        shop(
+            schedules,
+            sources={"api": {"type": "rest", "url": server.url}},
+            pipelines={"T": {"source": "api", "table": "rows"}},
+            alerts={"webhook": f"{server.url}/hook"},
+        )
+        server.on("/rows", [{"id": 1}])
+        bench.run()
+        server.requests.clear()
+        server.on("/rows", *answers)
+
+    return publish

@@ -5,10 +5,7 @@ import os
 import re
 import shlex
 import signal
-import subprocess
 import threading
-import time
-from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
@@ -19,56 +16,11 @@ from starloom_scheduler.agenda import Agenda
 from starloom_scheduler.clock import Clock
 from starloom_scheduler.turn import take_turn
 
-from support.bench import STARLOOM
 from support.http import SILENCE
+from support.scheduling import log, started, until
 
 NIGHTLY = {"nightly": {"cron": "30 2 * * *"}}
 OFTEN = {"often": {"every": "1 second"}}
-
-
-def until(is_so):
-    deadline = time.monotonic() + 60
-    while not is_so():
-        assert time.monotonic() < deadline
-        time.sleep(0.02)
-
-
-@contextmanager
-def started(bench, *arguments):
-    with subprocess.Popen(
-        [STARLOOM, *arguments],
-        cwd=bench.folder,
-        stderr=subprocess.PIPE,
-        text=True,
-        start_new_session=True,
-    ) as process:
-        try:
-            yield process
-        finally:
-            process.terminate()
-
-
-def log(bench):
-    return [(each.trigger, each.status) for each in reversed(bench.project.runs().latest())]
-
-
-@pytest.fixture
-def api_shop(bench, shop, server):
-    """Publishes a model whose source is the server, and then has that give these answers."""
-
-    def publish(schedules, *answers):
-        shop(
-            schedules,
-            sources={"api": {"type": "rest", "url": server.url}},
-            pipelines={"T": {"source": "api", "table": "rows"}},
-            alerts={"webhook": f"{server.url}/hook"},
-        )
-        server.on("/rows", [{"id": 1}])
-        bench.run()
-        server.requests.clear()
-        server.on("/rows", *answers)
-
-    return publish
 
 
 def test_a_schedule_fires_fails_and_mails(bench, shop, mail_server, server):

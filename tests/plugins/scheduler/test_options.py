@@ -19,6 +19,8 @@ SMTP = "smtp:\n    {host: mail.example.com, from: a@example.com, %s}"
         ("every: 15", "cannot be '15'"),
         ("every: 0 minutes", "cannot be '0 minutes'"),
         ("every: 1 month", "cannot be '1 month'"),
+        ("timeout: 0", "`timeout` cannot be '0 seconds'"),
+        ("timeout: never", "`timeout` cannot be 'never'"),
         ("email_on: failures", "Did you mean 'failure'?"),
         ("run: {ful: true}", "Did you mean 'full'?"),
         ("run: {full: true, quick: true}", "either `full` or `quick`"),
@@ -72,6 +74,16 @@ def test_run_takes_either_spelling(bench, shop, run):
         "--param=N=1",
         "--",
     ]
+
+
+@pytest.mark.parametrize(
+    ("timeout", "seconds"),
+    [(None, 21_600), ("2 seconds", 2), ("30m", 1_800), ("2 Hours", 7_200), (90, 90)],
+)
+def test_the_time_limit(bench, shop, timeout, seconds):
+    shop({"nightly": {"cron": "@daily", "timeout": timeout}})
+    (schedule,) = bench.project.about().sections["schedules"].by_name.values()
+    assert schedule.time_limit.total_seconds() == seconds
 
 
 def test_the_editor_s_schema_knows_schedules():

@@ -41,6 +41,7 @@ class Watch:
         """From here on, the run goes to its end."""
         with self._firing:
             self._over.set()
+            self.has_fired = self.has_fired or self._is_asked()  # The last look may be long ago.
         if self.has_fired:
             raise KeyboardInterrupt
 

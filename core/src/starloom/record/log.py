@@ -6,14 +6,15 @@ import json
 import time
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass, field
-from datetime import datetime
+from dataclasses import asdict, dataclass, field, replace
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, Literal
 from urllib.parse import quote
 
-from starloom.errors import EnvironmentFailure, ModelError
+from starloom.errors import EnvironmentFailure, ModelError, Problem
 from starloom.formats import own_folder
+from starloom.plugin.events import Event
 
 Status = Literal["running", "ok", "partial", "failed", "cancelled", "killed"]
 _SECONDS_TO_STOP = 60
@@ -86,6 +87,34 @@ class RunLog:
             time.sleep(0.1)
             record = self.get(record.id)
         return record
+
+    def add_error(self, id_: int, error: Problem) -> RunRecord:
+        """For whoever has ended a run, to say why. Unless it has published, it has then failed."""
+        record, now = self.get(id_), datetime.now(UTC)
+        status: Status = "partial" if record.status in ("ok", "partial") else "failed"
+        errors = [asdict(error), *record.result.get("errors", ())]
+        record = replace(
+            record,
+            status=status,
+            seconds=round((now - record.started).total_seconds(), 3),
+            category=error.category,
+            result=record.result | {"id": id_, "status": status, "errors": errors},
+        )
+        entry = Event("problem", message=error.message, problem=error).to_dict()
+        try:
+            with self.file(id_, "jsonl").open("a", encoding="utf-8") as entries:
+                entries.write(f"\n{json.dumps(entry)}\n")  # A kill may have cut the last line.
+            self.save(record)
+        except OSError as failure:
+            raise EnvironmentFailure(
+                f"Cannot write to {self.folder}: {failure.strerror}."
+            ) from None
+        return record
+
+    def save(self, record: RunRecord) -> None:
+        new = self.file(record.id, "new")
+        new.write_text(json.dumps(asdict(record) | {"started": record.started.isoformat()}))
+        new.replace(self.file(record.id, "json"))
 
     def file(self, id_: int, kind: str) -> Path:
         return self.folder / f"{id_}.{kind}"

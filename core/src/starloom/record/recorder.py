@@ -8,7 +8,7 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import asdict, replace
+from dataclasses import replace
 from datetime import UTC, datetime
 from itertools import count
 from typing import IO, Any
@@ -48,7 +48,7 @@ class Recorder:
                     break
             self._held.enter_context(FileLock(self._log.file(id_, "lock"), thread_local=False))
             self._record = replace(self._record, id=id_)
-            self._save()
+            self._log.save(self._record)
             self.id = id_
             self._prune(known)
 
@@ -83,16 +83,10 @@ class Recorder:
         with suppress(OSError), self._held:
             self._close_entries()
             if self.id is not None:
-                self._save()
+                self._log.save(self._record)
         for kind in ("lock", "cancel") if self.id is not None else ():
             with suppress(OSError):
                 self._log.file(self._record.id, kind).unlink()
-
-    def _save(self) -> None:
-        new = self._log.file(self._record.id, "new")
-        stored = asdict(self._record) | {"started": self._record.started.isoformat()}
-        new.write_text(json.dumps(stored))
-        new.replace(self._log.file(self._record.id, "json"))
 
     def _prune(self, known: list[int]) -> None:
         oldest = time.time() - self._model.settings.run_log.keep_days * 86_400

@@ -60,6 +60,7 @@ def list_(
                     "when": each.when,
                     "next": [time.isoformat() for time in times],
                     "timezone": agenda.about.timezone,
+                    "timeout": each.timeout,
                     "email_on": each.email_on,
                     "published": is_published,
                 }

@@ -12,13 +12,13 @@ _SPELLINGS = {
 _LONGEST = timedelta(days=366)
 
 
-def parse_interval(text: str) -> timedelta:
+def parse_interval(text: str, option: str = "every") -> timedelta:
     match = re.fullmatch(r"(\d{1,8})? *([a-z]+)", text.strip().lower())
     if match and match[2] in _SPELLINGS:
         seconds = int(match[1] or 1) * _SPELLINGS[match[2]]
         if 0 < seconds <= _LONGEST.total_seconds():
             return timedelta(seconds=seconds)
     raise ValueError(
-        f"`every` cannot be '{text}'. Write a whole number of seconds, minutes, hours, days or "
+        f"`{option}` cannot be '{text}'. Write a whole number of seconds, minutes, hours, days or "
         'weeks, up to a year, such as "15 minutes".'
     )

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from datetime import timedelta
 from typing import Any, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
@@ -99,6 +100,9 @@ class Schedule(Options):
     cron: str | None = Field(None, description="Minute, hour, day, month and weekday.")
     every: str | None = Field(None, description="In place of `cron`: such as `15 minutes`.")
     run: Run = Field(default_factory=Run, description="The options of `run`.")
+    timeout: str = Field(
+        "6 hours", description="A run that takes longer is ended: such as `30m`, or `2 hours`."
+    )
     email_on: Literal["failure", "warning", "always", "never"] = Field(
         "failure",
         description="Alert on a `failure`, also on a `warning`, `always` or `never`.",
@@ -116,11 +120,23 @@ class Schedule(Options):
         parse_interval(text)
         return " ".join(text.split())
 
+    @field_validator("timeout")
+    @classmethod
+    def _is_time_limit(cls, text: str) -> str:
+        """A number alone is in seconds, as in every other `timeout`."""
+        text = f"{text} seconds" if text.isdecimal() else " ".join(text.split())
+        parse_interval(text, "timeout")
+        return text
+
     @model_validator(mode="after")
     def _has_one_rule(self) -> Self:
         if (self.cron is None) == (self.every is None):
             raise ValueError("A schedule has either `cron` or `every`.")
         return self
+
+    @property
+    def time_limit(self) -> timedelta:
+        return parse_interval(self.timeout)
 
     @property
     def when(self) -> str:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import Any
 
 from starloom import Problem
@@ -20,6 +20,14 @@ class Outcome:
     id: int | None
     result: dict[str, Any]
     """As `run --json` prints it; empty after a crash."""
+    is_late: bool = False
+    """Whether it met the schedule's time limit."""
+
+    @classmethod
+    def failure(cls, message: str, is_late: bool = False) -> Outcome:
+        """Of a run that is not in the log."""
+        errors = [asdict(Problem("error", "environment", message))]
+        return cls("failed", 1, None, {"status": "failed", "id": None, "errors": errors}, is_late)
 
     @property
     def errors(self) -> list[Problem]:

@@ -3,64 +3,111 @@
 from __future__ import annotations
 
 import json
+import os
 import subprocess
 import sys
+import tempfile
+import time
 from contextlib import suppress
-from dataclasses import asdict
 from typing import Any
 
-from starloom import Problem, RunLog
+from starloom import Problem, StarloomError
 from starloom_scheduler.agenda import Agenda
 from starloom_scheduler.clock import SECONDS_BETWEEN_LOOKS, Clock
+from starloom_scheduler.ending import end
 from starloom_scheduler.outcome import Outcome
 
-_SECONDS_TO_STOP = 60
+_SECONDS_TO_STOP, _SECONDS_TO_STOP_WHEN_LATE = 60, 10
 
 
 def run_in_process(agenda: Agenda, name: str, clock: Clock) -> Outcome:
-    trigger, log = f"schedule {name}", agenda.project.runs()
-    last_before = max(log.ids(), default=0)
-    # With -P, no file in the working folder is taken for a module.
-    command = [sys.executable, "-P", "-m", "starloom", "run", "--published", "--json"]
-    command += [f"--trigger={trigger}", *agenda.model_options]
-    command += agenda.schedules[name].run.arguments
+    run = _Run(agenda, name)
     try:
-        exit_code, printed = _call(command, clock)
+        exit_code, printed = run.call(clock)
     except (OSError, ValueError) as error:
-        problem = Problem("error", "environment", f"Its process cannot be started: {error}.")
-        return Outcome("failed", 1, None, {"status": "failed", "errors": [asdict(problem)]})
-    result = _result_in(printed)
-    id_ = result.get("id") if result else _first_run_of(trigger, log, last_before)
-    if id_ not in log.ids():
-        return Outcome(result.get("status", "killed"), exit_code, None, result)
-    record = log.get(id_)
-    return Outcome(record.status, exit_code, record.id, result or record.result)
+        return Outcome.failure(f"Its process cannot be started: {error}.")
+    return run.outcome(exit_code, _result_in(printed))
 
 
-def _call(command: list[str], clock: Clock) -> tuple[int, str]:
-    # In a session of its own it misses Ctrl-C, and so is asked to stop only once.
-    with subprocess.Popen(
-        command,
-        stdin=subprocess.DEVNULL,
-        stdout=subprocess.PIPE,
-        encoding="utf-8",
-        errors="replace",
-        start_new_session=True,
-    ) as process:
-        printed = None
-        while printed is None and not clock.is_stopped:
-            printed = _printed_within(SECONDS_BETWEEN_LOOKS, process)
-        if printed is None:
-            process.terminate()
-            printed = _printed_within(_SECONDS_TO_STOP, process)
-            process.kill()
-    return process.returncode, printed or ""
+class _Run:
+    def __init__(self, agenda: Agenda, name: str) -> None:
+        self._schedule, self._log = agenda.schedules[name], agenda.project.runs()
+        self._trigger, self._last_before = f"schedule {name}", max(self._log.ids(), default=0)
+        # With -P, no file in the working folder is taken for a module.
+        self._command = [sys.executable, "-P", "-m", "starloom", "run", "--published", "--json"]
+        self._command += [f"--trigger={self._trigger}", *agenda.model_options]
+        self._command += self._schedule.run.arguments
+        self._is_late = False
 
+    def call(self, clock: Clock) -> tuple[int, str]:
+        """A run that is killed cannot remove its temporary files, which may hold credentials."""
+        with (
+            tempfile.TemporaryDirectory(prefix="starloom-", ignore_cleanup_errors=True) as scratch,
+            tempfile.TemporaryFile() as output,
+        ):
+            # In a session of its own it misses Ctrl-C, and so is asked to stop only once.
+            process = subprocess.Popen(
+                self._command,
+                stdin=subprocess.DEVNULL,
+                stdout=output,
+                env=os.environ | {"TMPDIR": scratch},
+                start_new_session=True,
+            )
+            self._watch(process, clock)
+            output.seek(0)
+            exit_code = 1 if process.returncode is None else process.returncode
+            return exit_code, output.read().decode(errors="replace")
 
-def _printed_within(seconds: float, process: subprocess.Popen[str]) -> str | None:
-    with suppress(subprocess.TimeoutExpired):
-        return process.communicate(timeout=seconds)[0]
-    return None
+    def outcome(self, exit_code: int, result: dict[str, Any]) -> Outcome:
+        id_ = result.get("id") if result else self._id()
+        record = self._log.get(id_) if id_ in self._log.ids() else None
+        status = record.status if record else result.get("status", "killed")
+        result = result or (record.result if record else {})
+        if not self._is_late or status == "ok":
+            return Outcome(status, exit_code, record.id if record else None, result)
+        late = f"The run was ended at its time limit of {self._schedule.timeout}."
+        if record is None:
+            return Outcome.failure(late, is_late=True)
+        with suppress(StarloomError):
+            problem = Problem("error", "environment", late + self._where(record.id))
+            record = self._log.add_error(record.id, problem)
+            return Outcome(record.status, 1, record.id, record.result, is_late=True)
+        return Outcome.failure(late, is_late=True)
+
+    def _watch(self, process: subprocess.Popen[bytes], clock: Clock) -> None:
+        deadline = time.monotonic() + self._schedule.time_limit.total_seconds()
+        while not clock.is_stopped and time.monotonic() < deadline:
+            with suppress(subprocess.TimeoutExpired):
+                process.wait(SECONDS_BETWEEN_LOOKS)
+                return
+        if clock.is_stopped:
+            end(process, process.terminate, _SECONDS_TO_STOP)
+        else:
+            self._is_late = True
+            end(process, lambda: self._cancel(process), _SECONDS_TO_STOP_WHEN_LATE)
+
+    def _cancel(self, process: subprocess.Popen[bytes]) -> None:
+        """A signal can be ignored, but a run that is cancelled in its log does not publish."""
+        with suppress(StarloomError, OSError):
+            if id_ := self._id():
+                self._log.cancel(id_, wait=False)
+                return
+        process.kill()
+
+    def _id(self) -> int | None:
+        """Another try of this schedule may have been turned away meanwhile."""
+        newer = (self._log.get(id_) for id_ in self._log.ids() if id_ > self._last_before)
+        own = [each for each in newer if each.trigger == self._trigger]
+        first = min(own, key=lambda each: (each.status == "failed", each.id), default=None)
+        return first.id if first else None
+
+    def _where(self, id_: int) -> str:
+        phases = [
+            each for each in self._log.entries(id_) if each["kind"] in ("started", "finished")
+        ]
+        last = {(each["phase"], each["pipeline"]): each["kind"] for each in phases}
+        left = [f"the {phase} of '{name}'" for (phase, name), k in last.items() if k == "started"]
+        return f" It had not finished {', '.join(left)}." if left else ""
 
 
 def _result_in(printed: str) -> dict[str, Any]:
@@ -69,8 +116,3 @@ def _result_in(printed: str) -> dict[str, Any]:
         result: dict[str, Any] = json.loads("{" + f"\n{printed}".rpartition("\n{")[2])
         return result if "status" in result else {}
     return {}
-
-
-def _first_run_of(trigger: str, log: RunLog, after: int) -> int | None:
-    newer = (id_ for id_ in log.ids() if id_ > after)
-    return min((id_ for id_ in newer if log.get(id_).trigger == trigger), default=None)

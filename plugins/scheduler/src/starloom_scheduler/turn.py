@@ -24,36 +24,56 @@ class Turn(NamedTuple):
 
 def take_turn(agenda: Agenda, name: str, clock: Clock) -> Turn | None:
     """None if the clock is stopped before the run comes to an end of its own."""
-    pause = _FIRST_PAUSE
-    while _wait_for_other_runs(agenda, name, clock):
-        started = clock.now()
-        tell(agenda, clock, f"'{name}' starts.")
-        outcome = run_in_process(agenda, name, clock)
-        if clock.is_stopped and outcome.status in ("cancelled", "killed"):
-            break
-        if not _was_turned_away(agenda, outcome):
-            tell(agenda, clock, f"'{name}' has ended: {outcome.status}.")
-            alert(agenda, name, started, outcome)
-            return Turn(started, outcome)
-        tell(agenda, clock, f"'{name}' met another run, and tries again in {pause.seconds} s.")
-        clock.wait(pause)
-        pause = min(pause * 2, _LONGEST_PAUSE)
-    return None
+    if turn := _run_when_free(agenda, name, clock):
+        how = "at its time limit" if turn.outcome.is_late else turn.outcome.status
+        tell(agenda, clock, f"'{name}' has ended: {how}.")
+        alert(agenda, name, turn.started, turn.outcome)
+    return turn
 
 
 def tell(agenda: Agenda, clock: Clock, message: str) -> None:
     console.say(f"{clock.now().astimezone(agenda.zone):%Y-%m-%d %H:%M:%S} {message}")
 
 
-def _wait_for_other_runs(agenda: Agenda, name: str, clock: Clock) -> bool:
-    while not clock.is_stopped and (other := agenda.run_under_way()):
-        tell(agenda, clock, f"'{name}' waits for run {other}.")
-        while not clock.is_stopped and agenda.project.runs().get(other).status == "running":
-            clock.wait(_BETWEEN_LOOKS)
-    return not clock.is_stopped
+def _run_when_free(agenda: Agenda, name: str, clock: Clock) -> Turn | None:
+    """The wait has the time limit too, as the other run may hang."""
+    schedule, pause = agenda.schedules[name], _FIRST_PAUSE
+    deadline = clock.now() + schedule.time_limit
+    waited = f"It did not start within its time limit of {schedule.timeout}"
+    while True:
+        other = _wait_for_other_runs(agenda, name, clock, deadline)
+        if clock.is_stopped:
+            return None
+        started = clock.now()
+        if other:
+            message = f"{waited}, as run {other} is under way. `starloom runs cancel` stops that."
+            return Turn(started, Outcome.failure(message, is_late=True))
+        tell(agenda, clock, f"'{name}' starts.")
+        outcome = run_in_process(agenda, name, clock)
+        if clock.is_stopped and outcome.status in ("cancelled", "killed"):
+            return None
+        if not _was_turned_away(agenda, outcome):
+            return Turn(started, outcome)
+        if clock.now() >= deadline:
+            message = f"{waited}, as another run is working on the warehouse."
+            return Turn(started, Outcome.failure(message, is_late=True))
+        tell(agenda, clock, f"'{name}' met another run, and tries again in {pause.seconds} s.")
+        clock.wait(pause)
+        pause = min(pause * 2, _LONGEST_PAUSE)
+
+
+def _wait_for_other_runs(agenda: Agenda, name: str, clock: Clock, deadline: datetime) -> int | None:
+    """Returns the run that is still under way when the wait is over."""
+    told = None
+    while (other := agenda.run_under_way()) and not clock.is_stopped and clock.now() < deadline:
+        if other != told:
+            tell(agenda, clock, f"'{name}' waits for run {other}.")
+            told = other
+        clock.wait(_BETWEEN_LOOKS)
+    return other
 
 
 def _was_turned_away(agenda: Agenda, outcome: Outcome) -> bool:
     """While a run works in place, another may not even get to read the published model."""
-    never_began = outcome.status == "failed" and outcome.id is None
+    never_began = outcome.status == "failed" and outcome.id is None and not outcome.is_late
     return outcome.met_another_run or (never_began and bool(agenda.run_under_way()))

@@ -35,7 +35,9 @@ class Message(NamedTuple):
 def message_of(agenda: Agenda, name: str, started: datetime, outcome: Outcome) -> Message:
     about, verb = agenda.about, _VERBS.get(outcome.status, "failed")
     model = f"{about.name} ({about.environment})" if about.environment else about.name
-    if outcome.status == "ok" and outcome.warnings:
+    if outcome.is_late:
+        verb = "timed out"
+    elif outcome.status == "ok" and outcome.warnings:
         verb += f" with {names.counted(len(outcome.warnings), 'warning')}"
     time = f"{started.astimezone(agenda.zone):%Y-%m-%d %H:%M %Z}"
     paragraphs = [
@@ -81,7 +83,9 @@ def _steps(agenda: Agenda, name: str, outcome: Outcome) -> Iterator[str]:
     def command(*words: str) -> str:
         return shlex.join(["starloom", *words, *agenda.model_options])
 
-    if outcome.status == "killed":
+    if outcome.is_late:
+        yield "Find what held it up. If it needs longer, raise the schedule's `timeout`."
+    elif outcome.status == "killed":
         yield "Check that the machine has memory enough, and read the scheduler's output."
     elif outcome.status != "cancelled":
         yield from dict.fromkeys(_ADVICE[each.category] for each in outcome.errors)
