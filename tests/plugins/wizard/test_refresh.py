@@ -147,7 +147,9 @@ def test_the_users_choices_are_no_drift(wizard):
     wizard.files(sales="id,code,zip,salary\n1,0041,9010,5\n")
     wizard.model("""
         sources: {files: {type: csv, path: ../none}}
-        environments: {test: {sources: {files: {path: ../data}}}}
+        schedules: {nightly: {every: 1 day}}
+        environments:
+          test: {sources: {files: {path: ../data}}, schedules: {nightly: {timeout: 1h}}}
         pipelines:
           # Left out: [Sale.sal*]
           Sale: {source: files, table: sales.csv, columns: [id, code, zip],

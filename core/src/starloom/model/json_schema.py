@@ -8,7 +8,7 @@ from pydantic import BaseModel
 from pydantic.json_schema import models_json_schema
 
 from starloom.model.checks import Check
-from starloom.model.model import Settings
+from starloom.model.model import Environment, Settings
 from starloom.model.pipeline import Pipeline
 from starloom.model.read import DEFAULT_WAREHOUSE
 from starloom.plugin.conditions import Comparison, Group
@@ -23,7 +23,7 @@ _VARIABLE = {"type": "string", "pattern": r"\$\{"}
 
 def json_schema(registry: Registry) -> dict[str, Any]:
     offers = {kind: registry.offers(kind) for kind in (*_TYPED_KINDS, "section")}
-    forms: list[type[BaseModel]] = [Settings, Pipeline, Comparison, Group, Check]
+    forms: list[type[BaseModel]] = [Settings, Environment, Pipeline, Comparison, Group, Check]
     forms += [offer.offered for offered in offers.values() for offer in offered]
     references, whole = models_json_schema([(form, "validation") for form in forms])
     definitions = whole["$defs"]
@@ -57,6 +57,7 @@ def json_schema(registry: Registry) -> dict[str, Any]:
     for offer in offers["section"]:
         whole_field = definition(offer.offered).get("properties", {}).get(offer.offered.whole)
         root["properties"][offer.name] = whole_field or reference(offer.offered)
+        definition(Environment)["properties"][offer.name] = {"type": ["object", "array", "null"]}
     schema = {"$schema": "https://json-schema.org/draft/2020-12/schema"} | root
     schema |= {"title": "Starloom model", "$defs": definitions}
     finished: dict[str, Any] = _finished(schema, choices)

@@ -40,11 +40,17 @@ def _version(given: Any) -> Any:
 
 
 class Environment(Options):
-    """What differs in one environment."""
+    """What differs in one environment. It may also override the sections that plugins add."""
 
     warehouse: dict[str, Any] = Field({}, description="Overrides of `warehouse`.")
     sources: ByName[dict[str, Any]] = Field({}, description="Source → overrides.")
     parameters: ByName[Any] = Field({}, description="Parameter → value.")
+    semantic: ListOf[Annotated[Any, _read_later(plugged("semantic target"))]] = Field(
+        [], description="Its targets, in place of all those of `semantic`."
+    )
+    scripts: ByName[dict[str, Any] | None] = Field({}, description="Script → overrides.")
+    owners: ListOf[str] = Field([], description="In place of `owners`.")
+    run_log: dict[str, Any] = Field({}, description="Overrides of `run_log`.")
 
 
 class Settings(Options):

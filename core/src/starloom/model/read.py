@@ -15,9 +15,10 @@ from starloom.errors import KeyPath, ModelError
 from starloom.model import stored
 from starloom.model.check import check
 from starloom.model.document import place_in, read_document
+from starloom.model.environments import note_secrets_of_sections, placed_target
 from starloom.model.files import MODEL_FILE, Files
 from starloom.model.findings import Findings, InvalidModel
-from starloom.model.model import Model, Settings
+from starloom.model.model import Environment, Model, Settings
 from starloom.model.pipeline import Pipeline
 from starloom.model.secrets import Secrets
 from starloom.model.validation import validated
@@ -32,7 +33,6 @@ from starloom.plugin.target import SemanticTarget
 # The model format fixes this default; the core asks nothing else of that plugin.
 DEFAULT_WAREHOUSE = "duckdb"
 _FOR_THE_WAREHOUSE = ("warehouse", "timezone")
-_OVERRIDABLE = ("warehouse", "sources", "parameters")
 
 
 def read_model(
@@ -60,10 +60,8 @@ def read_target(model: Model, type_: str, options: Mapping[str, object]) -> Sema
     """With `options` over those of the model's own entry of this type."""
     name = model.registry.get("semantic target", type_).type
     own = (model.settings.semantic[n] for n, each in model.targets.items() if each.type == name)
-    given, reading = (
-        next(own, {"type": name}) | dict(options),
-        Reading(model.registry, model.folder),
-    )
+    given = placed_target(model, next(own, {"type": name})) | dict(options)
+    reading = Reading(model.registry, model.folder)
     target: SemanticTarget | None = validated(
         partial(build, "semantic target", given, reading), (), reading, model.findings
     )
@@ -104,9 +102,11 @@ class _Reader:
             return model
         model.written, variables = self.document, read_variables(self.files, self.findings)
         model.environment = environment or variables.get("STARLOOM_ENV") or None
-        self._choose_environment(model.environment)
+        self._choose_environment(model.environment, warehouse_only)
         if warehouse_only:
             self.document = {k: v for k, v in self.document.items() if k in _FOR_THE_WAREHOUSE}
+        else:
+            note_secrets_of_sections(model)
         self.document = {
             key: value
             if key == "environments"
@@ -124,7 +124,8 @@ class _Reader:
         for name, given in model.settings.pipelines.items():
             self.read_pipeline(name, given)
         for position, given in enumerate(model.settings.semantic):
-            if target := self._plugin("semantic target", given, ("semantic", position)):
+            placed = placed_target(model, given)
+            if target := self._plugin("semantic target", placed, ("semantic", position)):
                 model.targets[position] = target
         return model
 
@@ -145,7 +146,7 @@ class _Reader:
             reader._read_files()
         return reader.document
 
-    def _choose_environment(self, name: str | None) -> None:
+    def _choose_environment(self, name: str | None, warehouse_only: bool) -> None:
         if not name:
             return
         environments = self.document.get("environments")
@@ -153,12 +154,25 @@ class _Reader:
         with self.findings.catching("environments"):
             name = names.resolve(name, environments, "environment")
             chosen = environments[name] if isinstance(environments[name], dict) else {}
+            if warehouse_only:
+                chosen = {k: v for k, v in chosen.items() if k == "warehouse"}
             for source in chosen.get("sources") or {}:
                 with self.findings.catching("environments", name, "sources", source):
                     names.resolve(source, self.document.get("sources") or {}, "source")
-            self.document = _merged(
-                self.document, {k: v for k, v in chosen.items() if k in _OVERRIDABLE}
-            )
+            sections = [] if warehouse_only else self._sections()
+            overrides = {
+                k: v for k, v in chosen.items() if k in (*Environment.model_fields, *sections)
+            }
+            self.document = _merged(self.document, overrides)
+            for key in overrides.keys() & {"scripts", *sections}:  # Here, null takes away.
+                if (value := self.document[key]) is None:
+                    del self.document[key]
+                elif isinstance(value, dict):
+                    self.document[key] = {k: v for k, v in value.items() if v is not None}
+
+    def _sections(self) -> list[str]:
+        offered = (offer.name for offer in self.model.registry.offers("section"))
+        return [name for name in offered if name not in Settings.model_fields]
 
     def _add_pipeline_files(self) -> None:
         pipelines = self.document.get("pipelines") or {}
@@ -210,14 +224,16 @@ class _Reader:
 
     def _read_settings(self) -> None:
         model, given = self.model, dict(self.document)
-        for offer in model.registry.offers("section"):
-            if offer.name in given and offer.name not in Settings.model_fields:
-                options = given.pop(offer.name)
-                with self.findings.catching(offer.name):
-                    section = model.registry.get("section", offer.name)
-                    options = {section.whole: options} if section.whole else options
-                    if read := self._options(section, options, (offer.name,)):
-                        model.sections[offer.name] = read
+        sections = self._sections()
+        for name in [name for name in sections if name in given]:
+            options = given.pop(name)
+            with self.findings.catching(name):
+                section = model.registry.get("section", name)
+                options = {section.whole: options} if section.whole else options
+                if read := self._options(section, options, (name,)):
+                    model.sections[name] = read
+        if isinstance(environments := given.get("environments"), dict):
+            given["environments"] = {n: _without(e, sections) for n, e in environments.items()}
         settings = self._options(Settings, given, ())
         if settings is None:
             sound = {
@@ -291,6 +307,10 @@ def _merged(base: Any, overrides: Any) -> Any:
             merged.pop(same, None)
             merged[key] = value
     return merged
+
+
+def _without(given: Any, keys: list[str]) -> Any:
+    return {k: v for k, v in given.items() if k not in keys} if isinstance(given, dict) else given
 
 
 def _override_parameters(model: Model, given: Mapping[str, object]) -> None:

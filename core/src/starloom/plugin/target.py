@@ -32,6 +32,8 @@ class SemanticTarget(PluginType):
 
     enforces_roles: ClassVar[bool] = False
     """If so, `export` raises ModelError for a role that it cannot enforce."""
+    location_options: ClassVar[tuple[str, ...]] = ()
+    """Options that say where the data is. An environment does not inherit them."""
 
     path: str | None = Field(None, description="The folder to write to; by default `out/TYPE`.")
     backup: bool = Field(False, description="Keep the previous files, in `PATH.backup`.")

@@ -164,6 +164,8 @@ class Warehouse(PluginType):
     capabilities: ClassVar[Capabilities] = Capabilities()
     script_dialect: ClassVar[str | None] = None
     """SQLGlot's name for its SQL, if a script can be part of a run and be undone with it."""
+    location_options: ClassVar[tuple[str, ...]] = ()
+    """The options by which an environment names a warehouse of its own; by default, any."""
 
     @property
     @abstractmethod

@@ -10,10 +10,10 @@ from dataclasses import asdict, dataclass, field, replace
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, Literal
-from urllib.parse import quote
 
 from starloom.errors import EnvironmentFailure, ModelError, Problem
 from starloom.formats import own_folder
+from starloom.model.environments import subfolder
 from starloom.plugin.events import Event
 
 Status = Literal["running", "ok", "partial", "failed", "cancelled", "killed"]
@@ -41,8 +41,7 @@ class RunRecord:
 
 
 def folder_for(model_folder: Path, environment: str | None, create: bool = False) -> Path:
-    folder = own_folder(model_folder, create)
-    return folder / "environments" / quote(environment.lower(), safe=" ") if environment else folder
+    return own_folder(model_folder, create) / subfolder(environment)
 
 
 class RunLog:

@@ -25,6 +25,11 @@ class DurableTables:
         self._connection = connection
         self._state = State.read(connection)
 
+    @property
+    def environment(self) -> str | None:
+        """The one whose warehouse they are in."""
+        return self._state.environment
+
     def all(self) -> list[StoredTable]:
         return list(self._state.stored_tables().values())
 

@@ -2,15 +2,20 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
 from sqlglot import exp
 
 from starloom import names
-from starloom.errors import ModelError
+from starloom.errors import EnvironmentFailure, ModelError
+from starloom.formats import OWN_FOLDER, own_folder
+from starloom.model.environments import described, is_same
+from starloom.model.model import Model
 from starloom.plugin.target import SemanticTarget
 from starloom.plugin.warehouse import Connection
+from starloom.record.log import RunLog
 from starloom.run.failures import categorised
 from starloom.run.folder import Content, Folder
 from starloom.run.report import ExportResult
@@ -26,8 +31,8 @@ class Exporter:
 
     def __init__(self, layer: Layer, target: SemanticTarget, folder: Path | None = None) -> None:
         self._layer, self._target, model = layer, target, layer.semantic_model
-        given = Path(target.path or f"out/{target.type}").expanduser()
-        self.folder = (folder or target.folder / given).resolve()
+        self._model = layer.drafts.model
+        self.folder = folder.resolve() if folder else _folder_of(target, target.path)
         if target.without_roles:
             model = replace(model, roles={})
         if model.roles and not target.enforces_roles:
@@ -46,9 +51,24 @@ class Exporter:
             else self._rows(each, connection, state)
             for name, each in self._export.files.items()
         }
-        folder = Folder(self.folder, self._target.type)
+        folder = Folder(self.folder, self._target.type, self._model.environment)
+        self._refuse_anothers(folder)
+        if self.folder.is_relative_to((self._model.folder / OWN_FOLDER).resolve()):
+            with suppress(OSError):  # Writing the files reports it.
+                own_folder(self._model.folder, create=True)
         written, removed = folder.update(files, self._export.starters, self._target.backup)
         return ExportResult(self._target.type, str(self.folder), written, removed, self.warnings)
+
+    def _refuse_anothers(self, folder: Folder) -> None:
+        own, owner = self._model.environment, folder.last_environment
+        named = [_folder_of(each, each.path) for each in self._model.targets.values() if each.path]
+        if folder.has_export and not is_same(own, owner) and self.folder not in named:
+            where = f"`environments.{own}.semantic`" if own else "`semantic`"
+            whose = "an unknown environment" if owner is None else described(owner)
+            raise ModelError(
+                f"{self.folder} holds the export of {whose}. Export elsewhere or, to replace it, "
+                f"give this folder as a `path` in {where}."
+            )
 
     def _rows(self, table: Table, connection: Connection, state: State) -> Content:
         drafts = self._layer.drafts
@@ -83,4 +103,27 @@ def exporters(layer: Layer) -> dict[int, Exporter]:
             if any(each.folder == new.folder for each in found.values()):
                 raise ModelError("Another target has the same `path`. Give each its own.")
             found[position] = new
+            _warn_of_a_folder_left_behind(model, position, new.folder)
     return found
+
+
+def _warn_of_a_folder_left_behind(model: Model, position: int, folder: Path) -> None:
+    """Where production is itself an environment, its reports would go stale unnoticed."""
+    target, own = model.targets[position], model.environment
+    usual = _folder_of(target, model.settings.semantic[position].get("path"))
+    if usual == folder or RunLog(model.folder, None).ids():
+        return
+    with suppress(EnvironmentFailure):
+        left = Folder(usual, target.type, own)
+        if left.has_export and (
+            left.last_environment is None or is_same(own, left.last_environment)
+        ):
+            model.findings.warn(
+                f"The export in {usual} is not kept up to date: '{own}' exports to {folder}. If it "
+                f"is to write there, give that `path` in `environments.{own}.semantic`.",
+                ("semantic", position),
+            )
+
+
+def _folder_of(target: SemanticTarget, path: str | None) -> Path:
+    return (target.folder / Path(path or f"out/{target.type}").expanduser()).resolve()

@@ -9,6 +9,7 @@ import tempfile
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
+from typing import Any
 
 from starloom.errors import EnvironmentFailure
 
@@ -27,8 +28,18 @@ class Content:
 
 
 class Folder:
-    def __init__(self, path: Path, owner: str) -> None:
+    def __init__(self, path: Path, owner: str, environment: str | None) -> None:
         self._path, self._list = path, path / _NOTES / f"{owner}.json"
+        self._environment = environment or ""
+
+    @property
+    def has_export(self) -> bool:
+        return bool(self._notes())
+
+    @property
+    def last_environment(self) -> str | None:
+        """Of the export that is there: empty for no environment, and None if it is not known."""
+        return self._notes().get("environment")
 
     def update(
         self, files: Mapping[str, Content], starters: Mapping[str, str], backup: bool
@@ -70,7 +81,7 @@ class Folder:
         for name in gone:
             self._at(name).unlink()
         versions = {name: content.version for name, content in files.items()}
-        if new or versions != ours:
+        if new or versions != ours or self.last_environment != self._environment:
             self._note(versions, work)
         return list(new), gone
 
@@ -81,17 +92,24 @@ class Folder:
         return self._path / relative
 
     def _ours(self) -> dict[str, str | None]:
-        if not self._list.exists():
-            return {}
+        return dict(self._notes().get("files", {}))
+
+    def _notes(self) -> dict[str, Any]:
         try:
-            return dict(json.loads(self._list.read_bytes())["files"])
+            notes: dict[str, Any] = json.loads(self._list.read_bytes())
+            return notes | {"files": dict(notes["files"])}
+        except (FileNotFoundError, NotADirectoryError):
+            return {}
+        except OSError as error:
+            raise EnvironmentFailure(f"Cannot read {self._list}: {error.strerror}.") from None
         except (ValueError, KeyError, TypeError):
             raise EnvironmentFailure(
                 f"{self._list} is damaged. Export to an empty folder."
             ) from None
 
     def _note(self, files: Mapping[str, str | None], work: Path) -> None:
-        (made := work / "list").write_text(json.dumps({"format": 1, "files": files}, indent=1))
+        notes = {"format": 1, "environment": self._environment, "files": files}
+        (made := work / "list").write_text(json.dumps(notes, indent=1))
         made.replace(self._list)
 
     def _back_up(self, files: list[str], work: Path) -> None:

@@ -17,6 +17,7 @@ class DuckDBWarehouse(Warehouse):
     type = "duckdb"
     capabilities = Capabilities(is_shared=False, asof_joins=True)
     script_dialect = "duckdb"
+    location_options = ("path",)
 
     path: str = Field("starloom.duckdb", description="The file.")
     memory_limit: str | None = Field(

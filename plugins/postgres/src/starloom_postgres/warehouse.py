@@ -25,6 +25,7 @@ class PostgresWarehouse(Warehouse):
     type = "postgres"
     capabilities = Capabilities(enforces_roles=True)
     script_dialect = "postgres"
+    location_options = ("url", "schema_prefix")
 
     url: str = Field(description="`postgresql://USER:PASSWORD@HOST/DATABASE`, as libpq takes it.")
     password: SecretStr | None = Field(None, description="In place of one in the URL.")

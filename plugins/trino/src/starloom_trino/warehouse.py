@@ -27,6 +27,7 @@ class TrinoWarehouse(Warehouse):
 
     type = "trino"
     capabilities = Capabilities(keeps_letter_case=False, atomic_structure=False)
+    location_options = ("url", "schema_prefix")
 
     url: str = Field(description="`trino://USER@HOST:PORT/CATALOG`, with an Iceberg catalog.")
     password: SecretStr | None = Field(None, description="It is sent only over HTTPS.")

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import quote
@@ -13,7 +13,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from pydantic import BaseModel
 
-from starloom import Column, DataError, EnvironmentFailure, ModelError, StoredTable
+from starloom import Column, DataError, EnvironmentFailure, ModelError, StoredTable, names
 from starloom_history.notes import Notes
 
 _LABEL = b"starloom.history"
@@ -24,6 +24,8 @@ class _Label(BaseModel):
     name: str
     columns: list[Column]
     notes: Notes
+    environment: str | None = None
+    """Empty for no environment, and None if it is not known."""
 
 
 @dataclass(frozen=True)
@@ -31,6 +33,7 @@ class Backup:
     path: Path
     table: StoredTable
     rows: int
+    environment: str | None
 
     @classmethod
     def open(cls, path: Path) -> Backup | None:
@@ -44,7 +47,7 @@ class Backup:
                 raise ValueError("its columns have been changed")
             notes = label.notes.model_dump(mode="json")
             table = StoredTable(label.name, tuple(label.columns), notes)
-            return cls(path, table, file.metadata.num_rows)
+            return cls(path, table, file.metadata.num_rows, label.environment)
 
     def batches(self) -> Iterator[pa.RecordBatch]:
         with _reading(self.path), pq.ParquetFile(self.path, page_checksum_verification=True) as f:
@@ -57,10 +60,22 @@ def path_of(table: StoredTable, folder: Path) -> Path:
     return folder / f"{name}.parquet"
 
 
-def write(table: StoredTable, batches: pa.RecordBatchReader, path: Path) -> int:
+def refuse_anothers(folder: Path, environment: str) -> None:
+    """A restore takes all that is in a folder, and would mix the two."""
+    for path in folder.glob("*.parquet"):
+        with suppress(DataError):
+            other = backup.environment if (backup := Backup.open(path)) else None
+            if other is not None and names.fold(other) != names.fold(environment):
+                whose = f"the environment '{other}'" if other else "runs without --env"
+                raise ModelError(f"{folder} holds a backup of {whose}. Choose another folder.")
+
+
+def write(table: StoredTable, batches: pa.RecordBatchReader, path: Path, environment: str) -> int:
     """The file appears whole, or not at all. Returns its number of rows."""
     notes = Notes.model_validate(table.notes)
-    label = _Label(name=table.name, columns=list(table.columns), notes=notes)
+    label = _Label(
+        name=table.name, columns=list(table.columns), notes=notes, environment=environment
+    )
     schema = _schema(table).with_metadata({_LABEL: label.model_dump_json()})
     partial, rows = path.with_suffix(".partial"), 0
     try:

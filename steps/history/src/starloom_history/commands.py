@@ -81,8 +81,9 @@ def backup(
                 f"{taken[0]} exists, and may hold history that the warehouse no longer has. "
                 "Choose another folder."
             )
+        backups.refuse_anothers(to, owner := tables.environment or "")
         done = [
-            (name, backups.write(stored[name], tables.read(stored[name]), path), path)
+            (name, backups.write(stored[name], tables.read(stored[name]), path, owner), path)
             for name, path in paths.items()
         ]
     _report(done, "Wrote {revisions} of '{name}' to {path}.", json)

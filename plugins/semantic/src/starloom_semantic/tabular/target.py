@@ -20,6 +20,7 @@ class TabularTarget(SemanticTarget):
 
     type = "tabular"
     enforces_roles: ClassVar[bool] = True
+    location_options = ("server", "database", "data_folder")
 
     server: str | None = Field(
         None, description="On PostgreSQL: `HOST:PORT` as Power BI reaches it, if not as in `url`."

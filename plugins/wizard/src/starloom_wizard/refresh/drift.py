@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from typing import Any
 
 import starloom
 from starloom import (
@@ -51,9 +52,9 @@ class Inspection:
         globs: list[str],
         rows: int | None,
     ) -> None:
-        settings = {
-            key: outline.settings[key] for key in _NEEDED_TO_READ if key in outline.settings
-        }
+        settings = _needed_to_read(outline.settings)
+        if environments := settings.get("environments"):
+            settings["environments"] = {n: _needed_to_read(e) for n, e in environments.items()}
         self._project = project
         self._probe = Probe(project.folder, with_texts(settings, Verbatim), env=env)
         self._outline, self._globs, self._rows = outline, globs, rows
@@ -175,3 +176,7 @@ def _limits(info: PipelineInfo, table: Table, comparison: Comparison) -> Iterato
         yield f"'{info.name}' has not run and lists no `columns`, so new ones cannot be told."
     if table.is_sample:
         yield f"The types and the key of '{info.name}' were checked on {table.sample}."
+
+
+def _needed_to_read(settings: dict[str, Any]) -> dict[str, Any]:
+    return {key: settings[key] for key in _NEEDED_TO_READ if key in settings}
