@@ -361,8 +361,9 @@ class Project:
     @contextmanager
     def editing_durable_tables(self) -> Iterator[DurableTablesEditor]:
         """What the block changes is published at its end, all or nothing."""
-        with self._warehouse() as (warehouse, zone), warehouse.begin(zone) as session:
-            editor = DurableTablesEditor(session)
+        model = self._read_warehouse()
+        with self._warehouse(model) as (warehouse, zone), warehouse.begin(zone) as session:
+            editor = DurableTablesEditor(session, model)
             yield editor
             editor.publish()
 
@@ -381,14 +382,16 @@ class Project:
     @contextmanager
     def _warehouse(self, model: Model | None = None) -> Iterator[tuple[Warehouse, str]]:
         """The warehouse and the model's time zone; by default, whatever errors the rest has."""
-        if model is None:
-            files, env = self._files, environment_of(self._files, self._env)
-            files = where_published(files, env) if self._is_published else files
-            model = read_model(files, self._registry, environment=env, warehouse_only=True)
+        model = model or self._read_warehouse()
         if model.warehouse is None or model.findings.errors:
             raise InvalidModel(model.findings.problems)
         with model.secrets.hidden():
             yield model.warehouse, model.settings.timezone
+
+    def _read_warehouse(self) -> Model:
+        files, env = self._files, environment_of(self._files, self._env)
+        files = where_published(files, env) if self._is_published else files
+        return read_model(files, self._registry, environment=env, warehouse_only=True)
 
     def _read(self, params: Mapping[str, object] | None, published: bool = False) -> Model:
         files = self._files

@@ -220,15 +220,13 @@ def test_the_published_model_holds_no_secret(bench):
 
 @pytest.mark.duckdb
 def test_each_environment_has_its_own_state_and_run_log(bench):
-    environments = {"test": {"warehouse": {"path": "test.duckdb"}}, "lazy": {}}
+    environments = {"test": {"warehouse": {"path": "test.duckdb"}}}
     shop(bench, {"environments": environments}).run()
     test = starloom.load(bench.folder, env="test")
     shop(bench, {"environments": environments}, Total=None)
     assert [test.run().id, test.run().id, bench.project.runs().ids()] == [1, 2, [1]]
     assert (bool(test.diff()), bool(bench.project.diff())) == (False, True)
     assert len(json.loads(bench.cli("runs", "--json", STARLOOM_ENV="TEST").stdout)) == 2
-    (warning,) = starloom.load(bench.folder, env="lazy").run().warnings
-    assert "Give each environment its own" in warning.message
 
 
 def test_a_run_does_all_that_publish_left_undone(bench):

@@ -20,6 +20,7 @@ from starloom.run.load.loading import load_all
 from starloom.run.load.removal import refuse_to_drop_removed
 from starloom.run.load.stored import hidden_table
 from starloom.run.orphans import warn_of_orphans
+from starloom.run.ownership import claim_warehouse
 from starloom.run.renames import follow_renames
 from starloom.run.scripts import run_scripts
 from starloom.run.semantic import check_data, publish_layer
@@ -50,6 +51,7 @@ class Course:
         bench, options, state = self._bench, self._bench.options, self._bench.state
         before = state.dump()
         self._refuse_another_model()
+        claim_warehouse(self._model, state)
         self._forget_what_is_gone()
         self._follow_renames()
         if options.load:
@@ -101,13 +103,7 @@ class Course:
 
     def _note_the_model(self) -> None:
         model, state = self._model, self._bench.state
-        if state.runs and (state.environment or "").lower() != (model.environment or "").lower():
-            was = (
-                f"the environment '{state.environment}'" if state.environment else "no environment"
-            )
-            message = f"The warehouse was last run with {was}. Give each environment its own."
-            model.findings.warn(message, ("environments",))
-        state.model, state.environment = model.secrets.hide(model.name), model.environment
+        state.model = model.secrets.hide(model.name)
         if not model.files.stored:
             state.published = edition_of(model, state, self._covered)
 

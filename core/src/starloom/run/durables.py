@@ -8,8 +8,10 @@ from typing import TYPE_CHECKING
 from starloom import names
 from starloom.compile.plan import HISTORY
 from starloom.errors import EnvironmentFailure
+from starloom.model.model import Model
 from starloom.plugin.durable import StoredTable
 from starloom.plugin.warehouse import Connection, Session
+from starloom.run.ownership import claim_warehouse
 from starloom.run.state import Kept, State, StoredColumn
 from starloom.run.store import Store
 from starloom.sql import trees
@@ -56,8 +58,9 @@ class DurableTables:
 class DurableTablesEditor(DurableTables):
     """Changes them. The results that are made from them follow at the next run."""
 
-    def __init__(self, session: Session) -> None:
+    def __init__(self, session: Session, model: Model) -> None:
         super().__init__(session)
+        claim_warehouse(model, self._state)
         self._store = Store(session, self._state.objects)
 
     def put(self, table: StoredTable, batches: Iterator[pa.RecordBatch]) -> None:
