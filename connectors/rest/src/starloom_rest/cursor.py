@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from typing import Annotated
 from zoneinfo import ZoneInfo
@@ -16,8 +15,6 @@ _UNITS = {"unix": timedelta(seconds=1), "unix_ms": timedelta(milliseconds=1)}
 _CODES = "YymdbBHMSfzFT%"
 _NUMBER = re.compile(r"-?\d+(\.\d+)?")
 _MOMENT = re.compile(r"\d{4}-\d\d-\d\d([ T]\d\d:\d\d.*)?")
-_FINE_PART = re.compile(r"(?<=:\d\d)[.Z+-].*")
-_STEPS = [timedelta(seconds=n) for n in (1, 60, 3600)] + [timedelta(n) for n in (1, 31, 366)]
 
 
 def _cursor_format(form: str) -> str:
@@ -32,22 +29,6 @@ def _cursor_format(form: str) -> str:
 
 
 CursorFormat = Annotated[str, AfterValidator(_cursor_format)]
-
-
-def spelt_before(value: str, form: str | None, timezone: str | None) -> str:
-    """A little earlier than `spelt`, since many APIs return only what is after the value."""
-    exact, moment = spelt(value, form, timezone), _moment(value)
-    if moment is None:
-        is_count = _NUMBER.fullmatch(value) and value[0] not in "-0"
-        whole, point, fraction = value.partition(".")
-        return f"{int(whole) - 1}{point}{fraction}" if is_count else exact
-    for step in _STEPS:
-        with suppress(OverflowError):
-            # What follows the seconds is kept as it was written: a datetime would cut digits.
-            earlier = (moment - step).isoformat(" ")[: len(_FINE_PART.sub("", value))]
-            if (text := spelt(earlier + value[len(earlier) :], form, timezone)) != exact:
-                return text
-    return exact
 
 
 def spelt(value: str, form: str | None, timezone: str | None) -> str:

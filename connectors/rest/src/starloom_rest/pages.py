@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 from starloom import ReadRequest, SourceError
 from starloom_rest import addresses, paths
 from starloom_rest.client import Call, Client
-from starloom_rest.cursor import spelt, spelt_before
+from starloom_rest.cursor import spelt
 from starloom_rest.loops import LoopWatch
 from starloom_rest.paging import Paging
 from starloom_rest.paths import MISSING
@@ -52,8 +52,7 @@ class Pages:
         source, cursor = self._source, self._request.cursor
         call = Call(self._client.address(self._request.table or ""), source.verb, source.body)
         if cursor and source.cursor_param and cursor.operator in (">", ">="):
-            spell = spelt_before if cursor.operator == ">=" or source.cursor_format else spelt
-            value = spell(cursor.values[0], source.cursor_format, source.timezone)
+            value = spelt(cursor.values[0], source.cursor_format, source.timezone)
             call = _setting(call, source.cursor_param, value)
         if paging := source.paging:
             call = _setting(call, paging.size_param, paging.size)

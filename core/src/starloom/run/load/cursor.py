@@ -20,6 +20,7 @@ from starloom.sql.trees import Node, template
 
 _FINER_DIGITS = re.compile(r"(?<=:\d\d\.\d{6})\d+")
 _DAY = "^[0-9]{4}-[0-9]{2}-[0-9]{2}"
+_LATE_COMMITS = timedelta(minutes=15)
 _COLUMN = re.compile("@column", re.IGNORECASE)
 
 
@@ -58,6 +59,23 @@ def is_ahead(value: str, clock: datetime) -> bool:
     except ValueError:
         return value[:10] > clock.date().isoformat()
     return moment > (clock if moment.tzinfo else clock.replace(tzinfo=None))
+
+
+def held_back(value: str, cursor: Cursor, now: datetime) -> str:
+    """The value to save. Rows may still come for a time that has only just passed."""
+    is_day = len(value) == len("2025-01-31")
+    settled = now - _LATE_COMMITS - timedelta(days=is_day)
+    if cursor.lookback is not None or not is_ahead(value, settled):
+        return value
+    if is_day:
+        return settled.date().isoformat()
+    try:
+        zone = datetime.fromisoformat(_FINER_DIGITS.sub("", value)).tzinfo
+    except ValueError:
+        return value
+    settled = settled.astimezone(zone) if zone else settled.replace(tzinfo=None)
+    text = settled.isoformat(value[10], "seconds")
+    return text.replace("+00:00", "Z") if value.endswith("Z") else text
 
 
 def has_come(column: Column, clock: datetime) -> Node | None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from datetime import datetime
 
 from sqlglot import exp
 
@@ -144,13 +145,16 @@ class Incoming:
             [*groups, cursor.last_value(job.cursor, self.rows, self._scope)],
             cursor.has_come(self.rows.column(job.cursor.column), job.now),
         )
+        now = datetime.now(job.clock.tzinfo)
         for *group, value in self._bench.store.session.rows(
             query.group_by(*map(trees.column, groups))
         ):
             code, table = group if len(group) == 2 else ("", *group)
             text = cursor.as_text(value, reading.extraction.finest.get((code, table)))
             if value is not None and not cursor.is_ahead(text, job.now):
-                self._loaded.cursors.setdefault(code, {})[table] = text
+                self._loaded.cursors.setdefault(code, {})[table] = cursor.held_back(
+                    text, job.cursor, now
+                )
 
     def _drop_rows_before_cursor(self) -> None:
         """Before the saved value, only those go that are stored already."""
