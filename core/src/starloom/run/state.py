@@ -102,8 +102,8 @@ class LoadSettings:
     aliases: dict[str, list[str]] = field(default_factory=dict)
     options: str = ""
     """Fingerprint of the options that say how the source is read, and not where it is."""
-    source: str = ""
-    """Fingerprint of all the source's options, and of the tables or the query."""
+    place: str = ""
+    """Fingerprint of the other options, and of the tables or the query."""
     filter: str = ""
     """Fingerprint of `where` and the like."""
     selection: str = ""

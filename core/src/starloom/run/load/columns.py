@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Iterable, Mapping
 from functools import cached_property
+from itertools import combinations
 
 from starloom import names
 from starloom.compile.inputs import BOOKKEEPING
@@ -76,7 +77,7 @@ class Columns:
             return
         self.new_names = new_names(self._job, stored, self.seen, rows)
         kept = [name for piece in plan.kept_pieces for name in piece.columns]
-        if plan.looks_for_missing and not self._offered:
+        if not self._offered:
             kept += [column.name for column in self._known]
         lost = {
             name
@@ -97,13 +98,7 @@ class Columns:
         pipeline = self._pipeline
         if self._offered and not self._job.source.sparse:
             return
-        job = self._job
-        named = [
-            *(job.wanted or []),
-            *job.key,
-            *job.filter_columns,
-            *([job.cursor.column] if job.cursor else []),
-        ]
+        named = self._job.named_columns
         for name in [*([] if has_rows else named), *pipeline.types]:
             if names.fold(name) not in (*self._readers, *BOOKKEEPING) and self.is_wanted(name):
                 self._add(name)
@@ -146,7 +141,7 @@ class Columns:
             reader.check_settled(commas)
 
     def check_drift(self, rows: dict[Slice, int]) -> None:
-        self._warn_of_gaps(rows)
+        self._check_gaps(rows)
         before = {column.name: column.column().type for column in self._known}
         added = [reader.name for reader in self.readers if reader.name not in before]
         if added and self._stored and self._job.wanted is None:
@@ -286,18 +281,30 @@ class Columns:
         order = self._job.order_of([*self._earlier.pieces, *self._plan.slices])
         return {name: rank for rank, name in enumerate(order.names, 1)}
 
-    def _warn_of_gaps(self, rows: dict[Slice, int]) -> None:
+    def _check_gaps(self, rows: dict[Slice, int]) -> None:
         """Files of one glob usually have the same columns, so a difference may be a renamed one."""
         if self._stored or self._job.source.sparse:
             return
         for table in self._job.tables:
             pieces = [piece for piece in self.seen if piece.table == table and rows.get(piece)]
+            if self._job.wanted is None and not self._job.limit:
+                self._refuse_renamed(pieces)
             every = dict.fromkeys(name for piece in pieces for name in self.seen[piece])
             if piece := next(
                 (piece for piece in pieces if len(self.seen[piece]) < len(every)), None
             ):
                 lacking = names.listed(name for name in every if name not in self.seen[piece])
                 self._warn(f"{piece} has no column {lacking}, so it is NULL there. See `aliases`.")
+
+    def _refuse_renamed(self, pieces: list[Slice]) -> None:
+        layouts = {frozenset(self.seen[piece]): piece for piece in pieces}
+        for one, other in combinations(layouts, 2):
+            if one - other and other - one and layouts[one].code == layouts[other].code:
+                raise SourceError(
+                    f"{layouts[one]} has the column {names.listed(sorted(one - other))}, and "
+                    f"{layouts[other]} has {names.listed(sorted(other - one))} instead. If they "
+                    "are the same, say so in `aliases`; if not, list the `columns` to load."
+                )
 
     def _warn(self, message: str) -> None:
         self._job.model.findings.warn(message, self._job.at, "source")

@@ -42,7 +42,7 @@ _OPERATIONAL = {
     "requests_per_minute",
     "batch_rows",
 }
-_PLACES = {"path", "exclude", "url", "code"}
+_PLACES = {"path", "exclude", "url"}
 _NO_OPTIONS = ValueOptions.model_construct()
 TABLE = "starloom table"
 """In the rows that a cursor is taken from, the column that names their table."""
@@ -172,6 +172,12 @@ class Job:
         pipeline = self.pipeline
         return [*columns_in(pipeline.where), *filter(None, [pipeline.date_filter])]
 
+    @property
+    def named_columns(self) -> list[str]:
+        """Those that the pipeline cannot do without."""
+        named = [*(self.wanted or []), *self.key, *self.pipeline.replace_by, *self.filter_columns]
+        return [*named, *([self.cursor.column] if self.cursor else [])]
+
     @cached_property
     def wanted(self) -> list[str] | None:
         """The source's columns to read, or None for all."""
@@ -207,14 +213,12 @@ class Job:
 
     @cached_property
     def options(self) -> str:
-        return fingerprint(
-            [each for each in _content_options(self.source) if each[0] not in _PLACES]
-        )
+        return fingerprint([o for o in _content_options(self.source) if o[0] not in _PLACES])
 
     def settings(self, identity: Identity) -> LoadSettings:
         pipeline, start = self.pipeline, self.cursor and self.cursor.start
-        query = [pipeline.sql, self._parameters(pipeline.sql)]
-        source = fingerprint(self._sources, self.tables, query)
+        places = [each for each in _content_options(self.source) if each[0] in _PLACES]
+        place = fingerprint(places, self.tables, pipeline.sql, self._parameters(pipeline.sql))
         filter_ = fingerprint(
             pipeline.where, self._parameters(pipeline.where), pipeline.date_filter, start
         )
@@ -226,9 +230,9 @@ class Job:
             identity=identity,
             aliases={str(n): list(map(str, each)) for n, each in pipeline.aliases.items()},
             options=self.options,
-            source=source,
+            place=place,
             filter=filter_,
-            selection=fingerprint(source, filter_, identity.sets, pipeline.file_order),
+            selection=fingerprint(place, self.options, filter_, identity.sets, pipeline.file_order),
         )
 
     def order_of(self, pieces: Iterable[Slice | Piece]) -> FileOrder:

@@ -10,8 +10,9 @@ from sqlglot import exp
 from starloom import names
 from starloom.compile.keys import key_guard
 from starloom.compile.pairing import SOURCE
+from starloom.datatypes import TEXT
 from starloom.errors import DataError
-from starloom.plugin.relation import Guard, Relation
+from starloom.plugin.relation import Column, Guard, Relation
 from starloom.run.changes import union
 from starloom.run.load import advice
 from starloom.run.load.contest import Contest
@@ -125,16 +126,14 @@ class Keeper:
 
     def _refuse_other_files(self) -> None:
         """Another folder may have other files of the same names, which replace no rows."""
-        if self._stored.settings.source == self._loaded.settings.source:
-            return
         known = {piece.file: piece for piece in self._stored.pieces}
-        changed = [
-            piece.file
-            for piece in self._plan.slices
-            if piece.file in known and not is_unchanged(piece, known[piece.file])
-        ]
-        if not changed or self._bench.options.allow_shrink:
+        namesakes = [piece for piece in self._plan.slices if piece.file in known]
+        is_same_folder = self._stored.settings.place == self._loaded.settings.place or any(
+            is_unchanged(piece, known[piece.file]) for piece in namesakes
+        )
+        if is_same_folder or not namesakes or self._bench.options.allow_shrink:
             return
+        changed = [piece.file for piece in namesakes]
         missing, is_theirs = self._missing, in_files(changed)
         is_read = either(missing.is_read([*each, FILE]) for each in missing.identities())
         if (count := missing.count(is_theirs)) and not missing.count(both(is_theirs, is_read)):
@@ -283,11 +282,9 @@ class Keeper:
         if not loaded.unique:
             return
         competes = self._incoming.competes_by_file
-        guard = key_guard(
-            replace(loaded.relation(job.name), table=kept),
-            (*job.at, "key"),
-            " in rows that the source no longer has",
-        )
+        columns = (*loaded.relation(job.name).columns, Column(STATUS, TEXT))
+        rows = Relation(kept, columns, tuple(loaded.key))
+        guard = key_guard(rows, (*job.at, "key"), " in rows that the source no longer has")
         query = guard.query.where(has_status(*PASSING) if competes else has_status(STAGED))
         assert isinstance(query, exp.Select)
         cure = f"Choose a key that tells them apart. {advice.or_drop(job)}"

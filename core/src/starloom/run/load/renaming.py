@@ -17,7 +17,8 @@ def new_names(
 
     `seen` and `rows` are the columns and the number of rows that each slice has just given.
     """
-    loaded = {names.fold(name): name for each in seen.values() for name in each}
+    present = [name for each in seen.values() for name in each] or job.named_columns
+    loaded = {names.fold(name): name for name in present}
     moved, found = _by_position(job, stored, seen, rows), {}
     for column in (*stored.columns, *stored.retired):
         aliases = stored.settings.aliases

@@ -82,7 +82,8 @@ class Shrinkage:
     def _check_what_was_read(self, stored: Loaded) -> None:
         """A file that is cut off on the day of an edit still shows in the rows that it gave."""
         assert self._reading.extraction
-        is_same_source = stored.settings.source == self._loaded.settings.source
+        was, settings = stored.settings, self._loaded.settings
+        is_same_source = (was.place, was.options) == (settings.place, settings.options)
         requests = {piece.id: each for piece, each in self._reading.extraction.requests.items()}
         now, lost = {piece.id: piece for piece in self._loaded.pieces}, 0
         for before in stored.pieces:
