@@ -157,6 +157,13 @@ class Session(Connection):
     def publish(self, state: str | None) -> None:
         """Make all that was done visible at once. With no `state`, the stored one stays."""
 
+    def purge(self, tables: Sequence[exp.Table]) -> str:
+        """After `publish`: rewrite storage, so that it has nothing that was ever deleted from these
+        tables. Returns a sentence on where that may still be, if anywhere."""
+        return (
+            "This warehouse cannot rewrite its storage, so deleted rows may be in its free space."
+        )
+
 
 class Warehouse(PluginType):
     """Where the data is stored and the SQL is run."""

@@ -14,7 +14,7 @@ from starloom import DataError, EnvironmentFailure, ModelError, note_sql, sql
 
 # The file is attached under a name of ours: DuckDB would otherwise share a stale instance with
 # other connections of this process, and confuse a file named warehouse.duckdb with the schema.
-_CATALOG = "starloom_file"
+_CATALOG, _COPY = "starloom_file", "starloom_copy"
 
 READING = {"READ_ONLY": True}
 # BI drivers lag, and every version since 1.0 opens this format.
@@ -79,20 +79,30 @@ class Engine:
 
     def attach(self, file: Path, access: Mapping[str, str | bool]) -> None:
         self.detach()
+        self._open(file, access, _CATALOG)
+        self.run(exp.Use(this=sql.identifier(_CATALOG)))
+        self._is_attached = True
+
+    def copy_to(self, file: Path) -> None:
+        """A new file with all that the attached one holds, and nothing of its free space."""
+        self._open(file, WORKING, _COPY)
+        self.run(f"COPY FROM DATABASE {_CATALOG} TO {_COPY}")
+        self.run(f"CHECKPOINT {_COPY}")
+        self.run(exp.Detach(this=sql.identifier(_COPY)))
+
+    def _open(self, file: Path, access: Mapping[str, str | bool], catalog: str) -> None:
         options = [
             exp.AttachOption(this=exp.var(name), expression=sql.literal(value))
             for name, value in {"TYPE": "duckdb", **access}.items()
         ]
         try:
             self.run(
-                exp.Attach(this=sql.named(sql.literal(str(file)), _CATALOG), expressions=options)
+                exp.Attach(this=sql.named(sql.literal(str(file)), catalog), expressions=options)
             )
         except EnvironmentFailure as error:
             if "lock" in error.message.lower():
                 raise FileInUse(file) from None
             raise
-        self.run(exp.Use(this=sql.identifier(_CATALOG)))
-        self._is_attached = True
 
     def detach(self) -> None:
         if self._is_attached:

@@ -56,6 +56,10 @@ class WarehouseFiles:
                 if os.name == "posix":
                     self._flushed = self._flushing.submit(_flush, self.work)
 
+    def keep_permissions(self) -> None:
+        with _disk_errors():
+            shutil.copymode(self.published, self.work)
+
     def publish(self) -> None:
         with _disk_errors():
             if self._flushed:

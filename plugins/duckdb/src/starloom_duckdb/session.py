@@ -100,6 +100,16 @@ class DuckDBSession(DuckDBConnection, Session):
             raise FileInUse(self._files.published)
         self._files.publish()
 
+    def purge(self, tables: Sequence[exp.Table]) -> str:
+        self._engine.attach(self._files.published, READING)
+        self._engine.copy_to(self._files.work)
+        self._engine.detach()
+        if self._files.has_log:
+            raise FileInUse(self._files.published)
+        self._files.keep_permissions()
+        self._files.publish()
+        return ""
+
     def _store(self, state: str | None) -> None:
         if state is not None:
             self.drop(STATE.copy(), "TABLE")

@@ -25,7 +25,7 @@ class Housekeeping:
         """The Iceberg tables that this run has created."""
         self._cluster, self._dialect = run.cluster, run.dialect
         self._own = {name: kind for (schema, name), kind in run.present.items() if schema == STATE}
-        self._run, self._state = run.run, run.state() or ""
+        self._run, self.state = run.run, run.state() or ""
         self._stored = published.dump()
         self._changed: set[str] = set()
         notes = published.notes
@@ -67,16 +67,25 @@ class Housekeeping:
     def switch(self, run: int, state: str, catalog: Catalog) -> None:
         """The one commit that publishes."""
         before, live = _generations(self.published), _generations(catalog)
-        if not self._changed and state == self._state and catalog.dump() == self._stored:
+        if not self._changed and state == self.state and catalog.dump() == self._stored:
             return
         self._retired |= {table: before[table] for table in before.keys() - live.keys()}
         for table in self._changed & live.keys():
             self._untidy[table] = True
             self._changes[table] = self._changes.get(table, 0) + 1
         catalog.notes |= {"generation": self._generation, "switched": time.time()}
-        self.published, self._run, self._state = catalog, run, state
+        self.published, self._run, self.state = catalog, run, state
         self._changed = set()
         self._write_pointer()
+
+    def drop_replaced(self, reader_grace: float) -> None:
+        """At once, and not in the next run."""
+        time.sleep(reader_grace)
+        for table in self._retired:
+            self._cluster.rows(f"DROP TABLE IF EXISTS {self._dialect.own(table)}")
+        self._retired.clear()
+        self._write_pointer()
+        self._cluster.maintain(self._dialect.own(POINTER), "expire_snapshots")
 
     def finish(self) -> None:
         """Takes back whatever was not published."""
@@ -84,7 +93,7 @@ class Housekeeping:
             self._undo(table)
         for table in self.made - _generations(self.published).keys():
             self._cluster.rows(f"DROP TABLE IF EXISTS {self._dialect.own(table)}")
-        if self._state and self.published.dump() != self._stored:
+        if self.state and self.published.dump() != self._stored:
             self.published.notes["switched"] = time.time()
             self._write_pointer()
 
@@ -120,7 +129,7 @@ class Housekeeping:
             f"CREATE OR REPLACE TABLE {self._dialect.own(POINTER)} AS SELECT "
             f"BIGINT '{self._run}' AS run, "
             f"CAST(map(ARRAY[{tables}], ARRAY[{numbers}]) AS map(varchar, bigint)) AS generations, "
-            f"{packed(self._state)} AS document, {packed(document)} AS catalog"
+            f"{packed(self.state)} AS document, {packed(document)} AS catalog"
         )
         self._stored = document
 

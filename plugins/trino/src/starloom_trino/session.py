@@ -31,11 +31,13 @@ class TrinoSession(TrinoConnection, Session):
         self._views = Views(self)
         self._numbers = count(1)
         self._is_committing = False
+        self._reader_grace = 0.0
 
     @contextmanager
     def running(self, reader_grace: float) -> Iterator[None]:
         """It cleans up after the last run, and at the end after this one."""
         lock, house = self._lock, self._house
+        self._reader_grace = reader_grace
         house.tidy(reader_grace, lock.was_left)
         if lock.was_left:
             self._staging.clear(after_others=True)
@@ -102,6 +104,21 @@ class TrinoSession(TrinoConnection, Session):
             home = self._home_of(entry)
             if "table" not in entry.place or (home and home != entry.place["table"]):
                 self._write(entry, self._rows_of(entry))
+        self._switch(state)
+
+    def purge(self, tables: Sequence[exp.Table]) -> str:
+        """Iceberg only marks a row as deleted, so the others move to new tables."""
+        self._house.published = Catalog(self.catalog.dump())
+        for entry in filter(None, map(self.catalog.get, tables)):
+            self._write(entry, self._rows_of(entry), is_moving=True)
+        self._switch(self._house.state)
+        self._house.drop_replaced(self._reader_grace)
+        return (
+            "Older versions of the files in the object store, its trash and backups, and Trino's "
+            "log of queries may still have the values."
+        )
+
+    def _switch(self, state: str | None) -> None:
         statements = self._views.changes(self._house.published)
         self._lock.require()
         self._is_committing = True
@@ -115,10 +132,10 @@ class TrinoSession(TrinoConnection, Session):
         old = self._house.published.entries.get(entry.key)
         return old.place["table"] if old and old.is_shaped_like(entry) else None
 
-    def _write(self, entry: Entry, rows: str) -> int:
+    def _write(self, entry: Entry, rows: str, is_moving: bool = False) -> int:
         """As a new generation, where there is a table for it."""
         generation, fields = self._house.next_generation(), fields_of(entry)
-        home = self._home_of(entry)
+        home = None if is_moving else self._home_of(entry)
         place = {"table": home or self._new_name("rows"), "generation": generation}
         self.catalog.put(entry := replace(entry, place=place))
         if home:
