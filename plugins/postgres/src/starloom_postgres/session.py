@@ -18,6 +18,7 @@ from starloom_postgres.connection import PostgresConnection
 from starloom_postgres.constraints import Constraints
 from starloom_postgres.dialect import STATE, PostgresDialect, resource
 from starloom_postgres.publishing import Publication
+from starloom_postgres.purging import rewrite
 from starloom_postgres.roles import Roles
 from starloom_postgres.server import Server, literal
 from starloom_postgres.snapshots import Snapshots
@@ -132,6 +133,10 @@ class PostgresSession(PostgresConnection, Session):
                 f"INSERT INTO {self.state_table} SELECT {', '.join(map(literal, stored))}"
             )
         self.server.run("COMMIT")
+
+    def purge(self, tables: Sequence[exp.Table]) -> str:
+        addresses = [self.address(self.catalog[table]) for table in tables]
+        return rewrite(self.server, [*addresses, self.state_table], self._lock_timeout)
 
     def _put_in_place(self) -> None:
         Publication(self, self._in_place, self._constraints).carry_out(self._lock_timeout)
