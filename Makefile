@@ -7,7 +7,7 @@ EXTRAS := azure,mysql,odbc,openai,postgres,studio,trino
 INSTALLED := .venv/installed
 INSTALL := $(BIN)/uv pip install -q --python $(BIN)/python --compile-bytecode -c constraints.txt
 BENCHMARK := PYTHONPATH=tests $(BIN)/python -m benchmarks
-ON_ANY_WAREHOUSE := tests/core/compile tests/core/operating tests/core/semantic \
+ON_ANY_WAREHOUSE := tests/core/compile tests/core/operating tests/core/semantic tests/core/run/unload \
 	tests/plugins/calculations tests/steps/history tests/steps/relational
 DEMO := --model docs/examples/trading
 

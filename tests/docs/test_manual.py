@@ -24,6 +24,7 @@ WALK_THROUGHS = [
     "loading",
     "incremental",
     "history",
+    "unloading",
     "external",
     "checks",
     "reporting",

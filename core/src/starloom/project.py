@@ -28,6 +28,7 @@ from starloom.run.external.cache import Cache
 from starloom.run.querying import Published, Report
 from starloom.run.report import ExportResult, RunResult
 from starloom.run.state import fingerprint
+from starloom.run.unload.request import Unload
 from starloom.run.validate import examine, validate
 from starloom.run.workbench import RunOptions
 from starloom.semantic import SemanticModel
@@ -165,6 +166,36 @@ class Project:
         """Bring the warehouse to the model's structure, and store the model. No row is loaded."""
         options = RunOptions(load=False, structure_only=True, trigger=trigger)
         return self._run(self._read(params), options, as_of, on_event)
+
+    def unload(
+        self,
+        pipeline: str,
+        *,
+        file: str | Sequence[str] = (),
+        where: str | None = None,
+        history: bool = False,
+        checked: str | Sequence[str] = (),
+        dry_run: bool = False,
+        params: Mapping[str, object] | None = None,
+        as_of: datetime | None = None,
+        trigger: str = "python",
+        on_event: Callable[[Event], object] | None = None,
+    ) -> RunResult:
+        """Remove a file's rows, or those that meet a condition, and all that is made from them.
+
+        It works on the published model. With `history`, it erases their past too; `checked` names
+        histories whose revisions may stay where it cannot tell whose they are.
+        """
+        request = Unload(pipeline, tuple(as_list(file)), where, history, tuple(as_list(checked)))
+        options = RunOptions(
+            load=False,
+            transform=False,
+            dry_run=dry_run,
+            trigger=trigger,
+            allow_shrink=True,
+            unload=request,
+        )
+        return self._run(self._read(params, published=True), options, as_of, on_event)
 
     def diff(self, before: Project | None = None) -> Diff:
         """What this model changes, against another or else the published one."""

@@ -14,6 +14,7 @@ from starloom.cli import commands, examples, lineage, output, preview, profile, 
 from starloom.cli.cache import cache
 from starloom.cli.plugins import plugins
 from starloom.cli.runs import runs
+from starloom.cli.unload import unload
 from starloom.errors import StarloomError
 from starloom.plugin.registry import Registry
 
@@ -21,6 +22,7 @@ _INTERRUPTED = 130
 _COMMANDS: dict[str, Callable[..., object]] = {
     "run": running.run,
     "publish": running.publish,
+    "unload": unload,
     "diff": running.diff,
     "validate": commands.validate,
     "query": commands.query,

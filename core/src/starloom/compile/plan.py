@@ -93,6 +93,16 @@ class PipelinePlan:
         return next((step.durable for step in self.steps if step.durable), None)
 
     @property
+    def durable_input(self) -> Relation | None:
+        """The layer that its durable table is filled from."""
+        rows = self.input and replace(self.input, table=trees.table(None, INPUT))
+        for step in self.steps:
+            if step.durable:
+                return rows
+            rows = step.rows
+        return None
+
+    @property
     def askings(self) -> list[Asking]:
         return [step.asking for step in self.steps if step.asking]
 

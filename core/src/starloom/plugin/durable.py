@@ -29,6 +29,10 @@ class Workspace(Protocol):
     @property
     def clock(self) -> datetime: ...
 
+    @property
+    def only(self) -> exp.Table | None:
+        """In an `unload`, the keys of the input rows that it changed. The others can wait."""
+
     def hold(self, query: exp.Query) -> exp.Table:
         """Keep a query's rows in a temporary table. The query may read the step's input."""
 

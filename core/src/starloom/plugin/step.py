@@ -22,6 +22,7 @@ from starloom.plugin.options import (
 
 if TYPE_CHECKING:
     from starloom.plugin.context import Context
+    from starloom.plugin.durable import StoredTable
     from starloom.plugin.relation import Output, Relation
 
 
@@ -57,5 +58,14 @@ class Step(PluginType):
         """The step's own work, which comes before the common options; None if it has none.
 
         It builds a query and does no I/O.
+        """
+        return None
+
+    @classmethod
+    def erasable_by(cls, table: StoredTable) -> tuple[str, ...] | None:
+        """For a durable table of this type of step, the key of the input rows that it copies.
+
+        That lets `unload --history` delete its rows, and put NULL in place of values. It finds
+        them by the input's column names. With None, it stops at the table.
         """
         return None

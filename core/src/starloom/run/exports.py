@@ -70,6 +70,10 @@ class Exporter:
                 f"give this folder as a `path` in {where}."
             )
 
+    def forget_earlier_rows(self) -> None:
+        folder = Folder(self.folder, self._target.type, self._model.environment)
+        folder.renew_backup(list(self._export.starters))
+
     def _rows(self, table: Table, connection: Connection, state: State) -> Content:
         drafts = self._layer.drafts
         rows = Star(drafts, drafts[table.name]).select_fields(each.name for each in table.fields)

@@ -53,6 +53,18 @@ class Folder:
             where = error.filename2 or error.filename or self._path
             raise EnvironmentFailure(f"Cannot write {where}: {error.strerror or error}.") from None
 
+    def renew_backup(self, starters: list[str]) -> None:
+        """If there is one, it becomes a copy of the present files."""
+        place = self._path.with_name(f"{self._path.name}.backup")
+        if (place / self._list.relative_to(self._path)).exists():
+            with tempfile.TemporaryDirectory(dir=self._list.parent) as work:
+                self._back_up([*self._ours(), *starters], Path(work))
+
+    @property
+    def has_rows(self) -> bool:
+        """Only a file of rows has a version."""
+        return any(self._ours().values())
+
     def _update(
         self, files: Mapping[str, Content], starters: Mapping[str, str], backup: bool, work: Path
     ) -> tuple[list[str], list[str]]:

@@ -83,6 +83,17 @@ class ExportResult:
 
 
 @dataclass
+class Removal:
+    """What `unload` took from one place."""
+
+    place: str
+    """A table as `schema.name`, or `cache`, or `run log`."""
+    rows: int
+    blanked: int = 0
+    """How many other rows have NULL in place of a value that they had copied."""
+
+
+@dataclass
 class RunResult:
     """What a run did, and what went wrong."""
 
@@ -97,6 +108,9 @@ class RunResult:
     exports: list[ExportResult] = field(default_factory=list)
     dry_run: bool = False
     seconds: float = 0.0
+    removed: list[Removal] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    """After `unload`: what may come back, and what is out of its reach."""
 
     @property
     def stale(self) -> list[str]:

@@ -21,6 +21,8 @@ from starloom.run.failures import categorised
 from starloom.run.report import Listener, Reporter, RunResult
 from starloom.run.state import State
 from starloom.run.structure import Restructuring
+from starloom.run.unload.course import Unloading
+from starloom.run.unload.discretion import DiscreetRecorder
 from starloom.run.workbench import RunOptions, Workbench
 
 
@@ -28,7 +30,8 @@ def run(
     model: Model, clock: datetime, options: RunOptions, listeners: list[tuple[str, Listener]]
 ) -> RunResult:
     """Ctrl-C is recorded, and then raised again."""
-    recorder = Recorder(model, options.trigger, options.as_written(model))
+    kind = DiscreetRecorder if options.unload else Recorder
+    recorder = kind(model, options.trigger, options.as_written(model))
     if not options.dry_run:
         recorder.begin()
     reporter = Reporter(model.findings, [("the run log", recorder.hear), *listeners])
@@ -96,13 +99,16 @@ class _Run:
                 bench = Workbench(
                     model, self._clock, options, session, self._reporter, self._failed
                 )
-                course = (Restructuring if options.structure_only else Course)(bench, chosen)
+                kind = Restructuring if options.structure_only else Course
+                course = (Unloading if options.unload else kind)(bench, chosen)
                 try:
                     course.carry_out(self._watch.disarm)
                 except Stopped:
                     return None
                 self.has_published = True
                 self._reporter.note_results(bench.compiler.results)
+                if isinstance(course, Unloading):
+                    course.purge()
         except StarloomError as error:
             model.findings.add(error)
         return course if self.has_published else None
@@ -115,6 +121,8 @@ class _Run:
         """No warehouse can take back part of a run, so it starts again without what failed."""
         model, errors = self._model, self._model.findings.errors
         failed = {each.pipeline or "" for each in errors}
+        if self._options.unload:
+            return False
         if failed & self._failed or not all(model.goes_on_after(each) for each in errors):
             return False
         self._failed |= failed
@@ -133,11 +141,17 @@ class _Run:
                     self._reporter.result.exports.append(
                         result := exporter.write(connection, state)
                     )
+                    if self._options.unload and self._options.unload.history:
+                        exporter.forget_earlier_rows()
                     for warning in result.warnings if result.written else ():
                         findings.warn(warning, ("semantic", position))
 
     def _chosen(self) -> list[str]:
         model, options, named = self._model, self._options, list[str]()
+        if options.unload:
+            with model.findings.catching():
+                options.unload.check()
+            return []
         for name in options.pipelines:
             with model.findings.catching():
                 named.append(model.pipeline_name(name))

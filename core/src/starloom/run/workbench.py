@@ -8,6 +8,8 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from datetime import datetime
 
+from sqlglot import exp
+
 from starloom.compile.compiler import Compiler
 from starloom.errors import ModelError
 from starloom.model.model import Model
@@ -20,6 +22,7 @@ from starloom.run.report import Reporter
 from starloom.run.shrinking import ShrinkLimit
 from starloom.run.state import State
 from starloom.run.store import Store
+from starloom.run.unload.request import Unload
 
 # The machine that gave --as-of may be a little ahead of this one.
 _CLOCK_SKEW_SECONDS = 10
@@ -41,14 +44,17 @@ class RunOptions:
     trigger: str = "python"
     drop_missing: bool = False
     allow_shrink: bool = False
+    unload: Unload | None = None
 
     @property
     def is_trial(self) -> bool:
         """Whether it calls no service and runs no script."""
-        return self.dry_run or self.structure_only
+        return self.dry_run or self.structure_only or self.unload is not None
 
     def as_written(self, model: Model) -> str:
         """For the run log."""
+        if self.unload:
+            return self.unload.as_written()
         flags = {
             "published": model.files.stored,
             "full": self.full,
@@ -86,6 +92,10 @@ class Workbench:
         """The pipelines whose rows lack what a trial leaves undone, and so go unchecked."""
         self.planned: set[str] = set()
         """The questions that a dry run has counted."""
+        self.inputs_before: dict[str, exp.Table] = {}
+        """In an `unload`: pipeline → the input that its durable table had at the start."""
+        self.refilled: dict[str, exp.Table] = {}
+        """In an `unload`: pipeline → the input keys of the stored rows that it erased."""
         self.state = State.read(session)
         self.store = Store(session, self.state.objects)
         self.log = ChangeLog(self.state, self.store)

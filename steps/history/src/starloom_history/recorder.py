@@ -32,7 +32,10 @@ class Recorder:
     def fill(self, space: Workspace) -> Mapping[str, Any]:
         notes, clock = self.layout.noted(self.notes), space.clock.astimezone(UTC)
         slots, now = self.layout.slots, sql.literal(space.clock)
-        given = space.hold(self.rows.select(map(_in_stored_type, slots)))
+        wanted = space.only and self._is_among(space.only, self.rows)
+        given = space.hold(self.rows.select(map(_in_stored_type, slots), wanted))
+        if space.only:  # A new column is still to be filled in the other rows.
+            notes.present = self.notes.present
         # The one comparison of all rows. What follows works on the few that differ.
         values = [slot.stored.ref(_NEW) for slot in slots]
         differing = space.hold(self._beside_current(values, given, list(map(_differs, slots))))
@@ -59,7 +62,8 @@ class Recorder:
         )
         if self.closes_deleted:
             absent = exp.Not(this=self._is_among(given))
-            gone = self._select(self.rows.key, sql.all_of([_is_open(), absent]))
+            wanted = [self._is_among(space.only)] if space.only else []
+            gone = self._select(self.rows.key, sql.all_of([_is_open(), absent, *wanted]))
             query = exp.union(query, gone, distinct=False, copy=False)
         return _unless_empty(space, query)
 
@@ -113,8 +117,8 @@ class Recorder:
     def _select(self, items: Iterable[Node | str], where: Node) -> exp.Select:
         return sql.select(items, self.table.table.copy(), where)
 
-    def _is_among(self, keys: exp.Table) -> Node:
-        same = self._same_key(self.table.table.name, keys.name)
+    def _is_among(self, keys: exp.Table, rows: Relation | None = None) -> Node:
+        same = self._same_key((rows or self.table).table.name, keys.name)
         return exp.Exists(this=sql.select([exp.Null()], keys.copy(), same))
 
     def _same_key(self, left: str, right: str) -> Node:

@@ -83,6 +83,11 @@ class HistoryStep(Step):
         durable = Durable(table, recorder.fill, self.renamed_from, is_self_contained=True)
         return replace(output, nullable_key=rows.nullable_key, durable=durable)
 
+    @classmethod
+    def erasable_by(cls, table: StoredTable) -> tuple[str, ...] | None:
+        is_history = table.notes.keys() >= Notes.model_fields.keys()
+        return tuple(Notes.model_validate(table.notes).key) if is_history else None
+
     def _check_input(self, rows: Relation) -> None:
         if not (rows.key and rows.unique):
             raise ModelError(

@@ -119,6 +119,17 @@ class Cache:
             connection.executemany("DELETE FROM uses WHERE service = ?", services)
         self._read("VACUUM")
 
+    def questions(self, service: str) -> set[str]:
+        """The digests of those that it has an answer to."""
+        rows = self._read("SELECT question FROM answers WHERE service = ?", service)
+        return {question for (question,) in rows}
+
+    def erase(self, service: str, questions: Collection[str]) -> None:
+        rows = [(service, question) for question in questions]
+        with self._transaction() as connection:
+            connection.executemany("DELETE FROM answers WHERE service = ? AND question = ?", rows)
+        self._read("VACUUM")
+
     def close(self) -> None:
         if self._connection:
             self._connection.close()

@@ -36,6 +36,18 @@ def expired_by(asking: Asking, now: float) -> int:
     return max(FAILED, math.floor(now - (lifetime(asking.step, asking.service) or now)))
 
 
+def service_of(asking: Asking) -> str:
+    """What the cache files its answers under."""
+    return digest([asking.step.type, asking.service.name, asking.service.identity()])
+
+
+def questions_about(asking: Asking, values: Sequence[str]) -> list[tuple[str, Any]]:
+    """Each comes after its digest."""
+    if not any(value.strip() for value in values):
+        return []
+    return [(digest(question), question) for question in asking.step.questions(values)]
+
+
 class Inquiry:
     """It goes over the inputs up to three times, so that few are in memory at once."""
 
@@ -48,7 +60,7 @@ class Inquiry:
         """Whether the cache had every answer."""
         self._asking, self._inputs, self._cache = asking, inputs, cache
         self._now, self._calls = now, calls
-        self._service = digest([asking.step.type, asking.service.name, asking.service.identity()])
+        self._service = service_of(asking)
         self._missing: set[str] = set()
         self._fetched: set[str] = set()
         self._unanswered: dict[str, Unanswered] = {}
@@ -130,12 +142,7 @@ class Inquiry:
 
     def _read(self) -> Iterator[list[_Input]]:
         for rows in self._inputs():
-            yield [_Input(row[0], row[1:], self._questions(row[1:])) for row in rows]
-
-    def _questions(self, values: Sequence[str]) -> list[tuple[str, Any]]:
-        if not any(value.strip() for value in values):
-            return []
-        return [(digest(question), question) for question in self._asking.step.questions(values)]
+            yield [_Input(row[0], row[1:], questions_about(self._asking, row[1:])) for row in rows]
 
     def _cached(self, inputs: list[_Input]) -> dict[str, tuple[Any, int]]:
         keys = [key for each in inputs for key, _ in each.questions]

@@ -13,6 +13,7 @@ from starloom.compile.plan import HISTORY, PipelinePlan
 from starloom.errors import EnvironmentFailure
 from starloom.plugin.durable import Durable
 from starloom.plugin.relation import Relation
+from starloom.run.changes import differences, union
 from starloom.run.reshape import reshaped
 from starloom.run.state import Kept, StoredColumn
 from starloom.run.workbench import Workbench
@@ -57,8 +58,19 @@ def fill(bench: Workbench, plan: PipelinePlan, durable: Durable) -> None:
     is_withheld = bench.options.dry_run and not durable.is_self_contained
     if is_withheld:
         bench.withhold(plan.name)
-    notes = {} if is_withheld else durable.fill(_Workspace(bench, plan, table))
+    notes = {} if is_withheld else durable.fill(_Workspace(bench, plan, table, _only(bench, plan)))
     kept[plan.name] = Kept([StoredColumn.of(column) for column in table.columns], dict(notes))
+
+
+def _only(bench: Workbench, plan: PipelinePlan) -> exp.Table | None:
+    before, rows = bench.inputs_before.get(plan.name), plan.durable_input
+    if not (before and rows and rows.key):
+        return None
+    after, _ = bench.store.hold(plan.complete(rows.select()))
+    parts: list[exp.Query] = [differences(before, after, rows.names, rows.key)]
+    if erased := bench.refilled.get(plan.name):
+        parts.append(trees.select(rows.key, erased.copy()))
+    return bench.store.hold(union(parts))[0]
 
 
 @dataclass
@@ -66,6 +78,7 @@ class _Workspace:
     bench: Workbench
     plan: PipelinePlan
     table: Relation
+    only: exp.Table | None
 
     @property
     def clock(self) -> datetime:

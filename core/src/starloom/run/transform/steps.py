@@ -21,7 +21,7 @@ def run_steps(
 
     Returns the plan to go on with. `renew` also asks again for answers that are due.
     """
-    whole = plan
+    whole, renew = plan, renew and not bench.options.unload
     for step in plan.steps:
         if step.durable and bench.options.structure_only:
             plan = whole = unfilled(bench, plan, step.durable)

@@ -83,9 +83,7 @@ class Transformer:
             return None
         if plan.reads.clock or plan.durable:
             self._bench.refuse_future_clock()
-        cannot_record = (
-            plan.durable and name in self.stale and not self._bench.options.structure_only
-        )
+        cannot_record = plan.durable and not self._can_record(name)
         if cannot_record and built:
             self._compiler.assume(name, built.relation())
             return Outcome("not recorded, as an input is stale")
@@ -108,6 +106,9 @@ class Transformer:
                 del self._built[other]
         self._built[name] = new
         return outcome
+
+    def _can_record(self, name: str) -> bool:
+        return name not in self.stale or self._bench.options.structure_only
 
     def _why_anew(self, built: Built | None, new: Built) -> str:
         if built is None:

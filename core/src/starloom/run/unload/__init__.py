@@ -1,0 +1,1 @@
+"""`unload`: removes rows on purpose and, with `--history`, erases all that is kept of them."""

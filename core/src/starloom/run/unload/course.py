@@ -1,0 +1,228 @@
+"""The course of an `unload`: remove the rows, let the results follow, and erase what is left."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from sqlglot import exp
+
+from starloom import names
+from starloom.compile.plan import HISTORY, STAGING, STATE, PipelinePlan
+from starloom.errors import ModelError
+from starloom.record.log import folder_for
+from starloom.run.course import Course
+from starloom.run.failures import categorised, masked
+from starloom.run.folder import Folder
+from starloom.run.load.rejects import TABLE as REJECTS
+from starloom.run.load.stored import either, hidden_table
+from starloom.run.load.unloading import Removed, remove_rows
+from starloom.run.report import Removal
+from starloom.run.unload.answers import erase_from_cache, prune_answers
+from starloom.run.unload.attribution import Attribution
+from starloom.run.unload.erasure import Erasure
+from starloom.run.unload.follower import Follower
+from starloom.run.unload.keepers import add_only_results, histories
+from starloom.run.unload.subject import subject_of
+from starloom.run.unload.tracing import Tracer
+from starloom.run.workbench import Workbench
+from starloom.sql import trees
+
+_COME_BACK = (
+    "Rows that the source still has come back at the next run. To keep them out, delete them "
+    "there, or leave them out with `exclude` or `where`."
+)
+
+
+class Unloading(Course):
+    def __init__(self, bench: Workbench, chosen: list[str]) -> None:
+        super().__init__(bench, chosen)
+        assert bench.options.unload
+        self._request, self._result = bench.options.unload, bench.reporter.result
+        self._transformer = self._follower = Follower(bench)
+        self._subject = subject_of(bench, self._request)
+        self._tracer = Tracer(self._subject.rows)
+        self._chosen = self._downstream()
+        self._plans: list[PipelinePlan] = []
+        self._erasure: Erasure | None = None
+        self._removals: list[Removal] = []
+        self._counts: dict[str, int] = {}
+        self._behind: set[str] = set()
+        bench.reporter.expect(bench.model, self._chosen)
+
+    def carry_out(self, before_publishing: Callable[[], None]) -> None:
+        """The files are erased before the commit: after it, nothing would know the values."""
+
+        def finish() -> None:
+            before_publishing()
+            self._finish()
+
+        super().carry_out(finish)
+        if self._bench.options.dry_run:
+            self._finish()
+        self._result.removed = [each for each in self._removals if each.rows or each.blanked]
+        if any(each.place.startswith((STAGING, STATE)) for each in self._result.removed):
+            self._result.notes.append(_COME_BACK)
+
+    def purge(self) -> None:
+        """It follows the commit. Whatever was deleted earlier goes too."""
+        if not self._erasure or self._bench.options.dry_run:
+            return
+        try:
+            with self._model.findings.catching(), categorised():
+                self._result.notes += filter(
+                    None, [self._bench.store.session.purge(self._tables())]
+                )
+        finally:
+            if self._model.findings.errors:
+                self._result.notes.append(
+                    "The rows are erased, but the warehouse's free space may still have them. "
+                    "Repeat the command, with --where false if it names a file."
+                )
+
+    @property
+    def _covered(self) -> list[str]:
+        """It drops no table, and publishes no design."""
+        return []
+
+    def _follow_renames(self) -> None:
+        """The published model has the names that the warehouse has."""
+
+    def _waves(self) -> list[list[str]]:
+        return [list(self._model.uses)]
+
+    def _is_chosen(self, name: str) -> bool:
+        return name in self._chosen
+
+    def _load(self, pipelines: list[str]) -> None:
+        self._compile()
+        self._note_the_start()
+        pipeline = self._model.pipelines.get(self._subject.name)
+        with masked(bool(pipeline and pipeline.sensitive)):
+            removed = self._erase() if self._request.history else self._remove()
+        self._stop_on_errors()
+        if removed:
+            hidden = self._bench.store.count(removed.rows.table) - removed.count
+            table = hidden_table(self._subject.name)
+            self._removals[:0] = [
+                Removal(f"{STAGING}.{self._subject.name}", removed.count),
+                Removal(f"{table.db}.{table.name}", hidden),
+            ]
+        if not (self._erasure or self._bench.refilled or any(e.rows for e in self._removals)):
+            self._chosen, self._plans = [], []
+
+    def _downstream(self) -> list[str]:
+        found = {self._subject.name}
+        for name, used in self._model.uses.items():
+            found |= {name} if found.intersection(used) else set()
+        built = self._bench.state.built
+        logs = {built[name].log for name in found if name in built}
+        for name, each in built.items():
+            if name not in self._model.uses and logs.intersection(each.watermarks):
+                raise ModelError(
+                    f"'{name}' is made from these rows, but is not in the published model. Run or "
+                    "publish the whole model first."
+                )
+        return [name for name in self._model.uses if name in found and name in built]
+
+    def _compile(self) -> None:
+        for name in self._model.uses:
+            self._prepare(name)
+        self._plans = list(filter(None, map(self._transformer.plan, self._chosen)))
+        self._stop_on_errors()
+        for plan in self._plans:
+            others = [*self._bench.compiler.results.values(), *filter(None, [plan.input])]
+            self._tracer.follow(plan, others)
+
+    def _note_the_start(self) -> None:
+        bench, store = self._bench, self._bench.store
+        for plan in self._plans:
+            built = bench.state.built[plan.name]
+            self._counts[plan.name] = store.count(built.relation().table)
+            if self._follower.is_behind(plan.name) or self._behind & {*self._model.uses[plan.name]}:
+                self._behind.add(plan.name)
+            if rows := plan.durable_input:
+                query = plan.complete(rows.select())
+                if all(store.kind_of(each) for each in query.find_all(exp.Table) if each.db):
+                    bench.inputs_before[plan.name], _ = store.hold(query)
+
+    def _remove(self) -> Removed:
+        """An `add_only` result may have rows that staging has long lost."""
+        bench, subject = self._bench, self._subject
+        for keeper in add_only_results(bench, self._plans, self._tracer):
+            attributions = (Attribution(subject, keeper, each) for each in keeper.appearances)
+            met = either(each.is_named() for each in attributions if each.takes_whole_rows)
+            rows, count = bench.store.hold(keeper.rows.select(where=met))
+            if count:
+                bench.refilled[keeper.name] = rows
+        return remove_rows(bench, subject.name, files=subject.files, where=subject.condition)
+
+    def _erase(self) -> Removed | None:
+        bench, plans, tracer = self._bench, self._plans, self._tracer
+        keepers = [*histories(bench, plans, tracer), *add_only_results(bench, plans, tracer)]
+        self._erasure = Erasure(bench, self._subject, keepers)
+        removed = self._erasure.carry_out()
+        self._removals += self._erasure.removals
+        return removed
+
+    def _transform(self, name: str) -> None:
+        if name not in self._chosen:
+            self._leave(name)
+            return
+        bench = self._bench
+        if name in self._awaiting:
+            bench.withhold(name)
+        super()._transform(name)
+        built = bench.state.built[name]
+        if built.is_durable and name in self._behind:
+            built.rebuild_for = built.rebuild_for or "its history is behind its input"
+        table = built.relation().table
+        gone = self._counts[name] - bench.store.count(table)
+        self._removals.append(Removal(f"{table.db}.{table.name}", max(gone, 0)))
+
+    def _leave(self, name: str) -> None:
+        """Its rows may refer to the unloaded ones, and so are checked."""
+        self._transformer.leave(name)
+        model, pipeline = self._model, self._model.pipelines[name]
+        related = [model.pipeline_name(r.to or n) for n, r in pipeline.relationships.items()]
+        is_concerned = set(self._chosen).intersection([*related, *model.checked_against[name]])
+        built = self._bench.state.built.get(name)
+        if is_concerned and built and not built.rebuild_for:
+            self._worked_on.append(name)
+
+    def _finish(self) -> None:
+        self._warn_of_other_exports()
+        if not self._erasure:
+            return
+        bench, pipelines = self._bench, [self._subject.name, *self._chosen]
+        self._erasure.check_gone()
+        prune_answers(bench, self._plans)
+        answers = erase_from_cache(bench, pipelines, self._tracer, self._transformer.plan)
+        entries = self._erasure.erase_from_log([*pipelines, *self._worked_on])
+        self._removals += [Removal("cache", answers), Removal("run log", entries)]
+
+    def _warn_of_other_exports(self) -> None:
+        """`export` does not store its options, so only the entries of `semantic` can follow."""
+        written = [each.folder for each in self.exporters.values()]
+        environment = self._model.environment
+        home = folder_for(self._model.folder, environment) if environment else self._model.folder
+        for folder in sorted(home.glob("out/*")) if self._chosen else ():
+            if (
+                folder.resolve() not in written
+                and Folder(folder, folder.name, environment).has_rows
+            ):
+                self._model.findings.warn(
+                    f"{folder} has rows from `starloom export`. Export again, or delete it."
+                )
+
+    def _tables(self) -> list[exp.Table]:
+        store, name = self._bench.store, self._subject.name
+        tables = [trees.table(STAGING, name), hidden_table(name), REJECTS]
+        for plan in self._plans:
+            tables += [plan.result.table, *(each.answers.table for each in plan.askings)]
+        erased = [name, *self._chosen]
+        tables += [
+            trees.table(HISTORY, each)
+            for each in self._bench.state.kept
+            if names.find(each, erased)
+        ]
+        return [each for each in tables if store.kind_of(each) == "TABLE"]

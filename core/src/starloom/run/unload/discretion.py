@@ -1,0 +1,29 @@
+"""Keeps an `unload` from writing into the run log the values that it is to remove."""
+
+from __future__ import annotations
+
+import re
+from typing import Any
+
+from starloom.record.recorder import Recorder
+from starloom.run.guards import MASK
+
+
+class DiscreetRecorder(Recorder):
+    """It logs no SQL, and each problem only up to where it may start to quote a value."""
+
+    def note_sql(self, sql: str) -> None:
+        pass
+
+    def write(self, entry: dict[str, Any]) -> None:
+        if problem := entry.get("problem"):
+            entry = _cut(entry) | {"problem": _cut(problem)}
+        super().write(entry)
+
+    def end(self, status: Any, result: dict[str, Any], has_kept_rows: bool) -> None:
+        problems = {kind: list(map(_cut, result[kind])) for kind in ("errors", "warnings")}
+        super().end(status, result | problems | {"notes": []}, has_kept_rows)
+
+
+def _cut(problem: dict[str, Any]) -> dict[str, Any]:
+    return problem | {"message": re.sub(r"""(?s)(['"]|(?<=:)\s).*""", MASK, problem["message"])}

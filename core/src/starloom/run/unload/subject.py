@@ -1,0 +1,122 @@
+"""The rows that an `unload` is about, as they are named in one pipeline."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from fnmatch import fnmatchcase
+from pathlib import PurePosixPath
+
+from sqlglot import exp
+
+from starloom import names
+from starloom.compile.inputs import BOOKKEEPING
+from starloom.compile.plan import HISTORY
+from starloom.compile.scope import Scope
+from starloom.errors import ModelError
+from starloom.plugin.options import Expression
+from starloom.plugin.relation import Relation
+from starloom.run.load.stored import StoredRows
+from starloom.run.unload.keepers import erasable_key
+from starloom.run.unload.request import Unload
+from starloom.run.workbench import Workbench
+from starloom.sql import trees
+from starloom.sql.trees import Node
+
+
+@dataclass(frozen=True)
+class Subject:
+    name: str
+    rows: Relation
+    """The table that the condition is about. It has a key only if that identifies a row."""
+    stored: StoredRows | None
+    """None if `rows` is a history, and not staging."""
+    files: tuple[str, ...] = ()
+    condition: Node | None = None
+
+    @property
+    def tested(self) -> set[str]:
+        """The columns that the condition names."""
+        found = self.condition.find_all(exp.Column) if self.condition else ()
+        return {column.name for each in found if (column := self.rows.find(each.name))}
+
+    @property
+    def is_by_place(self) -> bool:
+        """Whether the rows are chosen by where they were read, which only staging knows."""
+        return not self.condition or bool(self.tested.intersection(BOOKKEEPING))
+
+    def literals(self, is_text: bool) -> list[str]:
+        """The condition's texts, or else its numbers."""
+        found = self.condition.find_all(exp.Literal) if self.condition else ()
+        given = [each.name.strip("%") for each in found if each.is_string == is_text]
+        return [] if self.is_by_place else given
+
+
+def subject_of(bench: Workbench, request: Unload) -> Subject:
+    model, state = bench.model, bench.state
+    name = names.resolve(request.pipeline, [*model.pipelines, *state.kept], "pipeline")
+    history = names.find(name, state.kept) if request.history and not request.files else None
+    if name in model.origins and name in state.loaded:
+        try:
+            return _in_staging(bench, name, request)
+        except ModelError:
+            if not history:
+                raise
+    if history:
+        table = state.stored_tables()[history]
+        key = erasable_key(model, table) or ()
+        rows = Relation(trees.table(HISTORY, history), table.columns, key)
+        return Subject(name, rows, None, condition=_condition(bench, name, rows, request))
+    raise ModelError(_why_not(bench, name))
+
+
+def _in_staging(bench: Workbench, name: str, request: Unload) -> Subject:
+    loaded = bench.state.loaded[name]
+    stored = StoredRows(bench, name, loaded)
+    rows = Relation(stored.staging, stored.columns, tuple(loaded.key) if loaded.unique else ())
+    if not request.files:
+        return Subject(name, rows, stored, condition=_condition(bench, name, rows, request))
+    if not rows.find("_file"):
+        raise ModelError(f"'{name}' is not loaded from files. Choose its rows with --where.")
+    query = trees.select(["_file"], stored.select()).distinct()
+    known = {piece.part for piece in loaded.pieces} | {
+        f for (f,) in bench.store.session.rows(query)
+    }
+    files = sorted(filter(None, known))
+    chosen = (each for given in request.files for each in _files(given, files, name))
+    return Subject(name, rows, stored, tuple(dict.fromkeys(chosen)))
+
+
+def _files(given: str, known: list[str], pipeline: str) -> list[str]:
+    if given in known:
+        return [given]
+    base_names = {each: PurePosixPath(each).name for each in known}
+    alike = [each for each in known if base_names[each] == given]
+    if len(alike) > 1:
+        raise ModelError(f"Several files are named '{given}'. Choose from {names.listed(alike)}.")
+    found = alike or [
+        f for f in known if fnmatchcase(f, given) or fnmatchcase(base_names[f], given)
+    ]
+    if not found:
+        raise ModelError(f"'{pipeline}' has no file '{given}'. {names.suggest(given, known)}")
+    return found
+
+
+def _condition(bench: Workbench, name: str, rows: Relation, request: Unload) -> Node:
+    scope = Scope(bench.compiler.around, name)
+    scope.binder.know(rows := replace(rows, table=trees.table(None, "unloaded rows")))
+    condition = scope.condition(Expression(request.where or ""), rows)
+    if condition.find(exp.Query, exp.Window, exp.AggFunc):
+        raise ModelError("--where judges each row alone: it can have no subquery or window.")
+    scope.require_supported([rows.select(where=condition.copy())])
+    return condition
+
+
+def _why_not(bench: Workbench, name: str) -> str:
+    model = bench.model
+    if name in model.origins:
+        return f"'{name}' has never been loaded, so there is nothing to unload."
+    past = " To erase from its history alone, use --where with --history."
+    past *= bool(names.find(name, bench.state.kept))
+    loaded = [each for each in model.with_upstream([name]) if each in model.origins]
+    instead = f" Unload them from {names.listed(loaded)}." if loaded else ""
+    return f"'{name}' loads no rows from a source.{instead}{past}"

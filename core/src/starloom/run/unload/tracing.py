@@ -1,0 +1,271 @@
+"""Follows one table's rows through the SQL of the pipelines that are made from it.
+
+Lineage says which columns a column is made from. This also says of which row, and by what
+expression, so that a revision can be matched with the row that it came from.
+"""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
+
+from sqlglot import exp
+
+from starloom import names
+from starloom.compile.outputs import Columns, OutputReader, Sources, merged, named
+from starloom.compile.plan import Asking, PipelinePlan
+from starloom.plugin.relation import Relation
+from starloom.sql.trees import Node
+
+Role = Literal["copy", "match", "constant", "pooled"]
+"""A `copy` is made from the row. A `match` is another table's own value, which a join has found
+equal. A `pooled` value is made from many rows."""
+Turn = tuple[Literal["lookup", "group", "union"], int]
+
+
+class Trace(NamedTuple):
+    """What a column has to do with a row of the traced table."""
+
+    way: tuple[Turn, ...]
+    """Columns with the same way are about the same row."""
+    role: Role
+    value: Node | None = None
+    """The column's value as an expression over that row, if there is one."""
+
+
+Traced = Columns[Trace]
+
+
+@dataclass
+class Appearance:
+    """How the traced rows show in a table, by one way."""
+
+    turns: set[str]
+    values: dict[str, Node] = field(default_factory=dict)
+    constants: dict[str, Node] = field(default_factory=dict)
+    copies: list[str] = field(default_factory=list)
+    pooled: list[str] = field(default_factory=list)
+
+
+def appearances(traced: Traced, columns: Iterable[str]) -> list[Appearance]:
+    found: dict[tuple[Turn, ...], Appearance] = {}
+    for name in columns:
+        for way, trace in _by_way(_of(traced, name)).items():
+            each = found.setdefault(way, Appearance({kind for kind, _ in way}))
+            if trace.value:
+                (each.constants if trace.role == "constant" else each.values)[name] = trace.value
+            each.copies += [name] * (trace.role == "copy")
+            each.pooled += [name] * (trace.role == "pooled")
+    return [each for each in found.values() if each.copies or each.pooled]
+
+
+def as_they_are(rows: Relation) -> Traced:
+    return [(names.fold(c.name), frozenset({Trace((), "copy", c.ref())})) for c in rows.columns]
+
+
+class Tracer:
+    def __init__(self, start: Relation) -> None:
+        self._start = start
+        self._tables: dict[tuple[str, str], Traced] = {_id(start.table): as_they_are(start)}
+        self._asked: set[tuple[str, str]] = set()
+
+    def of(self, table: exp.Table) -> Traced:
+        return self._tables.get(_id(table), [])
+
+    def reaches(self, asking: Asking) -> bool:
+        """Whether a service is asked about values of the rows."""
+        return _id(asking.answers.table) in self._asked
+
+    def follow(self, plan: PipelinePlan, known: Iterable[Relation]) -> None:
+        """Each plan comes after those that it reads. `known` has their results."""
+        layers: dict[str, Traced] = {}
+        for rows in known:
+            self._tables.setdefault(_id(rows.table), _untraced(rows))
+
+        def stored(table: exp.Table) -> Traced:
+            return self.of(table) if table.db else layers.get(table.name, [])
+
+        last = self.of(plan.input.table) if plan.input else []
+        for step in plan.steps:
+            if step.durable and not self._is_start(table := step.durable.table):
+                own = map(names.fold, table.names)
+                self._tables[_id(table.table)] = [(name, _of(last, name)) for name in own]
+            order = list(step.layers)
+            for before, name in zip([None, *order], order, strict=False):
+                if step.asking and before == step.asking.distinct.table.name:
+                    last = self._answered(step.asking, layers[step.asking.rows.table.name])
+                else:
+                    last = _Reader(stored).outputs(step.layers[name])
+                layers[name] = last
+        result = map(names.fold, plan.result.names)
+        self._tables[_id(plan.result.table)] = [(name, _of(last, name)) for name in result]
+
+    def _is_start(self, rows: Relation) -> bool:
+        return _id(rows.table) == _id(self._start.table)
+
+    def _answered(self, asking: Asking, rows: Traced) -> Traced:
+        """The join with the answers adds columns to each row, and looks up no other row."""
+        inputs = _opaque(merged(_of(rows, column.name) for column in asking.inputs))
+        if any(each.role != "match" for each in inputs):
+            self._asked.add(_id(asking.answers.table))
+        added = [names.fold(column.name) for column in asking.added]
+        return [each for each in rows if each[0] not in added] + [(n, inputs) for n in added]
+
+
+class _Reader(OutputReader[Trace]):
+    def _branches(self, query: exp.SetOperation) -> tuple[Traced, Traced]:
+        left, right = super()._branches(query)
+        if not isinstance(query, exp.Union):
+            return left, [(name, frozenset()) for name, _ in right]
+        return _turned(left, ("union", id(query.left))), _turned(right, ("union", id(query.right)))
+
+    def _add_source(self, own: Sources[Trace], clause: Node) -> None:
+        super()._add_source(own, clause)
+        if not isinstance(clause, exp.Join):
+            return
+        alias, columns = own[-1]
+        if not isinstance(clause.this, exp.Unnest | exp.Lateral):
+            own[-1] = alias, _turned(columns, ("lookup", id(clause)))
+        for one, other in _equalities(clause, alias):
+            self._note_match(own[:-1], one, self._expression(other))
+            if not clause.side:
+                self._note_match(own[-1:], one, self._expression(other))
+
+    def _note_match(self, sources: Sources[Trace], node: Node, equal: frozenset[Trace]) -> None:
+        if not isinstance(node, exp.Column):
+            return
+        table, name = names.fold(node.table), names.fold(node.name)
+        for alias, columns in sources:
+            for position, (known, traces) in enumerate(columns):
+                if known == name and table in ("", alias):
+                    ways = {each.way for each in traces}
+                    matches = {
+                        each._replace(role="match")
+                        for each in equal
+                        if each.value and each.role != "constant" and each.way not in ways
+                    }
+                    columns[position] = known, traces | matches
+
+    def _source(self, node: Node) -> Traced:
+        return [(name, t if name else _opaque(t)) for name, t in super()._source(node)]
+
+    def _select(self, query: exp.Select) -> Traced:
+        found = super()._select(query)
+        ways = {each.way for _, columns in self.levels[0][:1] for _, t in columns for each in t}
+        constants = {
+            names.fold(item.alias): frozenset(Trace(way, "constant", item.this) for way in ways)
+            for item in query.expressions
+            if isinstance(item, exp.Alias) and _is_constant(item.this)
+        }
+        found = [(name, constants.get(name, traces)) for name, traces in found]
+        has_total = any(
+            each.find_ancestor(exp.Window, exp.Select) is query
+            for item in query.expressions
+            for each in item.find_all(exp.AggFunc)
+        )
+        is_grouped = has_total or query.args.get("group") or query.args.get("distinct")
+        return _turned(found, ("group", id(query))) if is_grouped else found
+
+    def _expression(self, node: Node) -> frozenset[Trace]:
+        if isinstance(node, exp.Alias | exp.Paren):
+            return self._expression(node.this)
+        if isinstance(node, exp.Query):
+            found = _turned(self.outputs(node), ("lookup", id(node)))
+            return frozenset(
+                each for _, t in found for each in t if ("lookup", id(node)) in each.way
+            )
+        if isinstance(node, exp.Columns | exp.Star):
+            is_count = isinstance(node.parent, exp.Count)
+            sources = [] if is_count else self.levels[0]
+            return _opaque(merged(traces for _, columns in sources for _, traces in columns))
+        if isinstance(node, exp.Column):
+            aliases = {alias for level in self.levels for alias, _ in level}
+            is_field = node.table and names.fold(node.table) not in aliases
+            return _opaque(self._column(node)) if is_field else self._column(node)
+        if isinstance(node, exp.AggFunc | exp.Window | exp.Filter):
+            is_wrapper = not isinstance(node, exp.AggFunc)
+            parts = [node.this] if is_wrapper else node.iter_expressions()
+            inner = merged(map(self._expression, parts))
+            return frozenset(Trace(t.way, "pooled") for t in inner if t.role in ("copy", "pooled"))
+        if isinstance(node, exp.Order):
+            return self._expression(node.this) if node.this else frozenset()
+        return self._combined(node)
+
+    def _combined(self, node: Node) -> frozenset[Trace]:
+        parts = [(each, _by_way(self._expression(each))) for each in node.iter_expressions()]
+        found = set()
+        for way in {way for _, traces in parts for way in traces}:
+            roles = {traces[way].role for _, traces in parts if way in traces}
+            role = next(each for each in _STRONGEST_FIRST if each in roles)
+            values = [
+                traces[way].value if way in traces else part if _is_constant(part) else None
+                for part, traces in parts
+            ]
+            value = None
+            if all(each is not None for each in values):
+                value = node.copy()
+                for part, new in zip(list(value.iter_expressions()), values, strict=True):
+                    assert new is not None
+                    is_loose = isinstance(part, exp.Column | exp.Paren) and new != part
+                    part.replace(exp.Paren(this=new.copy()) if is_loose else new.copy())
+            found.add(Trace(way, role, value))
+        return frozenset(found)
+
+
+_STRONGEST_FIRST: tuple[Role, ...] = ("pooled", "copy", "match", "constant")
+
+
+def _is_constant(node: Node) -> bool:
+    return not node.find(exp.Column, exp.Query, exp.AggFunc, exp.Window, exp.Rand, exp.Uuid)
+
+
+def _equalities(join: exp.Join, alias: str) -> list[tuple[Node, Node]]:
+    """Each in both directions."""
+    on = join.args.get("on")
+    parts = [] if not on else on.flatten() if isinstance(on, exp.And) else [on.unnest()]
+    pairs = [(p.left.unnest(), p.right.unnest()) for p in parts if isinstance(p, _EQUAL)]
+    for each in join.args.get("using") or []:
+        pairs.append((exp.column(each.name), exp.column(each.name, alias)))
+    return [*pairs, *((right, left) for left, right in pairs)]
+
+
+_EQUAL = (exp.EQ, exp.NullSafeEQ)
+
+
+def _by_way(traces: frozenset[Trace]) -> dict[tuple[Turn, ...], Trace]:
+    """A column of USING is both a match and a copy, and then is the own table's."""
+    grouped = defaultdict(list)
+    for each in traces:
+        grouped[each.way].append(each)
+    found = {}
+    for way, alike in grouped.items():
+        role = next(each for each in _STRONGEST_FIRST if any(t.role == each for t in alike))
+        match = next((each for each in alike if each.role == "match"), None)
+        found[way] = alike[0] if len(alike) == 1 else match or Trace(way, role)
+    return found
+
+
+def _of(columns: Traced, name: str) -> frozenset[Trace]:
+    traces = named(columns, folded := names.fold(name))
+    return traces if any(known == folded for known, _ in columns) else _opaque(traces)
+
+
+def _turned(columns: Traced, turn: Turn) -> Traced:
+    return [
+        (name, frozenset(each._replace(way=(*each.way, turn)) for each in traces))
+        for name, traces in columns
+    ]
+
+
+def _opaque(traces: frozenset[Trace]) -> frozenset[Trace]:
+    return frozenset(each._replace(value=None) for each in traces if each.role != "constant")
+
+
+def _untraced(rows: Relation) -> Traced:
+    return [(names.fold(name), frozenset()) for name in rows.names]
+
+
+def _id(table: exp.Table) -> tuple[str, str]:
+    return table.db, names.fold(table.name)
