@@ -27,7 +27,7 @@ def erase_a_customer(bench, files_with):
         Order=orders(bench, {"lookups": {"buyer": "Customer.name"}}, HISTORY),
     )
     load(bench, 1, ANN, BRUNO, CARLA)
-    load(bench, 2, ANN, "2,Brunhilde,hilde@y.org,NZ", CARLA, f"{BRUNO},extra")
+    load(bench, 2, ANN, "2,Brunhilde,hilde@y.org,NZ", CARLA, f"{BRUNO},extra", f"{BRUNO},more")
     assert files_with("Brunhilde")
     assert unload(bench, where="email = 'bru@x.org'", history=True)["history.Past"] == 2
     assert (files_with("Brunhilde"), places_with(bench, "Brunhilde")) == (0, [])

@@ -203,8 +203,8 @@ class Unloading(Course):
     def _warn_of_other_exports(self) -> None:
         """`export` does not store its options, so only the entries of `semantic` can follow."""
         written = [each.folder for each in self.exporters.values()]
-        environment = self._model.environment
-        home = folder_for(self._model.folder, environment) if environment else self._model.folder
+        home, environment = self._model.folder, self._model.environment
+        home = folder_for(home, environment) / "exports" if environment else home
         for folder in sorted(home.glob("out/*")) if self._chosen else ():
             if (
                 folder.resolve() not in written
