@@ -122,7 +122,7 @@ def test_an_environment_that_names_no_warehouse_does_not_get_another_s(bench, wa
     model(bench, {"dev": DEV | {"warehouse": warehouse}})
     run(bench, None)
     for options in ({}, {"offline": True}, {"published": True}, {"dry_run": True}):
-        assert "Give 'dev' a `warehouse` with `path` of its own" in refusal(bench, "dev", **options)
+        assert "Give 'dev' a `warehouse` with its own `path`" in refusal(bench, "dev", **options)
     assert starloom.load(bench.folder, env="dev").publish().exit_code == 2
 
 
@@ -161,7 +161,7 @@ def test_on_a_server_a_prefix_names_a_warehouse(tmp_path, new_warehouse):
     lazy, dev = ({"warehouse": each} for each in ({"work_mem": "8MB"}, {"schema_prefix": "dev_"}))
     model(bench, {"lazy": DEV | lazy, "dev": DEV | dev})
     run(bench, None), run(bench, "dev")
-    assert "`url` or `schema_prefix` of its own" in refusal(bench, "lazy")
+    assert "its own `url` or `schema_prefix`" in refusal(bench, "lazy")
     assert bench.rows("T", "n") == [(1,)]
 
 

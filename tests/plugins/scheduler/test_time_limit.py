@@ -135,10 +135,12 @@ def test_a_tap_is_ended_with_its_children_and_its_files(bench, shop, server):
     assert not Path(config).exists()
 
 
-def test_a_dry_run_has_the_limit_too(bench, api_shop, server):
+def test_a_run_that_is_not_in_the_log_is_ended_and_put_there(bench, api_shop, server):
     api_shop({"nightly": {"cron": "@daily", "timeout": 2, "run": {"dry_run": True}}}, SILENCE)
     assert bench.cli("schedule", "run", "nightly").returncode == 1
     assert "time limit of 2 seconds" in server.asked("/hook")[0].json["text"]
+    assert log(bench)[1:] == [("schedule nightly", "failed")]
+    assert "time limit of 2 seconds" in bench.cli("runs", "show", "2").stdout
 
 
 def test_the_wait_for_another_run_has_the_limit_too(bench, api_shop, server):

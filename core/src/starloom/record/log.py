@@ -48,6 +48,7 @@ class RunLog:
     """The runs of one environment."""
 
     def __init__(self, model_folder: Path, environment: str | None) -> None:
+        self._model_folder = model_folder
         self.folder = folder_for(model_folder, environment) / "runs"
 
     def ids(self) -> list[int]:
@@ -87,6 +88,16 @@ class RunLog:
             record = self.get(record.id)
         return record
 
+    def new_id(self) -> int:
+        """Takes the next number, so that no other run gets it."""
+        own_folder(self._model_folder, create=True)
+        self.folder.mkdir(parents=True, exist_ok=True)
+        id_ = max(self.ids(), default=0)
+        while True:
+            with suppress(FileExistsError):
+                self.file(id_ := id_ + 1, "jsonl").touch(exist_ok=False)
+                return id_
+
     def add_error(self, id_: int, error: Problem) -> RunRecord:
         """For whoever has ended a run, to say why. Unless it has published, it has then failed."""
         record, now = self.get(id_), datetime.now(UTC)
@@ -111,6 +122,7 @@ class RunLog:
         return record
 
     def save(self, record: RunRecord) -> None:
+        """Writes a run's summary."""
         new = self.file(record.id, "new")
         new.write_text(json.dumps(asdict(record) | {"started": record.started.isoformat()}))
         new.replace(self.file(record.id, "json"))

@@ -10,12 +10,11 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from datetime import UTC, datetime
-from itertools import count
 from typing import IO, Any
 
 from starloom.model.model import Model
 from starloom.plugin.events import Event
-from starloom.record.log import RunLog, RunRecord, Status, folder_for
+from starloom.record.log import RunLog, RunRecord, Status
 
 _LONG_TEXT = re.compile(r"'((?:[^']|''){200})(?:[^']|''){800,}+'")
 _SECONDS_BETWEEN_COUNTS = 2
@@ -39,13 +38,8 @@ class Recorder:
         from filelock import FileLock
 
         with self._tolerant():
-            folder_for(self._model.folder, self._model.environment, create=True)
-            self._log.folder.mkdir(parents=True, exist_ok=True)
-            known = self._log.ids()
-            for id_ in count(max(known, default=0) + 1):
-                with suppress(FileExistsError):
-                    self._entries = self._log.file(id_, "jsonl").open("x", 1, "utf-8", "replace")
-                    break
+            known, id_ = self._log.ids(), self._log.new_id()
+            self._entries = self._log.file(id_, "jsonl").open("a", 1, "utf-8", "replace")
             self._held.enter_context(FileLock(self._log.file(id_, "lock"), thread_local=False))
             self._record = replace(self._record, id=id_)
             self._log.save(self._record)

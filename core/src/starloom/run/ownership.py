@@ -31,7 +31,7 @@ def _objection(model: Model, owner: str | None) -> str | None:
         if _names_one(model, own):
             return None
         return (
-            f"Give '{own}' a `warehouse` with {options} of its own. To hand this one over to it, "
+            f"Give '{own}' a `warehouse` with its own {options}. To hand this one over to it, "
             "name this one there."
         )
     advice = f"Add --env '{owner}'. To hand the warehouse over to runs without --env,"

@@ -62,7 +62,7 @@ class Run(Options):
             raise ValueError("A run is either `full` or `quick`.")
         if self.offline and self.dry_run:
             raise ValueError("A run is either `offline` or a `dry_run`.")
-        if {"--no-load", "--no-transform"} <= set(self._flags):
+        if {"--no-load", "--no-transform"} <= set(self.flags):
             raise ValueError("With no load and no transform there is nothing to do.")
         return self
 
@@ -75,7 +75,7 @@ class Run(Options):
         """For the end of a `starloom run` command."""
         params = (self.param | self.params).items()
         return [
-            *self._flags,
+            *self.flags,
             *(f"--module={name}" for name in self.all_modules),
             *(f"--param={name}={value.text}" for name, value in params if value),
             "--",
@@ -83,7 +83,7 @@ class Run(Options):
         ]
 
     @property
-    def _flags(self) -> list[str]:
+    def flags(self) -> list[str]:
         flags = {
             "--full": self.full,
             "--quick": self.quick,

@@ -4,14 +4,16 @@ from __future__ import annotations
 
 import json
 import os
+import shlex
 import subprocess
 import sys
 import tempfile
 import time
 from contextlib import suppress
+from datetime import UTC, datetime
 from typing import Any
 
-from starloom import Problem, StarloomError
+from starloom import Problem, RunRecord, StarloomError
 from starloom_scheduler.agenda import Agenda
 from starloom_scheduler.clock import SECONDS_BETWEEN_LOOKS, Clock
 from starloom_scheduler.ending import end
@@ -37,7 +39,7 @@ class _Run:
         self._command = [sys.executable, "-P", "-m", "starloom", "run", "--published", "--json"]
         self._command += [f"--trigger={self._trigger}", *agenda.model_options]
         self._command += self._schedule.run.arguments
-        self._is_late = False
+        self._started, self._is_late = datetime.now(UTC), False
 
     def call(self, clock: Clock) -> tuple[int, str]:
         """A run that is killed cannot remove its temporary files, which may hold credentials."""
@@ -66,13 +68,19 @@ class _Run:
         if not self._is_late or status == "ok":
             return Outcome(status, exit_code, record.id if record else None, result)
         late = f"The run was ended at its time limit of {self._schedule.timeout}."
-        if record is None:
-            return Outcome.failure(late, is_late=True)
-        with suppress(StarloomError):
+        with suppress(StarloomError, OSError):
+            record = record or self._record_late()
             problem = Problem("error", "environment", late + self._where(record.id))
             record = self._log.add_error(record.id, problem)
             return Outcome(record.status, 1, record.id, record.result, is_late=True)
         return Outcome.failure(late, is_late=True)
+
+    def _record_late(self) -> RunRecord:
+        """It hung before it came to its log, such as on reading the published model."""
+        action = shlex.join(["run", "--published", *self._schedule.run.flags])
+        record = RunRecord(self._log.new_id(), self._started, self._trigger, action, "failed", 0)
+        self._log.save(record)
+        return record
 
     def _watch(self, process: subprocess.Popen[bytes], clock: Clock) -> None:
         deadline = time.monotonic() + self._schedule.time_limit.total_seconds()
