@@ -18,10 +18,11 @@ from starloom.portable.signatures import signatures
 
 from support.repository import ROOT
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
 WALK_THROUGHS = [
     "getting-started",
     "loading",
+    "keeping",
     "incremental",
     "history",
     "unloading",
@@ -91,9 +92,12 @@ def test_a_walk_through_does_what_it_says(bench, name, monkeypatch):
         elif language == "python":
             exec(body, {"__name__": "manual"})
         elif language == "console":
-            for command, shown in re.findall(
-                r"^\$ starloom (.*)\n((?:[^$].*\n)*)", body, re.MULTILINE
+            for program, command, shown in re.findall(
+                r"^\$ (starloom|rm) (.*)\n((?:[^$].*\n)*)", body, re.MULTILINE
             ):
+                if program == "rm":
+                    (bench.folder / command).unlink()
+                    continue
                 finished = bench.cli(*shlex.split(command))
                 printed = " ".join((finished.stdout + finished.stderr).split())
                 assert finished.returncode == (2 if "error:" in shown else 0), printed

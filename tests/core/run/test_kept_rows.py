@@ -7,6 +7,7 @@ from decimal import Decimal
 import pytest
 
 from support.archives import archive, model, shown, write
+from support.history import day, revisions
 from support.loading import rejects
 from support.memory import records
 
@@ -35,6 +36,39 @@ def test_the_alias_that_the_error_advises(orders, name, other):
     write(orders, "id,Total", o_04="4,1.00")
     orders.run()
     assert total(orders, name) == Decimal("114.00")
+
+
+@pytest.mark.parametrize("publishes", [False, True])
+def test_history_follows_an_alias(bench, publishes):
+    def with_history(**options):
+        own = {"source": "s", "table": "t.csv", "key": "id", **options}
+        history = {"from": "T", "steps": {"type": "history", "deleted": "keep"}}
+        bench.model(sources={"s": {"type": "csv"}}, pipelines={"T": own, "H": history})
+
+    with_history()
+    for number, rows in enumerate(["1,5 2,5", "2,6"], 1):
+        write(bench, t=rows)
+        bench.run(as_of=day(number))
+    with_history(aliases={"Total": "v", "No": "id"}, key="No")
+    if publishes:
+        assert bench.project.publish().errors == []
+    write(bench, "No,Total", t="2,7")
+    bench.run(as_of=day(3))
+    assert revisions(bench, '"No", Total', "warehouse.H") == [
+        (1, 5, 1, None), (2, 5, 1, 2), (2, 6, 2, 3), (2, 7, 3, None)
+    ]  # fmt: skip
+
+
+def test_a_child_whose_rows_are_given_up_is_forgotten(bench):
+    source = {"path": "a", "code": "A"}
+    write(bench, **{"a/t": "1,a", "b/t": "1,b", "c/t": "1,c"})
+    model(bench, source | {"children": {"B": {"path": "b"}, "C": {"path": "c"}}})
+    bench.run()
+    model(bench, source | {"children": {"B": {"path": "b"}}})
+    assert "_source = 'C'" in bench.fail("data")
+    bench.project.unload("T", where="_source = 'C'")
+    bench.run()
+    assert (bench.run().pipelines["T"].rows_read, shown(bench, "v")) == (0, "a b")
 
 
 @pytest.mark.duckdb

@@ -24,6 +24,8 @@ def archived(bench):
 def test_all_moves_to_the_new_name(archived, name, options):
     model(archived, name=name, **HISTORY, **options)
     assert archived.project.validate() == []
+    (change,) = archived.project.diff().pipelines
+    assert (change.cost, change.reason) == ("rebuild", "it is renamed from 'T'")
     result = archived.run(as_of=day(3))
     assert (result.pipelines[name].rows_read, result.warnings) == (0, [])
     write(archived, b="4,4")

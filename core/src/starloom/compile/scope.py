@@ -88,6 +88,10 @@ class Scope:
         stored = self._around.stored
         return stored.get(names.find(name or self.name, stored) or "")
 
+    def aliases(self, column: str) -> list[str]:
+        given = [self.model.pipelines[n].aliases for n in self.model.with_upstream([self.name])]
+        return [other for each in given for other in each.get(names.find(column, each) or "", [])]
+
     def durable_table(self, columns: Sequence[Column]) -> Relation:
         return self.binder.know(Relation(trees.table(HISTORY, self.name), tuple(columns)))
 

@@ -92,9 +92,13 @@ def diff(before: Model | None, after: Model) -> Diff:
         raise InvalidModel(after.findings.problems)
     had = old.written["pipelines"] if old else {}
     found: dict[str, PipelineChanges] = {}
+    renamed = {}
     for name in after.uses:
+        former = names.find(after.pipelines[name].renamed_from or name, had)
         if old and name in had:
-            each = _changed(name, old, new, found)
+            each = _changed(name, name, old, new, found)
+        elif old and former and former not in after.uses:
+            each = renamed[former] = _changed(former, name, old, new, found)
         else:
             columns = list(_columns({}, new.columns(name) or {}))
             each = PipelineChanges(
@@ -106,7 +110,7 @@ def diff(before: Model | None, after: Model) -> Diff:
             )
         if each.changes or each.cost != "nothing":
             found[name] = each
-    for name in (name for name in had if name not in after.uses):
+    for name in (name for name in had if name not in after.uses and name not in renamed):
         keeps = "; its history is kept" if names.find(name, state.kept) else ""
         found[name] = PipelineChanges(
             name, "removed", [], "nothing", f"its tables are dropped{keeps}"
@@ -119,24 +123,26 @@ def diff(before: Model | None, after: Model) -> Diff:
 
 
 def _changed(
-    name: str, old: _Side, new: _Side, earlier: dict[str, PipelineChanges]
+    former: str, name: str, old: _Side, new: _Side, earlier: dict[str, PipelineChanges]
 ) -> PipelineChanges:
-    was, now = (dict(side.written["pipelines"][name]) for side in (old, new))
+    was, now = dict(old.written["pipelines"][former]), dict(new.written["pipelines"][name])
     steps = [
         each if isinstance(each, list) else [each]
         for each in (was.pop("steps", None) or [], now.pop("steps", None) or [])
     ]
     changes = [*_options(was, now, ""), *_steps(*steps)]
-    before, after = old.columns(name), new.columns(name)
+    before, after = old.columns(former), new.columns(name)
     changes += _columns(before, after) if before and after else ()
     inputs = [u for u in new.model.uses[name] if u in earlier and earlier[u].cost != "nothing"]
     cost: Cost = "rebuild"
-    if new.loading(name) and old.loading(name) != new.loading(name):
+    if new.loading(name) and old.loading(former) != new.loading(name):
         cost, reason = "reload", "what it reads from its source changes"
     elif new.model.pipelines[name].date_filter and names.find(
         new.model.settings.dates or "", inputs
     ):
         cost, reason = "reload", "the range of dates may change"
+    elif former != name:
+        reason = f"it is renamed from '{former}'"
     elif old.design(name) != new.design(name) and old.definition(name) != new.definition(name):
         reason = "its SQL changes"
     elif changes and not (before and after):

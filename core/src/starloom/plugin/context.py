@@ -51,6 +51,9 @@ class Context(Protocol):
     def stored_table(self, name: str | None = None) -> StoredTable | None:
         """The durable table that this pipeline, or one of another `name`, has filled before."""
 
+    def aliases(self, column: str) -> list[str]:
+        """The other names that `aliases` gives a column, here or in a pipeline that this reads."""
+
     def durable_table(self, columns: Sequence[Column]) -> Relation:
         """This pipeline's durable table, with the columns that it is to have; see `Durable`."""
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from typing import TYPE_CHECKING, Any, Protocol
 
@@ -63,3 +63,5 @@ class Durable:
     """A former pipeline, whose stored table this one goes on with if it has none of its own."""
     is_self_contained: bool = False
     """Whether `fill` only uses its workspace. Only then does a dry run call it, and undo that."""
+    renames: Mapping[str, str] = field(default_factory=dict)
+    """A stored column → the column of `table` that goes on with its values."""

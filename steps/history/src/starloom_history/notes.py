@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import Any, Literal
 
 from pydantic import AwareDatetime, BaseModel, model_validator
 
-from starloom import Format
+from starloom import Format, names
 
 Mode = Literal["scd2", "snapshot", "compensating"]
 START, END = "RevisionStart", "RevisionEnd"
@@ -29,3 +30,16 @@ class Notes(BaseModel):
     def _upgraded(cls, stored: dict[str, Any]) -> dict[str, Any]:
         version = stored.get("format", FORMAT.version)
         return FORMAT.upgraded(stored, version) | {"format": FORMAT.version}
+
+    def renamed(self, renames: Mapping[str, str]) -> Notes:
+        new = {names.fold(former): name for former, name in renames.items()}
+
+        def now(name: str) -> str:
+            return new.get(names.fold(name), name)
+
+        changes = {
+            "key": list(map(now, self.key)),
+            "types": {names.fold(now(name)): type_ for name, type_ in self.types.items()},
+            "present": [names.fold(now(name)) for name in self.present],
+        }
+        return self.model_copy(update=changes)

@@ -68,8 +68,11 @@ class HistoryStep(Step):
         tracked = {*self._tracked(rows), *measures} - set(rows.key)
         stored, clock = self._stored(context), context.clock
         notes = Notes(mode=self.mode, key=list(rows.key))
+        renames = _renames(rows, stored, context) if stored else {}
         if stored:
-            notes = Notes.model_validate(stored.notes)
+            columns = (replace(c, name=renames.get(c.name, c.name)) for c in stored.columns)
+            stored = replace(stored, columns=tuple(columns))
+            notes = Notes.model_validate(stored.notes).renamed(renames)
             self._check_continues(stored, notes, rows, clock)
         layout = Layout.of(rows, stored, notes)
         table, shown = context.durable_table(layout.columns), [s.stored for s in layout.slots]
@@ -80,7 +83,9 @@ class HistoryStep(Step):
         else:
             output = modes.scd2(table, shown, rows.key)
         recorder = Recorder(rows, table, layout, notes, tracked, self.deleted == "close")
-        durable = Durable(table, recorder.fill, self.renamed_from, is_self_contained=True)
+        durable = Durable(
+            table, recorder.fill, self.renamed_from, is_self_contained=True, renames=renames
+        )
         return replace(output, nullable_key=rows.nullable_key, durable=durable)
 
     @classmethod
@@ -151,6 +156,17 @@ class HistoryStep(Step):
                 f"The clock, {clock}, is before the history's last revision, {last}. Run with an "
                 "--as-of that is no earlier."
             )
+
+
+def _renames(rows: Relation, stored: StoredTable, context: Context) -> dict[str, str]:
+    """Stored name → present name, for the columns that `aliases` has given another."""
+    had = [column.name for column in stored.columns]
+    gone, renames = [name for name in had if not rows.find(name)], dict[str, str]()
+    for name in (name for name in rows.names if not names.find(name, had)):
+        found = (names.find(other, gone) for other in context.aliases(name))
+        if former := next(filter(None, found), None):
+            renames[former] = name
+    return renames
 
 
 def _named(rows: Relation, given: list[str], option: str) -> list[str]:

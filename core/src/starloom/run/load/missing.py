@@ -61,7 +61,8 @@ class Missing:
     def condition(self) -> Node:
         settings, plan = self._stored.settings, self._plan
         if goes_by_files(self._stored, plan):
-            return either([in_files(piece.file for piece in plan.kept_pieces), is_in(FILE, [None])])
+            gone = in_files(piece.file for piece in plan.kept_pieces)
+            return either([gone, is_in(FILE, [None]), negated(is_in(SOURCE, self._job.codes))])
         if settings.mode == "once":
             return both(
                 negated(self._is_in_known_file()), negated(self.is_read(self._comparable()))

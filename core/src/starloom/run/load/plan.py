@@ -94,15 +94,16 @@ def plan_reload(job: Job, stored: Loaded | None, present: list[Slice], reason: s
     plan.kept_pieces = [
         piece
         for piece in _unread(stored.pieces, present)
-        if piece.code in job.offline or (plan.looks_for_missing and is_gone(job, stored, piece))
+        if piece.code in job.offline
+        or (plan.looks_for_missing and piece.code in job.codes and _is_gone(job, stored, piece))
     ]
     return plan
 
 
-def is_gone(job: Job, stored: Loaded, piece: Piece) -> bool:
+def _is_gone(job: Job, stored: Loaded, piece: Piece) -> bool:
     """Of a piece that is not read. A file that an edit only leaves out can be loaded again."""
-    source = job.model.origins[job.name].get(piece.code)
-    if not (source and piece.part) or stored.settings.has_cursor:
+    source = job.model.origins[job.name][piece.code]
+    if not piece.part or stored.settings.has_cursor:
         return True
     with reaching(Slice(piece.code, source, piece.table)):
         return not source.has_part(piece.part)

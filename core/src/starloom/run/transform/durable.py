@@ -28,7 +28,9 @@ def unfilled(bench: Workbench, plan: PipelinePlan, durable: Durable) -> Pipeline
         bench.store.ingest(copy := bench.store.temporary(), table.columns, iter([]))
     else:
         columns = tuple(each.column() for each in kept[earlier].columns)
-        query, guards = reshaped(Relation(trees.table(HISTORY, earlier), columns), table.columns)
+        query, guards = reshaped(
+            Relation(trees.table(HISTORY, earlier), columns), table.columns, durable.renames
+        )
         bench.enforce(guards, plan.sensitive)
         copy, _ = bench.store.hold(query)
     return plan.with_table(table.table, copy)
@@ -50,7 +52,7 @@ def fill(bench: Workbench, plan: PipelinePlan, durable: Durable) -> None:
         if earlier != plan.name or [(c.name, c.type) for c in columns] != [
             (c.name, c.type) for c in table.columns
         ]:
-            query, guards = reshaped(stored, table.columns)
+            query, guards = reshaped(stored, table.columns, durable.renames)
             bench.enforce(guards, plan.sensitive)
             held, _ = store.hold(query)
             store.drop(stored.table)
