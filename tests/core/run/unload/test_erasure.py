@@ -99,7 +99,8 @@ def test_it_stops_where_the_condition_cannot_be_applied(bench):
     shop(bench, Name=after({"drop": "email"}, HISTORY))
     three_days(bench)
     said = refused(bench, where="email = 'bru@x.org'", history=True)
-    assert "1 revision in the history 'Name'" in said
+    assert 'history."Name"' in said
+    assert "(1 case):\n  id = 2\n" in said
     assert "starloom unload Name --where CONDITION --history" in said
     erase(bench, "name = 'Brunhilde'", "Name")
     unload(bench, where="email = 'bru@x.org'", history=True)
@@ -170,6 +171,55 @@ def test_a_lookup_that_the_model_has_lost(bench):
     ]
 
 
+def test_a_value_from_the_row_before(bench):
+    made = {"before": "lag(name) OVER (ORDER BY id)", "n": "count(name) OVER ()"}
+    shop(bench, Past=after({"calculations": made}, HISTORY))
+    load(bench, 1, ANN, BRUNO, CARLA)
+    erase(bench)
+    assert past(bench, "Past", "id, before, n")[2:] == [
+        (3, None, 3, 1, 20),
+        (3, "Ann", 2, 20, None),
+    ]
+
+
+def test_a_lookup_into_the_same_pipeline(bench):
+    related = {"Boss": {"to": "Customer", "match": "boss"}}
+    step = {"calculations": {"boss": "id - 1"}, "lookups": {"chief": "Boss.name"}}
+    shop(bench, {"relationships": related, "steps": [step, HISTORY]})
+    three_days(bench)
+    erase(bench)
+    assert {row[:2] for row in past(bench, "Customer", "name, chief")} == {
+        ("Ann", None),
+        ("Carla", None),
+    }
+
+
+def test_a_lookup_as_of_a_day(bench):
+    related = {"Customer": {"match": "customer", "as_of": "day"}}
+    step = NAME | {"calculations": {"day": "DATE '2025-03-01' + INTERVAL 12 HOUR"}}
+    shop(bench, OWN, Order=orders(bench, step, HISTORY, relationships=related))
+    three_days(bench)
+    erase(bench)
+    assert [row[1] for row in past(bench, "Order", '"no", buyer')] == ["Ann", None, None]
+
+
+def test_a_warehouse_that_was_published_but_not_run(bench):
+    shop(bench, OWN | {"columns": ["id", "name", "email"]})
+    load(bench, 1, ANN, BRUNO)
+    shop(bench, OWN, New=after({"filter": "IsCurrent"}))
+    assert bench.project.publish(as_of=day(2)).errors == []
+    erase(bench)
+    load(bench, 21, ANN)
+    assert past(bench, "Customer", "name, country") == [("Ann", "NZ", 1, None)]
+
+
+def test_a_sensitive_column(bench):
+    hashed = {"calculations": {"hash": "sha256(email)"}, "drop": "email"}
+    shop(bench, {"sensitive": "email", "steps": [hashed, HISTORY]})
+    load(bench, 1, ANN, BRUNO)
+    erase(bench)
+
+
 def test_a_join_in_sql(bench):
     query = "SELECT o.no, o.customer, c.name FROM $Order o JOIN $Customer c ON c.id = o.customer"
     shop(bench, Order=orders(bench), Sale={"sql": query, "key": "no", "steps": HISTORY})
@@ -214,7 +264,7 @@ def test_it_stops_at_unknown_groups_that_may_be_people(bench):
     count = {"type": "aggregate", "group_by": "email", "aggregates": {"n": "count(*)"}}
     shop(bench, Total=after(count, HISTORY))
     three_days(bench)
-    assert "2 revisions in the history 'Total'" in refused(bench, where="id = 2", history=True)
+    assert "(2 cases)" in refused(bench, where="id = 2", history=True)
 
 
 def test_a_key_that_a_step_sets(bench):
@@ -290,6 +340,16 @@ def test_rejects_and_the_run_log(bench):
     assert places_with(bench, "Narnia") == []
     assert {"2.jsonl", "_starloom.rejects"} <= set(places_with(bench, "Erewhon"))
     assert [each.status for each in bench.project.runs().latest()] == ["ok", "ok", "failed"]
+
+
+def test_what_a_pipeline_left_under_its_former_name(bench, oracle):
+    own = {"on_bad_row": "reject", "steps": [{"type": "shout", "column": "name"}, HISTORY]}
+    shop(bench, own)
+    load(bench, 1, ANN, BRUNO, f"{MOVED},extra")
+    own |= {"source": "s", "table": "customers.csv", "key": "id", "renamed_from": "Customer"}
+    bench.model(sources={"s": {"type": "csv", "path": "in"}}, pipelines={"Client": own})
+    load(bench, 2, ANN)
+    erase(bench, pipeline="Client")
 
 
 def test_a_bad_line_that_cannot_be_judged_is_pointed_out(bench):

@@ -112,7 +112,8 @@ class Attribution:
             if not (self.is_tested or subject.is_by_place):
                 untested = negated(self._is_like(self._link, versions, TESTED))
             doubt = either([both(is_linked, untested), both(negated(is_linked), doubt)])
-        quotes = (versions.is_word(n) for n in self.held if is_text(self._rows.column(n)))
+        copies = map(self._rows.column, self._appearance.copies)
+        quotes = (versions.is_word(each.name) for each in copies if is_text(each))
         doubt = either([doubt, *quotes])
         return both(self._is_branch, has_value(self.held), negated(theirs), doubt)
 

@@ -67,17 +67,13 @@ class Unloading(Course):
         """It follows the commit. Whatever was deleted earlier goes too."""
         if not self._erasure or self._bench.options.dry_run:
             return
-        try:
-            with self._model.findings.catching(), categorised():
-                self._result.notes += filter(
-                    None, [self._bench.store.session.purge(self._tables())]
-                )
-        finally:
-            if self._model.findings.errors:
-                self._result.notes.append(
-                    "The rows are erased, but the warehouse's free space may still have them. "
-                    "Repeat the command, with --where false if it names a file."
-                )
+        left = (
+            "The rows are erased, but the warehouse's free space may still have them. To rewrite "
+            "it, unload again with --where false --history."
+        )
+        with self._model.findings.catching(), categorised():
+            left = self._bench.store.session.purge(self._tables())
+        self._result.notes += [left] * bool(left)
 
     @property
     def _covered(self) -> list[str]:
@@ -197,7 +193,9 @@ class Unloading(Course):
         self._erasure.check_gone()
         prune_answers(bench, self._plans)
         answers = erase_from_cache(bench, pipelines, self._tracer, self._transformer.plan)
-        entries = self._erasure.erase_from_log([*pipelines, *self._worked_on])
+        entries = self._erasure.erase_from_log(
+            {*self._model.pipelines} - {*pipelines, *self._worked_on}
+        )
         self._removals += [Removal("cache", answers), Removal("run log", entries)]
 
     def _warn_of_other_exports(self) -> None:

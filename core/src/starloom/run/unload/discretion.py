@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from typing import Any
 
+from starloom.record.log import Status
 from starloom.record.recorder import Recorder
 from starloom.run.guards import MASK
 
@@ -20,7 +21,7 @@ class DiscreetRecorder(Recorder):
             entry = _cut(entry) | {"problem": _cut(problem)}
         super().write(entry)
 
-    def end(self, status: Any, result: dict[str, Any], has_kept_rows: bool) -> None:
+    def end(self, status: Status, result: dict[str, Any], has_kept_rows: bool) -> None:
         problems = {kind: list(map(_cut, result[kind])) for kind in ("errors", "warnings")}
         super().end(status, result | problems | {"notes": []}, has_kept_rows)
 

@@ -10,6 +10,7 @@ from sqlglot import exp
 from starloom import names
 from starloom.compile.plan import STATE
 from starloom.errors import DataError
+from starloom.plugin.relation import Guard
 from starloom.record.log import RunLog
 from starloom.run.changes import union
 from starloom.run.guards import MASK
@@ -84,9 +85,9 @@ class Erasure:
                     category="data",
                 )
 
-    def erase_from_log(self, pipelines: list[str]) -> int:
+    def erase_from_log(self, unconcerned: set[str]) -> int:
         bench = self._bench
-        eraser = LogEraser(self._words, pipelines, self._bad_rows.is_erased)
+        eraser = LogEraser(self._words, unconcerned, self._bad_rows.is_erased)
         return eraser.erase(self._log, bench.reporter.result.id, bench.options.dry_run)
 
     def _keys(self) -> exp.Table | None:
@@ -154,23 +155,22 @@ class Erasure:
         present = self._present(keeper)
         doubts = [each.is_in_doubt(self._store, versions, present) for each in attributions]
         if not self._blanks_untraced(attributions):
-            gone = either(each.is_theirs(versions) for each in attributions)
-            doubts += [both(each, negated(gone)) for each in _quoting(keeper, versions).values()]
-        if not (count := self._count(keeper, either(doubts))):
+            doubts += _quoting(keeper, versions).values()
+        gone = either(each.is_theirs(versions) for each in attributions if each.takes_whole_rows)
+        if (in_doubt := both(either(doubts), negated(gone))) == exp.false():
             return
+        what = f"these revisions in history.{trees.render(trees.identifier(keeper.name))}"
+        way = f"Erase any that do with `starloom unload {name} --where CONDITION --history`."
         if not keeper.is_history:
-            raise DataError(
-                f"Cannot tell whether {names.counted(count, 'row')} that '{keeper.name}' keeps by "
-                f"`add_only` came from these rows. Build it anew with `starloom run --full {name}`"
-                f", or look at them and add --checked {name}."
-            )
-        raise DataError(
-            f"Cannot tell whether {names.counted(count, 'revision')} in the history "
-            f"'{keeper.name}' came from these rows, as it lacks the columns that would say so. "
-            f"Look at history.{trees.render(trees.identifier(keeper.name))}, and erase any that "
-            f"did with `starloom unload {name} --where CONDITION --history`. Then repeat this "
-            f"command with --checked {name}."
+            what = f"these rows, which '{keeper.name}' keeps by `add_only`,"
+            way = f"If any do, build it anew with `starloom run --full {name}`."
+        guard = Guard(
+            f"It is not known whether {what} have values of the rows that are to go",
+            trees.select(keeper.rows.key or keeper.rows.names, keeper.rows.table.copy(), in_doubt),
+            f"{way} Then repeat this command with --checked {name}.",
+            at=("pipelines", keeper.owner.name) if keeper.owner else ("pipelines",),
         )
+        self._bench.enforce([guard], keeper.owner.sensitive if keeper.owner else ())
 
     def _present(self, keeper: Keeper) -> exp.Table | None:
         given = keeper.owner and keeper.owner.durable_input

@@ -24,6 +24,7 @@ from starloom.sql.trees import Node, template
 
 Reject = Mapping[str, Any]
 _NUMBER = "starloom number"
+_IDENTITY = ("source", "file", "sheet", "row", "data")
 _PLACE = {"_source": "source", "_file": "file", "_sheet": "sheet", "_row": "row"}
 
 
@@ -35,7 +36,8 @@ class BadRows:
         if bench.store.kind_of(TABLE):
             query = trees.select([exp.Star()], TABLE.copy(), self._is_own.copy())
             self._stored = bench.store.session.fetch(query).read_all().to_pylist()
-        self._all = [*self._stored, *(r for r in logged if r.get("pipeline") == subject.name)]
+        others = {*bench.model.pipelines} - {subject.name}  # The log may have a former name.
+        self._all = [*self._stored, *(r for r in logged if r.get("pipeline") not in others)]
         self._records = [_record(each) for each in self._all]
         self._typed = self._hold_typed() if self._all else None
         self._erased: set[int] = set()
@@ -127,9 +129,6 @@ class BadRows:
         table = self._store.temporary()
         self._store.ingest(table, columns, iter([pa.record_batch(values, schema=schema)]))
         return table
-
-
-_IDENTITY = ("source", "file", "sheet", "row", "data")
 
 
 def _identity(reject: Reject) -> tuple[object, ...]:

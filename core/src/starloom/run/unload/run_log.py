@@ -27,13 +27,13 @@ def logged_rejects(log: RunLog) -> Iterator[Reject]:
 
 
 class LogEraser:
-    """A message may quote a version that was never loaded, so the rows that the messages of these
-    `pipelines` show all go, whoever's they are."""
+    """A message may quote a version that was never loaded, so all rows that messages show are
+    masked, except in the `unconcerned` pipelines."""
 
     def __init__(
-        self, words: Words, pipelines: Collection[str], is_erased: Callable[[Reject], bool]
+        self, words: Words, unconcerned: Collection[str], is_erased: Callable[[Reject], bool]
     ) -> None:
-        self._words, self._pipelines, self._is_erased = words, pipelines, is_erased
+        self._words, self._unconcerned, self._is_erased = words, unconcerned, is_erased
 
     def erase(self, log: RunLog, own_id: int | None, is_trial: bool) -> int:
         """Returns how many entries it changes. A file keeps its time, by which it expires."""
@@ -64,7 +64,7 @@ class LogEraser:
             node["rejects"] = [each for each in node["rejects"] if not self._is_erased(each)]
         if isinstance(message := node.get("message"), str):
             is_problem = "category" in node or "problem" in node
-            if is_problem and node.get("pipeline") in (*self._pipelines, None):
+            if is_problem and node.get("pipeline") not in self._unconcerned:
                 message = _QUOTED_ROWS.sub(MASK, message)
             if is_problem:
                 message = self._words.masked(message)

@@ -24,6 +24,10 @@ Role = Literal["copy", "match", "constant", "pooled"]
 equal. A `pooled` value is made from many rows."""
 Turn = tuple[Literal["lookup", "group", "union"], int]
 
+_STRONGEST_FIRST: tuple[Role, ...] = ("pooled", "copy", "match", "constant")
+_EQUAL = (exp.EQ, exp.NullSafeEQ)
+_OF_ANOTHER_ROW = (exp.Lag, exp.Lead, exp.FirstValue, exp.LastValue, exp.NthValue)
+
 
 class Trace(NamedTuple):
     """What a column has to do with a row of the traced table."""
@@ -169,7 +173,7 @@ class _Reader(OutputReader[Trace]):
         return _turned(found, ("group", id(query))) if is_grouped else found
 
     def _expression(self, node: Node) -> frozenset[Trace]:
-        if isinstance(node, exp.Alias | exp.Paren):
+        if isinstance(node, exp.Alias | exp.Paren | exp.Window | exp.Filter | exp.IgnoreNulls):
             return self._expression(node.this)
         if isinstance(node, exp.Query):
             found = _turned(self.outputs(node), ("lookup", id(node)))
@@ -184,11 +188,13 @@ class _Reader(OutputReader[Trace]):
             aliases = {alias for level in self.levels for alias, _ in level}
             is_field = node.table and names.fold(node.table) not in aliases
             return _opaque(self._column(node)) if is_field else self._column(node)
-        if isinstance(node, exp.AggFunc | exp.Window | exp.Filter):
-            is_wrapper = not isinstance(node, exp.AggFunc)
-            parts = [node.this] if is_wrapper else node.iter_expressions()
-            inner = merged(map(self._expression, parts))
-            return frozenset(Trace(t.way, "pooled") for t in inner if t.role in ("copy", "pooled"))
+        if isinstance(node, exp.AggFunc):
+            inner = merged(map(self._expression, node.iter_expressions()))
+            pooled = {Trace(t.way, "pooled") for t in inner if t.role in ("copy", "pooled")}
+            if isinstance(node, _OF_ANOTHER_ROW):
+                copies = (each for each in self._expression(node.this) if each.role == "copy")
+                pooled |= {each._replace(way=(*each.way, ("lookup", id(node)))) for each in copies}
+            return frozenset(pooled)
         if isinstance(node, exp.Order):
             return self._expression(node.this) if node.this else frozenset()
         return self._combined(node)
@@ -214,9 +220,6 @@ class _Reader(OutputReader[Trace]):
         return frozenset(found)
 
 
-_STRONGEST_FIRST: tuple[Role, ...] = ("pooled", "copy", "match", "constant")
-
-
 def _is_constant(node: Node) -> bool:
     return not node.find(exp.Column, exp.Query, exp.AggFunc, exp.Window, exp.Rand, exp.Uuid)
 
@@ -229,9 +232,6 @@ def _equalities(join: exp.Join, alias: str) -> list[tuple[Node, Node]]:
     for each in join.args.get("using") or []:
         pairs.append((exp.column(each.name), exp.column(each.name, alias)))
     return [*pairs, *((right, left) for left, right in pairs)]
-
-
-_EQUAL = (exp.EQ, exp.NullSafeEQ)
 
 
 def _by_way(traces: frozenset[Trace]) -> dict[tuple[Turn, ...], Trace]:
