@@ -101,6 +101,6 @@ def _described(removal: Removal) -> str:
 
 def _remarks(result: RunResult) -> list[str]:
     if result.status == "failed":
-        return ["Nothing was unloaded."]
+        return [*result.notes, "Nothing was unloaded."]
     exports = [export_summary(each) for each in result.exports if each.written or each.removed]
     return [*exports, *result.notes, *["This was a dry run. Nothing was changed."] * result.dry_run]

@@ -144,6 +144,7 @@ def test_rows_that_others_report_under_stay(bench):
     shop(bench, Order=orders(bench, relationships=related))
     load(bench, 1, ANN, BRUNO)
     assert "finds no row of 'Customer'" in refused(bench, where="id = 2")
+    assert "unload them first" in bench.project.unload("Customer", where="id = 2").notes[0]
     unload(bench, "Order", where="customer = 2")
     unload(bench, where="id = 2")
 

@@ -160,6 +160,12 @@ class Unloading(Course):
         self._removals += self._erasure.removals
         return removed
 
+    def _stop_on_errors(self) -> None:
+        is_by_rule = any(each.category == "data" for each in self._model.findings.errors)
+        if is_by_rule and self._worked_on:
+            self._result.notes.append("If these rows refer to the ones that go, unload them first.")
+        super()._stop_on_errors()
+
     def _transform(self, name: str) -> None:
         if name not in self._chosen:
             self._leave(name)
