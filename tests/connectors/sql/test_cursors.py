@@ -77,7 +77,7 @@ def test_lookback_sync_deletes_and_where(bench, target):
         "INSERT INTO t VALUES (5, 'open', 35), (6, 'open', 34)",
     )
     target.load(bench, T=pipeline)
-    assert bench.rows(columns="id") == [(3,), (4,), (5,)]
+    assert bench.rows(columns="id") == [(3,), (4,), (5,), (6,)]  # The last is behind the lookback.
 
 
 def test_a_cursor_on_source_sql(bench, server):

@@ -1,12 +1,14 @@
 """Rows that the source no longer has stay through every reload, or the run stops."""
 
 import shutil
+import sqlite3
+from contextlib import closing
 from datetime import UTC, date, datetime
 from decimal import Decimal
 
 import pytest
 
-from support.archives import archive, model, shown, write
+from support.archives import archive, model, numbered, shown, write
 from support.history import day, revisions
 from support.loading import rejects
 from support.memory import records
@@ -66,6 +68,8 @@ def test_a_child_whose_rows_are_given_up_is_forgotten(bench):
     bench.run()
     model(bench, source | {"children": {"B": {"path": "b"}}})
     assert "_source = 'C'" in bench.fail("data")
+    model(bench, source | {"children": {"B": {"path": "b"}}}, types={"v": "text(9)"})
+    assert "_source = 'C'" in str(bench.project.publish().errors[0])
     bench.project.unload("T", where="_source = 'C'")
     bench.run()
     assert (bench.run().pipelines["T"].rows_read, shown(bench, "v")) == (0, "a b")
@@ -156,7 +160,7 @@ def test_a_column_that_is_left_out_for_a_while_keeps_its_values(orders):
 
 def test_a_sensitive_column_that_is_left_out_is_not_kept(orders):
     model(orders, columns=["id"], sensitive="Amount")
-    orders.run()
+    assert "its values are gone from 1 kept row" in str(orders.run().warnings[0])
     assert orders.query("SELECT * EXCLUDE (_file, _row) FROM staging.T ORDER BY 1") == [(1,), (2,)]
 
 
@@ -243,16 +247,100 @@ def test_a_moved_folder_and_a_renamed_source(bench, path, table):
     assert shown(bench) == "1,a 2,a 3,c"
 
 
-def test_another_folder_with_the_same_names_replaces_nothing(bench):
-    model(bench, {"path": "2024"})
-    write(bench, **{"2024/jan": "1,a", "2025/jan": "2,b"})
+@pytest.mark.parametrize(("old", "new"), [([1], [2]), (range(50), range(49, 99))])
+def test_another_folder_with_the_same_names_replaces_nothing(bench, old, new):
+    model(bench, {"path": "north"})
+    write(bench, **{"north/jan": numbered(old), "south/jan": numbered(new)})
     bench.run()
-    archive(bench, "2024/jan")
-    model(bench, {"path": "2025"})
+    archive(bench, "north/jan")
+    model(bench, {"path": "south"})
     assert "list both folders" in bench.fail("data")
-    model(bench, table=["2024/*.csv", "2025/*.csv"])
+    model(bench, table=["north/*.csv", "south/*.csv"])
     bench.run()
-    assert shown(bench) == "1,a 2,b"
+    assert bench.rows("T", "id") == [(id_,) for id_ in sorted({*old, *new})]
+
+
+@pytest.mark.parametrize("in_path", [False, True])
+def test_a_new_years_folder_is_no_move(bench, in_path):
+    for year, files in ((2024, {"12": "1,a 2,a"}), (2025, {"01": "3,b"}), (2025, {"12": "4,c"})):
+        source, table = (str(year), "*.csv") if in_path else (".", f"{year}/*.csv")
+        model(bench, {"path": source}, table=table)
+        write(bench, **{f"{year}/o_{month}": rows for month, rows in files.items()})
+        bench.run()
+        (bench.folder / "2024/o_12.csv").unlink(missing_ok=True)
+    bench.run(full=True)
+    assert shown(bench) == "1,a 2,a 3,b 4,c"
+
+
+def test_a_file_that_moves_within_its_glob(bench):
+    model(bench, table="**/*.csv")
+    for name, rows in (("o_1", "1,a"), ("done/o_1", "1,a")):
+        write(bench, **{name: rows})
+        bench.run()
+        archive(bench, name)
+    write(bench, **{"done/o_1": "1,b"})
+    assert "`starloom unload --file` its former name" in bench.fail("data")
+    bench.project.unload("T", file="o_1.csv")
+    bench.run()
+    assert shown(bench) == "1,b"
+
+
+def test_the_name_of_a_file_that_is_gone_fills_a_new_pattern(bench):
+    model(bench)
+    write(bench, **{"o_2025-01": "1,a", "o_2025-02": "2,b"})
+    bench.run()
+    archive(bench, "o_2025-01")
+    model(bench, {"file_pattern": r"(?P<month>\d{4}-\d\d)"})
+    bench.run()
+    assert shown(bench) == "1,a,2025-01 2,b,2025-02"
+
+
+def test_corrected_column_names_hold_for_kept_rows(bench):
+    for file, names in (("a", ["id", "price", "count"]), ("b", ["id", "count", "price"])):
+        model(bench, {"header": False, "column_names": names})
+        bench.write(f"{file}.csv", f"{ord(file)},5,100\n")
+        bench.run()
+        archive(bench, file)
+    assert shown(bench, "count, price") == "5,100 5,100"
+
+
+def test_a_key_does_not_become_text_without_its_spelling(bench):
+    model(bench)
+    write(bench, a="25/03/2025,10", b="25/03/2025,11")
+    bench.run()
+    archive(bench, "a")
+    model(bench, types={"id": "text"})
+    assert "spells it like '25/03/2025'" in bench.fail("data")
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"key": "id", "replace_by": "month"},
+        {"key": [], "replace_by": "month"},
+        {"key": "month", "unique_key": False},
+    ],
+)
+def test_a_group_is_replaced_by_news_of_it_and_not_by_a_purge(bench, memory, options):
+    bench.table({"type": "memory"}, "t", cursor="at", **options)
+    memory["t"] = records("id month at", (1, 1, 1), (2, 1, 2), (3, 2, 3), (4, 2, 3))
+    bench.run()
+    memory["t"] = records("id month at", (2, 1, 2), (4, 2, 4))
+    assert bench.run(full=True).pipelines["T"].rows_kept == 1
+    assert shown(bench, "id") == "1 2 4"
+
+
+def test_the_sources_own_key_changes(bench):
+    with closing(sqlite3.connect(bench.folder / "s.db")) as database:
+        bench.table({"type": "sql", "url": "sqlite:///s.db"}, "t", cursor="o")
+        database.executescript("CREATE TABLE t (o int PRIMARY KEY); INSERT INTO t VALUES (1), (2)")
+        bench.run()
+        database.executescript(
+            "DROP TABLE t; CREATE TABLE t (o int, l int, PRIMARY KEY (o, l));"
+            "INSERT INTO t VALUES (1, 1), (2, 1), (2, 2)"
+        )
+    bench.run()
+    assert shown(bench) == "1,1 2,1 2,2"
 
 
 def test_a_file_that_is_only_left_out_takes_its_rows_along(orders):
@@ -391,6 +479,14 @@ def test_children(bench, memory):
     del memory.places["b"]["t"][0]
     memory.offline.add("b")
     bench.run(full=True)
+    bench.write(
+        "starloom.yaml",
+        (text := (bench.folder / "starloom.yaml").read_text()).replace(
+            '"cursor": "id"', '"load": "full"'
+        ),
+    )
+    assert "once it is back" in bench.fail("source")
+    bench.write("starloom.yaml", text)
     memory.offline.clear()
     bench.run()
     assert shown(bench, "_source, id") == "A,1 A,2 B,1 B,2"

@@ -171,3 +171,26 @@ def test_a_rejected_update_in_a_table(bench, memory, options):
         memory["t"] = records("id at v", (1, number, value), (2, number, "0"))
         bench.run()
         assert shown(bench, "id, v") == f"1,{kept} 2,0"
+
+
+@pytest.mark.parametrize(
+    ("type_", "name", "text"),
+    [
+        ("csv", "t.csv", "note,id\na,1\nb,2\nc,3\n"),
+        (
+            "json",
+            "t.jsonl",
+            "".join(f'{{"note": "{n}", "id": {i}}}\n' for i, n in enumerate("abc", 1)),
+        ),
+    ],
+    ids=["csv", "json"],
+)
+def test_a_line_that_cannot_be_split_still_holds_its_row(bench, type_, name, text):
+    bench.table({"type": type_}, name, key="id", on_bad_row="reject")
+    bench.write(name, text)
+    bench.run()
+    spoilt = text.replace("b,", "b, x,").replace('"b"', "oops").splitlines(keepends=True)
+    bench.write(name, "".join(spoilt[:-1]))
+    bench.run()
+    assert shown(bench) == "a,1 b,2"
+    assert "last good row" in rejects(bench)[0][1]

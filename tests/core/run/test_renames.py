@@ -105,3 +105,26 @@ def test_a_table_is_asked_for_its_keys(bench, memory):
     assert "cannot be told: " in bench.fail("data")
     memory.offline = set()
     bench.run()
+
+
+def test_a_rename_is_followed_once(bench):
+    def pipelines(**given):
+        own = {"source": "s", "key": "id", "load": "incremental"}
+        bench.model(sources={"s": {"type": "csv"}}, pipelines={n: own | given[n] for n in given})
+
+    write(bench, a="1,a", x="2,x")
+    renamed = {"table": "a*.csv", "renamed_from": "Old"}
+    for given in (
+        {"Old": {"table": "a*.csv"}},
+        {"T": renamed},
+        {"T": renamed, "Old": {"table": "x*.csv"}},
+    ):
+        pipelines(**given)
+        bench.run()
+    archive(bench, "x")
+    pipelines(T=renamed)
+    assert "no longer loads 'Old'" in bench.fail("data")
+    assert "no longer loads 'Old'" in bench.fail("data", "T", full=True, drop_missing=True)
+    bench.project.unload("Old", where="true")
+    bench.run()
+    assert (shown(bench), list(bench.contents())) == ("1,a", ["T"])

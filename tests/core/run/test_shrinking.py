@@ -61,6 +61,25 @@ def test_other_rows_do_not_make_up_for_those_that_go(bench):
     assert "remove 45 of its 50 rows" in bench.fail("data")
 
 
+def test_an_edit_does_not_hide_files_or_rows_that_are_missing(bench, memory):
+    def with_edit(null_values, where):
+        files = {"source": "s", "table": "*.csv", "options": {"null_values": null_values}}
+        table = {"source": "m", "table": "t", "cursor": "id", "sync_deletes": True, "key": "id"}
+        sources = {"s": {"type": "csv"}, "m": {"type": "memory"}}
+        bench.model(sources=sources, pipelines={"Table": table | {"where": where}, "T": files})
+
+    with_edit("-", "id >= 10")
+    write(bench, a=numbered(range(50)), b=numbered(range(50, 60)))
+    memory["t"] = [{"id": n} for n in range(60)]
+    bench.run()
+    archive(bench, "a")
+    with_edit("?", "id >= 10")
+    assert "T: This run would remove 50 of its 60 rows" in bench.fail("data")
+    del memory["t"][13:]
+    with_edit("?", "id >= 9")
+    assert "Table: This run would remove 46 of its 50 rows" in bench.fail("data")
+
+
 def test_sync_deletes_is_held_to_it(bench, memory):
     bench.table({"type": "memory"}, "t", key="id", cursor="id", sync_deletes=True)
     memory["t"] = [{"id": n} for n in range(50)]

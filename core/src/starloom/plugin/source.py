@@ -101,6 +101,10 @@ class Source(PluginType):
         more."""
         return False
 
+    def values_in_name(self, part: str) -> dict[str, str | None]:
+        """Column → text, for the columns that a part's name gives its rows."""
+        return {}
+
     @abstractmethod
     def read(self, request: ReadRequest) -> Iterator[pa.RecordBatch]:
         """The rows, in batches whose columns may differ. A table with no rows is one empty batch.

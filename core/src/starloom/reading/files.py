@@ -95,7 +95,7 @@ class FileSource(ValueOptions, Source):
         from starloom.reading.footer import watching_footers
 
         assert request.part is not None
-        groups = self._groups(request.part.name)
+        groups = self.values_in_name(request.part.name)
         listing = partial(self.parts, request.table or "", request.clock)
         with self._watch.unchanged(request.part, listing), self._content(request) as file:
             if file is None:
@@ -113,6 +113,17 @@ class FileSource(ValueOptions, Source):
                     texts = pa.repeat(pa.scalar(text, pa.string()), len(batch))
                     batch = batch.append_column(name, text_cells(texts))
                 yield batch
+
+    def values_in_name(self, part: str) -> dict[str, str | None]:
+        if self.file_pattern is None:
+            return {}
+        pattern = re.compile(self.file_pattern)
+        if match := pattern.search(posixpath.basename(part)) or pattern.search(part):
+            return match.groupdict()
+        raise SourceError(
+            f"Its name does not match `file_pattern` ({self.file_pattern}). "
+            "Change the pattern, or list the file under `exclude`."
+        )
 
     def open(self, name: str) -> AbstractContextManager[BinaryIO]:
         """A file's bytes, unpacked if its name ends like `.gz` or `.zip`."""
@@ -175,17 +186,6 @@ class FileSource(ValueOptions, Source):
     def _has_suffix(self, name: str) -> bool:
         name = name.lower()
         return unpacked_name(name).endswith(self.suffixes or "") or name.endswith(".zip")
-
-    def _groups(self, name: str) -> dict[str, str | None]:
-        if self.file_pattern is None:
-            return {}
-        pattern = re.compile(self.file_pattern)
-        if match := pattern.search(posixpath.basename(name)) or pattern.search(name):
-            return match.groupdict()
-        raise SourceError(
-            f"Its name does not match `file_pattern` ({self.file_pattern}). "
-            "Change the pattern, or list the file under `exclude`."
-        )
 
 
 def _is_named(name: str, glob: str) -> bool:

@@ -14,6 +14,7 @@ from starloom.run.checking import check_results
 from starloom.run.edition import edition_of
 from starloom.run.exports import Exporter, exporters
 from starloom.run.failures import categorised, masked
+from starloom.run.load.format_1 import complete_settings
 from starloom.run.load.job import Job
 from starloom.run.load.loader import follow_visible_columns
 from starloom.run.load.loading import load_all
@@ -53,6 +54,7 @@ class Course:
         self._refuse_another_model()
         claim_warehouse(self._model, state)
         self._forget_what_is_gone()
+        complete_settings(bench)
         self._follow_renames()
         if options.load:
             run_scripts(bench, "before_load", self._chosen)

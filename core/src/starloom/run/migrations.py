@@ -16,8 +16,9 @@ def with_load_settings(state: dict[str, Any]) -> dict[str, Any]:
         pipeline = (model.get("pipelines") or {}).get(name) or {"load": "incremental"}
         sources = model.get("sources") or {}
         source = sources.get(names.find(pipeline.get("source") or "", sources) or "") or {}
-        has_cursor = bool(pipeline.get("cursor") or source.get("cursor") or loaded["cursors"])
-        is_incremental = has_cursor or pipeline.get("replace_by")
+        cursor = pipeline.get("cursor") or source.get("cursor")
+        cursor = cursor.get("column") if isinstance(cursor, dict) else cursor
+        is_incremental = cursor or loaded["cursors"] or pipeline.get("replace_by")
         mode = pipeline.get("load") or ("incremental" if is_incremental else "full")
         follows_deletions = str(pipeline.get("sync_deletes")).lower() in ("true", "yes", "on")
         columns = [column["name"] for column in loaded["columns"]]
@@ -26,7 +27,7 @@ def with_load_settings(state: dict[str, Any]) -> dict[str, Any]:
         loaded["settings"] = {
             "mode": mode,
             "keeps_missing": mode == "once" or (mode == "incremental" and not follows_deletions),
-            "has_cursor": has_cursor and mode == "incremental",
+            "cursor": cursor if mode == "incremental" else None,
             "has_all_columns": not pipeline.get("columns"),
             "identity": {
                 "key": loaded["key"],
@@ -36,7 +37,7 @@ def with_load_settings(state: dict[str, Any]) -> dict[str, Any]:
             "aliases": {n: _listed(each) for n, each in (pipeline.get("aliases") or {}).items()},
         }
         read = sum(piece["rows"] for piece in loaded["pieces"] if piece["part"])
-        loaded["lacks_hidden_rows"] = read > loaded["rows"] and not has_cursor
+        loaded["lacks_hidden_rows"] = read > loaded["rows"] and not cursor
     return state
 
 

@@ -22,7 +22,8 @@ def renames(model: Model, state: State) -> dict[str, str]:
     for name, pipeline in model.pipelines.items():
         former = names.find(name, stored) if name not in stored else None
         with model.findings.catching("pipelines", name, "renamed_from"):
-            if pipeline.renamed_from and not former:
+            is_followed = name in stored and state.renamed.get(name) == pipeline.renamed_from
+            if pipeline.renamed_from and not (former or is_followed):
                 former = _former(model, name, pipeline.renamed_from, stored)
             if former in found:
                 raise ModelError(f"'{found[former]}' is renamed from '{former}' too.")
@@ -70,6 +71,8 @@ def follow_renames(bench: Workbench) -> bool:
                 store.rename(old, aside := store.beside(new))  # The names may differ only in case.
                 store.rename(aside, new)
         rename_in(state, former, name)
+    given = {name: each.renamed_from for name, each in bench.model.pipelines.items()}
+    state.renamed = {name: str(former) for name, former in given.items() if former}
     return bool(found)
 
 

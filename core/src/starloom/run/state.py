@@ -96,7 +96,8 @@ class LoadSettings:
     mode: str = "full"
     keeps_missing: bool = False
     """Whether rows that the source had lost were left in staging."""
-    has_cursor: bool = False
+    cursor: str | None = None
+    """The cursor's column."""
     has_all_columns: bool = True
     identity: Identity = field(default_factory=Identity)
     aliases: dict[str, list[str]] = field(default_factory=dict)
@@ -104,6 +105,8 @@ class LoadSettings:
     """Fingerprint of the options that say how the source is read, and not where it is."""
     place: str = ""
     """Fingerprint of the other options, and of the tables or the query."""
+    period: str = ""
+    """The year that the source's `path` names, if it names one."""
     filter: str = ""
     """Fingerprint of `where` and the like."""
     selection: str = ""
@@ -243,6 +246,8 @@ class State:
     built: dict[str, Built] = field(default_factory=dict)
     logs: dict[str, Log] = field(default_factory=dict)
     kept: dict[str, Kept] = field(default_factory=dict)
+    renamed: dict[str, str] = field(default_factory=dict)
+    """Pipeline → its `renamed_from`, which has been followed."""
     reported: Reported = field(default_factory=Reported)
     objects: list[tuple[str, str]] = field(default_factory=list)
     """The tables and views that Starloom created: it drops no others."""

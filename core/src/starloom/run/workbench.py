@@ -5,7 +5,7 @@ from __future__ import annotations
 import shlex
 import time
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 
 from sqlglot import exp
@@ -13,6 +13,7 @@ from sqlglot import exp
 from starloom.compile.compiler import Compiler
 from starloom.errors import ModelError
 from starloom.model.model import Model
+from starloom.model.read import read_model
 from starloom.plugin.relation import Guard
 from starloom.plugin.warehouse import Session
 from starloom.run import guards
@@ -113,6 +114,11 @@ class Workbench:
         self.provisional.add(pipeline)
         for calls in self.reporter.pipeline(pipeline).external:
             calls.is_exact &= calls.step - 1 <= after
+
+    def published_model(self) -> Model:
+        """The model that the last run stored, with findings of its own."""
+        files = replace(self.model.files, stored=self.state.published)
+        return read_model(files, self.model.registry, environment=self.model.environment)
 
     def shrink_limit(self, pipeline: str) -> ShrinkLimit:
         if self.options.allow_shrink:

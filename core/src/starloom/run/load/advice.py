@@ -13,10 +13,6 @@ if TYPE_CHECKING:
     from starloom.reading.values.column import ColumnReader
 
 
-def only_copy(count: int) -> str:
-    return f"The warehouse may have the only copy of {names.counted(count, 'row')}."
-
-
 def or_drop(job: Job) -> str:
     """The command is for this pipeline alone, so that following it costs no other its rows."""
     name, alone = shlex.quote(job.name), " --no-dependencies" * bool(job.model.uses[job.name])

@@ -17,31 +17,44 @@ from starloom import names
 from starloom.compile.inputs import BOOKKEEPING
 from starloom.compile.pairing import SOURCE
 from starloom.datatypes import BOOLEAN, INTEGER, TEXT
-from starloom.plugin.relation import Column, Relation
+from starloom.plugin.relation import Column, Guard, Relation
 from starloom.reading import cells
 from starloom.reading.values.column import ColumnReader, Origin
 from starloom.reading.values.readings import COMMA
+from starloom.run.load import advice
 from starloom.run.load.columns import Columns
 from starloom.run.load.job import Job
 from starloom.run.load.retyping import fetched, held
-from starloom.run.load.stored import ROW, STATUS, is_in
+from starloom.run.load.stored import (
+    FILE,
+    FILTERED,
+    ROW,
+    STAGED,
+    STATUS,
+    both,
+    either,
+    has_status,
+    is_in,
+    negated,
+)
 from starloom.run.state import Loaded, StoredColumn
-from starloom.run.store import Store
+from starloom.run.workbench import Workbench
 from starloom.sql import trees
+from starloom.sql.trees import Node, template
 
 IS_MISSING = "starloom is missing"
 """Whether the warehouse has the only copy of the row."""
-PROBLEM = "starloom problem"
-"""Why the row cannot be carried."""
+_PROBLEM = "starloom problem"
 
 
 class Carrier:
     def __init__(
-        self, store: Store, job: Job, stored: Loaded, columns: Columns, rows: exp.Table
+        self, bench: Workbench, job: Job, stored: Loaded, columns: Columns, rows: exp.Table
     ) -> None:
         """`rows` has the stored columns, always with `_source` and `_file`, and then the status
         and `IS_MISSING`."""
-        self._store, self._job, self._columns, self._rows = store, job, columns, rows
+        store = self._store = bench.store
+        self._bench, self._job, self._columns, self._rows = bench, job, columns, rows
         own = [c for c in (*stored.columns, *stored.retired) if c.name not in BOOKKEEPING]
         self._stored = {column.name: column for column in own}
         self._places = [
@@ -66,27 +79,60 @@ class Carrier:
         }
 
     def has_column(self, name: str) -> bool:
-        return bool(names.find(name, [*self._new_names.values(), *BOOKKEEPING]))
+        in_names = {column for each in self._columns.in_names.values() for column in each}
+        return bool(names.find(name, [*self._new_names.values(), *in_names, *BOOKKEEPING]))
 
     def retired(self, staged: list[StoredColumn]) -> list[StoredColumn]:
         """The columns that stay stored for the sake of missing rows. A sensitive one does not."""
-        found = {}
+        job, found = self._job, {}
         for name, column in self._stored.items():
             reader = self._reader_of(name)
             new = StoredColumn(reader.name, str(reader.type)) if reader else column
-            unwanted = [*(each.name for each in staged), *self._job.pipeline.sensitive]
-            if self._values[name] and not names.find(new.name, unwanted):
+            if not self._values[name] or names.find(new.name, (each.name for each in staged)):
+                continue
+            if names.find(new.name, job.pipeline.sensitive):
+                message = (
+                    f"'{new.name}' is sensitive and no longer loaded, so its values are gone from "
+                    f"{names.counted(self._values[name], 'kept row')} too."
+                )
+                job.model.findings.warn(message, (*job.at, "sensitive"), "data")
+            else:
                 found[new.name] = new
         return list(found.values())
 
-    def carry(self) -> Relation | None:
-        """None if the rows need other types than those that the source was read with."""
+    def carry(self, key: list[str], cure: str) -> Relation | None:
+        """None if the rows need other types than those that the source was read with.
+
+        A row that does not fit stops the run, unless it is only the last good one of its key.
+        """
+        job, decision = self._job, self._columns.decision
+        is_foreign = both(has_status(STAGED, FILTERED), negated(is_in(SOURCE, job.codes)))
+        self._refuse(
+            "The warehouse has rows of a code that its source no longer has",
+            trees.select([SOURCE, FILE, ROW], self._rows.copy(), is_foreign),
+            f"Give the source that code again. {advice.or_drop(job)}",
+        )
         others = [c.column() for name, c in self._stored.items() if not self._reader_of(name)]
-        layout = (*self._columns.loaded(), *others, *self._places, Column(PROBLEM, TEXT))
-        decision = self._columns.decision
-        table = held(self._store, layout, self._batches(layout))
+        layout = (*self._columns.loaded(), *others, *self._places, Column(_PROBLEM, TEXT))
+        carried = Relation(held(self._store, layout, self._batches(layout)), layout)
         self._columns.check_settled()
-        return Relation(table, layout) if decision == self._columns.decision else None
+        if decision != self._columns.decision:
+            return None
+        has_problem = template(":problem IS NOT NULL", problem=trees.column(_PROBLEM))
+        must_stay = either([trees.column(IS_MISSING), is_in(SOURCE, sorted(job.offline))])
+        shown: list[Node | str] = [*dict.fromkeys([*key, FILE, ROW])]
+        shown.append(trees.named(trees.column(_PROBLEM), "reason"))
+        self._refuse(
+            "Stored rows that are not read again do not fit the model",
+            carried.select(shown, both(must_stay, has_problem)),
+            f"{cure} {advice.or_drop(job)}",
+        )
+        self._store.delete(carried.table, has_problem)
+        return carried
+
+    def _refuse(self, problem: str, rows: exp.Query, cure: str) -> None:
+        guard = Guard(problem, rows, cure, at=self._job.at)
+        self._bench.enforce([guard], self._job.pipeline.sensitive)
 
     def _reader_of(self, stored: str) -> ColumnReader | None:
         return self._columns.reader(self._new_names[stored])
@@ -126,7 +172,22 @@ class Carrier:
                     problems.append(pc.if_else(pc.not_equal(other, values), clash, None))
                     values = pc.coalesce(other, values)
                 arrays[reader.name] = values
-        return arrays | {PROBLEM: pc.coalesce(*problems)}
+        for reader, given in self._in_names(batch[FILE]):
+            values, misfits = reader.read(given, origin)
+            problems += [] if misfits is None else [misfits]
+            other = arrays.get(reader.name)
+            is_alike = other is not None and other.type == values.type
+            arrays[reader.name] = pc.coalesce(values, other) if is_alike else values
+        return arrays | {_PROBLEM: pc.coalesce(*problems)}
+
+    def _in_names(self, files: pa.Array) -> Iterator[tuple[ColumnReader, pa.Array]]:
+        """The name of a file that is gone still gives the columns of `file_pattern`."""
+        known = self._columns.in_names
+        positions = pc.index_in(files, pa.array(list(known), pa.string()))
+        for name in dict.fromkeys(name for each in known.values() for name in each):
+            if reader := self._columns.reader(name):
+                texts = pa.array([each.get(name) for each in known.values()], pa.string())
+                yield reader, cells.text_cells(texts.take(positions))
 
     def _stays_text(self, stored: str) -> bool:
         """Text is typed afresh, unless nothing suggests that it is anything else."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterable, Mapping
+from contextlib import suppress
 from functools import cached_property
 from itertools import combinations
 
@@ -32,6 +33,8 @@ class Columns:
         self.seen: dict[Slice, dict[str, None]] = {}
         self.new_names: dict[str, str] = {}
         """In a reload, once all is read: each stored column's name → the one that it has now."""
+        self.in_names: dict[str, dict[str, str | None]] = {}
+        """A kept file → the values that its name gives."""
         self.decimal_commas = False
         has_sheets = stored and any(column.name == "_sheet" for column in stored.columns)
         self.had_sheets = bool(has_sheets and (self._stored or plan.kept_pieces))
@@ -87,6 +90,11 @@ class Columns:
             if not names.find(self.new_names.get(name, name), self.seen[piece])
         }
         self.add_stored(name for name in kept if name not in lost)
+        for piece in (piece for piece in plan.kept_pieces if piece.part):
+            with suppress(SourceError):  # It was loaded before this pattern was set.
+                given = self._job.source.values_in_name(piece.part or "")
+                self.in_names[piece.part or ""] = given
+                self.add_stored(given)
 
     def add_stored(self, stored: Iterable[str]) -> None:
         for name in (self.new_names.get(each, each) for each in stored):
@@ -153,7 +161,11 @@ class Columns:
             self._warn(f"The source has the new column {names.listed(added)}, which is now loaded.")
         for reader in self.readers:
             old = before.get(reader.name, reader.type)
-            if old != reader.type and old.kind != "null" and not reader.declared:
+            if (
+                old != reader.type
+                and "null" not in (old.kind, reader.type.kind)
+                and not reader.declared
+            ):
                 self._warn(
                     f"The column '{reader.name}' changed from {old} to {reader.type}, to hold its "
                     "values."

@@ -5,6 +5,7 @@ The outcome depends only on the rows and on the names of their files, never on w
 
 from __future__ import annotations
 
+import posixpath
 from collections.abc import Collection, Sequence
 from functools import cached_property
 
@@ -246,11 +247,16 @@ class Contest:
             one=pair[0],
             other=pair[1],
         )
+        cure = self._order.advice(one, other)
+        if posixpath.basename(one) == posixpath.basename(other):
+            cure = (
+                f"If the file was moved, `starloom unload --file` its former name. If not: {cure}"
+            )
         guard = Guard(
             f"{one} and {other} have different rows for the same {names.listed(columns)}, and "
             "their names do not say which is later",
             trees.select(columns, differing.copy(), is_pair),
-            self._order.advice(one, other),
+            cure,
         )
         return DataError(
             guards.described(guard, self._store.session, sensitive), at=("file_order",)

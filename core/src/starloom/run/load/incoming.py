@@ -106,6 +106,8 @@ class Incoming:
         """Whether a paged source gave a key twice, and so may have passed over another."""
         self.has_repeats = not loaded.unique
         """Whether a key may be in several of its rows."""
+        self.stand_ins: exp.Table | None = None
+        """Further rows that compete, and are never shown."""
 
     def query(self, stored: StoredRows) -> exp.Select:
         """The rows that pass, with the stored columns."""
@@ -122,6 +124,8 @@ class Incoming:
             queries.append(stored.padded(table, known, KEY_ONLY, fails))
         if self.competes_by_file and self.rejected and identity.group:
             queries.append(stored.padded(self.rejected.table, self.rejected.names, REJECTED))
+        if self.stand_ins:
+            queries.append(stored.of(self.stand_ins))
         return queries
 
     def is_as_staged(self, stored: StoredRows) -> bool:

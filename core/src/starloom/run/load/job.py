@@ -23,7 +23,9 @@ from starloom.plugin.options import walk
 from starloom.plugin.parameters import Parameter
 from starloom.plugin.request import Part, ReadRequest, SourceQuery, Test, TestOperator
 from starloom.plugin.source import Source
+from starloom.reading.files import FileSource
 from starloom.reading.options import ValueOptions
+from starloom.run.load.name_dates import period_in
 from starloom.run.load.order import FileOrder
 from starloom.run.state import Identity, LoadSettings, Piece, fingerprint
 from starloom.sql import placeholders
@@ -215,9 +217,13 @@ class Job:
     def options(self) -> str:
         return fingerprint([o for o in _content_options(self.source) if o[0] not in _PLACES])
 
+    @property
+    def period(self) -> str:
+        return period_in(self.source.path) if isinstance(self.source, FileSource) else ""
+
     def settings(self, identity: Identity) -> LoadSettings:
         pipeline, start = self.pipeline, self.cursor and self.cursor.start
-        places = [each for each in _content_options(self.source) if each[0] in _PLACES]
+        places = [each for own in self._sources.values() for each in own if each[0] in _PLACES]
         place = fingerprint(places, self.tables, pipeline.sql, self._parameters(pipeline.sql))
         filter_ = fingerprint(
             pipeline.where, self._parameters(pipeline.where), pipeline.date_filter, start
@@ -225,12 +231,13 @@ class Job:
         return LoadSettings(
             mode=self.mode,
             keeps_missing=self.keeps_missing,
-            has_cursor=self.cursor is not None,
+            cursor=self.cursor.column if self.cursor else None,
             has_all_columns=self.wanted is None,
             identity=identity,
             aliases={str(n): list(map(str, each)) for n, each in pipeline.aliases.items()},
             options=self.options,
             place=place,
+            period=self.period,
             filter=filter_,
             selection=fingerprint(place, self.options, filter_, identity.sets, pipeline.file_order),
         )

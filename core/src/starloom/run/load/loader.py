@@ -14,6 +14,7 @@ from starloom.errors import SourceError
 from starloom.plugin.events import Event
 from starloom.run.changes import staging_log
 from starloom.run.load.deletions import SourceKeys
+from starloom.run.load.format_1 import forgotten_rivals
 from starloom.run.load.incoming import Incoming
 from starloom.run.load.keeping import Keeper, Kept, OtherTypes
 from starloom.run.load.merge import Merge
@@ -89,14 +90,16 @@ class Loader:
             except OtherTypes:
                 return self._again(plan, extraction.columns)
             extraction.columns.check_drift(extraction.rows)
-        if not kept.missing:
+        if not (kept.missing or (plan.looks_for_missing and self._job.cursor)):
             refuse_sudden_emptiness(reading, loaded)
+        if self._stored and self._stored.lacks_hidden_rows:
+            incoming.stand_ins = forgotten_rivals(self._bench, reading, loaded, incoming)
         incoming.save_cursors()
         if incoming.has_moved and self._stored:
             self._keep_bookmarks(loaded)
         changed = Merge(self._bench, reading, loaded, incoming).apply(kept.rows, remaining)
-        self._store.drop(self._table)
         self._store_rejects(reading, loaded, incoming)
+        self._store.drop(self._table)
         self._bench.state.loaded[self._job.name] = loaded
         detail = "loaded" + (f" ({plan.reason})" if plan.reason else "")
         if kept.missing:
@@ -138,7 +141,8 @@ class Loader:
         assert reading.extraction
         job, rejects = self._job, reading.extraction.rejects
         if incoming.rejected and loaded.unique:
-            rejects.note_last_good(self._store, incoming.rejected, loaded.relation(job.name).table)
+            staging = loaded.relation(job.name).table
+            rejects.note_last_good(self._store, incoming.rejected, staging)
         rejects.store(self._store, reading.plan)
         if count := len(rejects):
             went = "would go" if self._bench.options.dry_run else "went"

@@ -137,7 +137,7 @@ class Merge:
     def _has_rivals(self, kept: exp.Table | None) -> bool:
         incoming = self._incoming
         may_repeat = incoming.has_repeats or bool(self._identity.group)
-        is_open = bool(kept) or (may_repeat and len(self._plan.slices) > 1)
+        is_open = bool(kept or incoming.stand_ins) or (may_repeat and len(self._plan.slices) > 1)
         return incoming.competes_by_file and is_open
 
     def _is_one_latest_file(self) -> bool:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from sqlglot import exp
@@ -13,7 +14,8 @@ from starloom.compile.pairing import SOURCE
 from starloom.datatypes import TEXT
 from starloom.errors import DataError
 from starloom.plugin.relation import Column, Relation
-from starloom.run.load.job import Job
+from starloom.run.load import cursor
+from starloom.run.load.job import TABLE, Job
 from starloom.run.load.plan import File, LoadPlan, is_unchanged
 from starloom.run.load.stored import (
     FILE,
@@ -51,6 +53,7 @@ class Missing:
         """`read` has what the source gave. It is not needed where the files' names tell."""
         self._store, self._job, self._plan = bench.store, job, plan
         self._read, self._new_names = read, new_names
+        self._scope = bench.compiler.scope(job.name)
         stored = bench.state.loaded[job.name]
         self._stored = plan.move.state(stored)
         rows = StoredRows(bench, job.name, stored)
@@ -69,7 +72,7 @@ class Missing:
             )
         was_file = any(piece.part for piece in self._stored.pieces)
         place = [FILE] if was_file and self._read and self._read.find(FILE) else []
-        return negated(either(self.is_read([*each, *place]) for each in self.identities()))
+        return negated(either(self._is_given_again(each, place) for each in self.identities()))
 
     def count(self, where: Node) -> int:
         """Earlier versions of a row are not counted."""
@@ -119,6 +122,27 @@ class Missing:
             values = self._in_stored_types(query.distinct(), known)
         return matches([old.name for _, old in known], values)
 
+    def _is_given_again(self, columns: list[str], place: list[str]) -> Node:
+        """A purge can take the older rows of a group. Only news of the group replaces those."""
+        settings, read = self._stored.settings, self._read
+        assert read
+        old = names.find(settings.cursor or "", self._comparable())
+        if not old or (settings.identity.unique and columns == settings.identity.key):
+            return self.is_read([*columns, *place])
+        scope, news = self._scope, list[Node]()
+        column = read.column(self._new_names[old])
+        is_comparable = read.find(TABLE) and column.type == self._columns[old].type
+        for code, saved in self._stored.cursors.items() if is_comparable else ():
+            for table, value in saved.items():
+                here = [is_in(TABLE, [table]), *[is_in(SOURCE, [code])] * bool(read.find(SOURCE))]
+                is_past = cursor.passes(self._job.test(column.name, ">", value), column, scope)
+                news.append(both(*here, is_past))
+        changed, _ = self._store.hold(trees.select(read.names, read.table.copy(), either(news)))
+        is_replaced = self.is_read([*columns, *place], replace(read, table=changed))
+        if settings.identity.unique:
+            return is_replaced
+        return either([is_replaced, self.is_read([*columns, old, *place])])
+
     def _comparable(self) -> list[str]:
         read = self._read
         return [
@@ -164,7 +188,7 @@ class Missing:
 def goes_by_files(stored: Loaded, plan: LoadPlan) -> bool:
     """Whether each file stands for all its rows, so that only a file that is gone has lost any."""
     has_files = any(piece.part for piece in stored.pieces) and all(p.part for p in plan.present)
-    return has_files and not stored.settings.has_cursor and stored.settings.mode != "once"
+    return has_files and not stored.settings.cursor and stored.settings.mode != "once"
 
 
 def in_files(files: Iterable[File]) -> Node:

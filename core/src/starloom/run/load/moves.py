@@ -13,6 +13,7 @@ from starloom.compile.pairing import SOURCE
 from starloom.datatypes import TEXT
 from starloom.reading.location import is_glob
 from starloom.run.load.job import Job, Slice
+from starloom.run.load.name_dates import period_in
 from starloom.run.load.stored import FILE, STATUS, StoredRows, is_in
 from starloom.run.state import Loaded, Piece
 from starloom.sql import trees
@@ -32,12 +33,23 @@ class Move:
     def of(cls, job: Job, stored: Loaded, present: Sequence[Slice]) -> Move:
         own, was = job.codes[0], stored.codes[0] if stored.codes else ""
         codes = {was: own} if was not in job.codes and own not in stored.codes else {}
-        tables, folders = _paired([piece.table for piece in stored.pieces], job.tables), {}
-        for old, new in tables.items():
-            had = [piece.part for piece in stored.pieces if piece.table == old and piece.part]
+        paired = _paired([piece.table for piece in stored.pieces], job.tables)
+        tables, folders = dict(paired), dict[str, tuple[str, str]]()
+        versions = {piece.part.name: piece.part.version for piece in present if piece.part}
+        for old, new in ({table: table for table in job.tables} | paired).items():
+            had = {p.part: p.version for p in stored.pieces if p.table == old and p.part}
             has = [piece.part.name for piece in present if piece.table == new and piece.part]
-            before, after = _folder(old, had), _folder(new, has)
-            if had and before != after and not any(map(job.source.has_part, had)):
+            before, after = _folder(old, list(had)), _folder(new, has)
+            then, now = period_in(before) or stored.settings.period, period_in(after) or job.period
+            is_other_period = then and then != now and (now or period_in(before))
+            is_proven = any(
+                version and versions.get(after + name.removeprefix(before)) == version
+                for name, version in had.items()
+            )
+            if had and is_other_period and not is_proven:  # Its files are not those of this one.
+                tables[old] = old if period_in(before) else f"{then}/{old}"
+                folders[old] = "", tables[old].removesuffix(old)
+            elif had and before != after and not any(map(job.source.has_part, had)):
                 folders[old] = before, after
         return cls(codes, tables, folders)
 

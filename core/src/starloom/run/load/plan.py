@@ -70,6 +70,13 @@ def plan_load(job: Job, stored: Loaded | None, full: bool) -> LoadPlan:
     with reaching(job.whole_tables()[0]):
         if job.mode == "incremental" and not (job.key or job.pipeline.replace_by):
             raise ModelError("An incremental load needs a `key`, or `replace_by`.", at=("load",))
+        if (
+            stored
+            and not reload
+            and job.mode == "incremental"
+            and not _is_same(job.key, stored.key)
+        ):
+            reload = "its source's key changed"
     present = slices_of(job)
     if not present and not stored and not job.pipeline.allow_empty:
         raise SourceError(f"No file matches {names.listed(job.tables)}.", at=("table",))
@@ -90,6 +97,15 @@ def plan_reload(job: Job, stored: Loaded | None, present: list[Slice], reason: s
         plan.move = Move.of(job, stored, present)
     stored = plan.move.state(stored)
     was_only_copy = stored.settings.keeps_missing and not job.drops_deleted
+    if (
+        job.offline
+        and was_only_copy
+        and not (job.mode == "incremental" and bool(job.cursor) == bool(stored.settings.cursor))
+    ):
+        raise SourceError(
+            f"{names.listed(sorted(job.offline))} is offline, and the warehouse may have the only "
+            "copy of its rows. Change how they are loaded once it is back."
+        )
     plan.looks_for_missing = (job.keeps_missing or was_only_copy) and not job.drops_missing
     plan.kept_pieces = [
         piece
@@ -103,7 +119,7 @@ def plan_reload(job: Job, stored: Loaded | None, present: list[Slice], reason: s
 def _is_gone(job: Job, stored: Loaded, piece: Piece) -> bool:
     """Of a piece that is not read. A file that an edit only leaves out can be loaded again."""
     source = job.model.origins[job.name][piece.code]
-    if not piece.part or stored.settings.has_cursor:
+    if not piece.part or stored.settings.cursor:
         return True
     with reaching(Slice(piece.code, source, piece.table)):
         return not source.has_part(piece.part)
@@ -152,6 +168,10 @@ def _why_reload(job: Job, stored: Loaded | None, full: bool) -> str | None:
     if {piece.code for piece in stored.pieces} - {*stored.codes, *job.offline}:
         return "a source was offline at its last reload"
     return "--full" if full and job.mode != "once" else None
+
+
+def _is_same(one: list[str], other: list[str]) -> bool:
+    return set(map(names.fold, one)) == set(map(names.fold, other))
 
 
 def is_unchanged(piece: Slice, known: Piece | None) -> bool:

@@ -33,6 +33,7 @@ if TYPE_CHECKING:
 
 _LOGGED_ROWS = 1000
 NUMBER = "starloom number"
+_BETWEEN_VALUES = r'[,;|\t"{}:]+'
 TABLE = trees.table(STATE, "rejects")
 COLUMNS = [
     Column(name, INTEGER if name == "row" else TEXT)
@@ -80,13 +81,15 @@ class Rejects:
         places = dict(
             zip(BOOKKEEPING, [same(piece.code), same(piece.id[2]), *arrays[3:5]], strict=True)
         )
-        self._values.append((piece, values | places))
+        raw = {cells.RAW: rows[cells.RAW]} if cells.RAW in rows.column_names else {}
+        self._values.append((piece, values | places | raw))
 
     def keys(self, store: Store, extraction: Extraction, key: Sequence[str]) -> Relation | None:
         """Their keys and places, in a table. A key is NULL where it is itself at fault."""
         if not (key and self.batches):
             return None
         columns = [c for c in extraction.layout if names.find(c.name, [*key, *BOOKKEEPING])]
+        own = [column for column in columns if column.name not in BOOKKEEPING]
 
         def batches() -> Iterator[pa.RecordBatch]:
             first = 0
@@ -100,11 +103,22 @@ class Rejects:
                     arrays[column.name] = (
                         read_as(self._job, piece.code, array, column, reading) if reader else array
                     )
-                yield pa.record_batch(arrays)
+                yield (batch := pa.record_batch(arrays))
+                if len(own) == 1 and cells.RAW in values:
+                    yield self._with_each_word(batch, values[cells.RAW], own[0], piece)
 
         layout = (Column(NUMBER, INTEGER), *columns)
         store.ingest(table := store.temporary(), layout, batches())
         return Relation(table, layout, tuple(key))
+
+    def _with_each_word(
+        self, batch: pa.RecordBatch, lines: pa.Array, key: Column, piece: Slice
+    ) -> pa.RecordBatch:
+        """In a line that could not be split, the key may stand anywhere."""
+        words = pc.split_pattern_regex(lines, _BETWEEN_VALUES)
+        values = read_as(self._job, piece.code, pc.utf8_trim_whitespace(words.flatten()), key)
+        rows = batch.take(pc.list_parent_indices(words))
+        return rows.set_column(rows.column_names.index(key.name), key.name, values)
 
     def note_last_good(self, store: Store, keys: Relation, staging: exp.Table) -> None:
         """Tell, in its reason, of each bad row whose key has a row in staging."""

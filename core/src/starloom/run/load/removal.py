@@ -10,7 +10,6 @@ from sqlglot import exp
 from starloom import names
 from starloom.compile.inputs import BOOKKEEPING
 from starloom.errors import DataError, ModelError, StarloomError
-from starloom.model.read import read_model
 from starloom.run.load.deletions import read_columns
 from starloom.run.load.job import Job
 from starloom.run.load.missing import Missing, goes_by_files
@@ -37,7 +36,8 @@ def refuse_to_drop_removed(bench: Workbench) -> None:
 
 def refuse_to_lose(bench: Workbench, name: str, danger: str, cure: str = "") -> None:
     stored = bench.state.loaded[name]
-    if not stored.settings.keeps_missing or bench.options.drop_missing:
+    is_meant = bench.options.drop_missing and not (bench.options.pipelines or bench.options.modules)
+    if is_meant or not stored.settings.keeps_missing:
         return
     rows = StoredRows(bench, name, stored)
     total = bench.store.count(rows.of(rows.select(), has_status(STAGED, FILTERED)))
@@ -56,11 +56,7 @@ def refuse_to_lose(bench: Workbench, name: str, danger: str, cure: str = "") -> 
 
 def _count_missing(bench: Workbench, name: str) -> int:
     """It asks the source that the published model has."""
-    files, stored = (
-        replace(bench.model.files, stored=bench.state.published),
-        bench.state.loaded[name],
-    )
-    model = read_model(files, bench.model.registry, environment=bench.model.environment)
+    model, stored = bench.published_model(), bench.state.loaded[name]
     if name not in model.origins:
         raise ModelError("The published model does not say where it is.")
     with model.secrets.hidden():
@@ -71,6 +67,7 @@ def _count_missing(bench: Workbench, name: str) -> int:
         if not goes_by_files(stored, plan):
             identity = stored.settings.identity
             wanted = columns if job.mode == "once" else [*identity.key, *identity.group]
+            wanted = [*wanted, *filter(None, [stored.settings.cursor])]
             read, _ = read_columns(bench.store, job, stored, plan, wanted)
         missing = Missing(bench, job, plan, read, {each: each for each in columns})
         return missing.count(missing.condition() if plan.looks_for_missing else exp.false())

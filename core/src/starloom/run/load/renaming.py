@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 
 from starloom import names
+from starloom.reading.options import LayoutOptions
 from starloom.run.load.job import Job, Slice
 from starloom.run.load.plan import is_unchanged
 from starloom.run.state import Loaded
@@ -32,7 +33,7 @@ def new_names(
 def _by_position(
     job: Job, stored: Loaded, seen: Mapping[Slice, Iterable[str]], rows: Mapping[Slice, int]
 ) -> dict[str, str]:
-    """A file that has not changed shows how other options name the same columns."""
+    """`column_names`, or a file that has not changed, shows what the same columns are now."""
     settings = stored.settings
     is_whole = settings.has_all_columns and job.wanted is None
     if not is_whole or settings.options == job.options or settings.aliases != job.pipeline.aliases:
@@ -45,4 +46,11 @@ def _by_position(
             pairs.update(
                 zip(before.columns, now, strict=True) if len(now) == len(before.columns) else ()
             )
+    if not pairs and isinstance(job.source, LayoutOptions) and job.source.column_names:
+        given = job.source.column_names
+        by_position = given if isinstance(given, dict) else dict(enumerate(given, 1))
+        for before in stored.pieces:
+            for position, name in enumerate(before.columns, 1):
+                new = by_position.get(position, name)
+                pairs.add((name, job.renames.get(names.fold(new), new)))
     return dict(pairs) if len(dict(pairs)) == len(pairs) else {}

@@ -8,7 +8,6 @@ from sqlglot import exp
 
 from starloom.compile.inputs import BOOKKEEPING
 from starloom.compile.keys import key_guard
-from starloom.plugin.relation import Guard
 from starloom.run.changes import staging_log
 from starloom.run.load.job import Job
 from starloom.run.load.reading import Reading
@@ -18,9 +17,9 @@ from starloom.run.reshape import reshaped
 from starloom.run.state import Loaded
 from starloom.run.workbench import Workbench
 from starloom.sql import trees
-from starloom.sql.trees import template
 
 _CURE = "A run loads them anew; `publish` does not."
+_RUN_INSTEAD = "Use `run`, which reads again the rows that the source still has."
 
 
 def restructure(bench: Workbench, job: Job) -> bool:
@@ -49,22 +48,16 @@ def restructure(bench: Workbench, job: Job) -> bool:
 
 def _carry_all(bench: Workbench, reading: Reading, stored: Loaded, wanted: Loaded) -> Loaded:
     """Only a run can tell which rows the source still has, so all of them are kept whole."""
-    from starloom.run.load.carrying import IS_MISSING, PROBLEM, Carrier
+    from starloom.run.load.carrying import IS_MISSING, Carrier
 
     assert reading.extraction
     assert reading.stored
     job, store, columns = reading.job, bench.store, reading.extraction.columns
     moved = reading.plan.move.rows(StoredRows(bench, job.name, stored), stored)
     held, _ = store.hold(trees.select([exp.Star(), trees.named(exp.true(), IS_MISSING)], moved))
-    carrier, carried = Carrier(store, job, stored, columns, held), None
+    carrier, carried = Carrier(bench, job, stored, columns, held), None
     while carried is None:  # Each try widens a type.
-        carried = carrier.carry()
-    problem = trees.column(PROBLEM)
-    misfits = carried.select(
-        [trees.named(problem, "reason")], template(":p IS NOT NULL", p=problem)
-    )
-    guard = Guard("Stored values do not fit their new type", misfits.distinct(), _CURE, at=job.at)
-    bench.enforce([guard], job.pipeline.sensitive)
+        carried = carrier.carry(wanted.key, _RUN_INSTEAD)
     staged, new_names = reading.staged_columns(), columns.new_names
     loaded = replace(
         wanted,
@@ -84,7 +77,7 @@ def _carry_all(bench: Workbench, reading: Reading, stored: Loaded, wanted: Loade
     rows.hide(trees.select([*items, STATUS], carried.table.copy(), negated(has_status(STAGED))))
     if loaded.unique:
         guard = key_guard(loaded.relation(job.name), (*job.at, "key"), " in the stored rows")
-        bench.enforce([replace(guard, cure=_CURE)], job.pipeline.sensitive)
+        bench.enforce([replace(guard, cure=_RUN_INSTEAD)], job.pipeline.sensitive)
     return loaded
 
 

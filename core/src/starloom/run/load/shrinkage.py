@@ -11,7 +11,7 @@ from starloom.errors import SourceError
 from starloom.plugin.relation import Guard
 from starloom.run.changes import union
 from starloom.run.load.contest import STRAY_CURE, Contest
-from starloom.run.load.incoming import Incoming
+from starloom.run.load.incoming import Incoming, is_wanted
 from starloom.run.load.reading import Reading
 from starloom.run.load.stored import StoredRows, matches, negated
 from starloom.run.shrinking import FEW_ROWS
@@ -31,11 +31,15 @@ class Shrinkage:
         self._stored, self._loaded, self._incoming = reading.stored, loaded, incoming
         self._identity = loaded.settings.identity
         self._limit = bench.shrink_limit(self._job.name)
+        self._wanted = 0
 
     def check_rows(self, old: Node, new: exp.Query, changed: int | None) -> None:
         """The staged rows `old` are about to make way for `new`; `changed` keys differ."""
         stored, identity, store = self._stored, self._identity, self._bench.store
-        if not (stored and self._is_watched and stored.rows > FEW_ROWS):
+        if not (stored and self._limit.is_set and stored.rows > FEW_ROWS) or self._may_be_empty:
+            return
+        if not self._is_watched:
+            self._wanted = 0 if self._job.drops_missing else self._count_still_wanted(stored)
             return
         if identity.group:
             if self._has_same_types(identity.group):
@@ -52,6 +56,7 @@ class Shrinkage:
         if self._stored and self._is_watched:
             self._limit.check(self._stored.rows - self._loaded.rows, self._stored.rows)
         elif self._stored and not self._may_be_empty:
+            self._limit.check(self._wanted - self._loaded.rows, self._wanted)
             self._check_what_was_read(self._stored)
 
     def check_strays(self, contest: Contest) -> None:
@@ -82,22 +87,34 @@ class Shrinkage:
     def _check_what_was_read(self, stored: Loaded) -> None:
         """A file that is cut off on the day of an edit still shows in the rows that it gave."""
         assert self._reading.extraction
-        was, settings = stored.settings, self._loaded.settings
-        is_same_source = (was.place, was.options) == (settings.place, settings.options)
+        is_same_place = stored.settings.place == self._loaded.settings.place
         requests = {piece.id: each for piece, each in self._reading.extraction.requests.items()}
         now, lost = {piece.id: piece for piece in self._loaded.pieces}, 0
+        is_mirror = is_same_place and not (self._job.keeps_missing or self._job.drops_missing)
         for before in stored.pieces:
             after, request = now.get(before.id), requests.get(before.id)
-            if not (after and request) or request.filter or self._job.cursor:
-                continue
-            if before.part:
-                is_watched = after.version != before.version and (
-                    is_same_source or self._job.keeps_missing
+            if after is None:
+                lost += before.rows if is_mirror and before.code in self._job.codes else 0
+            elif request and not (request.filter or self._job.cursor):
+                has_changed = before.part and after.version != before.version
+                is_watched = (
+                    (is_same_place or self._job.keeps_missing)
+                    if has_changed
+                    else is_mirror and not before.part
                 )
-            else:
-                is_watched = is_same_source and self._job.mode == "full"
-            lost += max(before.rows - after.rows, 0) if is_watched else 0
+                lost += max(before.rows - after.rows, 0) if is_watched else 0
         self._limit.check(lost, sum(piece.rows for piece in stored.pieces))
+
+    def _count_still_wanted(self, stored: Loaded) -> int:
+        """After an edit of `where` alone: the staged rows that pass the new one."""
+        job, was, now = self._job, stored.settings, self._loaded.settings
+        is_same = (was.place, was.options, was.identity) == (now.place, now.options, now.identity)
+        judged = [*job.filter_columns, *([job.cursor.column] if job.cursor else [])]
+        rows = stored.relation(job.name)
+        if not (is_same and all(map(rows.find, judged)) and self._has_same_types(judged)):
+            return 0
+        wanted = is_wanted(job, rows, self._bench.compiler.scope(job.name))
+        return self._bench.store.count(rows.select([exp.Null()], wanted))
 
     def _has_same_types(self, columns: list[str]) -> bool:
         assert self._stored

@@ -1,0 +1,63 @@
+"""Completes the migration of a table that format 1 stored, where that needs its model or source."""
+
+from __future__ import annotations
+
+from sqlglot import exp
+
+from starloom.compile.pairing import SOURCE
+from starloom.run.changes import union
+from starloom.run.load.incoming import Incoming
+from starloom.run.load.job import Job
+from starloom.run.load.reading import Reading
+from starloom.run.load.stored import FILE, KEY_ONLY, StoredRows, both, matches, negated
+from starloom.run.state import Loaded
+from starloom.run.workbench import Workbench
+from starloom.sql import trees
+
+
+def complete_settings(bench: Workbench) -> None:
+    """Without their fingerprints, every reload would be taken for an edit."""
+    lacking = {name: each for name, each in bench.state.loaded.items() if not each.settings.place}
+    for model in (bench.published_model(), bench.model) if lacking else ():
+        for name, loaded in lacking.items():
+            job = Job(model, name, bench.clock)
+            is_its = (
+                name in model.uses and name in model.origins and job.definition == loaded.definition
+            )
+            if is_its and not loaded.settings.place:
+                loaded.settings = job.settings(loaded.settings.identity)
+
+
+def forgotten_rivals(
+    bench: Workbench, reading: Reading, loaded: Loaded, incoming: Incoming
+) -> exp.Table | None:
+    """Stand-ins for the rows of files that are gone, which format 1 did not store.
+
+    If a row of an unchanged file passes `where` and was not staged, such a row had taken it out.
+    """
+    stored, job = reading.stored, reading.job
+    if not (stored and reading.competes_by_file):
+        return None
+    gone = {piece.part for piece in reading.plan.kept_pieces}
+    last = next((name for name in reversed(reading.order.names) if name in gone), None)
+    identity, before = loaded.settings.identity, stored.relation(job.name)
+    is_comparable = all(
+        before.find(name) == loaded.relation(job.name).find(name)
+        for name in (*identity.key, *identity.group)
+    )
+    leaves_no_trace = job.filter_columns or len(identity.sets) == 2
+    if not (last and leaves_no_trace) or FILE in identity.key:
+        return None
+    if not (is_comparable and stored.settings.filter == loaded.settings.filter):
+        return None
+    sizes, rows = {p.file: p.rows for p in stored.pieces}, StoredRows(bench, job.name, loaded)
+    # A copy of the folder has other times, so a file counts as the same by its number of rows.
+    same = [piece.file for piece in loaded.pieces if sizes.get(piece.file) == piece.rows]
+    parts: list[exp.Query] = []
+    for columns in identity.sets.values():
+        own = list(dict.fromkeys([*columns, *[SOURCE] * (SOURCE in rows.names)]))
+        was_out = both(rows.is_in_files(same), negated(matches(columns, before.table)))
+        file = trees.named(trees.literal(last), FILE)
+        rivals = trees.select([*own, file], incoming.query(rows), was_out).distinct()
+        parts.append(rows.padded(rivals, [*own, FILE], KEY_ONLY))
+    return bench.store.hold(union(parts))[0]
