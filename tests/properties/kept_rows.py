@@ -43,7 +43,8 @@ class Life:
     def pipeline(self):
         types = {"n": "integer"} | ({self.value: self.type} if self.type else {})
         options = {"source": self.source, "load": "incremental", "types": types}
-        options |= {"sync_deletes": self.syncs, "allow_empty": True, "on_bad_row": "reject"}
+        options |= {"sync_deletes": self.syncs, "allow_empty": True}
+        options["on_bad_row"] = "reject" if self.has_bad_rows else "fail"
         if self.value != "v":
             options["aliases"] = {self.value: ["v", "amount"]}
         if self.left_out is not None:

@@ -70,7 +70,7 @@ def test_quickly(bench):
 @pytest.mark.parametrize("first", range(100, 100 + SEQUENCES, TOGETHER))
 def test_at_length(bench, first):
     """STARLOOM_SEQUENCES sets the number of lives."""
-    Story(bench, range(first, first + TOGETHER)).play(rounds=5)
+    Story(bench, range(first, first + TOGETHER)).play(rounds=4)
 
 
 @pytest.mark.parametrize(

@@ -6,6 +6,7 @@ from sqlglot import exp
 
 from starloom.compile.pairing import SOURCE
 from starloom.run.changes import union
+from starloom.run.load.contest import Contest
 from starloom.run.load.incoming import Incoming
 from starloom.run.load.job import Job
 from starloom.run.load.reading import Reading
@@ -33,7 +34,7 @@ def forgotten_rivals(
 ) -> exp.Table | None:
     """Stand-ins for the rows of files that are gone, which format 1 did not store.
 
-    If a row of an unchanged file passes `where` and was not staged, such a row had taken it out.
+    If a row of an unchanged file would win and was not staged, such a row had taken it out.
     """
     stored, job = reading.stored, reading.job
     if not (stored and reading.competes_by_file):
@@ -53,11 +54,13 @@ def forgotten_rivals(
     sizes, rows = {p.file: p.rows for p in stored.pieces}, StoredRows(bench, job.name, loaded)
     # A copy of the folder has other times, so a file counts as the same by its number of rows.
     same = [piece.file for piece in loaded.pieces if sizes.get(piece.file) == piece.rows]
+    given = union(incoming.given(rows))
+    winners = Contest(bench.store, given, rows.names, identity, reading.order).winners()
     parts: list[exp.Query] = []
     for columns in identity.sets.values():
         own = list(dict.fromkeys([*columns, *[SOURCE] * (SOURCE in rows.names)]))
         was_out = both(rows.is_in_files(same), negated(matches(columns, before.table)))
         file = trees.named(trees.literal(last), FILE)
-        rivals = trees.select([*own, file], incoming.query(rows), was_out).distinct()
+        rivals = trees.select([*own, file], winners.copy(), was_out).distinct()
         parts.append(rows.padded(rivals, [*own, FILE], KEY_ONLY))
     return bench.store.hold(union(parts))[0]

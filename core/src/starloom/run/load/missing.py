@@ -16,14 +16,16 @@ from starloom.errors import DataError
 from starloom.plugin.relation import Column, Relation
 from starloom.run.load import cursor
 from starloom.run.load.job import TABLE, Job
-from starloom.run.load.plan import File, LoadPlan, is_unchanged
+from starloom.run.load.plan import LoadPlan, is_unchanged
 from starloom.run.load.stored import (
     FILE,
     FILTERED,
     STAGED,
     STATUS,
+    File,
     StoredRows,
     both,
+    by_code,
     either,
     has_status,
     is_in,
@@ -192,7 +194,6 @@ def goes_by_files(stored: Loaded, plan: LoadPlan) -> bool:
 
 
 def in_files(files: Iterable[File]) -> Node:
-    by_code: dict[str, list[str | None]] = {}
-    for code, name in files:
-        by_code.setdefault(code, []).append(name)
-    return either(both(is_in(SOURCE, [code]), is_in(FILE, by_code[code])) for code in by_code)
+    return either(
+        both(is_in(SOURCE, [code]), is_in(FILE, its)) for code, its in by_code(files).items()
+    )

@@ -9,10 +9,8 @@ from starloom.errors import ModelError, SourceError
 from starloom.run.load.job import Job, Slice
 from starloom.run.load.moves import Move
 from starloom.run.load.reaching import reaching, slices_of
+from starloom.run.load.stored import File
 from starloom.run.state import Loaded, Piece
-
-File = tuple[str, str | None]
-"""A source's code and a file's name."""
 
 
 @dataclass

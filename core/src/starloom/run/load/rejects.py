@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
@@ -23,7 +23,7 @@ from starloom.run.guards import MASK, SAMPLE_ROWS, with_samples
 from starloom.run.load.job import Job, Slice
 from starloom.run.load.plan import LoadPlan
 from starloom.run.load.retyping import read_as
-from starloom.run.load.stored import both, matches, negated
+from starloom.run.load.stored import File, both, by_code, either, is_in, matches, negated
 from starloom.run.store import Store
 from starloom.sql import trees
 from starloom.sql.trees import Node
@@ -145,19 +145,16 @@ class Rejects:
             store.ingest(TABLE, COLUMNS, iter([]))
         if not store.kind_of(TABLE):
             return
+        own = trees.select(columns, TABLE.copy(), is_in("pipeline", [job.name]))
+        if not (self.batches or store.has_rows(own)):
+            return
         new = store.temporary()
         store.ingest(new, COLUMNS, iter(self.batches))
-        is_of_kept_file = trees.any_of(
-            _has(source=piece.code, file=piece.part) for piece in plan.kept_pieces if piece.part
-        )
-        superseded = [
-            both(_has(source=code), negated(is_of_kept_file)) for code in plan.replaced_codes
-        ]
-        superseded += [_has(source=code, file=file) for code, file in plan.replaced_files]
+        kept = _of_files(piece.file for piece in plan.kept_pieces)
+        is_replaced = is_in("source", [code or None for code in plan.replaced_codes])
+        superseded = either([both(is_replaced, negated(kept)), _of_files(plan.replaced_files)])
         is_again = among(TABLE.name, columns, new, nullable=True)
-        stale = trees.all_of(
-            [_has(pipeline=job.name), trees.any_of(superseded), exp.Not(this=is_again)]
-        )
+        stale = both(is_in("pipeline", [job.name]), superseded, negated(is_again))
         if store.has_rows(trees.select(columns, TABLE.copy(), stale.copy())):
             store.delete(TABLE, stale)
         unseen = trees.select(
@@ -202,8 +199,8 @@ class Rejects:
         return DataError(with_samples(heading, samples, len(rows), cure))
 
 
-def _has(**values: str | None) -> Node:
-    return trees.all_of(
-        trees.same(trees.column(name), trees.literal(value or None))
-        for name, value in values.items()
+def _of_files(files: Iterable[File]) -> Node:
+    return either(
+        both(is_in("source", [code or None]), is_in("file", its))
+        for code, its in by_code(files).items()
     )

@@ -21,6 +21,9 @@ from starloom.run.workbench import Workbench
 from starloom.sql import trees
 from starloom.sql.trees import Node
 
+File = tuple[str, str | None]
+"""A source's code and a file's name."""
+
 FILE, ROW = "_file", "_row"
 STATUS = "starloom status"
 
@@ -104,17 +107,20 @@ class StoredRows:
             return exp.Boolean(this=self._first_code in codes)
         return is_in(SOURCE, codes)
 
-    def is_in_files(self, files: Iterable[tuple[str, str | None]]) -> Node:
-        """Each is a code and a name. The name None stands for rows that have no file."""
-        by_code: dict[str, list[str | None]] = {}
-        for code, name in files:
-            by_code.setdefault(code, []).append(name)
+    def is_in_files(self, files: Iterable[File]) -> Node:
+        """The name None stands for rows that have no file."""
         if FILE not in self.names:
-            return self.is_from(code for code in by_code if None in by_code[code])
+            return self.is_from(code for code, name in files if name is None)
         return either(
-            trees.all_of([self.is_from([code]), is_in(FILE, by_code[code])])
-            for code in sorted(by_code)
+            both(self.is_from([code]), is_in(FILE, its)) for code, its in by_code(files).items()
         )
+
+
+def by_code(files: Iterable[File]) -> dict[str, list[str | None]]:
+    found: dict[str, list[str | None]] = {}
+    for code, name in files:
+        found.setdefault(code, []).append(name)
+    return dict(sorted(found.items()))
 
 
 def status(value: str) -> Node:
