@@ -14,10 +14,9 @@ from starloom.run.checking import check_results
 from starloom.run.edition import edition_of
 from starloom.run.exports import Exporter, exporters
 from starloom.run.failures import categorised, masked
-from starloom.run.load.format_1 import complete_settings
 from starloom.run.load.job import Job
 from starloom.run.load.loader import follow_visible_columns
-from starloom.run.load.loading import load_all
+from starloom.run.load.loading import complete_settings, load_all
 from starloom.run.load.removal import refuse_to_drop_removed
 from starloom.run.load.stored import hidden_table
 from starloom.run.orphans import warn_of_orphans
@@ -85,6 +84,9 @@ class Course:
             state.publish(bench.store)
         else:
             bench.store.session.publish(None)
+
+    def after_publishing(self) -> None:
+        """The session is still open."""
 
     def _load(self, pipelines: list[str]) -> None:
         if self._bench.options.load:

@@ -20,8 +20,6 @@ from starloom.run.exports import Exporter
 from starloom.run.failures import categorised
 from starloom.run.report import Listener, Reporter, RunResult
 from starloom.run.state import State
-from starloom.run.structure import Restructuring
-from starloom.run.unload.course import Unloading
 from starloom.run.unload.discretion import DiscreetRecorder
 from starloom.run.workbench import RunOptions, Workbench
 
@@ -99,16 +97,14 @@ class _Run:
                 bench = Workbench(
                     model, self._clock, options, session, self._reporter, self._failed
                 )
-                kind = Restructuring if options.structure_only else Course
-                course = (Unloading if options.unload else kind)(bench, chosen)
+                course = _course_for(options)(bench, chosen)
                 try:
                     course.carry_out(self._watch.disarm)
                 except Stopped:
                     return None
                 self.has_published = True
                 self._reporter.note_results(bench.compiler.results)
-                if isinstance(course, Unloading):
-                    course.purge()
+                course.after_publishing()
         except StarloomError as error:
             model.findings.add(error)
         return course if self.has_published else None
@@ -173,6 +169,18 @@ class _Run:
             if options.dependencies
             else [n for n in model.uses if n in named]
         )
+
+
+def _course_for(options: RunOptions) -> type[Course]:
+    if options.unload:
+        from starloom.run.unload.course import Unloading
+
+        return Unloading
+    if options.structure_only:
+        from starloom.run.structure import Restructuring
+
+        return Restructuring
+    return Course
 
 
 def _in_module(model: Model, module: str) -> list[str]:

@@ -9,6 +9,7 @@ import posixpath
 from collections.abc import Collection, Sequence
 from functools import cached_property
 
+import pyarrow as pa
 from sqlglot import exp
 
 from starloom import names
@@ -137,8 +138,6 @@ class Contest:
 
     @cached_property
     def _ranks(self) -> exp.Table:
-        import pyarrow as pa
-
         files, table = self._order.names, self._store.temporary()
         batch = pa.record_batch(
             {_NAME: pa.array(files, pa.string()), _RANK: pa.arange(1, len(files) + 1)}

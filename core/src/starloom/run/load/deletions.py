@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING
 
 from sqlglot import exp
 
@@ -13,6 +12,7 @@ from starloom.compile.pairing import SOURCE
 from starloom.plugin.relation import Relation
 from starloom.run.changes import union
 from starloom.run.load import cursor
+from starloom.run.load.extraction import Extraction
 from starloom.run.load.incoming import Incoming, is_wanted
 from starloom.run.load.job import Job
 from starloom.run.load.plan import LoadPlan
@@ -23,9 +23,6 @@ from starloom.run.state import Loaded
 from starloom.run.store import Store
 from starloom.run.workbench import Workbench
 from starloom.sql import trees
-
-if TYPE_CHECKING:
-    from starloom.run.load.extraction import Extraction
 
 
 def read_columns(

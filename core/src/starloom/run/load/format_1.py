@@ -1,4 +1,4 @@
-"""Completes the migration of a table that format 1 stored, where that needs its model or source."""
+"""Makes up, at their first load, for the hidden rows that tables of format 1 lack."""
 
 from __future__ import annotations
 
@@ -8,25 +8,11 @@ from starloom.compile.pairing import SOURCE
 from starloom.run.changes import union
 from starloom.run.load.contest import Contest
 from starloom.run.load.incoming import Incoming
-from starloom.run.load.job import Job
 from starloom.run.load.reading import Reading
 from starloom.run.load.stored import FILE, KEY_ONLY, StoredRows, both, matches, negated
 from starloom.run.state import Loaded
 from starloom.run.workbench import Workbench
 from starloom.sql import trees
-
-
-def complete_settings(bench: Workbench) -> None:
-    """Without their fingerprints, every reload would be taken for an edit."""
-    lacking = {name: each for name, each in bench.state.loaded.items() if not each.settings.place}
-    for model in (bench.published_model(), bench.model) if lacking else ():
-        for name, loaded in lacking.items():
-            job = Job(model, name, bench.clock)
-            is_its = (
-                name in model.uses and name in model.origins and job.definition == loaded.definition
-            )
-            if is_its and not loaded.settings.place:
-                loaded.settings = job.settings(loaded.settings.identity)
 
 
 def forgotten_rivals(

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from datetime import date, datetime
 from functools import cached_property
-from typing import cast
+from typing import TYPE_CHECKING, cast
 
 from pydantic import SecretStr
 
@@ -25,10 +26,11 @@ from starloom.plugin.request import Part, ReadRequest, SourceQuery, Test, TestOp
 from starloom.plugin.source import Source
 from starloom.reading.files import FileSource
 from starloom.reading.options import ValueOptions
-from starloom.run.load.name_dates import period_in
-from starloom.run.load.order import FileOrder
 from starloom.run.state import Identity, LoadSettings, Piece, fingerprint
 from starloom.sql import placeholders
+
+if TYPE_CHECKING:
+    from starloom.run.load.order import FileOrder
 
 # How a source is reached does not decide what it holds.
 _OPERATIONAL = {
@@ -243,6 +245,8 @@ class Job:
         )
 
     def order_of(self, pieces: Iterable[Slice | Piece]) -> FileOrder:
+        from starloom.run.load.order import FileOrder
+
         return FileOrder(filter(None, (each.file[1] for each in pieces)), self.pipeline.file_order)
 
     def request(self, piece: Slice) -> ReadRequest:
@@ -327,6 +331,12 @@ class Job:
 
         fragments = placeholders.substitute(self.pipeline.sql.strip().rstrip(";"), bind).split("\0")
         return SourceQuery(tuple(fragments), tuple(values))
+
+
+def period_in(folder: str) -> str:
+    """The last year, or month of a year, that a folder's path names: `2024`, `2024-03`, `FY24`."""
+    found = re.findall(r"(?i)(?<!\d)(?:19|20)\d\d(?:[-_/][01]\d)?(?!\d)|fy\d+", folder)
+    return str(found[-1]) if found else ""
 
 
 def _parameters_in(value: object) -> list[str]:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 from sqlglot import exp
 
@@ -13,6 +12,7 @@ from starloom.errors import DataError
 from starloom.plugin.relation import Relation
 from starloom.run.changes import union
 from starloom.run.load import advice
+from starloom.run.load.carrying import IS_MISSING, Carrier
 from starloom.run.load.incoming import Incoming, is_wanted
 from starloom.run.load.missing import Missing, goes_by_files, in_files
 from starloom.run.load.plan import is_unchanged
@@ -38,9 +38,6 @@ from starloom.run.state import Loaded, Piece
 from starloom.run.workbench import Workbench
 from starloom.sql import trees
 from starloom.sql.trees import Node, template
-
-if TYPE_CHECKING:
-    from starloom.run.load.carrying import Carrier
 
 
 class OtherTypes(Exception):
@@ -70,8 +67,6 @@ class Keeper:
         )
 
     def keep(self) -> Kept:
-        from starloom.run.load.carrying import IS_MISSING, Carrier
-
         missing, job = self._missing, self._job
         is_offline = is_in(SOURCE, sorted(job.offline))
         is_missing = self._is_missing()

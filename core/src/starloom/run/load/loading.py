@@ -130,6 +130,19 @@ def _read_into(spool: Spool, reader: Reader) -> Reading | None:
     return reader.read(lambda plan: spool.take)
 
 
+def complete_settings(bench: Workbench) -> None:
+    """Format 1 lacks their fingerprints, without which every reload would look like an edit."""
+    lacking = {name: each for name, each in bench.state.loaded.items() if not each.settings.place}
+    for model in (bench.published_model(), bench.model) if lacking else ():
+        for name, loaded in lacking.items():
+            job = Job(model, name, bench.clock)
+            is_its = (
+                name in model.uses and name in model.origins and job.definition == loaded.definition
+            )
+            if is_its and not loaded.settings.place:
+                loaded.settings = job.settings(loaded.settings.identity)
+
+
 def job_for(bench: Workbench, name: str, feeds_history: bool = False) -> Job:
     job = Job(bench.model, name, bench.clock, feeds_history=feeds_history)
     job.drops_missing = bench.options.drop_missing

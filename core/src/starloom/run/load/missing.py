@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
+import pyarrow as pa
 from sqlglot import exp
 
 from starloom import names
@@ -17,6 +17,7 @@ from starloom.plugin.relation import Column, Relation
 from starloom.run.load import cursor
 from starloom.run.load.job import TABLE, Job
 from starloom.run.load.plan import LoadPlan, is_unchanged
+from starloom.run.load.retyping import fetched, held, read_as
 from starloom.run.load.stored import (
     FILE,
     FILTERED,
@@ -36,9 +37,6 @@ from starloom.run.state import Loaded
 from starloom.run.workbench import Workbench
 from starloom.sql import trees
 from starloom.sql.trees import Node
-
-if TYPE_CHECKING:
-    import pyarrow as pa
 
 
 class Missing:
@@ -166,10 +164,6 @@ class Missing:
         )
 
     def _in_stored_types(self, query: exp.Query, pairs: list[tuple[Column, Column]]) -> exp.Table:
-        import pyarrow as pa
-
-        from starloom.run.load.retyping import fetched, held, read_as
-
         job, code = self._job, self._job.codes[0]
         readings = {each.name: each.readings.get(code) for each in self._stored.columns}
 

@@ -12,8 +12,7 @@ from sqlglot import exp
 from starloom.compile.pairing import SOURCE
 from starloom.datatypes import TEXT
 from starloom.reading.location import is_glob
-from starloom.run.load.job import Job, Slice
-from starloom.run.load.name_dates import period_in
+from starloom.run.load.job import Job, Slice, period_in
 from starloom.run.load.stored import FILE, STATUS, StoredRows, is_in
 from starloom.run.state import Loaded, Piece
 from starloom.sql import trees

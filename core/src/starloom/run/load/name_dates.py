@@ -32,12 +32,6 @@ _MASK = str.maketrans("123456789", "000000000")
 _NUMBER = re.compile("0+")
 
 
-def period_in(folder: str) -> str:
-    """The last year, or month of a year, that a folder's path names: `2024`, `2024-03`, `FY24`."""
-    found = re.findall(rf"(?i){_YEAR.pattern}(?:[-_/][01][0-9](?![0-9]))?|fy[0-9]+", folder)
-    return str(found[-1]) if found else ""
-
-
 @dataclass(frozen=True)
 class Found:
     """A date in a name."""

@@ -16,7 +16,6 @@ from starloom.plugin.loading import Cursor
 from starloom.plugin.request import ReadRequest, Test
 from starloom.run.load import cursor
 from starloom.run.load.job import Job, Slice
-from starloom.run.load.order import FileOrder
 from starloom.run.load.plan import LoadPlan, plan_load
 from starloom.run.load.reaching import persistently
 from starloom.run.state import Identity, Loaded, Piece, StoredColumn
@@ -24,6 +23,7 @@ from starloom.run.state import Identity, Loaded, Piece, StoredColumn
 if TYPE_CHECKING:
     from starloom.run.load.columns import Columns
     from starloom.run.load.extraction import Extraction, Sink
+    from starloom.run.load.order import FileOrder
 
 
 @dataclass

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 
+import pyarrow.compute as pc
 from sqlglot import exp
 
 from starloom import names
@@ -11,11 +12,13 @@ from starloom.compile.keys import key_guard
 from starloom.datatypes import TEXT
 from starloom.errors import DataError
 from starloom.plugin.relation import Column, Guard, Relation
+from starloom.reading.cells import plain_text
 from starloom.run.changes import union
 from starloom.run.load import advice
 from starloom.run.load.contest import Contest
 from starloom.run.load.incoming import Incoming
 from starloom.run.load.reading import Reading
+from starloom.run.load.retyping import fetched, read_as
 from starloom.run.load.stored import (
     FILE,
     FILTERED,
@@ -71,11 +74,6 @@ class KeyCheck:
 
     def refuse_other_spellings(self) -> None:
         """As text, the stored key 7 would no longer be the source's 007."""
-        import pyarrow.compute as pc
-
-        from starloom.reading.cells import plain_text
-        from starloom.run.load.retyping import fetched, read_as
-
         job, read, code = self._job, self._incoming.rows, self._job.codes[0]
         for stored in self._stored.columns:
             new, old = read.find(self._new_names[stored.name]), stored.column()

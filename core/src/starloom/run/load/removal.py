@@ -10,9 +10,7 @@ from sqlglot import exp
 from starloom import names
 from starloom.compile.inputs import BOOKKEEPING
 from starloom.errors import DataError, ModelError, StarloomError
-from starloom.run.load.deletions import read_columns
 from starloom.run.load.job import Job
-from starloom.run.load.missing import Missing, goes_by_files
 from starloom.run.load.plan import plan_load
 from starloom.run.load.stored import FILTERED, STAGED, StoredRows, has_status
 from starloom.run.workbench import Workbench
@@ -56,6 +54,9 @@ def refuse_to_lose(bench: Workbench, name: str, danger: str, cure: str = "") -> 
 
 def _count_missing(bench: Workbench, name: str) -> int:
     """It asks the source that the published model has."""
+    from starloom.run.load.deletions import read_columns
+    from starloom.run.load.missing import Missing, goes_by_files
+
     model, stored = bench.published_model(), bench.state.loaded[name]
     if name not in model.origins:
         raise ModelError("The published model does not say where it is.")

@@ -9,6 +9,7 @@ from sqlglot import exp
 from starloom.compile.inputs import BOOKKEEPING
 from starloom.compile.keys import key_guard
 from starloom.run.changes import staging_log
+from starloom.run.load.carrying import IS_MISSING, Carrier
 from starloom.run.load.job import Job
 from starloom.run.load.reading import Reading
 from starloom.run.load.sampling import sample
@@ -48,8 +49,6 @@ def restructure(bench: Workbench, job: Job) -> bool:
 
 def _carry_all(bench: Workbench, reading: Reading, stored: Loaded, wanted: Loaded) -> Loaded:
     """Only a run can tell which rows the source still has, so all of them are kept whole."""
-    from starloom.run.load.carrying import IS_MISSING, Carrier
-
     assert reading.extraction
     assert reading.stored
     job, store, columns = reading.job, bench.store, reading.extraction.columns

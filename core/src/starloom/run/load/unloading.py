@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from starloom.plugin.relation import Relation
 from starloom.run.changes import staging_log, union
 from starloom.run.load.contest import Contest
-from starloom.run.load.order import FileOrder
+from starloom.run.load.job import Job
 from starloom.run.load.stored import (
     FILE,
     STAGED,
@@ -74,8 +74,7 @@ def remove_rows(
 def _promote(bench: Workbench, name: str, loaded: Loaded, rows: StoredRows) -> Node:
     """Stage the superseded rows that win now, and return them."""
     store = bench.store
-    files = [piece.part for piece in loaded.pieces if piece.part]
-    order = FileOrder(files, bench.model.pipelines[name].file_order)
+    order = Job(bench.model, name, bench.clock).order_of(loaded.pieces)
     contest = Contest(store, rows.select(), rows.names, loaded.settings.identity, order)
     contest.check_order(bench.model.pipelines[name].sensitive)
     winners, _ = store.hold(contest.winners())

@@ -63,7 +63,7 @@ class Unloading(Course):
         if any(each.place.startswith((STAGING, STATE)) for each in self._result.removed):
             self._result.notes.append(_COME_BACK)
 
-    def purge(self) -> None:
+    def after_publishing(self) -> None:
         """It follows the commit. Whatever was deleted earlier goes too."""
         if not self._erasure or self._bench.options.dry_run:
             return
