@@ -57,7 +57,8 @@ def _root(
     """From business data to a report-ready warehouse, with one model file."""
 
 
-def build_app(with_plugins: bool = True) -> typer.Typer:
+def build_app(called: str = "") -> typer.Typer:
+    """If one of the core's commands is `called`, it has only that, which saves time."""
     app = typer.Typer(
         name="starloom",
         no_args_is_help=True,
@@ -66,8 +67,8 @@ def build_app(with_plugins: bool = True) -> typer.Typer:
         rich_markup_mode=None,
     )
     app.callback()(_root)
-    offered = dict(_COMMANDS)
-    registry = Registry() if with_plugins else None
+    offered = {called: _COMMANDS[called]} if called in _COMMANDS else dict(_COMMANDS)
+    registry = None if called in _COMMANDS else Registry()
     for offer in registry.offers("command") if registry else []:
         assert registry
         try:
@@ -88,7 +89,7 @@ def build_app(with_plugins: bool = True) -> typer.Typer:
 def main() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
-        build_app(with_plugins=not set(sys.argv[1:2]) & set(_COMMANDS))(prog_name="starloom")
+        build_app(*sys.argv[1:2])(prog_name="starloom")
     except StarloomError as error:
         output.say(f"error: {error.message}")
         sys.exit(2 if error.category == "model" else 1)
