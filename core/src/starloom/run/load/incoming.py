@@ -134,6 +134,9 @@ class Incoming:
 
     def sift(self) -> None:
         """Leave out the rows that the cursor says are old, and check the key of the rest."""
+        assert self._reading.extraction
+        if not self._reading.extraction.rows.total():
+            return
         self._drop_rows_before_cursor()
         if self._loaded.unique:
             self._settle_key()
