@@ -3,7 +3,7 @@
 import pytest
 
 from support.archives import archive, model, shown, write
-from support.history import day, revisions
+from support.history import day, history_model, load, revisions
 from support.loading import rejects
 from support.memory import records
 
@@ -53,6 +53,17 @@ def test_a_rename_without_renamed_from_stops(archived, options):
     assert "no longer has 1 of the 2" in message
     assert "give 'U' `renamed_from: T`" in message
     assert "no longer has 1 of the 2" in str(archived.project.publish().errors[0])
+
+
+def test_a_history_does_not_start_anew_under_another_name(bench):
+    history_model(bench)
+    load(bench, 1, "id,v 1,a")
+    history_model(bench, "U")
+    assert "give it `renamed_from: T`" in bench.fail("model")
+    assert "give it `renamed_from: T`" in bench.errors()[0]
+    history_model(bench, "U", pipeline={"renamed_from": "T"})
+    load(bench, 2, "id,v 1,b")
+    assert revisions(bench, "v", "warehouse.U") == [("a", 1, 2), ("b", 2, None)]
 
 
 def test_a_partial_run_under_the_new_name_can_be_mended(bench):

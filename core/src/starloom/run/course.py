@@ -19,7 +19,7 @@ from starloom.run.load.loader import follow_visible_columns
 from starloom.run.load.loading import complete_settings, load_all
 from starloom.run.load.removal import refuse_to_drop_removed
 from starloom.run.load.stored import hidden_table
-from starloom.run.orphans import warn_of_orphans
+from starloom.run.orphans import refuse_restarts, warn_of_orphans
 from starloom.run.ownership import claim_warehouse
 from starloom.run.renames import follow_renames
 from starloom.run.scripts import run_scripts
@@ -63,6 +63,7 @@ class Course:
                 run_scripts(bench, "after_load", self._chosen)
                 bench.checkpoint()
             wanted = [name for name in wave if self._prepare(name)]
+            refuse_restarts(self._model, state, bench.compiler.plans)
             self._stop_on_errors()
             bench.store.session.describe(self._outlines(self._unchecked(wanted)))
             for name in wave:

@@ -10,6 +10,25 @@ from starloom.model.model import Model
 from starloom.run.state import State
 
 
+def refuse_restarts(model: Model, state: State, plans: Mapping[str, PipelinePlan]) -> None:
+    """A history that starts just as a like one loses its pipeline was most likely renamed."""
+    left = {
+        frozenset(names.fold(column.name) for column in kept.columns): name
+        for name, kept in state.kept.items()
+        if name in state.built and not names.find(name, model.settings.pipelines)
+    }
+    for name, plan in plans.items():
+        if plan.durable and not plan.durable.takes_over and not names.find(name, state.kept):
+            former = left.get(frozenset(map(names.fold, plan.durable.table.names)))
+            if former:
+                model.findings.error(
+                    f"Its history would start anew, while that of '{former}' loses its pipeline. "
+                    f"If it was renamed, give it `renamed_from: {former}`. If not, remove "
+                    f"'{former}' in a run of its own first.",
+                    ("pipelines", name),
+                )
+
+
 def warn_of_orphans(model: Model, state: State, plans: Mapping[str, PipelinePlan]) -> None:
     taken_over = [plan.durable.takes_over or "" for plan in plans.values() if plan.durable]
     is_durable = {name: built.is_durable for name, built in state.built.items()}

@@ -18,7 +18,7 @@ from starloom.run.exports import exporters
 from starloom.run.failures import categorised
 from starloom.run.load.job import Job
 from starloom.run.load.sampling import sample
-from starloom.run.orphans import warn_of_orphans
+from starloom.run.orphans import refuse_restarts, warn_of_orphans
 from starloom.run.renames import rename_in, renames
 from starloom.run.state import Loaded, State
 from starloom.run.transform.design import design_of
@@ -104,6 +104,7 @@ def _checked(known: Known) -> Known:
     for name in compiler.results:
         made = compiler.plans.get(name) or known.state.built[name]
         compiler.final_guards(name, made.checked_in_steps)
+    refuse_restarts(compiler.model, known.state, compiler.plans)
     warn_of_orphans(compiler.model, known.state, compiler.plans)
     known.layer = Layer(compiler)
     return known
