@@ -1,9 +1,10 @@
-"""`starloom history`: list, back up, restore and clear."""
+"""`starloom history`: list, back up, restore, redate and clear."""
 
 from __future__ import annotations
 
 import sys
 from collections.abc import Collection, Iterable
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Annotated
 
@@ -130,6 +131,24 @@ def clear(
     with project.editing_durable_tables() as editor:
         editor.drop(name)
     console.say(f"Cleared the history of '{name}'. Its result follows at the next run.")
+
+
+@history.command()
+def redate(model: ModelOption = HERE, env: EnvOption = None) -> None:
+    """Move revisions that are dated in the future to the present, in the same order."""
+    from starloom_history.notes import Notes
+    from starloom_history.redating import redated
+
+    moved = []
+    with starloom.load(model, env=env).editing_durable_tables() as tables:
+        now = datetime.now(UTC)
+        for name, table in _histories(tables.all()).items():
+            if (Notes.model_validate(table.notes).last_revision or now) > now:
+                table, rows = redated(table, tables.read(table).read_all(), now)
+                tables.put(table, iter(rows.to_batches()))
+                moved.append(name)
+    done = f"Redated {names.listed(moved)}. The results follow at the next run."
+    console.say(done if moved else "No revision is dated in the future.")
 
 
 def _histories(tables: Iterable[StoredTable]) -> dict[str, StoredTable]:

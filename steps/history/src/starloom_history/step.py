@@ -152,9 +152,11 @@ class HistoryStep(Step):
             )
         if notes.last_revision and clock < notes.last_revision:
             last = notes.last_revision.astimezone(clock.tzinfo)
+            cure = "Run with an --as-of that is no earlier."
+            if last > datetime.now(last.tzinfo):
+                cure = "If this machine's clock is right, run `starloom history redate`."
             raise ModelError(
-                f"The clock, {clock}, is before the history's last revision, {last}. Run with an "
-                "--as-of that is no earlier."
+                f"The clock, {clock}, is before the history's last revision, {last}. {cure}"
             )
 
 
