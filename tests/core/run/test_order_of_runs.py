@@ -194,3 +194,12 @@ def test_a_line_that_cannot_be_split_still_holds_its_row(bench, type_, name, tex
     bench.run()
     assert shown(bench) == "a,1 b,2"
     assert "last good row" in rejects(bench)[0][1]
+
+
+@pytest.mark.parametrize(("rows", "left"), [("A7,x", "A7,1"), ("A7,x 8,2", "8,2 A7,1")])
+def test_a_reload_keeps_the_last_good_row_whatever_the_other_keys(bench, rows, left):
+    model(bench, types={"v": "integer"}, on_bad_row="reject", allow_empty=True)
+    for each in ("A7,1", rows):
+        write(bench, a=each)
+        bench.run(full=True)
+    assert shown(bench) == left

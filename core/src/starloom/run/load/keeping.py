@@ -114,7 +114,11 @@ class Keeper:
         if not (key and self._incoming.rejected):
             return exp.false()
         key += [FILE] * self._incoming.competes_by_file
-        is_rejected = self._missing.is_read(key, self._incoming.rejected)
+        # The types are so far those of the good rows, and need not hold the key of a bad one.
+        extraction = self._reading.extraction
+        assert extraction
+        rejected = extraction.rejects.keys(self._store, extraction, self._loaded.key, as_text=True)
+        is_rejected = self._missing.is_read(key, rejected)
         statuses = has_status(*WITH_VALUES, KEY_ONLY)
         return both(statuses, is_rejected, negated(self._missing.is_read(key)))
 

@@ -84,11 +84,15 @@ class Rejects:
         raw = {cells.RAW: rows[cells.RAW]} if cells.RAW in rows.column_names else {}
         self._values.append((piece, values | places | raw))
 
-    def keys(self, store: Store, extraction: Extraction, key: Sequence[str]) -> Relation | None:
+    def keys(
+        self, store: Store, extraction: Extraction, key: Sequence[str], as_text: bool = False
+    ) -> Relation | None:
         """Their keys and places, in a table. A key is NULL where it is itself at fault."""
         if not (key and self.batches):
             return None
         columns = [c for c in extraction.layout if names.find(c.name, [*key, *BOOKKEEPING])]
+        if as_text:
+            columns = [c if c.name in BOOKKEEPING else Column(c.name, TEXT) for c in columns]
         own = [column for column in columns if column.name not in BOOKKEEPING]
 
         def batches() -> Iterator[pa.RecordBatch]:
