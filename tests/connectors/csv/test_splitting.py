@@ -136,7 +136,7 @@ def test_an_open_quote_takes_no_other_row_with_it():
     [
         (b"a;b\n1;x\n2;\xeb\n" + b"3;y\n" * 50, {}, "Line 3 is not utf-8 text.*`encoding`"),
         (b"a,b\n" + b"1,x\n" * 300 + b"2,\xc3", {}, "Line 302 is not utf-8"),
-        ("a,b\n".encode("utf-16"), {}, "Line 1 is not utf-8"),
+        (b"\xef\xbb\xbfa,b\n1,\xeb\n", {}, "Line 2 is not utf-8 text. Its byte-order mark"),
         ("a,b\n".encode("utf-16-le"), {}, "Line 1 is not utf-8"),
         ('"a,b\n1,2\n', {}, "The header, in line 1: A quote is not closed"),
         ("a,b\n", {"header": 5}, "row 5, which is blank or past the end"),
@@ -225,3 +225,11 @@ def test_splitting_a_block_at_once_equals_splitting_row_by_row(pieces, block_byt
     with patch("starloom_csv.reader.split_block", return_value=None):
         slowly = outcome()
     assert outcome(block_bytes) == slowly
+
+
+@pytest.mark.parametrize("block_bytes", [1, 2**16])
+@pytest.mark.parametrize("options", [{}, {"encoding": "cp1252"}])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be"])
+def test_a_byte_order_mark_decides_the_encoding(encoding, options, block_bytes):
+    content = "\ufeffid\tname\r\n1\tZoë\r\n2\tb, c\r\n".encode(encoding)
+    assert split(content, block_bytes, **options) == CLEAN

@@ -46,7 +46,7 @@ class CsvSource(LayoutOptions, FileSource):
     quote: Character = Field('"', description='Encloses a value; `""` for none.')
     escape: Character | None = Field(None, description="Makes the next character plain.")
     encoding: Annotated[str, AfterValidator(_encoding)] = Field(
-        "utf-8", description="Of the files' text."
+        "utf-8", description="Of files that have no byte-order mark."
     )
     comment: str | None = Field(
         None, min_length=1, description="Lines that start with this are passed over."

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import codecs
 import io
+import json
 import re
 from collections import deque
 from collections.abc import Iterator
@@ -15,6 +16,7 @@ from starloom.batches import limits
 
 _FIRST_BLOCK_BYTES = 2**16
 _BLOCK_BYTES = 2**22
+_MARK_BYTES = 4
 _OTHER_FORMAT = re.compile(
     rb"PK\x03\x04|\xd0\xcf\x11\xe0|\x1f\x8b\x08|%PDF-|PAR1\x15|\s*(?i:<!doctype html|<html[\s>])"
 )
@@ -34,8 +36,9 @@ class Text:
         self._decoder = codecs.getincrementaldecoder(encoding)()
         self._lines: deque[str] = deque()
         self._rest = ""
-        self._size = _FIRST_BLOCK_BYTES
+        self._size = max(_FIRST_BLOCK_BYTES, _MARK_BYTES)
         self._at_start = True
+        self._is_marked: bool | None = None
         self._recorded: dict[int, str] | None = None
 
     @property
@@ -102,13 +105,19 @@ class Text:
                 "It is not CSV, but a workbook, an archive, a web page or the like. Check the "
                 "source's `type`, and that the export or download worked."
             )
+        if self._is_marked is None:
+            self._heed_byte_order_mark(data)
         try:
             text = self._decoder.decode(data, final=not data)
         except UnicodeError as error:
+            advice = (
+                "Its byte-order mark says that it is, so the file is damaged. Export it again."
+                if self._is_marked
+                else "Set the source's `encoding` to the file's: cp1252 if Excel on Windows saved "
+                "it as CSV."
+            )
             raise DataError(
-                f"Line {self._line_of(error)} is not {self._encoding} text. Set the source's "
-                "`encoding` to the file's: cp1252 if Excel on Windows saved it as CSV, utf-16 for "
-                "its Unicode Text."
+                f"Line {self._line_of(error)} is not {self._encoding} text. {advice}"
             ) from None
         if self._at_start and text:
             text, self._at_start = text.removeprefix("\ufeff"), False
@@ -117,6 +126,14 @@ class Text:
                     f"Line 1 is not {self._encoding} text. Is the source's `encoding` utf-16-le?"
                 )
         return text
+
+    def _heed_byte_order_mark(self, start: bytes) -> None:
+        found = json.detect_encoding(start)
+        # Its other answers are guesses.
+        self._is_marked = found in ("utf-8-sig", "utf-16", "utf-32")
+        if self._is_marked:
+            self._encoding = found.removesuffix("-sig")
+            self._decoder = codecs.getincrementaldecoder(self._encoding)()
 
     def _line_of(self, error: UnicodeError) -> int:
         sound = error.object[: error.start] if isinstance(error, UnicodeDecodeError) else b""

@@ -8,7 +8,7 @@ from typing import BinaryIO
 from starloom.errors import SourceError
 from starloom.plugin.request import ReadRequest
 
-_BYTE_ORDER_MARK = re.compile(rb"\A(?:\xef\xbb\xbf|\xff\xfe|\xfe\xff)")
+_BYTE_ORDER_MARK = re.compile(rb"\A(?:\xef\xbb\xbf|\xff\xfe|(?:\0\0)?\xfe\xff)")
 _BLANKS = b"\0\t\n\r\x1a "
 _BLOCK_BYTES = 2**16
 
