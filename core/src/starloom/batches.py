@@ -13,7 +13,7 @@ from starloom.reading.cells import (
 )
 from starloom.reading.emptiness import no_table
 from starloom.reading.feed import feed
-from starloom.reading.header import TOP_ROWS, Header, find_header
+from starloom.reading.header import TOP_ROWS, Header, find_header, is_value
 from starloom.reading.layout import lay_out
 from starloom.reading.records import OWN_TEXT, BadRecord, NumberedRecord, parse_json, record_batches
 
@@ -30,6 +30,7 @@ __all__ = [
     "cells",
     "feed",
     "find_header",
+    "is_value",
     "lay_out",
     "limits",
     "no_table",

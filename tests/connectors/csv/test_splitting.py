@@ -194,7 +194,7 @@ def test_what_python_writes_comes_back(values, delimiter, quoting, block_bytes):
     names, rows = ["id", "x", "y"], [[str(i), *row] for i, row in enumerate(values)]
     file = io.StringIO()
     csv.writer(file, delimiter=delimiter, quoting=quoting).writerows([names, *rows])
-    assert split(file.getvalue(), block_bytes) == (names, rows)
+    assert split(file.getvalue(), block_bytes, multiline=True) == (names, rows)
 
 
 @given(
@@ -233,3 +233,27 @@ def test_splitting_a_block_at_once_equals_splitting_row_by_row(pieces, block_byt
 def test_a_byte_order_mark_decides_the_encoding(encoding, options, block_bytes):
     content = "\ufeffid\tname\r\n1\tZoë\r\n2\tb, c\r\n".encode(encoding)
     assert split(content, block_bytes, **options) == CLEAN
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        ['2,",20', '3,",30'],
+        ['2,",20', "5,Bolt,0", '3,",30'],
+        ['2,"Best pipe,20', '3,Pipe 5",30'],
+        ['",Pipe,20', '",Nut,30'],
+        ['2,Pipe,"', '3,Nut,"'],
+    ],
+)
+def test_stray_quotes_do_not_join_rows(lines):
+    lines = ["1,Pipe,10", *lines, "4,Nut,40"]
+    content = "\n".join(["No,Item,Amt", *lines, ""])
+    with pytest.raises(DataError, match=r'join lines 3 .*`quote: ""`.*`multiline: true`'):
+        split(content)
+    assert split(content, quote="")[1] == [line.split(",") for line in lines]
+    assert len(split(content, multiline=True)[1]) == 3
+
+
+@pytest.mark.parametrize("value", ["Flat 2\n12, Main St", "Main St\nRome,Italy", "a\nb", "a\n"])
+def test_an_address_of_several_lines_needs_no_option(value):
+    assert split(f'id,address\n1,"{value}"\n')[1] == [["1", value]]

@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 from starloom import DataError, ReadRequest
 from starloom.batches import ROW, batch_of, lay_out, no_table, text_cells
 from starloom_csv.blocks import split_block
+from starloom_csv.quotes import refuse_joined_rows
 from starloom_csv.rows import OPEN_QUOTE, Row, read_rows
 from starloom_csv.source import CsvSource
 from starloom_csv.text import Text
@@ -46,6 +47,7 @@ class _Body:
         self._width = len(top.header.names)
         self._spare = int(top.has_trailing_delimiter)
         self._fewest = 0 if options.short_rows == "pad" else top.header.named
+        self._trusts_quotes = options.multiline
         self.cut: Row | None = None
         """The last row, if it breaks off."""
 
@@ -70,6 +72,8 @@ class _Body:
         for row in read_rows(self._text, self._dialect):
             if not row.lines[-1].endswith(("\n", "\r")) and self._breaks_off(row):
                 self.cut = row
+            if len(row.lines) > 1 and not self._trusts_quotes:
+                refuse_joined_rows(row, self._dialect)
             if len(row.fields) != self._width:
                 self._even_out(row)
             rows.append(row)

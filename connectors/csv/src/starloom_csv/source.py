@@ -44,6 +44,9 @@ class CsvSource(LayoutOptions, FileSource):
         None, description="By default found from the file: `,` `;` `tab` or `|`."
     )
     quote: Character = Field('"', description='Encloses a value; `""` for none.')
+    multiline: bool = Field(
+        False, description="Take quoted lines as one value even where they could be rows."
+    )
     escape: Character | None = Field(None, description="Makes the next character plain.")
     encoding: Annotated[str, AfterValidator(_encoding)] = Field(
         "utf-8", description="Of files that have no byte-order mark."
