@@ -121,9 +121,9 @@ def test_a_doubtful_header_gets_a_warning(content, warning):
     assert [warning in each for each in warnings] == [True]
 
 
-def test_a_repeated_header_is_a_bad_row():
+def test_a_repeated_header_is_left_out():
     _, rows = split("\ufeffid,name\n1,name\n\ufeffid,name\nid,Bob\n")
-    assert rows == [["1", "name"], (3, "It repeats the header."), ["id", "Bob"]]
+    assert rows == [["1", "name"], ["id", "Bob"]]
 
 
 def test_an_open_quote_takes_no_other_row_with_it():

@@ -31,7 +31,7 @@ def read_csv(file: BinaryIO, options: CsvSource, request: ReadRequest) -> Iterat
         no_table("It ends within its header", request)
     if top.header.names:
         body = _Body(text, top, options)
-        for batch in lay_out(body.batches(), top.header, options):
+        for batch in lay_out(body.batches(), top.header, options, request.warn):
             # Only now is it known that the row is no footer.
             if body.cut and len(batch) and batch[ROW][-1].as_py() == body.cut.line:
                 raise DataError(

@@ -44,7 +44,7 @@ class SheetTable:
             self._warn(self.header.doubt)
 
     def batches(self) -> Iterator[pa.RecordBatch]:
-        return lay_out(self._batches(), self.header, self._options)
+        return lay_out(self._batches(), self.header, self._options, self._warn)
 
     def _rows(self) -> Iterator[Row]:
         """Those in the area that have a value there."""

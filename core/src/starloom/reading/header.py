@@ -33,6 +33,10 @@ class Header:
     """The data starts after this row."""
     doubt: str | None = None
     """A warning, if the header may well be another row."""
+    rows: Sequence[Sequence[str]] = ()
+    """The cells of its own rows, as they are written."""
+    titles: Sequence[Sequence[str]] = ()
+    """The filled cells of each row above it."""
 
 
 @dataclass(frozen=True)
@@ -52,13 +56,14 @@ class _Row:
 
 def find_header(top: Iterable[tuple[int, Sequence[str | None]]], layout: LayoutOptions) -> Header:
     """The header of a grid whose first rows, each with its number, are `top`."""
+    written = {number: [cell or "" for cell in cells] for number, cells in top}
     rows = [
         _Row(
             number,
-            [" ".join((c or "").split()) for c in cells],
+            [" ".join(c.split()) for c in cells],
             any(c and c[0] == " " for c in cells[1:]),
         )
-        for number, cells in top
+        for number, cells in written.items()
     ]
     rows = [row for row in rows if row.filled]
     doubt = None
@@ -73,7 +78,15 @@ def find_header(top: Iterable[tuple[int, Sequence[str | None]]], layout: LayoutO
     limits.check_columns(len(labels))
     labels = _renamed(labels, layout.column_names) if rows else labels
     named = max(_Row(0, labels).extent, rows[0].extent if rows and layout.header is False else 0)
-    return Header(distinct_names(labels), named, last_row, doubt)
+    own = layout.header if isinstance(layout.header, list) else [last_row]
+    return Header(
+        distinct_names(labels),
+        named,
+        last_row,
+        doubt,
+        rows=[written[number] for number in own if number in written],
+        titles=[row.filled for row in rows if row.number < last_row and row.number not in own],
+    )
 
 
 def is_value(text: str) -> bool:
