@@ -45,7 +45,7 @@ def write_rows(
     if format == "xlsx":
         spreadsheets.write_workbook(batches, formats or [None] * len(batches.schema), file)
     elif format == "csv":
-        rows.write_csv(spreadsheets.without_formulas(batches), text := io.StringIO())
+        rows.write_csv(batches, text := io.StringIO())
         file.write(text.getvalue().encode("utf-8-sig"))
     else:
         file.write(json.dumps(list(rows.objects(batches)), ensure_ascii=False).encode())

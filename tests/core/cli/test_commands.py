@@ -1,5 +1,6 @@
 """The command line, as a whole process."""
 
+import io
 import json
 import os
 import pty
@@ -8,7 +9,10 @@ import sys
 from contextlib import suppress
 
 import jsonschema
+import pyarrow as pa
 import pytest
+
+from starloom import console
 
 from support.bench import STARLOOM
 
@@ -142,3 +146,20 @@ def test_a_terminal_gets_a_tree(small):
     assert "└──" in screen
     assert "✓" in screen
     assert "Published 1 pipeline" in screen
+
+
+def test_no_text_in_a_csv_becomes_a_formula(small):
+    small.run()
+    sql = """SELECT '=1+1' AS "=a", ' @x' AS b, -5 AS c, -1.5 AS d, 'a-b' AS e"""
+    printed = small.cli("query", sql, "--format", "csv").stdout
+    assert printed == "'=a,b,c,d,e\n'=1+1,' @x,-5,-1.5,a-b\n"
+    assert json.loads(small.cli("query", sql, "--json").stdout)[0]["=a"] == "=1+1"
+
+
+@pytest.mark.parametrize(
+    "type_", [pa.large_string(), pa.string_view(), pa.dictionary(pa.int8(), pa.string())], ids=str
+)
+def test_that_holds_for_every_type_of_text_and_after_a_line_break(type_):
+    table = pa.table({"a": pa.array(["=1", "x\r=2"], type_)})
+    console.write_rows(table.to_reader(), "csv", file := io.BytesIO())
+    assert file.getvalue().decode("utf-8-sig") == 'a\n\'=1\n"x\r=2"\n'

@@ -119,12 +119,9 @@ def _print(found: Preview, format: Format, are_several: bool) -> None:
 
 
 def _print_step(step: StepRows, format: Format) -> None:
-    from starloom.cli import rows, spreadsheets
+    from starloom.cli import rows
 
-    batches = step.rows.to_reader()
-    rows.WRITERS[format](
-        spreadsheets.without_formulas(batches) if format == Format.csv else batches
-    )
+    rows.WRITERS[format](step.rows.to_reader())
 
 
 def _notes(found: Preview) -> list[str]:

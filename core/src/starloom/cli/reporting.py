@@ -80,8 +80,6 @@ def _print(found: Report, format: Format) -> None:
 
     if format == Format.xlsx:
         spreadsheets.write_workbook(found.batches(), found.formats, sys.stdout.buffer)
-    elif format == Format.csv:
-        rows.write_csv(spreadsheets.without_formulas(found.batches()))
     else:
         rows.WRITERS[format](found.batches())
 

@@ -10,11 +10,12 @@ from collections.abc import Callable, Iterator
 from datetime import date, time
 from decimal import Decimal
 from itertools import islice
+from types import SimpleNamespace
 from typing import Any, TextIO
 
 import pyarrow as pa
 
-from starloom.cli import output
+from starloom.cli import output, spreadsheets
 from starloom.reading.header import distinct_names
 
 MOST_TABLE_ROWS = 10_000
@@ -69,7 +70,12 @@ def write_table(batches: pa.RecordBatchReader) -> None:
 
 
 def write_csv(batches: pa.RecordBatchReader, file: TextIO | None = None) -> None:
-    writer = csv.writer(file or sys.stdout, lineterminator="\n")
+    """No text becomes a formula when a spreadsheet opens it."""
+    batches = spreadsheets.without_formulas(batches)
+    # Some versions of Python quote a carriage return only if it is part of the line end.
+    write = (file or sys.stdout).write
+    lines = SimpleNamespace(write=lambda line: write(line.removesuffix("\r\n") + "\n"))
+    writer = csv.writer(lines, lineterminator="\r\n")
     writer.writerow(batches.schema.names)
     writer.writerows([as_text(value, "") for value in row] for row in _rows(batches))
 

@@ -23,7 +23,8 @@ _FORMATS = {datetime: "yyyy-mm-dd hh:mm:ss", date: "yyyy-mm-dd", time: "hh:mm:ss
 def without_formulas(batches: pa.RecordBatchReader) -> pa.RecordBatchReader:
     """For CSV: such a text gets an apostrophe in front."""
     headings = _escaped(pa.array(batches.schema.names)).to_pylist()
-    schema = pa.schema(zip(headings, batches.schema.types, strict=True))
+    types = (pa.large_string() if _is_text(each) else each for each in batches.schema.types)
+    schema = pa.schema(zip(headings, types, strict=True))
     escaped = (
         pa.record_batch(list(map(_escaped, each.columns)), schema=schema) for each in batches
     )
@@ -31,9 +32,16 @@ def without_formulas(batches: pa.RecordBatchReader) -> pa.RecordBatchReader:
 
 
 def _escaped(values: pa.Array) -> pa.Array:
-    if not (pa.types.is_string(values.type) or pa.types.is_large_string(values.type)):
+    if not _is_text(values.type):
         return values
-    return pc.replace_substring_regex(values, _LIKE_A_FORMULA, r"'\1", max_replacements=1)
+    texts = values.cast(pa.large_string())
+    return pc.replace_substring_regex(texts, _LIKE_A_FORMULA, r"'\1", max_replacements=1)
+
+
+def _is_text(type_: pa.DataType) -> bool:
+    if pa.types.is_dictionary(type_):
+        return _is_text(type_.value_type)
+    return type_ in (pa.string(), pa.large_string(), pa.string_view())
 
 
 def write_workbook(
