@@ -6,7 +6,7 @@ import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import date, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -130,7 +130,7 @@ class Project:
         offline: bool = False,
         published: bool = False,
         params: Mapping[str, object] | None = None,
-        as_of: datetime | None = None,
+        as_of: date | str | None = None,
         trigger: str = "python",
         on_event: Callable[[Event], object] | None = None,
     ) -> RunResult:
@@ -159,7 +159,7 @@ class Project:
         self,
         *,
         params: Mapping[str, object] | None = None,
-        as_of: datetime | None = None,
+        as_of: date | str | None = None,
         trigger: str = "python",
         on_event: Callable[[Event], object] | None = None,
     ) -> RunResult:
@@ -177,7 +177,7 @@ class Project:
         checked: str | Sequence[str] = (),
         dry_run: bool = False,
         params: Mapping[str, object] | None = None,
-        as_of: datetime | None = None,
+        as_of: date | str | None = None,
         trigger: str = "python",
         on_event: Callable[[Event], object] | None = None,
     ) -> RunResult:
@@ -323,7 +323,7 @@ class Project:
         sample: int | None = None,
         from_source: bool = False,
         params: Mapping[str, object] | None = None,
-        as_of: datetime | None = None,
+        as_of: date | str | None = None,
     ) -> Preview:
         """The rows of its result, or after a step. Nothing is written, and no service called.
 
@@ -337,7 +337,7 @@ class Project:
         with _explained(model := self._read(params)):
             model.require_sound(name := model.pipeline_name(pipeline))
             glance = Glance(name, step, where, as_list(order_by), limit)
-            return preview(model, model.clock(as_of), glance, sample, from_source)
+            return preview(model, model.clock(_moment(as_of)), glance, sample, from_source)
 
     def structure(self, *, params: Mapping[str, object] | None = None) -> Structure:
         """The pipelines, their columns and their lineage, as far as errors allow."""
@@ -434,11 +434,21 @@ class Project:
         self,
         model: Model,
         options: RunOptions,
-        as_of: datetime | None,
+        as_of: date | str | None,
         on_event: Callable[[Event], object] | None,
     ) -> RunResult:
         listeners = self._registry.listeners() + ([("this program", on_event)] if on_event else [])
-        return runner.run(model, model.clock(as_of), options, listeners)
+        return runner.run(model, model.clock(_moment(as_of)), options, listeners)
+
+
+def _moment(as_of: date | str | None) -> datetime | None:
+    """A date stands for its midnight."""
+    if as_of is None or isinstance(as_of, datetime):
+        return as_of
+    try:
+        return datetime.fromisoformat(str(as_of))
+    except ValueError:
+        raise ModelError(f"`as_of` takes a time such as 2025-03-31T18:00, not '{as_of}'.") from None
 
 
 @contextmanager

@@ -3,6 +3,8 @@ from decimal import Decimal
 
 import pytest
 
+from starloom import ModelError
+
 from support.history import day, history_model, load, revisions
 from support.inline import assert_complaints, inline
 
@@ -179,3 +181,13 @@ def test_options_are_checked_against_the_input(bench):
         ([history | {"mode": "snapshot"}, history], "only one history step"),
     ]
     assert_complaints(bench, given, cases)
+
+
+def test_the_clock_may_be_a_date_or_its_text(bench):
+    history_model(bench)
+    for value, clock in enumerate(["2025-03-01", day(2).date(), "2025-03-04T01:00+02:00"]):
+        bench.write("t.csv", f"id,v\n1,{10**value}\n")
+        bench.run(as_of=clock)
+    assert revisions(bench, "v") == [(1, 1, 2), (10, 2, 3), (100, 3, None)]
+    with pytest.raises(ModelError, match="not '1 March'"):
+        bench.project.run(as_of="1 March")

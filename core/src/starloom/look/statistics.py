@@ -74,8 +74,14 @@ def candidate_keys(rows: pa.Table, columns: Sequence[Column]) -> list[tuple[str,
                 set(k) < set(each) for k in keys
             ):
                 continue
-            if width == 1 or len(rows.group_by(each).aggregate([])) == len(rows):
+            if width == 1 or _count_distinct(rows.select(each)) == len(rows):
                 keys.append(each)
             if width > 1 and len(keys) >= _MOST_KEYS:
                 return keys
     return keys
+
+
+def _count_distinct(rows: pa.Table) -> int:
+    """Arrow would take a name that starts with a dot for a path."""
+    numbered = rows.rename_columns([str(position) for position in range(rows.num_columns)])
+    return len(numbered.group_by(numbered.column_names).aggregate([]))
