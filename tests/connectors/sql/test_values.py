@@ -4,6 +4,9 @@ from datetime import UTC, date, datetime, time
 from decimal import Decimal
 
 import pytest
+import sqlalchemy as sa
+
+from starloom_sql.systems import mysql
 
 UUID = "a0eebc99-9c0b-4ef8-bb6d-6bb9bd380a11"
 
@@ -98,6 +101,15 @@ def test_mariadb(bench, mariadb):
         ("mediumblob", "x'00ff'", "BLOB", b"\x00\xff"),
     ]
     check(bench, mariadb, cases, queried="Q")
+
+
+def test_a_mysql_vector_is_fetched_as_bytes():
+    """The tests' MariaDB has no such type. MySQL 9 describes it with the code 242."""
+    column = mysql.MySql.column(None, "v", mysql._result_type(242, 8))
+    fetched = column.fetched(sa.column("v")).compile(
+        dialect=sa.make_url("mysql://").get_dialect()()
+    )
+    assert (str(column.type), str(fetched)) == ("binary", "CAST(v AS BINARY)")
 
 
 def test_sqlite(bench, sqlite):

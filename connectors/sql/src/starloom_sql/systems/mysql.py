@@ -39,8 +39,12 @@ _RESULT_TYPES: dict[int, Any] = {
     7: mysql.TIMESTAMP, 10: mysql.DATE, 11: mysql.TIME, 12: mysql.DATETIME, 13: mysql.YEAR,
     245: mysql.JSON, 246: mysql.DECIMAL,
 }  # fmt: skip
-_BIT = 16
+_BIT, _VECTOR = 16, 242
 _REPEATED_NAME, _NO_SUBQUERY = 1060, 1064
+
+
+class _Vector(sa.LargeBinary):
+    """A type that SQLAlchemy does not know."""
 
 
 class MySql(System):
@@ -97,6 +101,8 @@ class MySql(System):
             case mysql.BIT() | mysql.YEAR():
                 integer = DataType("integer")
                 return Column.native(name, integer, fetched=_plus("0"), compares="never")
+            case _Vector():  # The driver would decode its bytes as ASCII.
+                return Column.native(name, DataType("binary"), fetched=_bytes, compares="never")
             case sa.Uuid() | mysql.SET() | mysql.ENUM():
                 return Column.native(name, DataType("text"), fetched=_text)
         type_ = type_of(reflected)
@@ -130,23 +136,29 @@ class MySql(System):
         return super().is_null(column, sql, declared)
 
     def utf8(self, text: Sql) -> Sql:
-        return sa.cast(_text(text), mysql.BINARY)
+        return _bytes(_text(text))
 
     def _about(self, table: TableName, question: sa.TextClause) -> Sequence[Any]:
         return self.connection.execute(question, table._asdict()).all()
 
     def _type(self, name: str, digits: int | None, scale: int | None) -> Any:
-        known = getattr(self.connection.dialect, "ischema_names", {})
+        known = getattr(self.connection.dialect, "ischema_names", {}) | {"vector": _Vector}
         sizes = {"decimal": (digits, scale), "bit": (digits,)}.get(name, ())
         return known.get(name, sa.types.NullType)(*sizes)
 
 
 def _result_type(code: Any, size: int | None) -> Any:
+    if code == _VECTOR:
+        return _Vector()
     return mysql.BIT(size) if code == _BIT else _RESULT_TYPES.get(code, sa.types.NullType)()
 
 
 def _text(sql: Sql) -> Sql:
     return sa.cast(sql, mysql.CHAR(charset="utf8mb4"))
+
+
+def _bytes(sql: Sql) -> Sql:
+    return sa.cast(sql, mysql.BINARY)
 
 
 def _plus(zero: str) -> Callable[[Sql], Sql]:
