@@ -16,6 +16,7 @@ from starloom import DataType, Relation, Workspace, sql
 from starloom.sql import Node, template
 from starloom_history.layout import Layout, Slot
 from starloom_history.notes import END, START, Notes
+from starloom_history.reordered import may_be_reordered, pair_columns, really_changed
 
 _OLD, _NEW = "old", "new"
 
@@ -56,16 +57,33 @@ class Recorder:
         self, space: Workspace, differing: exp.Table, given: exp.Table
     ) -> exp.Table | None:
         """The keys that are new, gone, or differ in a tracked column."""
-        changes = [_is_changed(s) for s in self.layout.slots if s.given.name in self.tracked]
+        tracked = [slot for slot in self.layout.slots if slot.given.name in self.tracked]
         query: exp.Query = self._beside_current(
-            [sql.column(name, _NEW) for name in self.rows.key], differing, changes
+            [sql.column(name, _NEW) for name in self.rows.key],
+            differing,
+            list(map(_is_changed, tracked)),
         )
+        for slot in (slot for slot in tracked if slot.stored.type.kind == "json"):
+            if changed := self._changed_json(space, differing, slot):
+                query = exp.union(query, changed, distinct=False, copy=False)
         if self.closes_deleted:
             absent = exp.Not(this=self._is_among(given))
             wanted = [self._is_among(space.only)] if space.only else []
             gone = self._select(self.rows.key, sql.all_of([_is_open(), absent, *wanted]))
             query = exp.union(query, gone, distinct=False, copy=False)
         return _unless_empty(space, query)
+
+    def _changed_json(
+        self, space: Workspace, differing: exp.Table, slot: Slot
+    ) -> exp.Select | None:
+        """The keys with a changed value, among those that `_is_changed` leaves in doubt."""
+        old, new = slot.stored.ref(_OLD), slot.stored.ref(_NEW)
+        keys = {f"key_{position}": name for position, name in enumerate(self.rows.key)}
+        items = [sql.named(sql.column(name, _NEW), alias) for alias, name in keys.items()]
+        in_doubt = sql.all_of([_differs(slot), may_be_reordered(old, new)])
+        pairs = space.hold(self._joined([*items, *pair_columns(old, new)], differing, in_doubt))
+        changed = really_changed(space, pairs)
+        return sql.select(keys, pairs.copy(), changed) if changed else None
 
     def _check_shrink(self, space: Workspace, revised: exp.Table, differing: exp.Table) -> None:
         """A revision that closes for a newer one takes no row away."""
@@ -110,8 +128,11 @@ class Recorder:
     ) -> exp.Select:
         """The input rows that have no current revision, or meet one of the tests against it."""
         is_new = template(":start IS NULL", start=sql.column(START, _OLD))
+        return self._joined(items, given, sql.any_of([is_new, *tests]))
+
+    def _joined(self, items: Iterable[Node], given: exp.Table, where: Node) -> exp.Select:
         current = sql.aliased(self._select(self.table.names, _is_open()), _OLD)
-        query = sql.select(items, sql.aliased(given.copy(), _NEW), sql.any_of([is_new, *tests]))
+        query = sql.select(items, sql.aliased(given.copy(), _NEW), where)
         return query.join(exp.Join(this=current, side="LEFT", on=self._same_key(_NEW, _OLD)))
 
     def _select(self, items: Iterable[Node | str], where: Node) -> exp.Select:
@@ -152,10 +173,15 @@ def _differs(slot: Slot) -> Node:
 
 
 def _is_changed(slot: Slot) -> Node:
-    """Whether the value differs for another reason than that its column is new, or now text."""
+    """Whether the value differs for another reason than that its column is new, or now text.
+
+    JSON that may only be in another order does not count here.
+    """
     old, new, tests = slot.stored.ref(_OLD), slot.stored.ref(_NEW), [_differs(slot)]
     if slot.is_new:
         tests.append(template(":old IS NOT NULL", old=old))
+    if slot.stored.type.kind == "json":
+        tests.append(template("NOT :in_doubt", in_doubt=may_be_reordered(old, new)))
     if slot.stored.type.kind == "text" and slot.was.kind not in ("text", "null", "json"):
         tests.append(template("NOT coalesce(:same, FALSE)", same=_is_respelt(old, new, slot)))
     return sql.all_of(tests)

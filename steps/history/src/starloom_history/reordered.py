@@ -1,0 +1,72 @@
+"""Tells JSON values that have changed from those whose keys are only in another order.
+
+No SQL that all engines share can do that, so the few values in doubt are compared here.
+"""
+
+from __future__ import annotations
+
+import json
+from operator import itemgetter
+from typing import Any
+
+from sqlglot import exp
+
+from starloom import DataType, Workspace, sql
+from starloom.sql import Node, template
+
+_OLD, _NEW, _NUMBER = "old_json", "new_json", "pair"
+_PAGE_ROWS = 5_000
+
+
+def may_be_reordered(old: Node, new: Node) -> Node:
+    """Neither order nor spacing changes how many other characters there are."""
+    old, new = (
+        template(r"length(regexp_replace(:text, '\s', '', 'g'))", text=_text(side))
+        for side in (old, new)
+    )
+    return template("coalesce(:old = :new, FALSE)", old=old, new=new)
+
+
+def pair_columns(old: Node, new: Node) -> list[Node]:
+    """What `really_changed` needs of each row."""
+    number = template("row_number() OVER ()")
+    return [sql.named(_text(old), _OLD), sql.named(_text(new), _NEW), sql.named(number, _NUMBER)]
+
+
+def really_changed(space: Workspace, pairs: exp.Table) -> Node | None:
+    """The condition for those of `pairs` that hold two different values, if any do."""
+    ((total,),) = space.rows(sql.select([exp.Count(this=exp.Star())], pairs.copy()))
+    number, same, changed = sql.column(_NUMBER), list[int](), list[int]()
+    for start in range(0, total, _PAGE_ROWS):
+        page = template(":n > :start AND :n <= :end", n=number, start=start, end=start + _PAGE_ROWS)
+        for pair, old, new in space.rows(sql.select([_NUMBER, _OLD, _NEW], pairs.copy(), page)):
+            (same if _is_same(old, new) else changed).append(pair)
+    if not (same and changed):
+        return exp.true() if changed else None
+    fewer = min(same, changed, key=len)
+    is_listed = exp.In(this=number, expressions=list(map(sql.literal, fewer)))
+    return is_listed if fewer is changed else exp.Not(this=is_listed)
+
+
+def _text(value: Node) -> Node:
+    return sql.cast(value.copy(), DataType("text"))
+
+
+def _is_same(old: str, new: str) -> bool:
+    try:
+        return bool(_DECODER.decode(old) == _DECODER.decode(new))
+    except (ValueError, RecursionError):
+        return False
+
+
+def _members(pairs: list[tuple[str, Any]]) -> tuple[tuple[str, Any], ...]:
+    return tuple(sorted(pairs, key=itemgetter(0)))
+
+
+# A number is kept as bytes, so that it loses no digit and equals no string or truth value.
+_DECODER = json.JSONDecoder(
+    object_pairs_hook=_members,
+    parse_int=str.encode,
+    parse_float=str.encode,
+    parse_constant=str.encode,
+)
