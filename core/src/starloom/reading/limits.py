@@ -8,6 +8,9 @@ MEGABYTE = 2**20
 
 FIELD_BYTES = 64 * MEGABYTE
 COLUMNS = 10_000
+SPARSE_COLUMNS = 1_000
+SPARSE_RATIO = 100
+SPARSE_ALLOWANCE = 1_000_000
 NESTING = 100
 EXPANSION_RATIO = 200
 EXPANSION_ALLOWANCE = 256 * MEGABYTE
@@ -16,6 +19,16 @@ EXPANSION_ALLOWANCE = 256 * MEGABYTE
 def check_columns(count: int) -> None:
     if count > COLUMNS:
         raise DataError(f"It has more than {COLUMNS:,} columns, which is the limit.")
+
+
+def check_sparsity(columns: int, rows: int, values: int) -> None:
+    """Where each record has keys of its own, the cells grow as the square of the input."""
+    if columns > SPARSE_COLUMNS and columns * rows > max(SPARSE_ALLOWANCE, values * SPARSE_RATIO):
+        raise DataError(
+            f"Its records have more than {SPARSE_COLUMNS:,} different fields, and each has fewer "
+            f"than 1 in {SPARSE_RATIO} of them, which is the limit. If the names of an object's "
+            "fields are data, such as ids, declare that object as json in `types`."
+        )
 
 
 def check_value(size: int) -> None:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from decimal import Decimal
@@ -19,6 +19,7 @@ from starloom.reading import limits
 from starloom.reading.cells import JsonCell, batch_of, cells
 
 BATCH_ROWS = 10_000
+_EARLY_LOOKS = (1, 100)
 OWN_TEXT = "#text"
 """The key of an object's own value, which takes the object's name: an XML element's text."""
 
@@ -70,7 +71,7 @@ def record_batches(
         record if isinstance(record, NumberedRecord) else NumberedRecord(position, record)
         for position, record in enumerate(records, 1)
     )
-    while chunk := list(islice(numbered, BATCH_ROWS)):
+    for chunk in _chunks(numbered, flattener):
         bad = [each.record if isinstance(each.record, BadRecord) else None for each in chunk]
         flat = flattener.columns(
             [_NO_FIELDS if b else each.record for each, b in zip(chunk, bad, strict=True)]
@@ -84,6 +85,21 @@ def record_batches(
         )
 
 
+def _chunks(
+    records: Iterator[NumberedRecord], flattener: _Flattener
+) -> Iterator[list[NumberedRecord]]:
+    """Records that are too wide are refused before a whole batch of them is in memory."""
+    chunk: list[NumberedRecord] = []
+    for size in _EARLY_LOOKS:
+        chunk += islice(records, min(size, BATCH_ROWS) - len(chunk))
+        if len(chunk) == size:
+            flattener.check_width([each.record for each in chunk])
+    chunk += islice(records, BATCH_ROWS - len(chunk))
+    while chunk:
+        yield chunk
+        chunk = list(islice(records, BATCH_ROWS))
+
+
 class _Flattener:
     def __init__(self, types: Mapping[str, DataType], flatten: bool) -> None:
         self._json = {names.fold(name) for name, type_ in types.items() if type_.kind == "json"}
@@ -91,11 +107,41 @@ class _Flattener:
         self._names: dict[_Path, str] = {}
         self._spellings: dict[str, str] = {}
         self._objects: set[_Path] = set()
+        self._unchecked: list[Any] = []
+        """The batch at hand, until its width has been checked."""
+        self._keys_met = 0
+
+    def check_width(self, records: list[Any]) -> None:
+        """Its cost follows the values that there are, and not the columns times the rows."""
+        columns, values = set(self._spellings), 0
+        for name, number in self._counts([each for each in records if isinstance(each, dict)], ()):
+            columns.add(name)
+            values += number
+            limits.check_columns(len(columns))
+        limits.check_sparsity(len(columns), len(records), values)
+
+    def _counts(self, objects: list[dict[str, Any]], parent: _Path) -> Iterator[tuple[str, int]]:
+        """Each column's folded name, and how many of the objects have it."""
+        if len(parent) >= limits.NESTING:
+            raise limits.too_deep()
+        fields = defaultdict[str, list[Any]](list)
+        for each in objects:
+            for key, value in each.items():
+                fields[key].append(value)
+            limits.check_columns(len(fields))
+        for key, values in fields.items():
+            name = names.fold(_joined(path := (*parent, key)))
+            is_flattened = self._flatten and name not in self._json
+            if inner := [value for value in values if is_flattened and type(value) is dict]:
+                yield from self._counts(inner, path)
+            else:
+                yield name, len(values)
 
     def columns(self, records: list[Any]) -> dict[str, list[Any]]:
         """Fields whose names differ in letter case alone are one column, unless they meet in one
         record."""
         objects = [each if isinstance(each, dict) else {OWN_TEXT: each} for each in records]
+        self._unchecked, self._keys_met = objects, 0
         columns: dict[str, list[Any]] = {}
         for path, values in self._fields(objects, ()):
             is_new = path not in self._names
@@ -120,7 +166,10 @@ class _Flattener:
         if len(parent) >= limits.NESTING:
             raise limits.too_deep()
         keys = dict.fromkeys(chain.from_iterable(objects))
-        limits.check_columns(len(keys))
+        self._keys_met += len(keys)
+        if self._unchecked and max(self._keys_met, len(self._names)) > limits.SPARSE_COLUMNS:
+            self.check_width(self._unchecked)
+            self._unchecked = []
         for key in keys:
             path, values = (*parent, key), [each.get(key) for each in objects]
             if names.fold(_joined(path)) in self._json:

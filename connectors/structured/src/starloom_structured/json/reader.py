@@ -77,7 +77,6 @@ def _records_of_line(line: str, path: str | None) -> list[Any]:
     is_ended, line = line.endswith("\n"), line.rstrip("\n")
     try:
         document = parse_json(line)
-        return list(_records_at(document, path)) if path else [document]
     except ValueError as error:
         if isinstance(error, JSONDecodeError) and not is_ended:
             raise DataError(
@@ -85,6 +84,8 @@ def _records_of_line(line: str, path: str | None) -> list[Any]:
                 "no line end. Get it again; if it is whole, end that line."
             ) from None
         return [BadRecord(f"It is not valid JSON: {_fault(error)}.", line)]
+    try:
+        return list(_records_at(document, path)) if path else [document]
     except DataError as error:
         return [BadRecord(error.message, line)]
 

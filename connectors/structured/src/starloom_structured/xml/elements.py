@@ -15,6 +15,7 @@ from starloom_structured.xml.entities import EntityGuard
 from starloom_structured.xml.source import XmlSource
 
 _BLOCK_BYTES = 2**16
+_SAMPLE_STEP = 7
 
 
 def local_name(tag: str) -> str:
@@ -90,12 +91,15 @@ def _events(file: BinaryIO) -> Iterator[Any]:
     block = file.read(_BLOCK_BYTES)
     # Pasted text often has blank lines above its declaration, which XML forbids.
     block = block.lstrip() if block.lstrip().startswith(b"<?xml") else block
-    since_tag = 0
+    since_tag, tags = 0, set[str]()
     try:
         while block:
             guard.feed(block)
             parser.feed(block)
-            events = list(parser.read_events())
+            events: list[Any] = list(parser.read_events())
+            # A record is held whole, so one of endless width must be refused before its end.
+            tags.update(element.tag for _, element in events[::_SAMPLE_STEP])
+            limits.check_columns(len(tags))
             since_tag = 0 if events else since_tag + len(block)
             limits.check_value(since_tag)
             yield from events
