@@ -13,8 +13,9 @@ import pyarrow as pa
 
 from starloom import DataError, ModelError, ReadRequest
 from starloom.batches import BadRecord, NumberedRecord, limits, parse_json, record_batches
+from starloom_structured.json.envelope import ROOT, rows_of
 from starloom_structured.json.source import JsonSource
-from starloom_structured.nested import listed, warn_of_envelope
+from starloom_structured.nested import listed
 
 _LINES_SUFFIX = re.compile(r"\.(jsonl|ndjson)(\.\w+)?$", re.IGNORECASE)
 _UNDECODED = re.compile("[\0\udc80-\udcff]")
@@ -54,9 +55,9 @@ def _document(file: TextIO, options: JsonSource, request: ReadRequest) -> Iterat
     except ValueError as error:
         raise DataError(f"It is not valid JSON: {error}.") from None
     del text
-    yield from _records_at(document, options.records)
     if isinstance(document, dict) and not options.records:
-        warn_of_envelope(document, ".", request)
+        document = rows_of(document, request.types)
+    yield from _records_at(document, options.records)
 
 
 def _lines(file: TextIO, options: JsonSource) -> Iterator[NumberedRecord]:
@@ -94,7 +95,7 @@ def _records_at(value: Any, path: str | None) -> Iterator[Any]:
     """A list on the way is followed into each of its items. A key may itself hold dots."""
     if value is None:
         return
-    if not path:
+    if not path or path == ROOT:
         yield from value if isinstance(value, list) else [value]
     elif isinstance(value, list):
         for item in value:

@@ -22,7 +22,9 @@ class JsonSource(NestedSource):
     sparse = True
 
     records: str | None = Field(
-        None, min_length=1, description="The dotted path to the rows, such as `data.orders`."
+        None,
+        min_length=1,
+        description="The dotted path to the rows, such as `data.orders`; `.` is the document.",
     )
     lines: bool | None = Field(
         None, description="Each line is a document. By default, in `.jsonl` and `.ndjson` files."
