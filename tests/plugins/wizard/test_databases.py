@@ -81,7 +81,7 @@ def test_every_declared_foreign_key_is_a_relationship(wizard):
         CREATE TABLE player (id INTEGER PRIMARY KEY, plays TEXT REFERENCES team (tag));
         CREATE TABLE season (y INT, half INT, PRIMARY KEY (y, half));
         CREATE TABLE game (code TEXT PRIMARY KEY, home INT REFERENCES team, away TEXT REFERENCES
-            TEAM (ID), h INT, y INT, goals INT, FOREIGN KEY (h, y) REFERENCES season (half, y));
+            TEAM (ID), h INT, y INT, fee INT, FOREIGN KEY (h, y) REFERENCES season (half, y));
         CREATE TABLE unused (id INTEGER PRIMARY KEY, who REFERENCES player, seen DATETIME);
         INSERT INTO team VALUES (1, 'red', 1), (2, 'blue', NULL);
         INSERT INTO player VALUES (1, 'red');
@@ -96,7 +96,7 @@ def test_every_declared_foreign_key_is_a_relationship(wizard):
         "game.{'h': 'half', 'y': 'y'} → season",
         "unused.who → player",
     }
-    assert wizard.report("Total goals", ["team.tag", "season.y"]) == [
+    assert wizard.report("Total fee", ["team.tag", "season.y"]) == [
         ("red", 2024, 3),
         (None, 2024, 4),
     ]

@@ -125,33 +125,49 @@ def test_an_option_of_the_source_settles_it(wizard):
 
 @pytest.mark.slow
 def test_what_cannot_be_read_is_named_and_the_rest_runs(wizard):
-    wizard.files(good="id\n1\n", bare="id,name\n", blank="", ragged="id,n\n1,2\n3,4,5\n6,7\n")
+    wizard.files(good="id\n1\n", bare="id,name\n", blank="")
     wizard.data.write("broken.json", '{"a": ')
     wizard.data.write("damaged.xlsx", b"PK\x03\x04 and no more")
     write_xlsx(wizard.data.folder / "sound.xlsx", {"S": [["id"], [1]]})
     said = wizard.init()
-    assert set(wizard.pipelines) == {"good", "bare", "ragged", "sound"}
-    assert wizard.rows("ragged") == [(1, 2), (6, 7)]
+    assert set(wizard.pipelines) == {"good", "bare", "sound"}
     for told in (
         "'blank' is left out",
         "'broken' is left out",
         "'damaged.xlsx' is left",
-        "ragged: Some",
     ):
         assert told in said
     assert wizard.command("refresh", "--model", "model").out == "No drift was found.\n"
 
 
+def test_bad_rows_are_left_out_only_if_the_user_says_so(wizard):
+    wizard.files(ragged="id,n\n1,2\n3,4,5\n6,7\n")
+    assert "ragged: Some rows" in wizard.command("init", "model", "--from", "data").err
+    assert "`on_bad_row: reject`" in wizard.fail("data")
+    wizard.write("starloom.yaml", wizard.text.replace("# on_bad_row:", "on_bad_row:"))
+    wizard.run()
+    assert wizard.rows("ragged") == [(1, 2), (6, 7)]
+
+
+def test_a_list_beside_other_fields_is_taken_with_a_warning(wizard):
+    wizard.data.write("page.json", '{"next": null, "data": [{"id": 1}, {"id": 2}]}')
+    wizard.data.write("two.json", '{"a": [{"id": 1}], "b": [{"id": 2}]}')
+    said = wizard.init()
+    assert wizard.rows("page") == [(1,), (2,)]
+    assert "page: The rows are taken from 'data'" in said
+    assert "'two' is left out" in said
+
+
 def test_names_and_data_stay_text(wizard, monkeypatch):
     monkeypatch.setenv("NET", "leaked")
-    columns = ["${NET}", "a #b# c", "[x], 'y'", 'say "hi": now', "null", "010", "@IN"]
+    columns = ["${NET}", "a #b# fee", "[x], 'fee'", 'say "hi": fee', "@FEE", "null", "010"]
     header = ",".join('"' + name.replace('"', '""') + '"' for name in ["id", *columns, "at: #1]"])
     name = "${NET} #1: {it's}"
     wizard.data.write(f"{name}.csv", f"{header}\n1,2,3,4,5,6,7,8,2025-01-01 10:00\n".encode())
     wizard.init()
     assert list(wizard.types(name))[1:8] == columns
-    totals = [f"Total {column}" for column in columns]
-    assert wizard.report(totals, "Date.Year") == [(2025, *range(2, 9))]
+    totals = [f"Total {column}" for column in columns[:5]]
+    assert wizard.report(totals, "Date.Year") == [(2025, *range(2, 7))]
     assert wizard.command("refresh", "--model", "model").out == "No drift was found.\n"
 
 

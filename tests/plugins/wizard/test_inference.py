@@ -3,6 +3,10 @@
 from datetime import date
 from decimal import Decimal
 
+import pytest
+
+from starloom import ModelError
+
 CUSTOMERS = "id,name\n1,Kea\n2,Tui\n3,Weka\n"
 
 
@@ -105,12 +109,12 @@ def test_second_paths_are_inactive(wizard):
 
 def test_parents_make_a_hierarchy_unless_they_go_in_a_circle(wizard):
     wizard.files(
-        accounts="id,name,parent_id,balance\n1,All,,0\n2,Cash,1,5\n3,Till,2,6\n",
+        accounts="id,name,parent_id,budget\n1,All,,0\n2,Cash,1,5\n3,Till,2,6\n",
         loops="id,name,parent_id\n1,a,2\n2,b,1\n",
     )
     wizard.init()
     assert wizard.links() == wizard.links(active=False) == {"accounts.parent_id → accounts"}
-    assert wizard.report("Total balance", "Tree Level 2") == [(None, 0), ("Cash", 11)]
+    assert wizard.report("Total budget", "Tree Level 2") == [(None, 0), ("Cash", 11)]
 
 
 def test_the_calendar_serves_the_events_now_and_later(wizard):
@@ -208,3 +212,48 @@ def test_it_says_why_a_key_or_a_relationship_is_missing(wizard):
     assert "customers: 'customer_id' is no key: '2' is in several rows" in said
     assert "'customer_id' is not related to 'customers', where '2' stands in several" in said
     assert "'product_id' is not related to 'products', in which 1 of 3 rows find" in said
+
+
+def totals(wizard, pipeline):
+    measures = wizard.pipelines[pipeline]["measures"].values()
+    found = (each if isinstance(each, str) else each["expression"] for each in measures)
+    return [each[5:-2] for each in found if each.startswith("sum(")]
+
+
+def test_a_statement_has_a_total_of_its_movements_alone(wizard):
+    wizard.files(
+        bank="Text,Account,create_uid,Amount,Balance\n"
+        "a,4711,2,100,100\nb,4711,2,-30,70\nc,4711,7,-5,65\n",
+        newest_first="Text,Paid in,Paid out,Total\nc,,5.10,64.90\nb,,30,70\na,100,,100\n",
+        journal="Text,Debit,Credit,Amount\na,1200,4000,9.50\nb,1000,1200,3\n",
+    )
+    wizard.init()
+    assert totals(wizard, "bank") == totals(wizard, "journal") == ["Amount"]
+    assert totals(wizard, "newest_first") == ["Paid in", "Paid out"]
+    assert wizard.report("Total bank Amount") == [(65,)]
+    with pytest.raises(ModelError, match="is not summarized"):
+        wizard.report("bank.Balance")
+
+
+def test_only_a_name_that_says_so_makes_a_total(wizard):
+    amounts = [
+        "Net (EUR)", "amount_untaxed", "Total Price", "Discount Amount", "Units Sold", "Sales 2024",
+        "Order Value", "Billed Hours", "qty_invoiced",
+    ]  # fmt: skip
+    others = [
+        "Saldo", "Kurs", "Value", "Total Balance", "Running Total", "Sales YTD", "Tax %",
+        "Unit Cost", "Cost Center", "Credit Limit", "Sales Year", "FY", "UnitsInStock", "write_uid",
+        "Cost per Click", "Average Amount", "Hour", "IBAN", "Tax Rate",
+    ]  # fmt: skip
+    names = [*amounts, *others]
+    wizard.files(t=table(",".join(["id", *names]), [[1, *[2.5] * len(names)]]))
+    wizard.init()
+    assert totals(wizard, "t") == amounts
+    assert list(wizard.pipelines["t"]["fields"]) == others
+
+
+def test_a_name_may_start_with_a_dot(wizard):
+    wizard.files(t=".kind,.line,.net\na,1,5\na,2,5\nb,1,5\nb,2,6\n")
+    wizard.init()
+    assert wizard.rows("t", 'sum(".net")') == [(21,)]
+    assert (".kind", ".line") in wizard.project.profile("t").keys

@@ -5,26 +5,12 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 
-import pyarrow.compute as pc
-
 from starloom import names
+from starloom_wizard.drafting.amounts import amounts_of, numbers_of
 from starloom_wizard.table import Table
-from starloom_wizard.words import (
-    PERIODS,
-    POSITIONS,
-    RATIOS,
-    free_name,
-    has,
-    is_id,
-    vocabulary,
-    words_of,
-)
+from starloom_wizard.words import RATIOS, free_name, has, words_of
 from starloom_wizard.writing import Block, bracketed, one_or_all
 
-_LABELS = vocabulary(
-    "zip postal postcode phone fax extension latitude longitude lat lon lng level rank status "
-    "type flag via by to version priority date time timestamp"
-)
 _QUANTITIES = (("quantity",), ("qty",), ("unit",), ("order", "qty"))
 _PRICES = (("price",), ("unit", "price"))
 
@@ -32,7 +18,7 @@ _PRICES = (("price",), ("unit", "price"))
 def measures_of(tables: Sequence[Table], taken: Collection[str]) -> dict[str, Block]:
     """For each table. No name is `taken`, nor that of a column."""
     taken = [*taken, *(n for t in tables for n in (t.name, *t.columns, *t.calculations))]
-    uses = Counter(names.fold(column) for table in tables for column in _amounts(table))
+    uses = Counter(names.fold(column) for table in tables for column in amounts_of(table))
     found = {}
     for table in tables:
         found[table.name] = measures = Block()
@@ -47,23 +33,24 @@ def measures_of(tables: Sequence[Table], taken: Collection[str]) -> dict[str, Bl
 
 def fields_of(table: Table) -> dict[str, object]:
     """Reports would add up any other number."""
+    amounts = amounts_of(table)
     return {
         column: {"summarize": "avg" if has(column, RATIOS) else "none"}
-        for column in _numbers(table)
-        if column not in _amounts(table)
+        for column in numbers_of(table)
+        if column not in amounts
     }
 
 
 def _wanted(table: Table, uses: Counter[str]) -> Iterator[tuple[list[str], str, int]]:
     """Names to choose from, the expression, and its decimal places."""
-    for column in _amounts(table):
+    for column in amounts_of(table):
         short = [f"Total {column}"] * (uses[names.fold(column)] == 1)
         choices = [*short, f"Total {table.name} {column}"]
         if "total" in words_of(column):
             choices = [f"{table.name} {column}"]
         yield choices, f"sum({bracketed(column)})", _places(table, column)
     quantity, price = (
-        next((name for name in _numbers(table) if words_of(name) in spellings), None)
+        next((name for name in numbers_of(table) if words_of(name) in spellings), None)
         for spellings in (_QUANTITIES, _PRICES)
     )
     if quantity and price:
@@ -74,25 +61,3 @@ def _wanted(table: Table, uses: Counter[str]) -> Iterator[tuple[list[str], str, 
 
 def _places(table: Table, column: str) -> int:
     return 2 if table.types[column].kind == "float" else table.types[column].scale
-
-
-def _numbers(table: Table) -> list[str]:
-    identifying = {*table.key, *table.matched}
-    return [n for n, type_ in table.types.items() if type_.is_number and n not in identifying]
-
-
-def _amounts(table: Table) -> list[str]:
-    return [column for column in _numbers(table) if _is_amount(table, column)]
-
-
-def _is_amount(table: Table, column: str) -> bool:
-    words = words_of(column)
-    if {"total", "amount"} & set(words) and not is_id(column):
-        return True
-    if is_id(column) or has(column, RATIOS):
-        return False
-    if not words or table.types[column].kind != "integer":
-        return not has(column, _LABELS - {"by", "to", "time", "date"})
-    is_period = words[-1] in PERIODS | POSITIONS and not column.lower().endswith("s")
-    is_flag = pc.min_max(table.rows[column]).as_py() == {"min": 0, "max": 1}
-    return not (is_period or is_flag or words[-1] in _LABELS or words[0] in ("is", "has"))

@@ -81,9 +81,10 @@ def _pipeline(table: Table, keys: dict[str, tuple[str, ...]], measures: Block) -
         source=reading["source"],
         table=reading["table"],
         options=reading.get("options"),
-        on_bad_row=reading.get("on_bad_row"),
-        columns=_columns(table),
     )
+    if "on_bad_row" in reading:
+        block[Comment("on_bad_row: reject  # To load the other rows.", is_code=True)] = None
+    block.fill(columns=_columns(table))
     if table.is_sample:
         block.note(f"Only a sample was read, {table.sample}, so each run finds the types.")
     block.fill(types=declared_types(table))
@@ -95,12 +96,10 @@ def _pipeline(table: Table, keys: dict[str, tuple[str, ...]], measures: Block) -
     block.fill(relationships=_relationships(table, keys))
     if table.calculations:
         block["steps"] = [Block(calculations=Block(table.calculations))]
-    block.fill(
-        checks=table.checks,
-        fields=fields_of(table),
-        measures=measures,
-        hierarchies=hierarchies_of(table),
-    )
+    block.fill(checks=table.checks)
+    if fields := fields_of(table):
+        block.note("These are not known to add up. Give those that do `summarize: sum`.")
+    block.fill(fields=fields, measures=measures, hierarchies=hierarchies_of(table))
     return block
 
 

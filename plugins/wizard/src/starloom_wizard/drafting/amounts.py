@@ -1,0 +1,86 @@
+"""Which numbers can be added up. A missing total is noticed, and a wrong one is not."""
+
+from __future__ import annotations
+
+from itertools import pairwise
+from math import isclose
+
+import pyarrow.compute as pc
+
+from starloom_wizard.table import Table
+from starloom_wizard.words import IDS, PERIODS, RATIOS, has, is_id, vocabulary, words_of
+
+_AMOUNTS = vocabulary(
+    "amount amt total subtotal sum net gross revenue sale turnover income profit loss earning cost "
+    "cogs expense expenditure spend spending spent fee charge tax vat freight shipping tip "
+    "commission salary wage bonus payment paid refund debit credit deposit withdrawal inflow "
+    "outflow donation budget actual cash money quantity qty unit count sold duration click "
+    "impression visit byte"
+)
+_PLURAL_AMOUNTS = ("hours", "minutes", "seconds")
+_LEADING = vocabulary("amount amt total quantity qty")
+"""These also name an amount from the front: `amount_untaxed`."""
+_VALUED = vocabulary("order invoice line transaction sale net gross")
+_UNITS = vocabulary("in out usd eur gbp chf jpy cny inr cad aud nzd lcy cent kg incl excl")
+_NEVER = vocabulary(
+    "balance bal running cumulative cum accumulated ytd qtd mtd opening closing beginning ending "
+    "stock inventory hand available remaining limit threshold min max minimum maximum median per "
+    "index factor share margin growth rank level status type flag by uid is has"
+)
+_OF_ONE = vocabulary("unit standard std list")
+_SIDES = (("debit",), ("credit",))
+_ROWS_COMPARED = 1_000
+
+
+def numbers_of(table: Table) -> list[str]:
+    identifying = {*table.key, *table.matched}
+    return [n for n, type_ in table.types.items() if type_.is_number and n not in identifying]
+
+
+def amounts_of(table: Table) -> list[str]:
+    """Those whose name says that they are amounts, and whose values do not deny it."""
+    named = [n for n in numbers_of(table) if _is_named_as_amount(n) and not _is_flag(table, n)]
+    if any("amount" in words_of(name) for name in named):
+        # In a journal with an amount, these are the two accounts.
+        named = [n for n in named if words_of(n) not in _SIDES or table.types[n].kind != "integer"]
+    rows = table.rows.slice(0, _ROWS_COMPARED)
+    values = {name: rows[name].cast("float64", safe=False).to_pylist() for name in named}
+    return [name for name in named if not _is_running(name, values)]
+
+
+def _is_named_as_amount(column: str) -> bool:
+    words = [word for word in words_of(column) if word not in _UNITS and not word.isdigit()]
+    if not words or is_id(column) or words[-1] in IDS or has(column, _NEVER) or "%" in column:
+        return False
+    if words[0] in _OF_ONE and len(words) > 1 and words[-1] not in ("sold", "count"):
+        return False
+    is_total = not _LEADING.isdisjoint(words)
+    if has(column, RATIOS - {"price", "discount"} if is_total else RATIOS):
+        return False
+    if words[-1] in PERIODS or column.lower().endswith(_PLURAL_AMOUNTS):
+        return column.lower().endswith(_PLURAL_AMOUNTS)
+    if words[-1] == "value" and not _VALUED.isdisjoint(words):
+        return True
+    return words[-1] in _AMOUNTS or words[0] in _LEADING
+
+
+def _is_flag(table: Table, column: str) -> bool:
+    is_whole = table.types[column].kind == "integer"
+    return is_whole and pc.min_max(table.rows[column]).as_py() == {"min": 0, "max": 1}
+
+
+def _is_running(column: str, values: dict[str, list[float | None]]) -> bool:
+    """Whether it moves from row to row by another amount, with the oldest row first or last."""
+    others = [each for name, each in values.items() if name != column]
+    steps = [
+        (row, abs(after - before))
+        for row, (before, after) in enumerate(pairwise(values[column]))
+        if before is not None and after is not None and before != after
+    ]
+    return len(steps) > 1 and any(
+        all(
+            any(isclose(step, abs(other[row + shift] or 0), rel_tol=1e-6) for other in others)
+            for row, step in steps
+        )
+        for shift in (0, 1)
+    )
