@@ -101,12 +101,12 @@ def test_files_of_one_stem_get_names_of_their_own(wizard):
 
 
 def test_the_text_null_is_no_value_but_na_is_one(wizard):
-    wizard.files(fees="id,price\n1,$5\n")
+    wizard.files(fees="id,price\n1,5 DR\n")
     wizard.files(sites="id,country,staff,visits\n1,NA,NULL,n/a\n" + "2,NULL,4,7\n" * 5)
     said = wizard.init()
     assert wizard.rows("sites")[:2] == [(1, "NA", None, "n/a"), (2, None, 4, "7")]
     assert "'visits' has numbers, but is text because of 'n/a'" in said
-    assert "'price' has numbers, but is text because of '$5'" in said
+    assert "'price' has numbers, but is text because of '5 DR'" in said
 
 
 def test_the_order_of_day_and_month_is_never_guessed(wizard):

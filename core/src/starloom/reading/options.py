@@ -49,6 +49,18 @@ def _grouping(mark: str) -> str:
     return mark
 
 
+def _amount_marks(given: Any) -> dict[str, int]:
+    if not isinstance(given, dict):
+        raise ValueError("`amount_marks` gives each mark its sign, as in {CR: 1, DR: -1}.")
+    signs = {str(mark): Value.of(sign).text for mark, sign in given.items()}
+    for mark, sign in signs.items():
+        if sign not in ("1", "+1", "-1", "0"):
+            raise ValueError(f"The sign of '{mark}' must be 1, -1 or 0.")
+        if not re.fullmatch(r"\D+" if sign == "0" else r"[^\s\d()+%-]+", mark):
+            raise ValueError(f"'{mark}' is no mark. That is one word or symbol, without digits.")
+    return {mark: int(sign) for mark, sign in signs.items()}
+
+
 Format = Annotated[str, AfterValidator(_strftime)]
 
 
@@ -68,6 +80,14 @@ class ValueOptions(Options):
     decimal_separator: Literal[".", ","] | None = Field(None, description="Before the fraction.")
     thousands_separator: Annotated[str, AfterValidator(_grouping)] | None = Field(
         None, description='Between groups of digits; `""` for none.'
+    )
+    amount_marks: Annotated[
+        dict[str, int],
+        checked_by(_amount_marks, {"type": "object", "additionalProperties": {"enum": [1, -1, 0]}}),
+    ] = Field(
+        {},
+        description="A mark beside a number → its sign, 1 or -1: `{CR: 1, DR: -1}`. "
+        "0 makes a mark that stands alone zero.",
     )
     date_format: ListOf[Format] = Field([], description="strftime codes, such as `%d/%m/%Y`.")
     timestamp_format: ListOf[Format] = Field([], description="strftime codes for date and time.")

@@ -45,7 +45,8 @@ def shape_of(array: pa.Array) -> Shape | None:
     if pa.types.is_decimal(type_):
         if type_.precision > MAX_PRECISION or not 0 <= type_.scale <= type_.precision:
             return None
-        return Shape("decimal", type_.precision - type_.scale, type_.scale, type_.precision > 15)
+        digits = type_.precision - type_.scale
+        return Shape("decimal", digits, type_.scale, type_.precision > 15, percent=None)
     if pa.types.is_floating(type_):
         return Shape("float", digits=99)
     if pa.types.is_timestamp(type_) or pa.types.is_time(type_):

@@ -10,16 +10,20 @@ from operator import or_
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from starloom import names
 from starloom.datatypes import TEXT, DataType
 from starloom.errors import DataError
 from starloom.reading.cells import Kind, as_cells, is_cells, parts_of, plain_text
 from starloom.reading.options import ValueOptions
-from starloom.reading.values import arrays, kernels as k, readings
+from starloom.reading.values import amounts, arrays, kernels as k, readings
 from starloom.reading.values.interpreter import Interpreter
 from starloom.reading.values.shape import Shape
 
 _MASK = "***"
 _MOST_SHOWN = 80
+_DEBIT_OR_CREDIT = r"(?i).*\d\W*[CD]R\.?|[CD]R\W*\d.*"
+_MARKS_ADVICE = " Give each mark its sign on the source, as in `amount_marks: {CR: 1, DR: -1}`."
+_DASH_ADVICE = ' List a dash in `null_values`, or make it zero with `amount_marks: {"-": 0}`.'
 
 
 @dataclass(frozen=True)
@@ -38,6 +42,7 @@ class ColumnReader:
         declared: DataType | None = None,
         zone: str = "UTC",
         sensitive: bool = False,
+        is_key: bool = False,
         shape: Shape | None = None,
         preferred: Mapping[str, str] | None = None,
     ) -> None:
@@ -46,16 +51,29 @@ class ColumnReader:
         self.declared = declared
         self.sensitive = sensitive
         self._zone = zone
+        self._is_key = is_key
         self._shape = shape or Shape()
+        self._marks = Shape(currencies=self._shape.currencies, accounting=self._shape.accounting)
+        """What the amounts of a declared column have shown."""
         self._preferred = dict(preferred or {})
         self._interpreters: dict[str, Interpreter] = {}
         self._has_blank_text = False
+        self._has_dashes = False
 
     @property
     def shape(self) -> Shape:
         shape = self._needed
+        if shape.is_undecided:
+            return shape
         is_text = shape.type == TEXT or (shape.kind == "null" and self._has_blank_text)
         return Shape("text") if is_text else shape
+
+    @property
+    def stored_shape(self) -> Shape | None:
+        """What a later load needs to know. A declared type leaves only the marks to remember."""
+        if self.declared:
+            return self._marks if self.declared.is_number and self._marks.accounting else None
+        return self.shape
 
     @property
     def _needed(self) -> Shape:
@@ -78,11 +96,17 @@ class ColumnReader:
             *self._preferred.values(),
         }
         chosen = {(code, i.reading.name) for code, i in self._interpreters.items() if i.reading}
-        return self.type, frozenset(each for each in chosen if each[1] in unusual)
+        return (
+            self.type,
+            frozenset(each for each in chosen if each[1] in unusual),
+            self._marks.accounting and self._has_dashes,
+        )
 
     @property
     def settled(self) -> dict[str, str]:
         """Origin → reading, where the values left only one of its family."""
+        if not self.declared and self._needed.is_undecided:
+            return self._preferred
         return self._preferred | {
             code: each.reading.name
             for code, each in self._interpreters.items()
@@ -108,9 +132,15 @@ class ColumnReader:
         return values, None if is_sound else problems
 
     def check_settled(self, decimal_commas: bool) -> None:
-        """Refuse to guess. `1.234` is in doubt only where there are signs of `decimal_commas`."""
+        """Refuse to guess. `1.234` is in doubt only as money, or among `decimal_commas`."""
         if self.type.kind == "text":
             return
+        if len(currencies := self._marks.currencies) > 1:
+            example = ", ".join(f'"{each}": 1' for each in currencies)
+            raise self._unsettled(
+                f"has amounts in {names.listed(currencies)}", f"`amount_marks: {{{example}}}`"
+            )
+        has_currency = bool(currencies or self._needed.currencies)
         for each in self._interpreters.values():
             if each.reading is None or each.reading.name == each.preferred:
                 continue
@@ -128,7 +158,7 @@ class ColumnReader:
                     "is first",
                     '`date_format` to "%d/%m/%Y" or "%m/%d/%Y"',
                 )
-            if "," in text or decimal_commas:
+            if "," in text or decimal_commas or has_currency:
                 raise self._unsettled(
                     f"has numbers such as {shown}, and none that shows whether that mark separates "
                     "decimals or thousands",
@@ -170,7 +200,9 @@ class ColumnReader:
             return k.only(texts, pc.less_equal(pc.utf8_length(texts), length)) if length else texts
         if origin.code not in self._interpreters:
             preferred = self._preferred.get(origin.code)
-            self._interpreters[origin.code] = Interpreter(origin.options, self.declared, preferred)
+            self._interpreters[origin.code] = Interpreter(
+                origin.options, self.declared, preferred, self._is_key and not self.declared
+            )
         values = self._interpreters[origin.code].read(texts, kinds)
         self._has_blank_text |= self._needed.kind == "null" and texts.null_count < len(texts)
         type_ = self.type
@@ -178,7 +210,20 @@ class ColumnReader:
             return texts
         if values.type != pa.string():
             return self._cast(values)
+        if self.declared and type_.is_number:
+            values = self._without_doubtful_dashes(values, texts, origin.options.amount_marks)
         return readings.typed(values, type_, origin.options.timezone or self._zone)
+
+    def _without_doubtful_dashes(
+        self, plain: pa.Array, texts: pa.Array, listed: Mapping[str, int]
+    ) -> pa.Array:
+        """A declared type does not tell whether a dash is zero or a blank, but the marks do."""
+        found = amounts.marked(Shape(), k.only(texts, plain.is_valid()), listed)
+        self._marks |= Shape(currencies=found.currencies, accounting=found.accounting)
+        self._has_dashes |= found.dash
+        if found.dash and not self._marks.accounting:
+            return k.only(plain, pc.invert(amounts.is_bare_dash(texts, listed)))
+        return plain
 
     def _cast(self, values: pa.Array) -> pa.Array:
         type_ = self.type
@@ -213,4 +258,7 @@ class ColumnReader:
         why = ""
         if self.type.kind == "timestamptz":
             why = " (A local time fails too if daylight saving skips or repeats it.)"
-        return k.join("'", shown, f"' in '{self.name}' does not fit the type {self.type}.{why}")
+        elif self.type.is_number:
+            why = pc.if_else(amounts.is_bare_dash(texts, {}), _DASH_ADVICE, "")
+            why = pc.if_else(k.matches(written, _DEBIT_OR_CREDIT), _MARKS_ADVICE, why)
+        return k.join("'", shown, f"' in '{self.name}' does not fit the type {self.type}.", why)

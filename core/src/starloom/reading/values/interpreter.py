@@ -11,21 +11,24 @@ import pyarrow.compute as pc
 from starloom.datatypes import DataType
 from starloom.reading.cells import Kind
 from starloom.reading.options import ValueOptions
-from starloom.reading.values import kernels as k, moments, numbers
+from starloom.reading.values import amounts, kernels as k, moments, numbers
 from starloom.reading.values.readings import POINT, Reading, fits, readings_for, shape_of
 from starloom.reading.values.shape import Shape
 
 _PROBE = 32
+# Excel's error values, in English and as its translations write them.
+_ERROR = r"#(?:N/[ABD]|NV|GETTING_DATA|[¡¿]?[A-ZÀ-Þ][A-ZÀ-Þ/0]+[!?])"
 
 
 class Interpreter:
     def __init__(
-        self, options: ValueOptions, declared: DataType | None, preferred: str | None
+        self, options: ValueOptions, declared: DataType | None, preferred: str | None, is_key: bool
     ) -> None:
         """`preferred` is the reading that an earlier load settled on."""
         self.options = options
         self.declared = declared
         self.preferred = preferred
+        self._is_key = is_key
         readings = sorted(readings_for(options, declared), key=lambda each: each.name != preferred)
         self._shapes = dict.fromkeys(readings, Shape())
         self._disputed: dict[tuple[str, str], str] = {}
@@ -68,17 +71,23 @@ class Interpreter:
         """Rule readings out on a few values. Their patterns are costly even to compile."""
         if kinds is None and self._read_quickly(texts, Shape("integer")) is not None:
             return
-        if kinds is None and k.some(k.matches(texts, r"\D*\pL\D*")):
+        if (kinds is None or k.greatest(kinds) <= Kind.STRING) and self._has_words(texts):
             self._shapes = {each: Shape() for each in self._shapes if each.family == "boolean"}
         if has_more and self.reading:
             self._read_slowly(texts, kinds)
+
+    def _has_words(self, texts: pa.Array) -> bool:
+        """A dash may stand beside a currency's letters, and `amount_marks` may list a word."""
+        words = texts.filter(k.matches(texts, r"\D*\pL\D*"))
+        others = k.matches(words, rf"\s*{_ERROR}\s*|.*[{amounts.DASHES}].*")
+        return not (k.every(others) or 0 in self.options.amount_marks.values())
 
     def _may_hurry(self, kinds: pa.Array | None) -> bool:
         """Whether a plainly spelt value means the same in cells of these kinds as in bare text."""
         assert self.reading
         if kinds is None:
             return True
-        if self.reading.family == "moment":
+        if self.reading.family == "moment" or self.shape.quoted:
             return k.greatest(kinds) <= Kind.STRING
         return k.every(pc.equal(kinds, Kind.PLAIN))
 
@@ -92,7 +101,9 @@ class Interpreter:
             needed = Shape(type_.kind, digits, type_.scale, inexact_as_float=True)
         found = None
         if self.reading.family == "number" and not needed.maybe_code and needed.digits >= 0:
-            if needed.kind == "integer" or (self.reading.name == POINT and not self.rivals):
+            has_points = self.reading.name == POINT and not self.rivals
+            needs_spelling = needed.percent is not False or (self._is_key and needed.scale > 0)
+            if (needed.kind == "integer" or has_points) and not needs_spelling:
                 found = numbers.quickly(texts, needed)
         elif self.reading.family == "moment" and needed.kind not in ("null", "integer"):
             has_formats = options.date_format or options.timestamp_format
@@ -109,13 +120,17 @@ class Interpreter:
     def _read_slowly(self, texts: pa.Array, kinds: pa.Array | None) -> pa.Array:
         trimmed = pc.utf8_trim_whitespace(texts)
         trimmed = k.only(trimmed, pc.not_equal(trimmed, ""))
+        if k.some(pc.starts_with(trimmed, "#")) and k.some(errors := k.matches(trimmed, _ERROR)):
+            # They have no say in the type, so they are bad values unless the column is text.
+            trimmed = k.only(trimmed, pc.invert(errors))
+            self._shapes = {r: s | Shape(maybe_code=True) for r, s in self._shapes.items()}
         if trimmed.null_count == len(trimmed):
             return trimmed
         plains = {reading: self._respell(reading, trimmed, kinds) for reading in self._shapes}
         if self.declared:
             self._keep_those_that_fit_first(plains)
         else:
-            self._keep_those_that_fit_all(plains, trimmed, kinds)
+            self._keep_those_that_fit_all(plains, trimmed, texts, kinds)
         if self.reading is None:
             return texts
         self._note_disputes(plains, trimmed)
@@ -125,9 +140,8 @@ class Interpreter:
     def _respell(self, reading: Reading, texts: pa.Array, kinds: pa.Array | None) -> pa.Array:
         if kinds is None:
             return reading.respell(texts)
-        family, options = reading.family, self.options
-        asked = family == "number" and (options.decimal_separator or options.thousands_separator)
-        strings_count = self.declared or asked or family in ("moment", "time")
+        family = reading.family
+        strings_count = self.declared or family in ("number", "moment", "time")
         is_written = pc.less_equal(kinds, Kind.STRING if strings_count else Kind.TEXT)
         if self.declared and family == "moment":  # A `date_format` may explain the number 20250305.
             is_written = pc.or_(is_written, pc.ascii_is_decimal(texts))
@@ -142,7 +156,11 @@ class Interpreter:
         return pc.coalesce(known, reading.respell(k.only(texts, is_written)))
 
     def _keep_those_that_fit_all(
-        self, plains: dict[Reading, pa.Array], texts: pa.Array, kinds: pa.Array | None
+        self,
+        plains: dict[Reading, pa.Array],
+        texts: pa.Array,
+        untrimmed: pa.Array,
+        kinds: pa.Array | None,
     ) -> None:
         has_floats = kinds is not None and k.some(pc.equal(kinds, Kind.FLOAT))
         for reading, plain in plains.items():
@@ -150,12 +168,28 @@ class Interpreter:
             shape = (
                 shape_of(plain, texts, reading.family, self.options.timezone) if complete else None
             )
-            if shape and has_floats:
+            if shape and reading.family == "number":
+                shape = self._as_written(shape, plain, k.only(untrimmed, texts.is_valid()), kinds)
+            if shape and shape.kind != "text" and has_floats:
                 shape = replace(shape, kind="float")
             if shape:
                 self._shapes[reading] = self._widened(self._shapes[reading], shape)
             else:
                 del self._shapes[reading]
+
+    def _as_written(
+        self, shape: Shape, plain: pa.Array, texts: pa.Array, kinds: pa.Array | None
+    ) -> Shape:
+        """The shape of some numbers, with what their spelling tells."""
+        options = self.options
+        if kinds is not None:
+            is_asked = options.decimal_separator or options.thousands_separator
+            has_strings = k.some(pc.equal(kinds, Kind.STRING).filter(texts.is_valid()))
+            shape = replace(shape, quoted=has_strings and not is_asked)
+            plain = k.only(plain, pc.less_equal(kinds, Kind.STRING))
+        if self._is_key and plain.null_count < len(plain):
+            shape = numbers.as_key(shape, plain)
+        return amounts.marked(shape, texts, options.amount_marks)
 
     def _widened(self, shape: Shape, other: Shape) -> Shape:
         if self.options.timezone and {shape.kind, other.kind} == {"date", "timestamptz"}:

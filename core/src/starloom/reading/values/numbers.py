@@ -4,47 +4,50 @@ from __future__ import annotations
 
 import re
 from contextlib import suppress
+from dataclasses import replace
 from decimal import Decimal
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from starloom.datatypes import INTEGER_DIGITS, MAX_PRECISION, DataType
+from starloom.datatypes import INTEGER_DIGITS, MAX_PRECISION, DataType, Kind
 from starloom.reading.values import kernels as k
 from starloom.reading.values.shape import Shape
 
 SAFE_FLOAT_DIGITS = 15
 _DIGITS_OF_ANY_FLOAT = 17
-_SPACES, _TICKS = " \u00a0\u202f", "'\u2019"
+_SPACES = " \u00a0\u202f\u205f\u3000" + "".join(map(chr, range(0x2000, 0x200B)))
+_TICKS = "'\u2019"
+_OCTET = r"(?:1\d\d|2[0-4]\d|25[0-5])"
+CODE = rf"\d{{3}}(?: \d{{3}}){{2,}}|\d{{3}}(?:\.\d{{3}}){{3}}|(?:\d\d?|{_OCTET})(?:\.{_OCTET}){{3}}"
 _PARTS = r"-?0*(?P<whole>\d*)\.?(?P<fraction>\d*)(?:[eE]\+?(?P<exponent>-?\d{1,4}))?"
 _PLAIN = r"-?(\d+\.?\d*|\.\d+)([eE][+-]?\d{1,4})?"
 _SPECIAL = r"(?i)nan|[+-]?inf(inity)?"
 _INT64 = pa.scalar(Decimal(2**63), pa.decimal128(38, 0))
 
 
-def respell(texts: pa.Array, point: str, groupings: str | None, declared: bool) -> pa.Array:
+def respell(texts: pa.Array, point: str, grouping: str | None, declared: bool) -> pa.Array:
     """Unless the column is `declared` a number, `0041`, `+41` and `12E3` are not: they may be
     codes."""
-    if groupings is None:
-        groupings = ("," if point == "." else ".") + _SPACES + _TICKS
-    elif groupings:
-        groupings = next((alike for alike in (_SPACES, _TICKS) if groupings in alike), groupings)
+    if grouping is None:
+        groupings = ["," if point == "." else ".", _SPACES, _TICKS]
+    else:
+        alike = next((each for each in (_SPACES, _TICKS) if grouping in each), grouping)
+        groupings = [alike] if grouping else []
     dot = re.escape(point)
     wholes = [r"\d+" if declared else r"0|[1-9]\d*"]
-    wholes += [rf"[1-9]\d{{0,2}}(?:{_escaped(mark)}\d{{3}})+" for mark in groupings]
+    wholes += [rf"[1-9]\d{{0,2}}(?:{_any_of(marks)}\d{{3}})+" for marks in groupings]
     if "," in groupings:
         wholes.append(r"[1-9]\d?(?:,\d\d)+,\d{3}")
     whole = f"(?:{'|'.join(wholes)})"
     fraction = rf"{whole}?{dot}\d+"
     unsigned = rf"{whole}{dot}?|{fraction}" if declared else f"{whole}|{fraction}"
     exponent = rf"(?:{unsigned if declared else fraction})[eE][+-]?\d{{1,3}}|\d[eE][+-]\d{{1,3}}"
-    accounting = unsigned if declared else "|".join([fraction, *wholes[1:]])
     sign = "[-+\u2212]?" if declared else "[-\u2212]?"
-    pattern = rf"{sign}(?:{unsigned}|{exponent})|\((?:{accounting})\)|(?:{accounting})-"
+    pattern = f"{sign}(?:{unsigned}|{exponent})"
     plain = k.only(texts, k.matches(texts, pattern + (f"|{_SPECIAL}" if declared else "")))
-    if k.some(pc.match_substring_regex(plain, "[()\u2212]|-$")):
-        plain = k.rewrite(plain, "^\\((.*)\\)$|^(.*)-$|^\u2212(.*)$", r"-\1\2\3")
-    plain = k.rewrite(plain, "|".join([r"^\+", *map(_escaped, groupings)]), "")
+    plain = pc.replace_substring(plain, "\u2212", "-")
+    plain = k.rewrite(plain, "|".join([r"^\+", *map(_any_of, groupings)]), "")
     return pc.replace_substring(plain, point, ".")
 
 
@@ -60,8 +63,22 @@ def shape(plain: pa.Array, written: pa.Array) -> Shape | None:
     if k.some(pc.match_substring(plain, "e", ignore_case=True)):
         return Shape("float", digits, places, inexact)
     integer = not places and (digits < INTEGER_DIGITS or k.every(fits(plain, DataType("integer"))))
-    maybe_code = k.every(k.matches(written, r"\d{3}( \d{3}){2,}|\d{3}(\.\d{3}){3}"))
-    return Shape("integer" if integer else "decimal", digits, places, inexact, maybe_code)
+    return Shape(
+        "integer" if integer else "decimal",
+        digits,
+        places,
+        inexact,
+        maybe_code=k.every(k.matches(written, CODE)),
+        negative=k.some(pc.match_substring_regex(plain, "^-0*[1-9]")),
+    )
+
+
+def as_key(shape: Shape, plain: pa.Array) -> Shape:
+    """The shape, with what tells whether two spellings of one number may be different keys."""
+    scales = _measures(plain, trailing_zeros=True)[1]
+    padded = scales.filter(k.matches(plain, r".*\.\d*[1-9]0+"))
+    least = max(pc.min(scales).as_py() or 0, 0)
+    return replace(shape, least_scale=least, padded_scale=k.greatest(padded))
 
 
 def fits(plain: pa.Array, type_: DataType) -> pa.Array:
@@ -122,12 +139,12 @@ def quickly(texts: pa.Array, needed: Shape) -> tuple[pa.Array, Shape] | None:
 def of_integers(values: pa.Array) -> Shape:
     bounds = [bound or 0 for bound in pc.min_max(values).as_py().values()]
     largest = max(map(abs, bounds))
-    kind = "integer" if max(bounds) < 2**63 else "decimal"
-    return Shape(kind, len(str(largest or "")), 0, largest > 2**53)  # type: ignore[arg-type]
+    kind: Kind = "integer" if max(bounds) < 2**63 else "decimal"
+    return Shape(kind, len(str(largest or "")), 0, largest > 2**53, negative=min(bounds) < 0)
 
 
-def _escaped(mark: str) -> str:
-    return rf"\x{{{ord(mark):x}}}"
+def _any_of(marks: str) -> str:
+    return "[" + "".join(rf"\x{{{ord(mark):x}}}" for mark in marks) + "]"
 
 
 def _decimals(plain: pa.Array, type_: pa.DataType) -> pa.Array:

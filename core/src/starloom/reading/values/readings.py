@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 
 from starloom.datatypes import DataType
 from starloom.reading.options import ValueOptions
-from starloom.reading.values import kernels as k, moments, numbers
+from starloom.reading.values import amounts, kernels as k, moments, numbers
 from starloom.reading.values.shape import Shape
 
 Family = Literal["boolean", "number", "moment", "time", "json"]
@@ -53,7 +53,12 @@ def readings_for(options: ValueOptions, declared: DataType | None) -> list[Readi
         Reading(
             name,
             "number",
-            partial(numbers.respell, point=point, groupings=grouping, declared=lenient),
+            partial(
+                amounts.respell,
+                number=partial(numbers.respell, point=point, grouping=grouping, declared=lenient),
+                listed=options.amount_marks,
+                declared=lenient,
+            ),
         )
         for name, point in ((POINT, "."), (COMMA, ","))
         if options.decimal_separator in (None, point) and point != grouping

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from starloom.datatypes import FLOAT, MAX_PRECISION, TEXT, DataType, Kind
 
@@ -18,27 +18,83 @@ class Shape:
     scale: int = 0
     inexact_as_float: bool = False
     maybe_code: bool = False
-    """Every value is groups of three digits, as phone numbers and IP addresses can be."""
+    """Every value could be something else, such as a phone number, an IP address or a blank."""
+    currencies: tuple[str, ...] = ()
+    """Those that `amount_marks` does not list."""
+    percent: bool | None = False
+    """Whether the numbers have a percent sign. None if the values cannot tell."""
+    accounting: bool = False
+    """Some value is written as only an amount is: `$5`, `(5)`, `5-`, or a dash and spaces."""
+    negative: bool = False
+    plus: bool = False
+    """Some value starts with a plus, as a country's dialling code does too."""
+    dash: bool = False
+    """Some value is a dash, which is zero among amounts and may be a blank elsewhere."""
+    quoted: bool = False
+    """Some value is a string in a format that has numbers of its own."""
+    least_scale: int | None = None
+    """In a key: the fewest places, if that is not `scale`."""
+    padded_scale: int = 0
+    """In a key: the most places of a value such as `1.10`, which may differ from `1.1`."""
 
     def __or__(self, other: Shape) -> Shape:
         kinds = {self.kind, other.kind}
+        currencies = tuple(sorted({*self.currencies, *other.currencies}))
+        accounting = self.accounting or other.accounting
         if "null" in kinds:
-            return other if self.kind == "null" else self
+            base = (
+                other
+                if self.kind == "null" and (other.kind != "null" or other.maybe_code)
+                else self
+            )
+            return replace(base, currencies=currencies, accounting=accounting)
         if kinds <= set(_NUMBERS):
+            percents = {self.percent, other.percent} - {None}
+            if len(percents) > 1:  # A 5 beside 5% may be either.
+                return Shape("text")
             return Shape(
                 max(kinds, key=_NUMBERS.index),
                 max(self.digits, other.digits),
                 max(self.scale, other.scale),
                 self.inexact_as_float or other.inexact_as_float,
                 self.maybe_code and other.maybe_code,
+                currencies=currencies,
+                percent=next(iter(percents), None),
+                accounting=accounting,
+                negative=self.negative or other.negative,
+                plus=self.plus or other.plus,
+                dash=self.dash or other.dash,
+                quoted=self.quoted or other.quoted,
+                least_scale=min(self._least_scale, other._least_scale),
+                padded_scale=max(self.padded_scale, other.padded_scale),
             )
         if kinds == {"date", "timestamp"}:
             return Shape("timestamp")
         return self if len(kinds) == 1 else Shape("text")
 
     @property
+    def _least_scale(self) -> int:
+        return self.scale if self.least_scale is None else self.least_scale
+
+    @property
+    def has_marks(self) -> bool:
+        return bool(self.accounting or self.percent or self.plus)
+
+    @property
+    def is_undecided(self) -> bool:
+        """Whether it is text only until a later value shows that it is not."""
+        if self.maybe_code or self.accounting:
+            return self.maybe_code
+        is_signed = self.plus and self.scale > 0
+        return (
+            self.dash
+            or (self.plus and not (is_signed or self.negative))
+            or (self.quoted and not (is_signed or self.percent))
+        )
+
+    @property
     def type(self) -> DataType:
-        if self.maybe_code:
+        if self.is_undecided or len(self.currencies) > 1 or self.padded_scale > self._least_scale:
             return TEXT
         if self.kind not in ("decimal", "float"):
             return DataType(self.kind)

@@ -1,0 +1,151 @@
+"""Numbers with marks around them: signs, parentheses, currencies, percent, debit and credit.
+
+A text's *frame* is the text with `0` in place of its digits, such as `($0)`. A column has few
+frames, so each is parsed once.
+"""
+
+from __future__ import annotations
+
+import math
+import re
+import unicodedata
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from starloom.reading.values import kernels as k, numbers
+from starloom.reading.values.shape import Shape
+
+DASHES = "-\u2212\u2013\u2014"
+_SPACE = r"[\s\p{Zs}]"
+_DIGITS = r"(?s)\d(?:.*\d)?"
+_SIGNS = {"0": 1, "+0": 1, "0+": 1, "-0": -1, "0-": -1, "(0)": -1, "-": 0}
+# The marks of writing direction are invisible, and surround amounts in Hebrew and Arabic.
+_PLAINLY = str.maketrans(DASHES, "-" * len(DASHES), "\u200e\u200f\u061c")
+_SYMBOL = r"[^\s\d()+%-]+"
+_WORDS = {
+    "kr", "Kr", "zł", "Kč", "Ft", "lei", "Lei", "лв", "руб", "грн",
+    "Fr", "TL", "R", "Rs", "Rp", "RM", "円", "元", "원",
+}  # fmt: skip
+# Other letters beside a currency sign may be a scale, as in `M€`.
+_COUNTRIES = {"", "US", "CA", "AU", "NZ", "HK", "MX", "NT", "SG", "CN", "JP", "A", "C", "R", "S"}
+_TELEPHONE = r"\+(?:\d{7,}|\d{1,3}(?:[ .]\d{3}){2,}|\d{1,3}\.\d{7,})"
+
+
+@dataclass(frozen=True)
+class _Marks:
+    sign: int
+    """0 for a dash, which has no digits."""
+    shape: Shape
+
+
+def respell(
+    texts: pa.Array,
+    number: Callable[[pa.Array], pa.Array],
+    listed: Mapping[str, int],
+    declared: bool,
+) -> pa.Array:
+    """`number` respells a number that has no marks, and `listed` are the `amount_marks`."""
+    plain = number(texts)
+    if plain.null_count == texts.null_count:
+        return plain
+    texts, frames, found = _parsed(k.only(texts, pc.is_null(plain)), listed)
+    if not any(found):
+        return plain
+    signs = pa.array([each and each.sign for each in found], pa.int8()).take(frames)
+    digits = k.rewrite(texts, r"^\D+|\D+$", "")
+    digits = number(k.only(digits, k.matches(digits, r"[^a-zA-Z]+")))
+    if any(percents := [bool(each and each.shape.percent) for each in found]):
+        digits = pc.if_else(pa.array(percents).take(frames), _hundredths(digits), digits)
+    amounts = pc.if_else(pc.less(signs, 0), k.join("-", digits), digits)
+    amounts = pc.if_else(pc.equal(signs, 0), "0", amounts)
+    # Without cents, the plus of `65+` means "or more".
+    is_other = pc.and_not(k.matches(texts, r".*\d\D*\+\D*"), k.matches(texts, r".*[.,]\d\d\D*"))
+    if not declared:
+        is_other = pc.or_(is_other, k.matches(texts, _TELEPHONE))
+    return pc.coalesce(plain, k.only(amounts, pc.invert(is_other)))
+
+
+def marked(shape: Shape, written: pa.Array, listed: Mapping[str, int]) -> Shape:
+    """The shape of some numbers, with what their marks tell. `written` still has its spaces."""
+    if not k.some(pc.match_substring_regex(written, r"[^\d.,' -]|-\D*$")):
+        return shape
+    texts = pc.utf8_trim_whitespace(written)
+    texts, _, found = _parsed(k.only(texts, pc.not_equal(texts, "")), listed)
+    shapes = [each.shape for each in found if each]
+    percents = {each.percent for each in shapes} - {None}
+    if len(percents) > 1 and shape.kind != "null":
+        return Shape("text")
+    # These may be a blank, a footnote's number, or a name such as `TOP 10` and `PHP 8.1`.
+    code = rf"[{DASHES}]|\(\d{{1,3}}\)|[A-Za-z]+ \d+(?:\.\d)?|{numbers.CODE}"
+    return replace(
+        shape,
+        maybe_code=shape.maybe_code or (not listed and k.every(k.matches(texts, code))),
+        currencies=tuple(sorted({name for each in shapes for name in each.currencies})),
+        percent=next(iter(percents), None) if shapes else shape.percent,
+        plus=any(each.plus for each in shapes),
+        dash=any(each.dash for each in shapes),
+        accounting=any(each.accounting for each in shapes)
+        or k.some(k.matches(written, f"{_SPACE}*[{DASHES}]{_SPACE}+")),
+    )
+
+
+def is_bare_dash(texts: pa.Array, listed: Mapping[str, int]) -> pa.Array:
+    dashes = pa.array([dash for dash in DASHES if dash not in listed], pa.string())
+    return pc.is_in(pc.utf8_trim_whitespace(texts), dashes)
+
+
+def _parsed(
+    texts: pa.Array, listed: Mapping[str, int]
+) -> tuple[pa.Array, pa.Array, list[_Marks | None]]:
+    """The texts with `.5` as `0.5`, the position of each one's frame, and the frames' marks."""
+    texts = k.rewrite(texts, r"^([-+( $£€]*)([.,]\d)", r"\10\2")
+    frames = k.rewrite(texts, _DIGITS, "0").dictionary_encode()
+    return texts, frames.indices, [_parse(each, listed) for each in frames.dictionary.to_pylist()]
+
+
+def _parse(frame: str, listed: Mapping[str, int]) -> _Marks | None:
+    factors = {mark.casefold(): factor for mark, factor in listed.items()}
+    if factors.get(frame.casefold()) == 0:
+        return _Marks(0, Shape(percent=None, accounting=True))
+    frame = re.sub(r"\$\s(?=[A-Z]{2}\b)", "$", frame.translate(_PLAINLY))
+    symbols = re.findall(_SYMBOL, frame)
+    given = [factors[each.casefold()] for each in symbols if factors.get(each.casefold())]
+    currencies = [each for each in symbols if not factors.get(each.casefold())]
+    form = re.sub(rf"{_SYMBOL}|\s", "", frame)
+    percent = bool(re.fullmatch(r"[^%]*0[^%]*%[^%]*", form))
+    form = form.replace("%", "") if percent else form
+    if form not in _SIGNS or len(currencies) + percent > 1:
+        return None
+    for each in currencies:
+        is_joined = each[0].isascii() and each.strip(".").isalpha() and f"{each}0" in frame
+        if is_joined or not _is_currency(each) or any(map(_is_currency, listed)):
+            return None
+    # Nothing says whether `-5 DR` is a debit or its reversal.
+    sides = [each for each in symbols if each not in currencies and not _is_currency(each)]
+    if len(sides) + (form not in ("0", "-")) > 1:
+        return None
+    shape = Shape(
+        currencies=tuple(currencies),
+        percent=None if form == "-" else percent,
+        plus=form == "+0",
+        dash=form == "-",
+        accounting=bool(symbols) or form in ("(0)", "0-", "0+"),
+    )
+    return _Marks(_SIGNS[form] * math.prod(given), shape)
+
+
+def _is_currency(symbol: str) -> bool:
+    if signs := [each for each in symbol if unicodedata.category(each) == "Sc"]:
+        return symbol.replace(signs[0], "", 1) in _COUNTRIES
+    if re.fullmatch("[A-Z]{3}", symbol):
+        from babel.numbers import is_currency
+
+        return is_currency(symbol)
+    return symbol.removesuffix(".") in _WORDS
+
+
+def _hundredths(plain: pa.Array) -> pa.Array:
+    return k.rewrite(k.join("00", plain), r"^(\d*)(\d\d)(?:\.|$)", r"\1.\2")
