@@ -211,7 +211,7 @@ def _as_given(
         has_commas = origin.options.decimal_separator == "," or COMMA in column.readings.values()
         return pc.replace_substring(cells.plain_text(array), ".", "," if has_commas else ".")
     if type_.kind == "decimal":  # Its type has digits to spare, which the values do not need.
-        if column.shape is None:
+        if column.shape is None or column.shape.kind == "null":
             return cells.as_cells(array)
         needed = replace(type_, precision=max(column.shape.digits + type_.scale, 1))
         return array.cast(needed.arrow())

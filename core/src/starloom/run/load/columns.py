@@ -15,6 +15,7 @@ from starloom.reading import limits
 from starloom.reading.header import distinct_names
 from starloom.reading.values.column import ColumnReader
 from starloom.reading.values.readings import COMMA, POINT
+from starloom.reading.values.shape import Shape
 from starloom.run.load.job import Job, Slice
 from starloom.run.load.plan import LoadPlan
 from starloom.run.load.renaming import new_names
@@ -189,7 +190,7 @@ class Columns:
             StoredColumn(
                 name=r.name,
                 type=str(r.type),
-                shape=None if r.declared else r.shape,
+                shape=r.stored_shape,
                 readings=r.settled,
             )
             for r in readers
@@ -223,11 +224,20 @@ class Columns:
             declared=pipeline.types.get(names.find(name, pipeline.types) or ""),
             zone=self._job.model.settings.timezone,
             sensitive=bool(names.find(name, pipeline.sensitive)),
-            shape=known.shape if known and plan.keeps_types else None,
+            is_key=bool(names.find(name, [*(pipeline.key or []), *pipeline.replace_by])),
+            shape=self._known_shape(known, keeps_readings) if known else None,
             preferred=known.readings if known and keeps_readings else None,
         )
         limits.check_columns(len(self._readers))
         return reader
+
+    def _known_shape(self, known: StoredColumn, keeps_rows: bool) -> Shape | None:
+        shape, is_text = known.shape, known.type == "text"
+        if shape and is_text and self._job.feeds_history:  # Its revisions are stored as text.
+            return Shape("text")
+        # Stored numbers no longer show their currency, or that they were percentages.
+        has_lost_marks = keeps_rows and shape and shape.has_marks and not is_text
+        return shape if self._plan.keeps_types or has_lost_marks else None
 
     def _hint(self, name: str, known: list[str]) -> str:
         first = self._job.whole_tables()[0]

@@ -76,9 +76,14 @@ class Storing:
         """Stored values have lost their spelling, or stored rows lack a column that the source
         has."""
         job, plan = self._job, reading.plan
-        if self._stored is None or plan.is_reload or reading.replaces_all:
+        if self._stored is None or plan.is_reload:
             return None
         before = {column.name: column.type for column in self._stored.columns}
+        if any(before.get(c.name) == "text" and c.type != "text" for c in loaded.columns):
+            reload = plan_reload(job, self._stored, plan.present, "a column is no longer text")
+            return replace(reload, keeps_types=True)
+        if reading.replaces_all:
+            return None
         for column in loaded.columns:
             if column.type == str(TEXT) and before.get(column.name, "null") not in ("null", "text"):
                 reload = plan_reload(job, self._stored, plan.present, "a column became text")
