@@ -74,7 +74,8 @@ class Terms(Scope):
             if "VARCHAR" in error.message and not type_of and (texts := self._texts_in(node)):
                 error.message += (
                     f" {names.listed(texts)} is text. Declare another type in `types`, and a run "
-                    "names the values that do not fit it."
+                    "names the values that do not fit it. Amounts with DR and CR, or in several "
+                    "currencies, need `amount_marks` on their source."
                 )
             raise
         self.require_supported([query])

@@ -53,7 +53,11 @@ def of_column(
     function: str, column: Column, rows: Relation, order_by: Sequence[str], context: Context
 ) -> sql.Node:
     if function in ("sum", "avg") and not (column.type.is_number or column.type.kind == "null"):
-        raise ModelError(f"{function} needs numbers, but '{column.name}' is {column.type}.")
+        advice = " Amounts with DR and CR, or in several currencies, need `amount_marks`."
+        raise ModelError(
+            f"{function} needs numbers, but '{column.name}' is {column.type}."
+            + advice * (column.type.kind == "text")
+        )
     node = sql.template(BARE[function], column=column.ref())
     if function in ("first", "last"):
         with located("order_by"):
