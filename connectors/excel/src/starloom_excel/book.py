@@ -5,6 +5,7 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from datetime import datetime
 from heapq import merge
 from itertools import groupby
 from operator import itemgetter
@@ -20,6 +21,7 @@ Row = tuple[int, list[Any]]
 Corrections = dict[int, dict[int, Any]]
 """Row → column → what the cell really holds, where the library that reads the rows loses it."""
 
+USUAL_EPOCH = datetime(1899, 12, 30)
 NO_RESULT = ErrorCell("a formula with no stored result")
 
 
@@ -52,6 +54,9 @@ class Name:
 
 
 class Book(ABC):
+    epoch: datetime | None = None
+    """The day whose serial number is 0. None if it cannot be told in this format."""
+
     def __init__(self, data: bytes, workbook: CalamineWorkbook) -> None:
         self.data, self.workbook = data, workbook
         sheets = [each for each in workbook.sheets_metadata if each.typ == SheetTypeEnum.WorkSheet]

@@ -6,6 +6,7 @@ import io
 import re
 import zipfile
 from collections import defaultdict
+from datetime import datetime
 from functools import partial
 from xml.etree.ElementTree import Element, iterparse
 
@@ -13,7 +14,7 @@ from python_calamine import CalamineWorkbook
 
 from starloom.batches import ErrorCell
 from starloom_excel.areas import Area
-from starloom_excel.book import NO_RESULT, Book, Corrections, Grid, Name, calamine_rows
+from starloom_excel.book import NO_RESULT, USUAL_EPOCH, Book, Corrections, Grid, Name, calamine_rows
 
 _TABLE = "{urn:oasis:names:tc:opendocument:xmlns:table:1.0}"
 _TYPE = "{urn:oasis:names:tc:opendocument:xmlns:office:1.0}value-type"
@@ -24,6 +25,7 @@ _ADDRESS = re.compile(r"\$?('.+?'|[^.]+)\.([$\w]+)(?::.*\.([$\w]+))?")
 class OdsBook(Book):
     def __init__(self, data: bytes, workbook: CalamineWorkbook) -> None:
         super().__init__(data, workbook)
+        self.epoch = USUAL_EPOCH
         self._names: list[Name] = []
         self._errors: dict[str, Corrections] = defaultdict(dict)
         self._merged: dict[str, list[Area]] = defaultdict(list)
@@ -40,6 +42,8 @@ class OdsBook(Book):
                     element.clear()
                 elif event == "end" and tag in ("named-range", "database-range"):
                     self._names.append(_name(element))
+                elif tag == "null-date" and (day := element.get(f"{_TABLE}date-value")):
+                    self.epoch = datetime.fromisoformat(day[:10])
 
     def names(self) -> list[Name]:
         return self._names

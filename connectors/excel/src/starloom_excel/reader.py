@@ -12,6 +12,7 @@ import pyarrow as pa
 from starloom import DataError, ReadRequest, SourceError
 from starloom_excel.areas import LAST_COLUMN, LAST_ROW, Area
 from starloom_excel.book import Book
+from starloom_excel.declared import DeclaredTypes
 from starloom_excel.opening import open_book, refusing_damage
 from starloom_excel.source import ExcelSource
 from starloom_excel.table import SheetTable
@@ -26,12 +27,13 @@ def read_workbook(
 ) -> Iterator[pa.RecordBatch]:
     book, pattern = open_book(file), options.sheets_of(request.table or "")
     areas = _areas(book, _sheets(book, pattern, options), options.range)
+    declared = DeclaredTypes(request.types, book.epoch, options.date_format)
     columns: dict[str, list[str]] = {}
     for sheet, area in areas.items():
         with refusing_damage():
             grid = book.grid(sheet)
         try:
-            table = SheetTable(sheet, grid, area, options, request.warn)
+            table = SheetTable(sheet, grid, area, options, request.warn, declared)
         except DataError as error:
             raise DataError(f"sheet {sheet}: {error.message}") from None
         if table.header.names:

@@ -23,6 +23,7 @@ from starloom.batches import (
 )
 from starloom_excel.areas import Area
 from starloom_excel.book import Grid, Row, put
+from starloom_excel.declared import DeclaredTypes
 from starloom_excel.opening import refusing_damage
 from starloom_excel.source import ExcelSource
 
@@ -32,8 +33,15 @@ _EXACT_INTEGERS = 2**53
 
 class SheetTable:
     def __init__(
-        self, sheet: str, grid: Grid, area: Area, options: ExcelSource, warn: Callable[[str], None]
+        self,
+        sheet: str,
+        grid: Grid,
+        area: Area,
+        options: ExcelSource,
+        warn: Callable[[str], None],
+        declared: DeclaredTypes,
     ) -> None:
+        self._declared = declared
         self._sheet, self._grid, self._area, self._options = sheet, grid, area, options
         self._warn: Callable[[str], None] = lambda message: warn(f"sheet {sheet}: {message}")
         self.header = self._find_header()
@@ -105,7 +113,9 @@ class SheetTable:
         for position in range(len(names) + 1, len(columns) + 1):
             spellings = chain([f"column_{position}"], (f"column_{position}_{n}" for n in count(2)))
             names.append(next(name for name in spellings if name not in taken))
-        arrays = dict(zip(names, map(_column, columns), strict=True))
+        arrays = dict(
+            zip(names, map(_column, map(self._declared.values, names, columns)), strict=True)
+        )
         return batch_of(arrays, rows=[number for number, _ in rows], sheet=self._sheet)
 
     def _unmerged(self, rows: Iterator[Row]) -> Iterator[Row]:
