@@ -9,6 +9,18 @@ from starloom_csv import text
 from starloom_csv.source import CsvSource
 
 
+def read(folder, content, **options):
+    """The rows of a whole file, each joined by commas, and what the source said of it."""
+    (folder / "a.csv").write_text(content, encoding="utf-8")
+    source, rows, warnings = CsvSource(path=str(folder), **options), [], []
+    [part] = source.parts("a.csv", None)
+    for batch in source.read(ReadRequest(part=part, warn=warnings.append)):
+        own = [name for name in batch.column_names if name not in cells.NOTES]
+        columns = [cells.plain_text(batch[name]).fill_null("").to_pylist() for name in own]
+        rows += map(",".join, zip(*columns, strict=True))
+    return rows, " ".join(warnings)
+
+
 def split(content, block_bytes=2**16, warn=lambda message: None, **options):
     """The header's names and the rows, as texts. A bad row is its line number and its problem."""
     data = content if isinstance(content, bytes) else content.encode()

@@ -119,17 +119,6 @@ def test_a_bad_or_empty_file_leaves_the_published_rows(bench):
     assert bench.rows() == []
 
 
-def test_a_total_row_gets_a_warning(bench):
-    bench.write("t.csv", "area,sum\nNorth,1\nSouth,2\nTotal,3\n")
-    bench.table(CSV, "t.csv")
-    assert ["looks like a total" in each.message for each in bench.run().warnings] == [True]
-    bench.table(CSV | {"skip_footer": 0}, "t.csv")
-    assert not bench.run().warnings
-    bench.table(CSV | {"stop_at": "Total"}, "t.csv")
-    assert not bench.run().warnings
-    assert bench.rows() == [("North", 1), ("South", 2)]
-
-
 def random_file(chance):
     """A table, and its file in a random dialect and locale. The first row settles the locale."""
     point, group = chance.choice([(".", ""), (".", ","), (",", ""), (",", "."), (",", "\u00a0")])

@@ -28,7 +28,6 @@ def test_notes_formulas_and_a_union_of_sheets(bench, source):
         source,
         T=table | {"options": {"range": "A5:F15"}},
         Auto=table | {"options": {"skip_footer": 4}},
-        Whole=table,
     )
     totals = '_sheet, count(*), sum(Age), count_if("Has kids")'
     assert bench.query(f"SELECT {totals} FROM warehouse.T GROUP BY 1 ORDER BY 1") == [
@@ -38,7 +37,8 @@ def test_notes_formulas_and_a_union_of_sheets(bench, source):
     assert bench.rows("T", '_sheet, _row, "Date of birth"')[0] == ("arts", 6, date(1947, 1, 8))
     assert bench.rows("Auto") == bench.rows("T")
     assert "sheet arts: Row 5 was taken as the header" in warnings
-    assert "sheet arts: Its last 4 rows look like a footer" in warnings
+    bench.table(source, "deaths.xlsx/*")
+    assert "sheet arts: It ends with 4 rows like a note" in bench.fail("data")
 
 
 def test_mixed_columns_keep_every_value(bench, source):

@@ -1,23 +1,31 @@
 import pytest
 
-from starloom import ReadRequest
-from starloom_csv.source import CsvSource
+from starloom import DataError
+
+from support.csv_files import read
+
+TABLE = "id,name,sum\n1,Ann,1\n2,Bob,2\n"
+ROWS = ["1,Ann,1", "2,Bob,2"]
 
 
 @pytest.mark.parametrize(
-    ("end", "warning"),
-    [
-        ("Total for March,,3", "row looks like a total. Set `skip_footer` to 1 "),
-        ("Source: the ledger,,", "row looks like a footer. Set `skip_footer` to 1 "),
-        (",Grand total,3\n\n,Made by Ann,\n,Unaudited,", "3 rows look like a footer"),
-        ("Total Energies,Paris,3", None),
-        (",Cy,", None),
-        ("3,,", None),
-    ],
+    "end",
+    ["Source: the ledger,,", "\nUnaudited", ",Grand total,3\n\n,Made by Ann,\n,Unaudited,"],
 )
-def test_totals_and_notes_below_a_table_get_a_warning(tmp_path, end, warning):
-    (tmp_path / "a.csv").write_text(f"id,name,sum\n1,Ann,1\n2,Bob,2\n{end}\n")
-    source, warnings = CsvSource(path=str(tmp_path)), []
-    [part] = source.parts("a.csv", None)
-    list(source.read(ReadRequest(part=part, warn=warnings.append)))
-    assert [warning in each for each in warnings] == ([True] if warning else [])
+def test_notes_below_a_table_are_left_out(tmp_path, end):
+    rows, said = read(tmp_path, f"{TABLE}{end}\n")
+    assert rows == ROWS
+    assert "notes below the table" in said
+
+
+@pytest.mark.parametrize("end", ["Total Energies,Paris,3", ",Cy,", "3,,"])
+def test_a_last_row_with_gaps_is_data(tmp_path, end):
+    assert read(tmp_path, f"{TABLE}{end}\n") == ([*ROWS, end], "")
+
+
+@pytest.mark.parametrize("end", ["Unaudited,,", "\n,Cy,"])
+def test_a_doubtful_note_stops_the_run(tmp_path, end):
+    with pytest.raises(DataError, match="Set `skip_footer` to 1 "):
+        read(tmp_path, f"{TABLE}{end}\n")
+    assert read(tmp_path, f"{TABLE}{end}\n", skip_footer=1)[0] == ROWS
+    assert read(tmp_path, f"{TABLE}{end}\n", skip_footer=0)[0] == [*ROWS, end.strip()]

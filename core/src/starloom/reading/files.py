@@ -5,8 +5,9 @@ from __future__ import annotations
 import posixpath
 import re
 from abc import abstractmethod
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
+from dataclasses import replace
 from datetime import datetime
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Annotated, BinaryIO, ClassVar
@@ -92,7 +93,7 @@ class FileSource(ValueOptions, Source):
         import pyarrow as pa
 
         from starloom.reading.cells import NOTES, text_cells
-        from starloom.reading.footer import watching_footers
+        from starloom.reading.tables import data_rows
 
         assert request.part is not None
         groups = self.values_in_name(request.part.name)
@@ -101,8 +102,8 @@ class FileSource(ValueOptions, Source):
             if file is None:
                 return
             batches = self.read_file(file, request)
-            if isinstance(self, LayoutOptions) and "skip_footer" not in self.model_fields_set:
-                batches = watching_footers(batches, request.warn)
+            if isinstance(self, LayoutOptions):
+                batches = data_rows(batches, partial(self._read_again, request), self, request.warn)
             for batch in batches:
                 if clash := names.repeated([*groups, *set(batch.column_names) - set(NOTES)]):
                     raise ModelError(
@@ -157,6 +158,11 @@ class FileSource(ValueOptions, Source):
         else:
             with self.open(request.part.name) as file:
                 yield file
+
+    def _read_again(self, request: ReadRequest) -> Generator[pa.RecordBatch, None, None]:
+        assert request.part is not None
+        with self.open(request.part.name) as file:
+            yield from self.read_file(file, replace(request, warn=lambda message: None))
 
     def _files(self, pattern: str) -> dict[str, Entry]:
         """Those that `path` names, and those that `pattern` names in the folders that it does."""

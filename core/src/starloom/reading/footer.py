@@ -1,70 +1,84 @@
-"""Notices totals and notes below a table, which would otherwise be loaded as rows unseen."""
+"""Leaves out the notes below a table."""
 
 from __future__ import annotations
 
-import re
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
 from itertools import takewhile
 
 import pyarrow as pa
 
 from starloom import names
-from starloom.reading.cells import NOTES, ROW, SHEET, plain_text
+from starloom.errors import DataError
+from starloom.reading.cells import PROBLEM
 from starloom.reading.header import is_value
+from starloom.reading.layout import without_last
+from starloom.reading.rows import data_names, listed, row_numbers, sheet_prefix, trimmed
 
 _LAST_ROWS = 20
-_TOTAL = re.compile(
-    r"((grand|sub)[ -]?)?(totals?|sum|summe|gesamt(summe)?|totaal|totale)\b:?", re.I
-)
+_WORDS_OF_A_SENTENCE = 3
 
 
-def watching_footers(
+@dataclass(frozen=True)
+class _Row:
+    number: int
+    cells: list[str]
+    is_bad: bool
+
+
+def without_notes(
     batches: Iterable[pa.RecordBatch], warn: Callable[[str], None]
 ) -> Iterator[pa.RecordBatch]:
-    """Passes a file's batches on, then warns of the first sheet whose end is in doubt."""
-    ends: dict[str, pa.RecordBatch] = {}
+    """The batches are those of one table."""
+    held: deque[pa.RecordBatch] = deque()
     for batch in batches:
-        if len(batch):
-            where = f"sheet {batch[SHEET][0]}: " if SHEET in batch.column_names else ""
-            ends[where] = batch.take(pa.arange(max(len(batch) - _LAST_ROWS, 0), len(batch)))
-        yield batch
-    for where, end in ends.items():
-        if doubt := _doubt(end):
-            warn(where + doubt)
-            return
+        held.append(batch)
+        while sum(map(len, held)) - len(held[0]) >= _LAST_ROWS:
+            yield held.popleft()
+    rows = [row for batch in held for row in _last_rows(batch)][-_LAST_ROWS:]
+    where = max(map(sheet_prefix, held), default="")
+    if notes := _notes(rows, where):
+        warn(f"{where}Left out {listed([row.number for row in notes])}: notes below the table.")
+    yield from without_last(held, len(notes)) if notes else held
 
 
-def _doubt(end: pa.RecordBatch) -> str | None:
-    columns = [plain_text(end[name]).to_pylist() for name in end.column_names if name not in NOTES]
-    rows = [[(cell or "").strip() for cell in row] for row in zip(*columns, strict=True)]
+def _last_rows(batch: pa.RecordBatch) -> Iterator[_Row]:
+    start = max(len(batch) - _LAST_ROWS, 0)
+    numbers, end = row_numbers(batch)[start:].to_pylist(), batch[start:]
+    problems = end[PROBLEM].to_pylist() if PROBLEM in end.column_names else [None] * len(end)
+    columns = [trimmed(end[name]).to_pylist() for name in data_names(end)]
+    for number, problem, *cells in zip(numbers, problems, *columns, strict=True):
+        yield _Row(number, cells, bool(problem))
+
+
+def _notes(rows: list[_Row], where: str) -> list[_Row]:
+    """One sign of a note is a doubt, and two are proof."""
     count = len(list(takewhile(_could_be_note, reversed(rows))))
-    table, notes = rows[: len(rows) - count], rows[len(rows) - count :]
-    if not table:
-        return None
-    if notes:
-        numbers = end[ROW].to_pylist() if ROW in end.column_names else range(len(rows))
-        is_apart = numbers[len(table)] > numbers[len(table) - 1] + 1
-        if not (is_apart or any(_stands_below_values(note, table[-1]) for note in notes)):
-            return None
-    if count := count + _is_total(table[-1]):
-        subject = f"{names.counted(count, 'row')} look" if count > 1 else "row looks"
-        return (
-            f"Its last {subject} like {'a footer' if notes else 'a total'}. Set `skip_footer` to "
-            f"{count} to leave that out, or to 0 if it is data."
-        )
-    return None
+    if count in (0, len(rows)):
+        return []
+    last, *notes = rows[-count - 1 :]
+    is_apart = notes[0].number > last.number + 1
+    is_misplaced = any(_stands_below_values(note, last) for note in notes)
+    if not (is_apart or is_misplaced):
+        return []
+    texts = [" ".join(filter(None, note.cells)) for note in notes]
+    is_prose = ":" in texts[0] or len(texts[0].split()) >= _WORDS_OF_A_SENTENCE
+    if is_apart + is_misplaced + is_prose > 1 and (is_apart or not notes[0].is_bad):
+        return notes
+    if all(note.is_bad for note in notes):  # They are not loaded, and will be reported.
+        return []
+    raise DataError(
+        f"{where}It ends with {names.counted(count, 'row')} like a note, from row "
+        f"{notes[0].number} ({texts[0][:80]}). Set `skip_footer` to {count} to leave that out, or "
+        "to 0 if it is data."
+    )
 
 
-def _could_be_note(row: list[str]) -> bool:
-    filled = list(filter(None, row))
-    return 3 * len(filled) <= len(row) and not any(map(is_value, filled))
+def _could_be_note(row: _Row) -> bool:
+    filled = list(filter(None, row.cells))
+    return 3 * len(filled) <= len(row.cells) and not any(map(is_value, filled))
 
 
-def _stands_below_values(note: list[str], above: list[str]) -> bool:
-    return any(text and is_value(value) for text, value in zip(note, above, strict=True))
-
-
-def _is_total(row: list[str]) -> bool:
-    """`Total Energies` starts a full row; `Total for March` starts one with gaps."""
-    first = next(filter(None, row), "")
-    return bool(_TOTAL.fullmatch(first) or (_TOTAL.match(first) and not all(row)))
+def _stands_below_values(note: _Row, above: _Row) -> bool:
+    return any(a and is_value(b) for a, b in zip(note.cells, above.cells, strict=False))

@@ -32,7 +32,7 @@ def lay_out(
     if layout.stop_at:
         batches = _until(batches, layout.stop_at)
     if layout.skip_footer:
-        batches = _without_last(batches, layout.skip_footer)
+        batches = without_last(batches, layout.skip_footer)
     if header.named > 1:
         batches = without_page_breaks(batches, header, warn)
     for column in layout.fill_down:
@@ -70,7 +70,7 @@ def _until(batches: Iterable[pa.RecordBatch], marks: list[str]) -> Iterator[pa.R
         yield batch
 
 
-def _without_last(batches: Iterable[pa.RecordBatch], count: int) -> Iterator[pa.RecordBatch]:
+def without_last(batches: Iterable[pa.RecordBatch], count: int) -> Iterator[pa.RecordBatch]:
     held: deque[pa.RecordBatch] = deque()
     for batch in batches:
         held.append(batch)

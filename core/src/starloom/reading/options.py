@@ -145,4 +145,8 @@ class LayoutOptions(Options):
     stop_at: ListOf[str] = Field(
         [], description="The table ends before the first row whose first value is this text."
     )
+    totals: Literal["auto", "drop", "keep"] = Field(
+        "auto",
+        description="`auto` leaves out proven totals, `drop` doubtful ones too, `keep` none.",
+    )
     fill_down: ListOf[str] = Field([], description="Columns whose blanks repeat the value above.")

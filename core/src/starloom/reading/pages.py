@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from starloom.reading.cells import PROBLEM, plain_text
 from starloom.reading.header import Header
-from starloom.reading.rows import blank, count_true, has_empty, listed, row_numbers
+from starloom.reading.rows import count_true, empty, has_empty, listed, row_numbers
 from starloom.reading.values import kernels as k
 
 _PAGE = r"(?i:\b(?:page|pg|seite|blatt|p[aá]g(?:ina)?|sid[ae]|sivu|stran[ao]|strona)[.:]? ?\d+)"
@@ -64,11 +64,11 @@ class _Pages:
         if not any(has_empty(batch[name]) for name in (self._names[0], self._names[-1])):
             return None
         most = max([_MOST_CELLS_OF_A_FOOTER, *map(len, self._header.titles)])
-        blanks = count_true(blank(batch[name]) for name in self._names)
+        blanks = count_true(empty(batch[name]) for name in self._names)
         is_sparse = pc.greater_equal(blanks, max(len(self._names) - most, 1))
-        rows = batch.filter(is_sparse)
-        if not len(rows):
+        if not k.some(is_sparse):
             return None
+        rows = batch.filter(is_sparse)
         cells = [pc.fill_null(plain_text(rows[name]), "") for name in self._names]
         lines = _tidy(pc.binary_join_element_wise(*cells, " "))
         is_lone = pc.equal(blanks.filter(is_sparse), len(self._names) - 1)

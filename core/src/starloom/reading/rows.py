@@ -24,12 +24,17 @@ def blank(column: pa.Array) -> pa.Array:
     return pc.fill_null(pc.or_(pc.equal(texts, ""), pc.utf8_is_space(texts)), True)
 
 
+def empty(column: pa.Array) -> pa.Array:
+    """Quicker than `blank`, as it takes spaces for a value."""
+    if pa.types.is_primitive(column.type):
+        return pc.is_null(column)
+    return pc.fill_null(
+        pc.equal(pc.binary_length(plain_text(column)), pa.scalar(0, pa.int32())), True
+    )
+
+
 def has_empty(column: pa.Array) -> bool:
-    """A quick test, which takes spaces for a value."""
-    if column.null_count or pa.types.is_primitive(column.type):
-        return bool(column.null_count)
-    texts = plain_text(column)
-    return bool(texts.null_count or pc.min(pc.binary_length(texts)).as_py() == 0)
+    return bool(empty(column).true_count)
 
 
 def trimmed(column: pa.Array) -> pa.Array:

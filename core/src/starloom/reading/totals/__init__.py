@@ -1,0 +1,1 @@
+"""Totals and subtotals among a table's rows."""

@@ -1,0 +1,114 @@
+"""Finds the few rows that have the shape of a summary: a label such as Total, or gaps."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass
+from functools import reduce
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from starloom.reading.rows import count_true, trimmed
+from starloom.reading.values import kernels as k, numbers
+
+POINTS = (".", ",")
+
+_WORDS = (
+    "totals?|totale?|totali|totales|totaux|totaal|totalt|sum|summe|summa|suma|somme|somma|soma|"
+    "gesamt|gesamtsumme|gesamtergebnis|insgesamt|i alt|yhteensä|razem|ogółem|celkem|spolu|"
+    "összesen|toplam|σύνολο|итого|всего|разом|合計|合计|総計|总计|總計|합계|총계"
+)
+_SURE_WORDS = (
+    "(?:grand|sub|sous|zwischen)[ -]?(?:totals?|totale|totaal|summe)|total général|total general|"
+    "小計|小计|소계"
+)
+_LABEL = rf"(?i)^[^\pL]*(?:{_SURE_WORDS}|{_WORDS})(?:$|\PL)|\PL(?:{_SURE_WORDS}|{_WORDS})[^\pL]*$"
+BARE_LABEL = re.compile(rf"\W*(?:{_SURE_WORDS}|{_WORDS})\W*", re.IGNORECASE)
+SURE_LABEL = re.compile(rf"\b(?:{_SURE_WORDS})\b", re.IGNORECASE)
+"""No supplier is called that."""
+
+_SAMPLE_CELLS = 20_000
+_MOST_KEYS = 50
+
+
+def is_label(texts: pa.Array) -> pa.Array:
+    return pc.match_substring_regex(texts, _LABEL)
+
+
+def as_numbers(texts: pa.Array, point: str) -> pa.Array:
+    plain = numbers.respell(texts, point, None, declared=True)
+    return k.only(plain, k.matches(plain, r"-?(\d+\.?\d*|\.\d+)([eE][+-]?\d\d?)?")).cast(
+        pa.float64()
+    )
+
+
+@dataclass(frozen=True)
+class Marks:
+    """One entry for each row."""
+
+    label: pa.Array
+    """The first column that has a label, or NULL."""
+    gaps: pa.Array
+    """A bit for each key that is blank."""
+    is_candidate: pa.Array
+
+
+@dataclass(frozen=True)
+class Columns:
+    """What a table's columns are for, by their positions."""
+
+    names: list[str]
+    texts: list[int]
+    """Where a label may stand."""
+    keys: list[int]
+    """Those among them that say what a row is about, and so are usually filled."""
+    amounts: list[int]
+
+    @classmethod
+    def of(cls, names: list[str], cells: list[pa.Array]) -> Columns:
+        height = min(len(cells[0]), max(_SAMPLE_CELLS // len(cells), 5))
+        sample = pa.concat_arrays([column[:height] for column in cells])
+        is_number = pc.is_valid(pc.coalesce(*(as_numbers(sample, point) for point in POINTS)))
+        is_filled = pc.not_equal(sample, "")
+        texts, keys, amounts = [], [], []
+        for position in range(len(cells)):
+            filled = is_filled.slice(position * height, height).true_count
+            is_amount = 2 * is_number.slice(position * height, height).true_count >= filled
+            if is_amount:
+                amounts.append(position)
+            if not (is_amount and position) or not filled:  # Numbers that come first are keys.
+                texts.append(position)
+                keys += [position] * (2 * filled >= height)
+        return cls(names, texts, keys[:_MOST_KEYS], amounts)
+
+    def cells(self, batch: pa.RecordBatch) -> list[pa.Array]:
+        return cells_of(batch, self.names)
+
+    def marks(self, cells: list[pa.Array], above: list[str]) -> Marks:
+        """`above` is the row before the first."""
+        size = len(cells[0])
+        is_new = {
+            n: pc.and_(
+                pc.not_equal(cells[n], ""),
+                pc.not_equal(cells[n], pa.concat_arrays([pa.array([above[n]]), cells[n]])[:size]),
+            )
+            for n in self.texts
+        }
+        bits = (pc.if_else(pc.equal(cells[n], ""), 1 << bit, 0) for bit, n in enumerate(self.keys))
+        gaps = reduce(pc.add, bits, pa.repeat(0, size))
+        has_gap = pc.greater(gaps, 0)
+        label = pc.coalesce(
+            *(
+                pc.if_else(pc.and_(is_label(cells[n]), pc.or_(is_new[n], has_gap)), n, None)
+                for n in self.texts
+            )
+        )
+        is_bare = pc.and_(has_gap, pc.less_equal(count_true(is_new.values()), 1))
+        return Marks(label, gaps, pc.or_(pc.is_valid(label), is_bare))
+
+
+def cells_of(batch: pa.RecordBatch, names: list[str]) -> list[pa.Array]:
+    """A batch lacks the nameless columns that are empty in it."""
+    own = set(batch.column_names)
+    return [trimmed(batch[name]) if name in own else pa.repeat("", len(batch)) for name in names]
