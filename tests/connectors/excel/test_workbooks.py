@@ -115,19 +115,27 @@ def test_ranges_names_tables_and_merged_cells(bench):
     def read(**options):
         return {"table": "q 1", "options": options}
 
-    warnings = load_all(
+    load_all(
         bench,
         EXCEL | {"path": "a.xlsx"},
         Open=read(range="A2:B", merged_cells="fill"),
         Named=read(range="sales"),
+        First=read(range="sales", merged_cells="first", totals="keep"),
         Table=read(range="Rates"),
     )
     assert bench.rows("Open") == [("North", 1), ("North", 2)]
-    assert bench.rows("Named") == [("North", 1), (None, 2)]
+    assert bench.rows("Named") == [("North", 1), ("North", 2)]
+    assert bench.rows("First") == [("North", 1), (None, 2)]
     assert bench.rows("Table", "k, v") == [("x", 1), ("y", 2)]
-    assert warnings.count("A merged cell covers rows 3 to 4") == 1
     bench.table(EXCEL | {"path": "a.xlsx", "range": "Rate"}, "*")
     assert "'Sales', 'Rates'" in bench.fail("source")
+
+
+def test_a_number_merged_over_rows_stops_the_run(bench):
+    rows = {"S": [["item", "freight"], ["a"], ["b"]]}
+    write_xlsx(bench.folder / "a.xlsx", rows, lambda _, sheet: sheet.merge_range("B2:B3", 7))
+    bench.table(EXCEL, "a.xlsx")
+    assert "7 is merged over rows 2 to 3. Set `merged_cells: first`" in bench.fail("data")
 
 
 def test_many_sheets_and_workbooks_are_one_table(bench):
@@ -139,7 +147,7 @@ def test_many_sheets_and_workbooks_are_one_table(bench):
         write_xlsx(path, sheets(n) | {"Empty": []}, lambda book, _: book.worksheets()[2].hide())
     bench.write("in/~$10.xlsx", b"lock")
     bench.write("in/notes.txt", "not a workbook")
-    load_all(
+    warnings = load_all(
         bench,
         EXCEL | {"path": "in", "exclude": "sum"},
         T={"table": "*", "columns": ["_file", "_sheet", "_row", "id"]},
@@ -150,6 +158,7 @@ def test_many_sheets_and_workbooks_are_one_table(bench):
         ("10.xlsx", "Feb", 2, 11), ("10.xlsx", "Jan", 2, 10),
         ("20.xlsx", "Feb", 2, 21), ("20.xlsx", "Jan", 2, 20),
     ]  # fmt: skip
+    assert warnings.count("Left out hidden sheets: 'Old'.") == 2
     assert bench.rows("Hidden") == [(10,), (11,), (12,)]
     assert bench.rows("Named") == [(12,), (22,)]
     for table, message in [("Mar", "no sheet 'Mar'"), ("10.xlsx", "10.xlsx/Jan")]:

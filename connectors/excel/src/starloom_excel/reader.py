@@ -26,7 +26,15 @@ def read_workbook(
     file: BinaryIO, options: ExcelSource, request: ReadRequest
 ) -> Iterator[pa.RecordBatch]:
     book, pattern = open_book(file), options.sheets_of(request.table or "")
-    areas = _areas(book, _sheets(book, pattern, options), options.range)
+    sheets = _sheets(book, pattern, options)
+    areas = _areas(book, sheets, options.range)
+    if pattern and "hidden_sheets" not in options.model_fields_set:
+        every = _sheets(book, pattern, options.model_copy(update={"hidden_sheets": True}))
+        if hidden := [sheet for sheet in every if sheet not in sheets]:
+            request.warn(
+                f"Left out hidden sheets: {_listed(hidden)}. Set `hidden_sheets` to true to read "
+                "them, or to false."
+            )
     declared = DeclaredTypes(request.types, book.epoch, options.date_format)
     columns: dict[str, list[str]] = {}
     for sheet, area in areas.items():

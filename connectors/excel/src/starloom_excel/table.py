@@ -131,20 +131,33 @@ class SheetTable:
                 raise DataError("Merged cells cannot be told in this format. Use `fill_down`.")
             return _filled(rows, merged, area)
         if choice is None and (tall := [each for each in merged if each.bottom > each.top]):
-            self._warn(
-                f"A merged cell covers rows {tall[0].top} to {tall[0].bottom}, and only the first "
-                "has its value. Set `merged_cells` to fill, or to first."
-            )
+            columns = [replace(each, right=each.left) for each in tall]
+            return _filled(rows, columns, area, self._refuse_number)
         return rows
 
+    def _refuse_number(self, merged: Area, value: Any) -> None:
+        if type(value) in (int, float):
+            raise DataError(
+                f"sheet {self._sheet}: The number {_plain([value])[0]} is merged over rows "
+                f"{merged.top} to {merged.bottom}. Set `merged_cells: first` to count it once, as "
+                "suits an amount, or `merged_cells: fill` to repeat it, as suits a year."
+            )
 
-def _filled(rows: Iterable[Row], merged: list[Area], area: Area) -> Iterator[Row]:
+
+def _filled(
+    rows: Iterable[Row],
+    merged: list[Area],
+    area: Area,
+    check: Callable[[Area, Any], None] = lambda merged, value: None,
+) -> Iterator[Row]:
     starting: dict[int, list[Area]] = {}
     for each in merged:
         starting.setdefault(each.top, []).append(each)
     covering: list[tuple[Area, Any]] = []
     for number, values in rows:
         covering = [(each, value) for each, value in covering if each.bottom >= number]
+        for each, value in covering:
+            check(each, value)
         for each in starting.get(number, []):
             covering += [(each, value) for value in values[each.left - area.left :][:1]]
         for each, value in covering:
