@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 from unittest.mock import patch
 
 import pytest
@@ -107,18 +108,39 @@ def test_longer_rows_are_bad_and_do_not_make_the_header_a_title(content, names, 
 
 
 @pytest.mark.parametrize(
-    ("content", "warning"),
+    ("content", "advice"),
     [
         ("a,b\nkg,m\n1,2\n3,4\n", "`header: [1, 2]`"),
+        ("item,weight\n,kg\na,2\nb,4\n", "`header: [1, 2]`"),
+        (",2024,,2025,\nid,a,b,a,b\nx,1,2,3,4\n", "`header: [1, 2]`"),
+        ("Area,Sales,\n,2023,2024\nN,1,2\n", "`header: [1, 2]`"),
+        ("Area,Sales,,,\n,Home,,Export,\n,Q1,Q2,Q1,Q2\nN,1,2,3,4\n", "`header: [1, 2, 3]`"),
+        (",Sales,,,\n,Home,,Export,\nArea,Q1,Q2,Q1,Q2\nN,1,2,3,4\n", "`header: [1, 2, 3]`"),
+        ("Area,Net,Gross\nof,sales,sales\nwork,EUR,EUR\nN,1,2\nS,3,4\n", "`header: [1, 2, 3]`"),
         ("1,Ann\n2,Bob\n", "`header: false`"),
-        ("Our staff\nname,city\nAnn,Rome\n", "Set `header`"),
-        ("see,,this\n,and,that\nor,,so\nid,n,m\na,1,2\nb,3,4\nc,5,6\n", "Row 4 was taken"),
+        ("Our staff\nname,city\nAnn,Rome\n", "`header: 1` or `header: 2`"),
+        ("Name,,\nAnn,Rome,red\nBob,Oslo,blue\n", "row 1 (Name |  |), row 2 (Ann | Rome | red)"),
     ],
 )
-def test_a_doubtful_header_gets_a_warning(content, warning):
-    warnings = []
-    split(content, warn=warnings.append)
-    assert [warning in each for each in warnings] == [True]
+def test_a_doubtful_header_stops_the_read(content, advice):
+    with pytest.raises(DataError, match=re.escape(advice)):
+        split(content)
+    assert split(content, header=1)[1]
+
+
+@pytest.mark.parametrize(
+    ("content", "names"),
+    [
+        (",,Spending by region,,2025\nArea,Kind,Q1,Q2,Q3\nN,x,1,2,3\n", "Area Kind Q1 Q2 Q3"),
+        ("see,,this\n,and,that\nor,,so\nid,n,m\na,1,2\nb,3,4\nc,5,6\n", "id n m"),
+        ("Name,,\nAnn,7,2\nBob,3,4\n", "Name column_2 column_3"),
+        ("name,a,b\nAnn,n/a,-\nBob,1,2\nCy,3,4\n", "name a b"),
+        ("name,a\nAnn,six\nBob,1\nCy,3\n", "name a"),
+        ("Sales,,\n,a,b\nx,1,2\n", "column_1 a b"),
+    ],
+)
+def test_a_header_with_one_reading_needs_no_option(content, names):
+    assert split(content)[0] == names.split()
 
 
 def test_a_repeated_header_is_left_out():

@@ -23,7 +23,7 @@ def test_plain_sheets(bench, source):
 def test_notes_formulas_and_a_union_of_sheets(bench, source):
     columns = ["_sheet", "_row", "Age", "Has kids", "Date of birth"]
     table = {"table": "deaths.xlsx/*", "columns": columns}
-    warnings = load_all(
+    load_all(
         bench,
         source,
         T=table | {"options": {"range": "A5:F15"}},
@@ -36,7 +36,6 @@ def test_notes_formulas_and_a_union_of_sheets(bench, source):
     ]
     assert bench.rows("T", '_sheet, _row, "Date of birth"')[0] == ("arts", 6, date(1947, 1, 8))
     assert bench.rows("Auto") == bench.rows("T")
-    assert "sheet arts: Row 5 was taken as the header" in warnings
     bench.table(source, "deaths.xlsx/*")
     assert "sheet arts: It ends with 4 rows like a note" in bench.fail("data")
 

@@ -24,7 +24,7 @@ def read_csv(file: BinaryIO, options: CsvSource, request: ReadRequest) -> Iterat
     text = Text(file, options.encoding)
     top = read_top(text, options)
     if top.header.doubt:
-        request.warn(top.header.doubt)
+        raise DataError(top.header.doubt)
     if not top.header.names:
         no_table("It has neither a header nor rows", request)
     elif text.is_unended and text.is_between_blocks and not top.body:

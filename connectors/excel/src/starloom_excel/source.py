@@ -34,7 +34,8 @@ class ExcelSource(LayoutOptions, FileSource):
     merged_cells: Literal["first", "fill"] | bool | None = Field(
         None,
         description="`fill` (or true) repeats a merged cell's value in every cell that it covers; "
-        "`first` (or false) leaves those NULL. Unset, text and dates are repeated down their rows, and a number stops the run.",
+        "`first` (or false) leaves those NULL. Unset, text and dates are "
+        "repeated down their rows, and a number stops the run.",
     )
     hidden_sheets: bool = Field(False, description="Whether a glob of sheets takes hidden ones.")
 

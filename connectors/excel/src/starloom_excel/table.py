@@ -49,7 +49,7 @@ class SheetTable:
             self._area = replace(area, left=area.left + margin)
             self.header = self._find_header()
         if self.header.doubt:
-            self._warn(self.header.doubt)
+            raise DataError(self.header.doubt)
 
     def batches(self) -> Iterator[pa.RecordBatch]:
         return lay_out(self._batches(), self.header, self._options, self._warn)

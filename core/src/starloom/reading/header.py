@@ -16,6 +16,8 @@ TOP_ROWS = 100
 
 _MOST_TITLES = 30
 _VALUE = re.compile(r"[-+(]?[$€£]?\d[\d\s.,:/'+TZ-]*[%)]?|true|false", re.IGNORECASE)
+_MOST_HEADER_ROWS = 4
+_NO_VALUE = re.compile(r"\W*|#.*|n[./]?[ad]\.?|nan|null|none|nil|unknown|tbd", re.IGNORECASE)
 _PERIOD = re.compile(
     r"(19|20)\d\d([-/]?\d\d?([-/]\d\d?)?( 00:00:00)?)?|\d\d?[./-](\d\d?[./-])?\d{4}"
 )
@@ -32,7 +34,7 @@ class Header:
     last_row: int
     """The data starts after this row."""
     doubt: str | None = None
-    """A warning, if the header may well be another row."""
+    """Why the read must stop, if the header may well be another row."""
     rows: Sequence[Sequence[str]] = ()
     """The cells of its own rows, as they are written."""
     titles: Sequence[Sequence[str]] = ()
@@ -126,7 +128,11 @@ def _header_position(rows: list[_Row]) -> int:
             continue
         supported = apart or position > 1 or _heads_values(rows, position)
         are_titles = all(_is_title(row, header, supported) for row in above)
-        if are_titles or _follows_scattered_notes(rows, position):
+        if (
+            are_titles
+            or _follows_scattered_notes(rows, position)
+            or _follows_captions(rows, position)
+        ):
             return position
     return 0
 
@@ -141,6 +147,27 @@ def _follows_scattered_notes(rows: list[_Row], position: int) -> bool:
     columns = zip(*(row.cells for row in below), strict=False)
     of_values = sum(all(map(is_value, column)) for column in columns)
     return of_values > 1 and all(len(row.filled) < header.extent for row in rows[:position])
+
+
+def _follows_captions(rows: list[_Row], position: int) -> bool:
+    """Whether a full row of distinct names, with values below, has only half-empty rows above."""
+    header = rows[position]
+    return (
+        not _is_incomplete(header)
+        and _heads_values(rows, position)
+        and not any(map(_NO_VALUE.fullmatch, header.filled))
+        and all(
+            _is_title(row, header, supported=True)
+            or (not row.cells[0] and 2 * len(row.filled) <= len(header.filled))
+            for row in rows[:position]
+        )
+        and any(not row.cells[0] for row in rows[:position])
+    )
+
+
+def _is_incomplete(row: _Row) -> bool:
+    """Whether its cells do not give each column a name of its own."""
+    return len(set(row.filled)) < row.extent
 
 
 def _could_be_header(row: _Row, apart: bool) -> bool:
@@ -190,35 +217,74 @@ def _heads_values(rows: list[_Row], position: int) -> bool:
 
 
 def _doubt(rows: list[_Row], position: int) -> str | None:
-    header, above = rows[position], rows[position - 1]
-    set_apart = header.number > above.number + 1 or len(above.cells) > above.extent
-    values = [cell for cell in header.filled if is_value(cell)]
-    if position == 0 and values and not _could_be_header(header, apart=True):
+    header = rows[position]
+    first, last = _top_of_header(rows, position), _bottom_of_header(rows, position)
+    if first < last:
+        own = rows[first : last + 1]
+        numbers = [row.number for row in own]
         return (
-            f"Row {header.number} was taken as the header, though it holds numbers or dates. If "
-            "there is no header, set `header: false`."
+            f"The header may have several rows: {_shown(own)}. Set `header: {numbers}` to join "
+            f"them, or name the one row that it is, as in `header: {header.number}`."
         )
-    if _is_second_header_row(rows[position + 1 : position + 7]):
-        second = rows[position + 1].number
+    if position == 0:
+        if not any(map(is_value, header.filled)) or _could_be_header(header, apart=True):
+            return None
         return (
-            f"Row {second} was loaded as data, though it has words where the rows below have "
-            f"values. If it is part of the header, set `header: [{header.number}, {second}]`; if "
-            f"not, `header: {header.number}`."
+            f"The first row has numbers or dates: {_shown(rows[:2])}. Set `header: "
+            f"{header.number}` if it is the header, `header: false` if there is none, or else "
+            "name the header's row."
         )
-    are_titles = all(_is_title(row, header, supported=True) for row in rows[:position])
-    if position == 0 or (are_titles and (set_apart or _heads_values(rows, position))):
+    above = rows[position - 1]
+    is_apart = header.number > above.number + 1
+    is_padded = len(above.cells) > above.extent
+    # A lone padded row may be a header that lacks names, and a short one that of ragged rows.
+    is_title = position > 1 if is_padded else position == len(rows) - 1
+    is_note = above.filled[0].endswith(":") or any(map(is_value, above.filled))
+    if is_apart or is_title or is_note or _heads_values(rows, position):
         return None
     return (
-        f"Row {header.number} was taken as the header, and all above as a title. Set `header` to "
-        "be sure."
+        f"The header could be either of two rows: {_shown([above, header])}. Set `header: "
+        f"{above.number}` or `header: {header.number}`."
     )
 
 
-def _is_second_header_row(rows: list[_Row]) -> bool:
-    if len(rows) < 3 or any(map(is_value, rows[0].filled)):
-        return False
-    columns = zip(*(row.cells for row in rows), strict=False)
-    return any(first and all(map(is_value, below)) for first, *below in columns)
+def _top_of_header(rows: list[_Row], position: int) -> int:
+    """Rows just above, that were taken for titles, may tell apart columns of the same name."""
+    first = position
+    while first and _is_incomplete(rows[position]):
+        above = rows[first - 1]
+        is_note = above.filled[0].endswith(":") or above.extent == 1
+        if is_note or above.number + 1 < rows[first].number:
+            break
+        first -= 1
+    return first
+
+
+def _bottom_of_header(rows: list[_Row], position: int) -> int:
+    """Rows just below may have names or units in all the columns that go on with values."""
+    header = rows[position]
+    widest = max(row.extent for row in rows[position : position + _MOST_HEADER_ROWS])
+    lacks_names = len(set(header.filled)) < min(widest, len(header.cells))
+    for last in range(position + 1, min(position + _MOST_HEADER_ROWS, len(rows) - 1)):
+        row, below = rows[last], rows[last + 1 : last + 6]
+        columns = zip(row.cells, *(each.cells for each in below), strict=False)
+        heads = [(head, rest) for head, *rest in columns if all(map(is_value, rest))]
+        names = [
+            head
+            for head, rest in heads
+            if not (is_value(head) or _NO_VALUE.fullmatch(head))
+            or (lacks_names and _PERIOD.fullmatch(head) and not any(map(_PERIOD.fullmatch, rest)))
+        ]
+        if any(is_value(cell) and cell not in names for cell in row.filled):
+            break
+        # One word in a full row is more likely a stray value.
+        if names and (lacks_names or (len(below) > 1 and (len(names) > 1 or not row.cells[0]))):
+            return last
+    return position
+
+
+def _shown(rows: list[_Row]) -> str:
+    return ", ".join(f"row {row.number} ({' | '.join(row.cells)[:60].strip()})" for row in rows)
 
 
 def _joined(rows: list[_Row], numbers: list[int], separator: str) -> list[str]:
