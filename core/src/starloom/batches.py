@@ -12,6 +12,7 @@ from starloom.reading.cells import (
     to_json,
 )
 from starloom.reading.emptiness import no_table
+from starloom.reading.encoding import marked_encoding
 from starloom.reading.feed import feed
 from starloom.reading.header import TOP_ROWS, Header, find_header, is_value
 from starloom.reading.layout import lay_out
@@ -33,6 +34,7 @@ __all__ = [
     "is_value",
     "lay_out",
     "limits",
+    "marked_encoding",
     "no_table",
     "parse_json",
     "plain_text",

@@ -175,3 +175,18 @@ def test_a_part_exists_even_if_nothing_selects_it(bench):
     source = CsvSource(path=f"{bench.folder}/in/b*.csv", exclude="a.csv")
     names = ["a.csv", "2025/b.csv", "2025", "gone.csv", "a.csv/x.csv"]
     assert [name for name in names if source.has_part(name)] == ["a.csv", "2025/b.csv"]
+
+
+@pytest.mark.parametrize(
+    ("kind", "name", "content"),
+    [
+        ("csv", "t.txt", "id\tname\r\n1\tZoë\r\n"),
+        ("json", "t.json", '[{"id": 1, "name": "Zoë"}]'),
+        ("json", "t.jsonl", '{"id": 1, "name": "Zoë"}\n'),
+    ],
+)
+def test_utf_16_with_a_byte_order_mark_needs_no_option(bench, kind, name, content):
+    bench.write(name, content.encode("utf-16"))
+    bench.table({"type": kind}, name)
+    bench.run()
+    assert bench.rows() == [(1, "Zoë")]

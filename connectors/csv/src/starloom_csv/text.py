@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import codecs
 import io
-import json
 import re
 from collections import deque
 from collections.abc import Iterator
@@ -12,7 +11,7 @@ from contextlib import contextmanager
 from typing import BinaryIO
 
 from starloom import DataError
-from starloom.batches import limits
+from starloom.batches import limits, marked_encoding
 
 _FIRST_BLOCK_BYTES = 2**16
 _BLOCK_BYTES = 2**22
@@ -128,11 +127,10 @@ class Text:
         return text
 
     def _heed_byte_order_mark(self, start: bytes) -> None:
-        found = json.detect_encoding(start)
-        # Its other answers are guesses.
-        self._is_marked = found in ("utf-8-sig", "utf-16", "utf-32")
-        if self._is_marked:
-            self._encoding = found.removesuffix("-sig")
+        marked = marked_encoding(start)
+        self._is_marked = bool(marked)
+        if marked:
+            self._encoding = marked
             self._decoder = codecs.getincrementaldecoder(self._encoding)()
 
     def _line_of(self, error: UnicodeError) -> int:

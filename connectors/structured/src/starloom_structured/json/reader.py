@@ -12,7 +12,14 @@ from typing import Any, BinaryIO, TextIO
 import pyarrow as pa
 
 from starloom import DataError, ModelError, ReadRequest
-from starloom.batches import BadRecord, NumberedRecord, limits, parse_json, record_batches
+from starloom.batches import (
+    BadRecord,
+    NumberedRecord,
+    limits,
+    marked_encoding,
+    parse_json,
+    record_batches,
+)
 from starloom_structured.json.envelope import ROOT, rows_of
 from starloom_structured.json.source import JsonSource
 from starloom_structured.nested import listed
@@ -26,6 +33,8 @@ def read_json(
     file: BinaryIO, options: JsonSource, request: ReadRequest
 ) -> Iterator[pa.RecordBatch]:
     assert request.part is not None
+    if hasattr(file, "peek") and (marked := marked_encoding(file.peek(4))):
+        options = options.model_copy(update={"encoding": marked})
     try:
         text = io.TextIOWrapper(file, options.encoding, errors="surrogateescape")
     except LookupError:

@@ -29,7 +29,7 @@ class JsonSource(NestedSource):
     lines: bool | None = Field(
         None, description="Each line is a document. By default, in `.jsonl` and `.ndjson` files."
     )
-    encoding: str = Field("utf-8", description="Of the files' text.")
+    encoding: str = Field("utf-8", description="Of files that have no byte-order mark.")
 
     def read_file(self, file: BinaryIO, request: ReadRequest) -> Iterator[pa.RecordBatch]:
         from starloom_structured.json.reader import read_json
