@@ -27,6 +27,7 @@ def file_and_rows(table):
         "Item,Amt / a,10 / b,20 / *Total,30",
         "Item,Amt / a,10 / *Total,10",
         "Item,Amt / a,0.1 / b,0.2 / c,(0.05) / *合計,0.25",
+        "Item,Amt,Share / a,$10.50,40% / b,($2.00),60% / c,-,- / *Total,$8.50,100%",
         "Id,Amt / 1,10 / 2,20 / *,30",
         "Amt,Item / 10,a / 20,b / *30,Total",
         "R,Item,Amt / N,a,10 / N,b,20 / *Subtotal,,30 / S,a,5 / S,b,6",
@@ -77,6 +78,11 @@ def test_a_doubt_stops_and_an_option_settles_it_either_way(tmp_path, table):
         read(tmp_path, content)
     assert read(tmp_path, content, totals="drop")[0] == expected
     assert read(tmp_path, content, totals="keep")[0] == content.splitlines()[1:]
+
+
+def test_debit_and_credit_marks_count_in_the_sums(tmp_path):
+    content, expected = file_and_rows("Item,Amt / a,30.00 DR / b,10.00 CR / *Total,20.00 DR")
+    assert read(tmp_path, content, amount_marks={"DR": 1, "CR": -1})[0] == expected
 
 
 def test_a_run_leaves_totals_out_of_files_and_sheets_and_says_so(bench):

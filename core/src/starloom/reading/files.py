@@ -103,7 +103,8 @@ class FileSource(ValueOptions, Source):
                 return
             batches = self.read_file(file, request)
             if isinstance(self, LayoutOptions):
-                batches = data_rows(batches, partial(self._read_again, request), self, request.warn)
+                again = partial(self._read_again, request)
+                batches = data_rows(batches, again, self, self.amount_marks, request.warn)
             for batch in batches:
                 if clash := names.repeated([*groups, *set(batch.column_names) - set(NOTES)]):
                     raise ModelError(

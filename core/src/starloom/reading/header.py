@@ -227,7 +227,8 @@ def _doubt(rows: list[_Row], position: int) -> str | None:
             f"them, or name the one row that it is, as in `header: {header.number}`."
         )
     if position == 0:
-        if not any(map(is_value, header.filled)) or _could_be_header(header, apart=True):
+        has_values = any(map(is_value, header.filled))
+        if not has_values or _could_be_header(header, apart=True) or _names_values(rows):
             return None
         return (
             f"The first row has numbers or dates: {_shown(rows[:2])}. Set `header: "
@@ -245,6 +246,15 @@ def _doubt(rows: list[_Row], position: int) -> str | None:
     return (
         f"The header could be either of two rows: {_shown([above, header])}. Set `header: "
         f"{above.number}` or `header: {header.number}`."
+    )
+
+
+def _names_values(rows: list[_Row]) -> bool:
+    """Whether the first row is full, and has a word where the second has a number or a date."""
+    return not _is_incomplete(rows[0]) and any(
+        is_value(below) and not (is_value(label) or _NO_VALUE.fullmatch(label))
+        for row in rows[1:2]
+        for label, below in zip(rows[0].cells, row.cells, strict=False)
     )
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Generator, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
 from contextlib import closing
 from functools import partial
 from itertools import groupby
@@ -21,6 +21,7 @@ def data_rows(
     batches: Iterable[pa.RecordBatch],
     read_again: Reread,
     layout: LayoutOptions,
+    amount_marks: Mapping[str, int],
     warn: Callable[[str], None],
 ) -> Iterator[pa.RecordBatch]:
     given = layout.model_fields_set
@@ -30,7 +31,8 @@ def data_rows(
         if "skip_footer" not in given:
             own = without_notes(own, warn)
         if totals != "keep":
-            own = without_totals(own, partial(_only, sheet, read_again), totals == "drop", warn)
+            again = partial(_only, sheet, read_again)
+            own = without_totals(own, again, totals == "drop", amount_marks, warn)
         yield from own
 
 

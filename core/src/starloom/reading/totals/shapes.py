@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import reduce
+from functools import partial, reduce
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from starloom.reading.rows import count_true, trimmed
-from starloom.reading.values import kernels as k, numbers
+from starloom.reading.values import amounts, kernels as k, numbers
 
 POINTS = (".", ",")
 
@@ -28,6 +29,7 @@ BARE_LABEL = re.compile(rf"\W*(?:{_SURE_WORDS}|{_WORDS})\W*", re.IGNORECASE)
 SURE_LABEL = re.compile(rf"\b(?:{_SURE_WORDS})\b", re.IGNORECASE)
 """No supplier is called that."""
 
+_FINITE = r"-?(\d+\.?\d*|\.\d+)([eE][+-]?\d\d?)?"
 _SAMPLE_CELLS = 20_000
 _MOST_KEYS = 50
 
@@ -36,11 +38,10 @@ def is_label(texts: pa.Array) -> pa.Array:
     return pc.match_substring_regex(texts, _LABEL)
 
 
-def as_numbers(texts: pa.Array, point: str) -> pa.Array:
-    plain = numbers.respell(texts, point, None, declared=True)
-    return k.only(plain, k.matches(plain, r"-?(\d+\.?\d*|\.\d+)([eE][+-]?\d\d?)?")).cast(
-        pa.float64()
-    )
+def as_numbers(texts: pa.Array, point: str, amount_marks: Mapping[str, int]) -> pa.Array:
+    number = partial(numbers.respell, point=point, grouping=None, declared=True)
+    plain = amounts.respell(texts, number, amount_marks, declared=True)
+    return k.only(plain, k.matches(plain, _FINITE)).cast(pa.float64())
 
 
 @dataclass(frozen=True)
@@ -64,12 +65,16 @@ class Columns:
     keys: list[int]
     """Those among them that say what a row is about, and so are usually filled."""
     amounts: list[int]
+    amount_marks: Mapping[str, int]
 
     @classmethod
-    def of(cls, names: list[str], cells: list[pa.Array]) -> Columns:
+    def of(
+        cls, names: list[str], cells: list[pa.Array], amount_marks: Mapping[str, int]
+    ) -> Columns:
         height = min(len(cells[0]), max(_SAMPLE_CELLS // len(cells), 5))
         sample = pa.concat_arrays([column[:height] for column in cells])
-        is_number = pc.is_valid(pc.coalesce(*(as_numbers(sample, point) for point in POINTS)))
+        readings = [as_numbers(sample, point, amount_marks) for point in POINTS]
+        is_number = pc.is_valid(pc.coalesce(*readings))
         is_filled = pc.not_equal(sample, "")
         texts, keys, amounts = [], [], []
         for position in range(len(cells)):
@@ -80,7 +85,7 @@ class Columns:
             if not (is_amount and position) or not filled:  # Numbers that come first are keys.
                 texts.append(position)
                 keys += [position] * (2 * filled >= height)
-        return cls(names, texts, keys[:_MOST_KEYS], amounts)
+        return cls(names, texts, keys[:_MOST_KEYS], amounts, amount_marks)
 
     def cells(self, batch: pa.RecordBatch) -> list[pa.Array]:
         return cells_of(batch, self.names)

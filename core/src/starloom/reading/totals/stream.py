@@ -6,7 +6,7 @@ its last rows or a gap in a column that was always filled show a candidate.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Generator, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
 from contextlib import closing
 from itertools import chain
 
@@ -36,6 +36,7 @@ def without_totals(
     batches: Iterable[pa.RecordBatch],
     read_again: Callable[[], Generator[pa.RecordBatch, None, None]],
     drops_doubts: bool,
+    amount_marks: Mapping[str, int],
     warn: Callable[[str], None],
 ) -> Iterator[pa.RecordBatch]:
     """The batches are those of one table, and `read_again` gives them once more."""
@@ -43,7 +44,10 @@ def without_totals(
     head: list[pa.RecordBatch] = []
     while sum(map(len, head)) <= _FIRST_ROWS and (batch := next(batches, None)) is not None:
         head.append(batch)
-    if not any(map(len, head)) or not (table := _Table(head, drops_doubts)).can_have_totals:
+    if (
+        not any(map(len, head))
+        or not (table := _Table(head, drops_doubts, amount_marks)).can_have_totals
+    ):
         yield from chain(head, batches)
         return
     before = latest = 0
@@ -63,7 +67,9 @@ def without_totals(
 
 
 class _Table:
-    def __init__(self, head: list[pa.RecordBatch], drops_doubts: bool) -> None:
+    def __init__(
+        self, head: list[pa.RecordBatch], drops_doubts: bool, amount_marks: Mapping[str, int]
+    ) -> None:
         head = [batch for batch in head if len(batch)]
         self.where = sheet_prefix(head[0])
         self.left_out = pa.array([], pa.int64())
@@ -75,7 +81,7 @@ class _Table:
         self.can_have_totals = len(names) > 1 and (not self.is_judged or _has_marks(cells))
         if not self.can_have_totals:
             return
-        self._columns = Columns.of(names, cells)
+        self._columns = Columns.of(names, cells, amount_marks)
         self.can_have_totals = bool(self._columns.amounts)
         if not self.can_have_totals:
             return

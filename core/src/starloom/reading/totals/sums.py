@@ -122,7 +122,8 @@ class Sums:
             self._last.is_last = True
 
     def _values(self, cells: list[pa.Array]) -> dict[Reading, pa.Array]:
-        values = {(n, point): as_numbers(cells[n], point) for n, point in self._readings}
+        marks = self._columns.amount_marks
+        values = {(n, point): as_numbers(cells[n], point, marks) for n, point in self._readings}
         for (n, point), own in values.items():
             self._scale[n, point] += pc.sum(pc.abs(own), min_count=0).as_py()
             if pc.coalesce(*(values[n, each] for each in POINTS)).null_count < own.null_count:
