@@ -12,8 +12,9 @@ from starloom.reading.cells import (
     to_json,
 )
 from starloom.reading.emptiness import no_table
+from starloom.reading.encoding import marked_encoding
 from starloom.reading.feed import feed
-from starloom.reading.header import TOP_ROWS, Header, find_header
+from starloom.reading.header import TOP_ROWS, Header, find_header, is_value
 from starloom.reading.layout import lay_out
 from starloom.reading.records import OWN_TEXT, BadRecord, NumberedRecord, parse_json, record_batches
 
@@ -30,8 +31,10 @@ __all__ = [
     "cells",
     "feed",
     "find_header",
+    "is_value",
     "lay_out",
     "limits",
+    "marked_encoding",
     "no_table",
     "parse_json",
     "plain_text",

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 from unittest.mock import patch
 
 import pytest
@@ -107,23 +108,44 @@ def test_longer_rows_are_bad_and_do_not_make_the_header_a_title(content, names, 
 
 
 @pytest.mark.parametrize(
-    ("content", "warning"),
+    ("content", "advice"),
     [
         ("a,b\nkg,m\n1,2\n3,4\n", "`header: [1, 2]`"),
+        ("item,weight\n,kg\na,2\nb,4\n", "`header: [1, 2]`"),
+        (",2024,,2025,\nid,a,b,a,b\nx,1,2,3,4\n", "`header: [1, 2]`"),
+        ("Area,Sales,\n,2023,2024\nN,1,2\n", "`header: [1, 2]`"),
+        ("Area,Sales,,,\n,Home,,Export,\n,Q1,Q2,Q1,Q2\nN,1,2,3,4\n", "`header: [1, 2, 3]`"),
+        (",Sales,,,\n,Home,,Export,\nArea,Q1,Q2,Q1,Q2\nN,1,2,3,4\n", "`header: [1, 2, 3]`"),
+        ("Area,Net,Gross\nof,sales,sales\nwork,EUR,EUR\nN,1,2\nS,3,4\n", "`header: [1, 2, 3]`"),
         ("1,Ann\n2,Bob\n", "`header: false`"),
-        ("Our staff\nname,city\nAnn,Rome\n", "Set `header`"),
-        ("see,,this\n,and,that\nor,,so\nid,n,m\na,1,2\nb,3,4\nc,5,6\n", "Row 4 was taken"),
+        ("Our staff\nname,city\nAnn,Rome\n", "`header: 1` or `header: 2`"),
+        ("Name,,\nAnn,Rome,red\nBob,Oslo,blue\n", "row 1 (Name |  |), row 2 (Ann | Rome | red)"),
     ],
 )
-def test_a_doubtful_header_gets_a_warning(content, warning):
-    warnings = []
-    split(content, warn=warnings.append)
-    assert [warning in each for each in warnings] == [True]
+def test_a_doubtful_header_stops_the_read(content, advice):
+    with pytest.raises(DataError, match=re.escape(advice)):
+        split(content)
+    assert split(content, header=1)[1]
 
 
-def test_a_repeated_header_is_a_bad_row():
+@pytest.mark.parametrize(
+    ("content", "names"),
+    [
+        (",,Spending by region,,2025\nArea,Kind,Q1,Q2,Q3\nN,x,1,2,3\n", "Area Kind Q1 Q2 Q3"),
+        ("see,,this\n,and,that\nor,,so\nid,n,m\na,1,2\nb,3,4\nc,5,6\n", "id n m"),
+        ("Name,,\nAnn,7,2\nBob,3,4\n", "Name column_2 column_3"),
+        ("name,a,b\nAnn,n/a,-\nBob,1,2\nCy,3,4\n", "name a b"),
+        ("name,a\nAnn,six\nBob,1\nCy,3\n", "name a"),
+        ("Sales,,\n,a,b\nx,1,2\n", "column_1 a b"),
+    ],
+)
+def test_a_header_with_one_reading_needs_no_option(content, names):
+    assert split(content)[0] == names.split()
+
+
+def test_a_repeated_header_is_left_out():
     _, rows = split("\ufeffid,name\n1,name\n\ufeffid,name\nid,Bob\n")
-    assert rows == [["1", "name"], (3, "It repeats the header."), ["id", "Bob"]]
+    assert rows == [["1", "name"], ["id", "Bob"]]
 
 
 def test_an_open_quote_takes_no_other_row_with_it():
@@ -136,7 +158,7 @@ def test_an_open_quote_takes_no_other_row_with_it():
     [
         (b"a;b\n1;x\n2;\xeb\n" + b"3;y\n" * 50, {}, "Line 3 is not utf-8 text.*`encoding`"),
         (b"a,b\n" + b"1,x\n" * 300 + b"2,\xc3", {}, "Line 302 is not utf-8"),
-        ("a,b\n".encode("utf-16"), {}, "Line 1 is not utf-8"),
+        (b"\xef\xbb\xbfa,b\n1,\xeb\n", {}, "Line 2 is not utf-8 text. Its byte-order mark"),
         ("a,b\n".encode("utf-16-le"), {}, "Line 1 is not utf-8"),
         ('"a,b\n1,2\n', {}, "The header, in line 1: A quote is not closed"),
         ("a,b\n", {"header": 5}, "row 5, which is blank or past the end"),
@@ -194,7 +216,7 @@ def test_what_python_writes_comes_back(values, delimiter, quoting, block_bytes):
     names, rows = ["id", "x", "y"], [[str(i), *row] for i, row in enumerate(values)]
     file = io.StringIO()
     csv.writer(file, delimiter=delimiter, quoting=quoting).writerows([names, *rows])
-    assert split(file.getvalue(), block_bytes) == (names, rows)
+    assert split(file.getvalue(), block_bytes, multiline=True) == (names, rows)
 
 
 @given(
@@ -225,3 +247,35 @@ def test_splitting_a_block_at_once_equals_splitting_row_by_row(pieces, block_byt
     with patch("starloom_csv.reader.split_block", return_value=None):
         slowly = outcome()
     assert outcome(block_bytes) == slowly
+
+
+@pytest.mark.parametrize("block_bytes", [1, 2**16])
+@pytest.mark.parametrize("options", [{}, {"encoding": "cp1252"}])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be"])
+def test_a_byte_order_mark_decides_the_encoding(encoding, options, block_bytes):
+    content = "\ufeffid\tname\r\n1\tZoë\r\n2\tb, c\r\n".encode(encoding)
+    assert split(content, block_bytes, **options) == CLEAN
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        ['2,",20', '3,",30'],
+        ['2,",20', "5,Bolt,0", '3,",30'],
+        ['2,"Best pipe,20', '3,Pipe 5",30'],
+        ['",Pipe,20', '",Nut,30'],
+        ['2,Pipe,"', '3,Nut,"'],
+    ],
+)
+def test_stray_quotes_do_not_join_rows(lines):
+    lines = ["1,Pipe,10", *lines, "4,Nut,40"]
+    content = "\n".join(["No,Item,Amt", *lines, ""])
+    with pytest.raises(DataError, match=r'join lines 3 .*`quote: ""`.*`multiline: true`'):
+        split(content)
+    assert split(content, quote="")[1] == [line.split(",") for line in lines]
+    assert len(split(content, multiline=True)[1]) == 3
+
+
+@pytest.mark.parametrize("value", ["Flat 2\n12, Main St", "Main St\nRome,Italy", "a\nb", "a\n"])
+def test_an_address_of_several_lines_needs_no_option(value):
+    assert split(f'id,address\n1,"{value}"\n')[1] == [["1", value]]

@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 from starloom import DataError, ReadRequest
 from starloom.batches import ROW, batch_of, lay_out, no_table, text_cells
 from starloom_csv.blocks import split_block
+from starloom_csv.quotes import refuse_joined_rows
 from starloom_csv.rows import OPEN_QUOTE, Row, read_rows
 from starloom_csv.source import CsvSource
 from starloom_csv.text import Text
@@ -23,14 +24,14 @@ def read_csv(file: BinaryIO, options: CsvSource, request: ReadRequest) -> Iterat
     text = Text(file, options.encoding)
     top = read_top(text, options)
     if top.header.doubt:
-        request.warn(top.header.doubt)
+        raise DataError(top.header.doubt)
     if not top.header.names:
         no_table("It has neither a header nor rows", request)
     elif text.is_unended and text.is_between_blocks and not top.body:
         no_table("It ends within its header", request)
     if top.header.names:
         body = _Body(text, top, options)
-        for batch in lay_out(body.batches(), top.header, options):
+        for batch in lay_out(body.batches(), top.header, options, request.warn):
             # Only now is it known that the row is no footer.
             if body.cut and len(batch) and batch[ROW][-1].as_py() == body.cut.line:
                 raise DataError(
@@ -46,6 +47,7 @@ class _Body:
         self._width = len(top.header.names)
         self._spare = int(top.has_trailing_delimiter)
         self._fewest = 0 if options.short_rows == "pad" else top.header.named
+        self._trusts_quotes = options.multiline
         self.cut: Row | None = None
         """The last row, if it breaks off."""
 
@@ -70,6 +72,8 @@ class _Body:
         for row in read_rows(self._text, self._dialect):
             if not row.lines[-1].endswith(("\n", "\r")) and self._breaks_off(row):
                 self.cut = row
+            if len(row.lines) > 1 and not self._trusts_quotes:
+                refuse_joined_rows(row, self._dialect)
             if len(row.fields) != self._width:
                 self._even_out(row)
             rows.append(row)

@@ -12,6 +12,7 @@ import pyarrow as pa
 from starloom import DataError, ReadRequest, SourceError
 from starloom_excel.areas import LAST_COLUMN, LAST_ROW, Area
 from starloom_excel.book import Book
+from starloom_excel.declared import DeclaredTypes
 from starloom_excel.opening import open_book, refusing_damage
 from starloom_excel.source import ExcelSource
 from starloom_excel.table import SheetTable
@@ -25,13 +26,22 @@ def read_workbook(
     file: BinaryIO, options: ExcelSource, request: ReadRequest
 ) -> Iterator[pa.RecordBatch]:
     book, pattern = open_book(file), options.sheets_of(request.table or "")
-    areas = _areas(book, _sheets(book, pattern, options), options.range)
+    sheets = _sheets(book, pattern, options)
+    areas = _areas(book, sheets, options.range)
+    if pattern and "hidden_sheets" not in options.model_fields_set:
+        every = _sheets(book, pattern, options.model_copy(update={"hidden_sheets": True}))
+        if hidden := [sheet for sheet in every if sheet not in sheets]:
+            request.warn(
+                f"Left out hidden sheets: {_listed(hidden)}. Set `hidden_sheets` to true to read "
+                "them, or to false."
+            )
+    declared = DeclaredTypes(request.types, book.epoch, options.date_format)
     columns: dict[str, list[str]] = {}
     for sheet, area in areas.items():
         with refusing_damage():
             grid = book.grid(sheet)
         try:
-            table = SheetTable(sheet, grid, area, options, request.warn)
+            table = SheetTable(sheet, grid, area, options, request.warn, declared)
         except DataError as error:
             raise DataError(f"sheet {sheet}: {error.message}") from None
         if table.header.names:

@@ -23,6 +23,7 @@ from starloom.batches import (
 )
 from starloom_excel.areas import Area
 from starloom_excel.book import Grid, Row, put
+from starloom_excel.declared import DeclaredTypes
 from starloom_excel.opening import refusing_damage
 from starloom_excel.source import ExcelSource
 
@@ -32,8 +33,15 @@ _EXACT_INTEGERS = 2**53
 
 class SheetTable:
     def __init__(
-        self, sheet: str, grid: Grid, area: Area, options: ExcelSource, warn: Callable[[str], None]
+        self,
+        sheet: str,
+        grid: Grid,
+        area: Area,
+        options: ExcelSource,
+        warn: Callable[[str], None],
+        declared: DeclaredTypes,
     ) -> None:
+        self._declared = declared
         self._sheet, self._grid, self._area, self._options = sheet, grid, area, options
         self._warn: Callable[[str], None] = lambda message: warn(f"sheet {sheet}: {message}")
         self.header = self._find_header()
@@ -41,10 +49,10 @@ class SheetTable:
             self._area = replace(area, left=area.left + margin)
             self.header = self._find_header()
         if self.header.doubt:
-            self._warn(self.header.doubt)
+            raise DataError(self.header.doubt)
 
     def batches(self) -> Iterator[pa.RecordBatch]:
-        return lay_out(self._batches(), self.header, self._options)
+        return lay_out(self._batches(), self.header, self._options, self._warn)
 
     def _rows(self) -> Iterator[Row]:
         """Those in the area that have a value there."""
@@ -105,7 +113,9 @@ class SheetTable:
         for position in range(len(names) + 1, len(columns) + 1):
             spellings = chain([f"column_{position}"], (f"column_{position}_{n}" for n in count(2)))
             names.append(next(name for name in spellings if name not in taken))
-        arrays = dict(zip(names, map(_column, columns), strict=True))
+        arrays = dict(
+            zip(names, map(_column, map(self._declared.values, names, columns)), strict=True)
+        )
         return batch_of(arrays, rows=[number for number, _ in rows], sheet=self._sheet)
 
     def _unmerged(self, rows: Iterator[Row]) -> Iterator[Row]:
@@ -121,20 +131,33 @@ class SheetTable:
                 raise DataError("Merged cells cannot be told in this format. Use `fill_down`.")
             return _filled(rows, merged, area)
         if choice is None and (tall := [each for each in merged if each.bottom > each.top]):
-            self._warn(
-                f"A merged cell covers rows {tall[0].top} to {tall[0].bottom}, and only the first "
-                "has its value. Set `merged_cells` to fill, or to first."
-            )
+            columns = [replace(each, right=each.left) for each in tall]
+            return _filled(rows, columns, area, self._refuse_number)
         return rows
 
+    def _refuse_number(self, merged: Area, value: Any) -> None:
+        if type(value) in (int, float):
+            raise DataError(
+                f"sheet {self._sheet}: The number {_plain([value])[0]} is merged over rows "
+                f"{merged.top} to {merged.bottom}. Set `merged_cells: first` to count it once, as "
+                "suits an amount, or `merged_cells: fill` to repeat it, as suits a year."
+            )
 
-def _filled(rows: Iterable[Row], merged: list[Area], area: Area) -> Iterator[Row]:
+
+def _filled(
+    rows: Iterable[Row],
+    merged: list[Area],
+    area: Area,
+    check: Callable[[Area, Any], None] = lambda merged, value: None,
+) -> Iterator[Row]:
     starting: dict[int, list[Area]] = {}
     for each in merged:
         starting.setdefault(each.top, []).append(each)
     covering: list[tuple[Area, Any]] = []
     for number, values in rows:
         covering = [(each, value) for each, value in covering if each.bottom >= number]
+        for each, value in covering:
+            check(each, value)
         for each in starting.get(number, []):
             covering += [(each, value) for value in values[each.left - area.left :][:1]]
         for each, value in covering:

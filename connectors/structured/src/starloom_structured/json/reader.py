@@ -12,9 +12,17 @@ from typing import Any, BinaryIO, TextIO
 import pyarrow as pa
 
 from starloom import DataError, ModelError, ReadRequest
-from starloom.batches import BadRecord, NumberedRecord, limits, parse_json, record_batches
+from starloom.batches import (
+    BadRecord,
+    NumberedRecord,
+    limits,
+    marked_encoding,
+    parse_json,
+    record_batches,
+)
+from starloom_structured.json.envelope import ROOT, rows_of
 from starloom_structured.json.source import JsonSource
-from starloom_structured.nested import listed, warn_of_envelope
+from starloom_structured.nested import listed
 
 _LINES_SUFFIX = re.compile(r"\.(jsonl|ndjson)(\.\w+)?$", re.IGNORECASE)
 _UNDECODED = re.compile("[\0\udc80-\udcff]")
@@ -25,6 +33,8 @@ def read_json(
     file: BinaryIO, options: JsonSource, request: ReadRequest
 ) -> Iterator[pa.RecordBatch]:
     assert request.part is not None
+    if hasattr(file, "peek") and (marked := marked_encoding(file.peek(4))):
+        options = options.model_copy(update={"encoding": marked})
     try:
         text = io.TextIOWrapper(file, options.encoding, errors="surrogateescape")
     except LookupError:
@@ -54,9 +64,9 @@ def _document(file: TextIO, options: JsonSource, request: ReadRequest) -> Iterat
     except ValueError as error:
         raise DataError(f"It is not valid JSON: {error}.") from None
     del text
-    yield from _records_at(document, options.records)
     if isinstance(document, dict) and not options.records:
-        warn_of_envelope(document, ".", request)
+        document = rows_of(document, request.types)
+    yield from _records_at(document, options.records)
 
 
 def _lines(file: TextIO, options: JsonSource) -> Iterator[NumberedRecord]:
@@ -77,7 +87,6 @@ def _records_of_line(line: str, path: str | None) -> list[Any]:
     is_ended, line = line.endswith("\n"), line.rstrip("\n")
     try:
         document = parse_json(line)
-        return list(_records_at(document, path)) if path else [document]
     except ValueError as error:
         if isinstance(error, JSONDecodeError) and not is_ended:
             raise DataError(
@@ -85,6 +94,8 @@ def _records_of_line(line: str, path: str | None) -> list[Any]:
                 "no line end. Get it again; if it is whole, end that line."
             ) from None
         return [BadRecord(f"It is not valid JSON: {_fault(error)}.", line)]
+    try:
+        return list(_records_at(document, path)) if path else [document]
     except DataError as error:
         return [BadRecord(error.message, line)]
 
@@ -93,7 +104,7 @@ def _records_at(value: Any, path: str | None) -> Iterator[Any]:
     """A list on the way is followed into each of its items. A key may itself hold dots."""
     if value is None:
         return
-    if not path:
+    if not path or path == ROOT:
         yield from value if isinstance(value, list) else [value]
     elif isinstance(value, list):
         for item in value:

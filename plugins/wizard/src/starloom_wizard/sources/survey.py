@@ -30,6 +30,7 @@ _MOST_ROWS, MOST_CELLS = 200_000, 2_000_000
 _AMBIGUOUS = re.compile(
     r"The column '(.*)' (has (?:dates|numbers) .*)\. Set (.*) on the source, or declare", re.DOTALL
 )
+_ONE_LIST = re.compile(r"If those are the rows, set `records: (.*?)`\.")
 _ENVELOPE = re.compile(r"read as one row\..* set `records: (.*)`")
 
 
@@ -76,15 +77,25 @@ def _profile(probe: Probe, reading: dict[str, Any], rows: int | None, notes: lis
             profile = probe.profile(reading, rows)
         except DataError as error:
             doubt = _AMBIGUOUS.search(error.message)
+            path = "records" not in reading.get("options", {}) and _ONE_LIST.search(error.message)
             if doubt and doubt[1] not in reading.setdefault("types", {}):
                 reading["types"][doubt[1]] = "text"
                 notes.append(
                     f"'{doubt[1]}' {doubt[2]}, so it stays text. Set {doubt[3]} on the source, and "
                     "take the column out of `types`."
                 )
+            elif path:
+                reading.setdefault("options", {})["records"] = path[1]
+                notes.append(
+                    f"The rows are taken from '{path[1]}', and the fields beside it are not "
+                    "loaded. If a whole file is one row, set `records: .` instead."
+                )
             elif "`on_bad_row: reject`" in error.message and "on_bad_row" not in reading:
                 reading["on_bad_row"] = "reject"
-                notes.append("Some rows cannot be read. A run keeps them in _starloom.rejects.")
+                notes.append(
+                    "Some rows cannot be read, so a run stops and shows them. Correct them, or set "
+                    "`on_bad_row: reject` to leave them out."
+                )
             else:
                 raise
         else:
