@@ -30,7 +30,7 @@ def test_records_and_flattening(bench):
     bench.write("a.json", json.dumps({"data": {"orders": orders}}))
     bench.write("case.json", '[{"e": "trade", "E": 5}, {"e": "x", "E": 6}]')
     table = {"table": "a.json", "options": {"records": "data.orders"}}
-    load_all(
+    warnings = load_all(
         bench,
         JSON,
         T=table,
@@ -45,34 +45,8 @@ def test_records_and_flattening(bench):
     assert bench.rows("Typed", "to_geo") == [('{"x":1}',), (None,)]
     assert bench.types("Whole") == {"id": "BIGINT", "to": "JSON", "lines": "JSON"}
     assert bench.rows("Lines") == [(1,), (2,), (3,)]
-    assert bench.rows("Envelope") == bench.rows()
+    assert "`records: data.orders`" in warnings
     assert bench.rows("Case", "e, E_2") == [("trade", 5), ("x", 6)]
-
-
-def test_an_object_with_nothing_but_a_list_is_that_list(bench):
-    bench.write("1.json", '{"data": [{"n": 1}, {"n": 2}]}')
-    bench.write("2.json", '{"data": []}')
-    bench.write("3.json", '{"n": 3}')
-    bench.table(JSON, "*.json")
-    assert not bench.run().warnings
-    assert bench.rows() == [(1,), (2,), (3,)]
-
-
-def test_a_list_beside_other_fields_has_two_readings(bench):
-    bench.write("a.json", '{"id": 7, "lines": [{"n": 1}, {"n": 2}]}')
-    bench.table(JSON, "a.json")
-    error = bench.fail("data")
-    assert "`records: lines`" in error
-    assert "`records: .`" in error
-    load_all(
-        bench,
-        JSON,
-        Lines={"table": "a.json", "options": {"records": "lines"}},
-        Whole={"table": "a.json", "options": {"records": "."}},
-        Typed={"table": "a.json", "types": {"lines": "json"}},
-    )
-    assert bench.rows("Lines") == [(1,), (2,)]
-    assert bench.rows("Whole") == bench.rows("Typed") == [(7, '[{"n":1},{"n":2}]')]
 
 
 def test_a_bad_line_is_a_bad_row(bench):

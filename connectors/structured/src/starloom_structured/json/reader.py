@@ -20,9 +20,8 @@ from starloom.batches import (
     parse_json,
     record_batches,
 )
-from starloom_structured.json.envelope import ROOT, rows_of
 from starloom_structured.json.source import JsonSource
-from starloom_structured.nested import listed
+from starloom_structured.nested import listed, warn_of_envelope
 
 _LINES_SUFFIX = re.compile(r"\.(jsonl|ndjson)(\.\w+)?$", re.IGNORECASE)
 _UNDECODED = re.compile("[\0\udc80-\udcff]")
@@ -64,9 +63,9 @@ def _document(file: TextIO, options: JsonSource, request: ReadRequest) -> Iterat
     except ValueError as error:
         raise DataError(f"It is not valid JSON: {error}.") from None
     del text
-    if isinstance(document, dict) and not options.records:
-        document = rows_of(document, request.types)
     yield from _records_at(document, options.records)
+    if isinstance(document, dict) and not options.records:
+        warn_of_envelope(document, ".", request)
 
 
 def _lines(file: TextIO, options: JsonSource) -> Iterator[NumberedRecord]:
@@ -104,7 +103,7 @@ def _records_at(value: Any, path: str | None) -> Iterator[Any]:
     """A list on the way is followed into each of its items. A key may itself hold dots."""
     if value is None:
         return
-    if not path or path == ROOT:
+    if not path:
         yield from value if isinstance(value, list) else [value]
     elif isinstance(value, list):
         for item in value:

@@ -22,9 +22,7 @@ class JsonSource(NestedSource):
     sparse = True
 
     records: str | None = Field(
-        None,
-        min_length=1,
-        description="The dotted path to the rows, such as `data.orders`; `.` is the document.",
+        None, min_length=1, description="The dotted path to the rows, such as `data.orders`."
     )
     lines: bool | None = Field(
         None, description="Each line is a document. By default, in `.jsonl` and `.ndjson` files."

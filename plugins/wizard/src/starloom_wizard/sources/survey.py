@@ -30,7 +30,6 @@ _MOST_ROWS, MOST_CELLS = 200_000, 2_000_000
 _AMBIGUOUS = re.compile(
     r"The column '(.*)' (has (?:dates|numbers) .*)\. Set (.*) on the source, or declare", re.DOTALL
 )
-_ONE_LIST = re.compile(r"If those are the rows, set `records: (.*?)`\.")
 _ENVELOPE = re.compile(r"read as one row\..* set `records: (.*)`")
 
 
@@ -77,7 +76,6 @@ def _profile(probe: Probe, reading: dict[str, Any], rows: int | None, notes: lis
             profile = probe.profile(reading, rows)
         except DataError as error:
             doubt = _AMBIGUOUS.search(error.message)
-            path = "records" not in reading.get("options", {}) and _ONE_LIST.search(error.message)
             if doubt and doubt[1] not in reading.setdefault("types", {}):
                 reading["types"][doubt[1]] = "text"
                 notes.append(
