@@ -149,15 +149,6 @@ def test_bad_rows_are_left_out_only_if_the_user_says_so(wizard):
     assert wizard.rows("ragged") == [(1, 2), (6, 7)]
 
 
-def test_a_list_beside_other_fields_is_taken_with_a_warning(wizard):
-    wizard.data.write("page.json", '{"next": null, "data": [{"id": 1}, {"id": 2}]}')
-    wizard.data.write("two.json", '{"a": [{"id": 1}], "b": [{"id": 2}]}')
-    said = wizard.init()
-    assert wizard.rows("page") == [(1,), (2,)]
-    assert "page: The rows are taken from 'data'" in said
-    assert "'two' is left out" in said
-
-
 def test_names_and_data_stay_text(wizard, monkeypatch):
     monkeypatch.setenv("NET", "leaked")
     columns = ["${NET}", "a #b# fee", "[x], 'fee'", 'say "hi": fee', "@FEE", "null", "010"]

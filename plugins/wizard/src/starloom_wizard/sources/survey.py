@@ -82,12 +82,6 @@ def _profile(probe: Probe, reading: dict[str, Any], rows: int | None, notes: lis
                     f"'{doubt[1]}' {doubt[2]}, so it stays text. Set {doubt[3]} on the source, and "
                     "take the column out of `types`."
                 )
-            elif path:
-                reading.setdefault("options", {})["records"] = path[1]
-                notes.append(
-                    f"The rows are taken from '{path[1]}', and the fields beside it are not "
-                    "loaded. If a whole file is one row, set `records: .` instead."
-                )
             elif "`on_bad_row: reject`" in error.message and "on_bad_row" not in reading:
                 reading["on_bad_row"] = "reject"
                 notes.append(
