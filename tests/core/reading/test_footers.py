@@ -29,3 +29,7 @@ def test_a_doubtful_note_stops_the_run(tmp_path, end):
         read(tmp_path, f"{TABLE}{end}\n")
     assert read(tmp_path, f"{TABLE}{end}\n", skip_footer=1)[0] == ROWS
     assert read(tmp_path, f"{TABLE}{end}\n", skip_footer=0)[0] == [*ROWS, end.strip()]
+
+
+def test_a_table_of_two_columns_may_have_a_note(tmp_path):
+    assert read(tmp_path, "a,b\nx,1\n\nSource: the ledger,\n")[0] == ["x,1"]

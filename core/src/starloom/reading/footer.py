@@ -77,7 +77,8 @@ def _notes(rows: list[_Row], where: str) -> list[_Row]:
 
 def _could_be_note(row: _Row) -> bool:
     filled = list(filter(None, row.cells))
-    return 3 * len(filled) <= len(row.cells) and not any(map(is_value, filled))
+    is_sparse = 3 * len(filled) <= len(row.cells) or len(filled) == 1 < len(row.cells)
+    return is_sparse and not any(map(is_value, filled))
 
 
 def _stands_below_values(note: _Row, above: _Row) -> bool:

@@ -226,6 +226,8 @@ def _doubt(rows: list[_Row], position: int) -> str | None:
             f"The header may have several rows: {_shown(own)}. Set `header: {numbers}` to join "
             f"them, or name the one row that it is, as in `header: {header.number}`."
         )
+    if position == 0 and _may_be_caption(rows):
+        return _either(rows[0], rows[1])
     if position == 0:
         has_values = any(map(is_value, header.filled))
         if not has_values or _could_be_header(header, apart=True) or _names_values(rows):
@@ -243,9 +245,22 @@ def _doubt(rows: list[_Row], position: int) -> str | None:
     is_note = above.filled[0].endswith(":") or any(map(is_value, above.filled))
     if is_apart or is_title or is_note or _heads_values(rows, position):
         return None
+    return _either(above, header)
+
+
+def _either(upper: _Row, lower: _Row) -> str:
     return (
-        f"The header could be either of two rows: {_shown([above, header])}. Set `header: "
-        f"{above.number}` or `header: {header.number}`."
+        f"The header could be either of two rows: {_shown([upper, lower])}. Set `header: "
+        f"{upper.number}` or `header: {lower.number}`."
+    )
+
+
+def _may_be_caption(rows: list[_Row]) -> bool:
+    """Whether the first row is half empty, and the second is full of names."""
+    return any(
+        2 * len(rows[0].filled) < len(row.filled) <= len(rows[0].cells)
+        and not (_is_incomplete(row) or any(map(is_value, row.filled)))
+        for row in rows[1:2]
     )
 
 

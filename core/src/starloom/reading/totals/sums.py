@@ -13,6 +13,7 @@ from starloom.reading.totals.shapes import BARE_LABEL, POINTS, SURE_LABEL, Colum
 from starloom.reading.values import kernels as k
 
 _FLOAT_ERROR = 1e-13
+_ROUNDING = 0.02
 _MOST_STARTS = 1000
 _MOST_MISSES = 50
 _SHOWN_CHARACTERS = 80
@@ -30,9 +31,12 @@ class Candidate:
     label: str
     details: list[str]
     """Its cells, besides label and amounts, that the rows above do not share."""
+    rows_above: int
     adds_up: bool = False
     sums: int = 0
     """How many of its numbers are sums of several rows, other than zero."""
+    is_near: bool = False
+    """Whether it has the sums of all the rows above, but for rounding."""
     heads_rows: bool = False
     """Whether it adds up the rows below."""
     is_last: bool = False
@@ -149,9 +153,10 @@ class Sums:
             self._miss(shape)
             return None
         name = details.pop() if is_named else "" if label is None else row[label]
-        candidate = Candidate(number, ", ".join(row)[:_SHOWN_CHARACTERS], name, details)
+        candidate = Candidate(number, ", ".join(row)[:_SHOWN_CHARACTERS], name, details, here.rows)
         self.candidates[shape].append(candidate)
         carried = {n for n in amounts if row[n] == above[n]}  # Such as a year or a balance.
+        candidate.is_near = self._matches(own, self._starts[0], here, _ROUNDING) == amounts
         count = len(self._starts)
         for depth in chain(range(count - 1, max(count - _MOST_STARTS, 0), -1), [0]):
             start = self._starts[depth]
@@ -192,13 +197,15 @@ class Sums:
             if self._misses[shape] > _MOST_MISSES + 10 * self._hits[shape]:
                 self.common.add(shape)
 
-    def _matches(self, own: dict[Reading, float], start: _Point, end: _Point) -> set[int]:
+    def _matches(
+        self, own: dict[Reading, float], start: _Point, end: _Point, error: float = _FLOAT_ERROR
+    ) -> set[int]:
         """The columns in which a row has the sum of the rows between two places."""
         return {
             r[0]
             for r, value in own.items()
             if r not in self._refuted
-            and abs(end.sums[r] - start.sums[r] - value) <= _FLOAT_ERROR * self._scale[r]
+            and abs(end.sums[r] - start.sums[r] - value) <= error * self._scale[r]
         }
 
 

@@ -19,7 +19,7 @@ class Verdict:
             closing = sum(row.adds_up for row in sums.candidates.get((None, gaps), []))
             is_odd = bool(gaps) and sums.gaps[gaps] == closing
             if label is None:
-                verdict._by_gaps(rows, is_odd, alike=sums.gaps[gaps])
+                verdict._by_gaps(rows, gaps.bit_count(), is_odd, alike=sums.gaps[gaps])
                 continue
             others = []
             for row in rows:
@@ -39,7 +39,7 @@ class Verdict:
             return
         *rest, last = rows
         telling = [row for row in rows if row.heads_rows or (row.sums and not row.has_own_words)]
-        ends_table = last.is_last and last.has_bare_label and not last.details
+        ends_table = last.is_last and last.rows_above and last.has_bare_label and not last.details
         if ends_table and telling in ([], [last]) and (telling or not rest):
             self._add([last], is_proven=last.adds_up)
         elif 4 * len(telling) >= len(rows):
@@ -47,16 +47,18 @@ class Verdict:
         elif last.is_last and last in telling:
             self.doubts.append(last)
 
-    def _by_gaps(self, rows: list[Candidate], is_odd: bool, alike: int) -> None:
-        """Rows without a known label. One sum beside a name may be chance."""
+    def _by_gaps(self, rows: list[Candidate], gaps: int, is_odd: bool, alike: int) -> None:
+        """Rows without a known label. One sum beside a name or a lone gap may be chance."""
         sums, last = sum(row.sums for row in rows), rows[-1]
         is_nameless = not any(row.label for row in rows)
+        is_last_and_bare = last.is_last and not last.label and last.text.startswith(",")
+        may_be_off = last.rows_above > 1 and (gaps > 1 or last.is_near)
         telling = sum(row.sums > 0 for row in rows)
         if is_odd and sums:
-            self._add(rows, is_proven=sums > 1 or is_nameless)
+            self._add(rows, is_proven=sums > 1 or (is_nameless and gaps > 1))
         elif 2 * telling >= alike and (telling > 1 or is_nameless):
             self.doubts += rows
-        elif last.is_last and not last.label and (last.sums or alike == 1) and last.text[0] == ",":
+        elif is_last_and_bare and (last.sums or (alike == 1 and may_be_off)):
             self.doubts.append(last)
 
     def _add(self, rows: list[Candidate], is_proven: bool) -> None:
