@@ -80,13 +80,12 @@ def test_a_check_that_has_passed_runs_again_when_anything_that_it_reads_changes(
 
 
 def test_a_key_may_repeat_on_request(bench):
-    bench.table(
-        {"type": "csv", "path": "."}, "t.csv", key="id", unique_key=False, steps={"filter": "v > 0"}
-    )
+    source = {"type": "csv", "path": ".", "totals": "keep"}
+    bench.table(source, "t.csv", key="id", unique_key=False, steps={"filter": "v > 0"})
     load(bench, 1, "id,v 1,1 1,1 ,2")
     load(bench, 2, "id,v 1,1 1,3 ,2")
     assert bench.rows() == [(1, 1), (1, 3), (None, 2)]
-    bench.table({"type": "csv", "path": "."}, "t.csv", key="id", steps={"filter": "v > 0"})
+    bench.table(source, "t.csv", key="id", steps={"filter": "v > 0"})
     assert "key" in bench.fail("data")
 
 
