@@ -73,8 +73,14 @@ class Columns:
     ) -> Columns:
         height = min(len(cells[0]), max(_SAMPLE_CELLS // len(cells), 5))
         sample = pa.concat_arrays([column[:height] for column in cells])
-        readings = [as_numbers(sample, point, amount_marks) for point in POINTS]
-        is_number = pc.is_valid(pc.coalesce(*readings))
+        is_plain = k.matches(sample, r"-?[0-9]+(\.[0-9]+)?")
+        # Reading amounts is slow, and most cells are plain numbers, dates or words.
+        is_other = (
+            k.matches(sample, r"[0-9]{4}-[0-9-]+|.*[a-zA-Z]{4}.*") if not amount_marks else False
+        )
+        doubtful = k.only(sample, pc.invert(pc.or_(is_plain, is_other))).dictionary_encode()
+        readings = [as_numbers(doubtful.dictionary, point, amount_marks) for point in POINTS]
+        is_number = pc.or_(is_plain, pc.is_valid(pc.coalesce(*readings).take(doubtful.indices)))
         is_filled = pc.not_equal(sample, "")
         texts, keys, amounts = [], [], []
         for position in range(len(cells)):

@@ -78,7 +78,8 @@ class _Table:
         names = data_names(head[0])
         pieces = [cells_of(batch[:_FIRST_ROWS], names) for batch in head]
         cells = [pa.concat_arrays(column)[:_FIRST_ROWS] for column in zip(*pieces, strict=True)]
-        self.can_have_totals = len(names) > 1 and (not self.is_judged or _has_marks(cells))
+        has_marks = _has_marks(cells)
+        self.can_have_totals = len(names) > 1 and (has_marks or not self.is_judged)
         if not self.can_have_totals:
             return
         self._columns = Columns.of(names, cells, amount_marks)
@@ -87,7 +88,8 @@ class _Table:
             return
         sums = Sums(self._columns)
         rows = pa.concat_arrays([numbers[:_FIRST_ROWS] for _, numbers in _numbered(head)])
-        sums.add(cells, rows[:_FIRST_ROWS], is_all=True)
+        if has_marks:
+            sums.add(cells, rows[:_FIRST_ROWS], is_all=True)
         if self.is_judged:
             self._settle(sums, passed=0)
         self._starts_with_totals = drops_doubts or Verdict.of(sums) != Verdict()
@@ -127,6 +129,8 @@ class _Table:
 
     def _ends_oddly(self, batch: pa.RecordBatch) -> bool:
         cells = self._columns.cells(batch[-_LAST_ROWS:])
+        if not _has_marks(cells):
+            return False
         has_amount = count_true(pc.not_equal(cells[n], "") for n in self._columns.amounts)
         marks = self._columns.marks(cells, [""] * len(cells))
         return k.some(marks.is_candidate.filter(pc.greater(has_amount, 0))[-1:])
