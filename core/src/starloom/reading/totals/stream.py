@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
 from contextlib import closing
+from functools import cached_property
 from itertools import chain
 
 import pyarrow as pa
@@ -80,27 +81,36 @@ class _Table:
         cells = [pa.concat_arrays(column)[:_FIRST_ROWS] for column in zip(*pieces, strict=True)]
         has_marks = _has_marks(cells)
         self.can_have_totals = len(names) > 1 and (has_marks or not self.is_judged)
-        if not self.can_have_totals:
+        self._names, self._head, self._amount_marks = names, cells, amount_marks
+        self._starts_with_totals = drops_doubts
+        if not (self.can_have_totals and has_marks):
             return
-        self._columns = Columns.of(names, cells, amount_marks)
         self.can_have_totals = bool(self._columns.amounts)
         if not self.can_have_totals:
             return
         sums = Sums(self._columns)
         rows = pa.concat_arrays([numbers[:_FIRST_ROWS] for _, numbers in _numbered(head)])
-        if has_marks:
-            sums.add(cells, rows[:_FIRST_ROWS], is_all=True)
+        sums.add(cells, rows[:_FIRST_ROWS], is_all=True)
         if self.is_judged:
             self._settle(sums, passed=0)
         self._starts_with_totals = drops_doubts or Verdict.of(sums) != Verdict()
-        self._full = [names[n] for n in self._columns.keys if not has_empty(cells[n])]
+
+    @cached_property
+    def _columns(self) -> Columns:
+        """Finding them is slow, and a clean file never needs them."""
+        return Columns.of(self._names, self._head, self._amount_marks)
+
+    @cached_property
+    def _full(self) -> list[str]:
+        return [self._names[n] for n in self._columns.keys if not has_empty(self._head[n])]
 
     def is_suspect(self, batch: pa.RecordBatch, is_last: bool) -> bool:
-        return (
+        has_sign = (
             self._starts_with_totals
             or self._has_odd_gap(batch)
             or (is_last and self._ends_oddly(batch))
         )
+        return has_sign and bool(self._columns.amounts)
 
     def judge(self, batches: Iterable[pa.RecordBatch], passed: int) -> None:
         """The rows up to the number `passed` have been handed on already."""
@@ -119,7 +129,8 @@ class _Table:
         self.left_out, self.is_judged = pa.array(rows, pa.int64()), True
 
     def _has_odd_gap(self, batch: pa.RecordBatch) -> bool:
-        names = [n for n in self._full if n in batch.column_names and has_empty(batch[n])]
+        gapped = [n for n in self._names if n in batch.column_names and has_empty(batch[n])]
+        names = [name for name in gapped if name in self._full]
         if not names:
             return False
         gaps = count_true(pc.equal(column, "") for column in cells_of(batch, names))
@@ -128,8 +139,8 @@ class _Table:
         return k.some(is_label(cells)) or k.some(pc.equal(gaps, len(self._columns.keys)))
 
     def _ends_oddly(self, batch: pa.RecordBatch) -> bool:
-        cells = self._columns.cells(batch[-_LAST_ROWS:])
-        if not _has_marks(cells):
+        cells = cells_of(batch[-_LAST_ROWS:], self._names)
+        if not (_has_marks(cells) and self._columns.amounts):
             return False
         has_amount = count_true(pc.not_equal(cells[n], "") for n in self._columns.amounts)
         marks = self._columns.marks(cells, [""] * len(cells))
