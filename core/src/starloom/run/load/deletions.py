@@ -18,7 +18,7 @@ from starloom.run.load.job import Job
 from starloom.run.load.plan import LoadPlan
 from starloom.run.load.reading import Reader, Reading
 from starloom.run.load.shrinkage import emptied
-from starloom.run.load.stored import StoredRows, both, matches, negated
+from starloom.run.load.stored import both, matches, negated
 from starloom.run.state import Loaded
 from starloom.run.store import Store
 from starloom.run.workbench import Workbench
@@ -71,13 +71,10 @@ class SourceKeys:
         if not self._keys or reading.is_complete or incoming.competes_by_file:
             return None
         keys, columns = self._keys[0], identity.key or identity.group
-        known = [StoredRows(self._bench, job.name, loaded).staging, incoming.rows.table]
+        known = [loaded.relation(job.name).table, incoming.rows.table]
         known += [incoming.rejected.table] if incoming.rejected else []
-        scope, column = (
-            self._bench.compiler.scope(job.name),
-            job.cursor and keys.find(job.cursor.column),
-        )
-        tests = [is_wanted(job, keys, scope)]
+        column = job.cursor and keys.find(job.cursor.column)
+        tests = [is_wanted(job, keys, self._bench.compiler.scope(job.name))]
         is_comparable = all(keys.column(n).type == incoming.rows.column(n).type for n in columns)
         if is_comparable:
             tests += [negated(matches(columns, table, not loaded.unique)) for table in known]
@@ -100,7 +97,7 @@ class SourceKeys:
         job, stored = self._job, reading.stored
         assert stored
         if self._keys is None:
-            judged = [*job.filter_columns, *([job.cursor.column] if job.cursor else [])]
+            judged = job.filter_and_cursor_columns
             self._keys = read_columns(self._store, job, loaded, reading.plan, [*columns, *judged])
         if not self._keys[1].rows.total() and stored.rows and not job.pipeline.allow_empty:
             raise emptied(names.listed(job.tables), stored.rows)

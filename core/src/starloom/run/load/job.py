@@ -177,10 +177,14 @@ class Job:
         return [*columns_in(pipeline.where), *filter(None, [pipeline.date_filter])]
 
     @property
+    def filter_and_cursor_columns(self) -> list[str]:
+        return [*self.filter_columns, *([self.cursor.column] if self.cursor else [])]
+
+    @property
     def named_columns(self) -> list[str]:
         """Those that the pipeline cannot do without."""
-        named = [*(self.wanted or []), *self.key, *self.pipeline.replace_by, *self.filter_columns]
-        return [*named, *([self.cursor.column] if self.cursor else [])]
+        named = [*(self.wanted or []), *self.key, *self.pipeline.replace_by]
+        return [*named, *self.filter_and_cursor_columns]
 
     @cached_property
     def wanted(self) -> list[str] | None:

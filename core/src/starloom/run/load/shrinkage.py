@@ -109,7 +109,7 @@ class Shrinkage:
         """After an edit of `where` alone: the staged rows that pass the new one."""
         job, was, now = self._job, stored.settings, self._loaded.settings
         is_same = (was.place, was.options, was.identity) == (now.place, now.options, now.identity)
-        judged = [*job.filter_columns, *([job.cursor.column] if job.cursor else [])]
+        judged = job.filter_and_cursor_columns
         rows = stored.relation(job.name)
         if not (is_same and all(map(rows.find, judged)) and self._has_same_types(judged)):
             return 0
