@@ -37,7 +37,7 @@ if TYPE_CHECKING:
         Structure as Structure,
         Thing as Thing,
     )
-    from starloom.model.findings import InvalidModel as InvalidModel
+    from starloom.model.diagnostics import InvalidModel as InvalidModel
     from starloom.model.pipeline_files import pipeline_files as pipeline_files
     from starloom.plugin.calculation import Calculation as Calculation
     from starloom.plugin.collation import Collation as Collation
@@ -131,7 +131,7 @@ _EXPORTS = {
     "look.statistics": "Bar",
     "look.steps": "StepInfo",
     "look.structure": "Link PipelineInfo Structure Thing",
-    "model.findings": "InvalidModel",
+    "model.diagnostics": "InvalidModel",
     "model.pipeline_files": "pipeline_files",
     "plugin.calculation": "Calculation",
     "plugin.collation": "Collation",

@@ -11,8 +11,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 from starloom.errors import EnvironmentFailure, ModelError, Problem, StarloomError
+from starloom.model.diagnostics import InvalidModel
 from starloom.model.files import Files
-from starloom.model.findings import InvalidModel
 from starloom.model.model import Model
 from starloom.model.read import environment_of, read_model, read_target
 from starloom.plugin.events import Event
@@ -22,6 +22,7 @@ from starloom.plugin.section import Section
 from starloom.plugin.warehouse import Connection, Warehouse
 from starloom.record.log import RunLog
 from starloom.run import runner
+from starloom.run.context import RunOptions
 from starloom.run.durables import DurableTables, DurableTablesEditor
 from starloom.run.edition import NothingPublished, published_files, where_published
 from starloom.run.external.cache import Cache
@@ -30,7 +31,6 @@ from starloom.run.report import ExportResult, RunResult
 from starloom.run.state import fingerprint
 from starloom.run.unload.request import Unload
 from starloom.run.validate import examine, validate
-from starloom.run.workbench import RunOptions
 from starloom.semantic import SemanticModel
 
 if TYPE_CHECKING:
@@ -97,8 +97,8 @@ class Project:
     def about(self) -> About:
         """The model's top level. Only errors there are raised."""
         model = self._read(None, unused=("source", "step", "semantic target"))
-        if any(not each.pipeline for each in model.findings.errors):
-            raise InvalidModel(model.findings.problems)
+        if any(not each.pipeline for each in model.diagnostics.errors):
+            raise InvalidModel(model.diagnostics.problems)
         settings, modules = model.settings, [m for p in model.pipelines.values() for m in p.modules]
         return About(
             model.name,
@@ -280,8 +280,8 @@ class Project:
 
     def sources(self) -> list[str]:
         model = self._read(None)
-        if not model.settings.sources and model.findings.errors:
-            raise InvalidModel(model.findings.problems)
+        if not model.settings.sources and model.diagnostics.errors:
+            raise InvalidModel(model.diagnostics.problems)
         return list(model.settings.sources)
 
     def pipelines(self) -> dict[str, str | None]:
@@ -360,7 +360,9 @@ class Project:
         model.require_sound(name := model.pipeline_name(pipeline))
         if found := steps_of(examine(model, model.clock(), model.with_upstream([name])), name):
             return found
-        raise ModelError("\n".join(map(str, model.findings.errors or model.findings.warnings)))
+        raise ModelError(
+            "\n".join(map(str, model.diagnostics.errors or model.diagnostics.warnings))
+        )
 
     def all_steps(self, *, params: Mapping[str, object] | None = None) -> dict[str, list[StepInfo]]:
         """Like `steps`, for each pipeline whose columns can be known."""
@@ -420,8 +422,8 @@ class Project:
     def _warehouse(self, model: Model | None = None) -> Iterator[tuple[Warehouse, str]]:
         """The warehouse and the model's time zone; by default, whatever errors the rest has."""
         model = model or self._read_warehouse()
-        if model.warehouse is None or model.findings.errors:
-            raise InvalidModel(model.findings.problems)
+        if model.warehouse is None or model.diagnostics.errors:
+            raise InvalidModel(model.diagnostics.problems)
         with model.secrets.hidden():
             yield model.warehouse, model.settings.timezone
 
@@ -482,7 +484,7 @@ def _explained(model: Model) -> Iterator[None]:
     except InvalidModel:
         raise
     except StarloomError as error:
-        findings = model.findings.fresh()
-        findings.add(error)
-        error.message = str(findings.problems[0])
+        diagnostics = model.diagnostics.fresh()
+        diagnostics.add(error)
+        error.message = str(diagnostics.problems[0])
         raise

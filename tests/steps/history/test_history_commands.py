@@ -129,7 +129,7 @@ def test_a_table_that_was_dropped_by_hand_is_not_started_anew(bench, recorded, c
 def test_revisions_that_a_mistyped_clock_has_dated_are_brought_back(bench, command, monkeypatch):
     history_model(bench)
     with monkeypatch.context() as first_release:
-        first_release.setattr("starloom.run.workbench.Workbench.is_clock_ahead", False)
+        first_release.setattr("starloom.run.context.RunContext.is_clock_ahead", False)
         for number, value in ((1, "a"), (300_000, "b"), (300_001, "c")):
             load(bench, number, f"id,v 1,{value}")
     bench.write("t.csv", "id,v\n1,d\n")

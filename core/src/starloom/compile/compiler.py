@@ -17,7 +17,7 @@ from starloom.compile.layers import Layers
 from starloom.compile.lineage import lineage_of
 from starloom.compile.matching import Match
 from starloom.compile.plan import INPUT, WAREHOUSE, PipelinePlan
-from starloom.compile.scope import Scope, Surroundings
+from starloom.compile.scope import CompileContext, Scope
 from starloom.compile.step import StepCompiler
 from starloom.compile.unified import unify
 from starloom.errors import ModelError, located
@@ -37,35 +37,35 @@ class Compiler:
         self.model = model
         self.plans: dict[str, PipelinePlan] = {}
         self.results: dict[str, Relation] = {}
-        self.around = Surroundings(model, Binder(), self.results, stored, clock)
+        self.context = CompileContext(model, Binder(), self.results, stored, clock)
 
     def scope(self, pipeline: str) -> Scope:
-        return Scope(self.around, pipeline)
+        return Scope(self.context, pipeline)
 
     def assume(self, name: str, result: Relation) -> None:
         """Take a pipeline's result as it is stored, in place of compiling it."""
-        self.results[name] = self.around.binder.know(result)
+        self.results[name] = self.context.binder.know(result)
 
     def compile(self, name: str, staged: Relation | None) -> PipelinePlan | None:
-        """None if an error, which the model's findings then have, leaves its columns unknown."""
+        """None if an error, which the diagnostics then have, leaves its columns unknown."""
         if all(used in self.results for used in self.model.uses[name]):
-            with self.model.findings.catching("pipelines", name):
-                known = len(self.model.findings.problems)
+            with self.model.diagnostics.catching("pipelines", name):
+                known = len(self.model.diagnostics.problems)
                 self.plans[name] = self._compile(name, staged)
-                self.plans[name].has_warnings = len(self.model.findings.problems) > known
+                self.plans[name].has_warnings = len(self.model.diagnostics.problems) > known
                 self.assume(name, self.plans[name].result)
         return self.plans.get(name)
 
     def final_guards(self, name: str, checked_in_steps: Collection[str]) -> list[Guard]:
         """The rules about a result that may read any pipeline, and so come when all are built."""
         guards: list[Guard] = []
-        pipeline, findings = self.model.pipelines[name], self.model.findings
+        pipeline, diagnostics = self.model.pipelines[name], self.model.diagnostics
         result, scope = self.results[name], self.scope(name)
         for each, relationship in pipeline.relationships.items():
             is_unchecked = (
                 relationship.on_unmatched in ("warn", "fail") and each not in checked_in_steps
             )
-            with findings.catching():
+            with diagnostics.catching():
                 hop = paths.hop(self.model, name, each)
                 if (relationship.report or is_unchecked) and hop.target in self.results:
                     match = Match(hop, result, "own", self.results[hop.target], "related", scope)
@@ -75,12 +75,12 @@ class Compiler:
                     with located(*hop.at):
                         scope.require_supported([rows.select(exp.Null()).join(match.join(rows))])
         for position, index in enumerate(pipeline.indexes):
-            with findings.catching(*(at := ("pipelines", name, "indexes", position))):
+            with diagnostics.catching(*(at := ("pipelines", name, "indexes", position))):
                 columns = checks.index_columns(index, result)
                 guards += [checks.unique_guard(columns, result, at)] if index.unique else []
         if all(used in self.results for used in self.model.checked_against[name]):
             for title, check in pipeline.checks.items():
-                with findings.catching(*(here := ("pipelines", name, "checks", title))):
+                with diagnostics.catching(*(here := ("pipelines", name, "checks", title))):
                     guards.append(checks.check_guard(title, check, result, scope, here))
         return guards
 
@@ -139,10 +139,10 @@ class Compiler:
         return trees.table(WAREHOUSE, self.model.physical_name(name))
 
     def _marked_sensitive(self, name: str, rows: Relation) -> Relation:
-        pipeline, findings, marked = self.model.pipelines[name], self.model.findings, set()
+        pipeline, diagnostics, marked = self.model.pipelines[name], self.model.diagnostics, set()
         may_be_unloaded = pipeline.columns is not None or pipeline.on_schema_change == "ignore"
         for position, column in enumerate(pipeline.sensitive):
-            with findings.catching("pipelines", name, "sensitive", position):
+            with diagnostics.catching("pipelines", name, "sensitive", position):
                 if rows.find(column) or not (pipeline.source and may_be_unloaded):
                     marked.add(rows.column(column).name)
                 elif not names.find(column, rows.left_out or ()):
@@ -165,13 +165,13 @@ class Compiler:
             )
 
     def _check_result(self, name: str, result: Relation) -> None:
-        findings, here = self.model.findings, ("pipelines", name)
+        diagnostics, here = self.model.diagnostics, ("pipelines", name)
         if exposed := [column.name for column in result.columns if column.sensitive]:
             message = f"The sensitive column {names.listed(exposed)} reaches the result."
             cure = "Add it to a step's `drop`. Only a hash, a band or a short part of one may stay."
-            findings.error(f"{message} {cure}", (*here, "sensitive"))
+            diagnostics.error(f"{message} {cure}", (*here, "sensitive"))
         for column, value in (self.model.pipelines[name].unknown_member or {}).items():
-            with findings.catching(*here, "unknown_member", column):
+            with diagnostics.catching(*here, "unknown_member", column):
                 type_ = result.column(column).type
                 try:
                     _ = value and type_.value(value.text)
@@ -182,7 +182,7 @@ class Compiler:
         pipeline, at = self.model.pipelines[plan.name], ("pipelines", plan.name, "materialize")
         if pipeline.materialize == "view" and (plan.durable or plan.askings):
             what = "keeps history" if plan.durable else "has an external lookup"
-            self.model.findings.error(f"A pipeline that {what} must be a table.", at)
+            self.model.diagnostics.error(f"A pipeline that {what} must be a table.", at)
         if pipeline.materialize == "table" or (pipeline.materialize is None and pipeline.steps):
             return True
         if plan.steps and (plan.reads.clock or self.holds_secret(plan.query())):
@@ -191,6 +191,6 @@ class Compiler:
                     "It is stored as a table, since its SQL holds the run's clock or a ${...} "
                     "value."
                 )
-                self.model.findings.warn(message, at)
+                self.model.diagnostics.warn(message, at)
             return True
         return False

@@ -42,7 +42,7 @@ class Sides:
 
 
 @dataclass(frozen=True)
-class Surroundings:
+class CompileContext:
     """What all of a model's pipelines are compiled against."""
 
     model: Model
@@ -55,25 +55,25 @@ class Surroundings:
 class Scope:
     """The `Context` of one pipeline. It notes in `reads` what the pipeline's SQL depends on."""
 
-    def __init__(self, around: Surroundings, pipeline: str, reads: Reads | None = None) -> None:
-        self.model, self.binder, self.name = around.model, around.binder, pipeline
+    def __init__(self, context: CompileContext, pipeline: str, reads: Reads | None = None) -> None:
+        self.model, self.binder, self.name = context.model, context.binder, pipeline
         self.reads = reads or Reads()
-        self._around = around
+        self._context = context
 
     def with_parameters_of(self, pipeline: str) -> Scope:
-        return Scope(self._around, pipeline, self.reads)
+        return Scope(self._context, pipeline, self.reads)
 
     @property
     def clock(self) -> datetime:
         self.reads.clock = True
-        return self._around.clock
+        return self._context.clock
 
     def result_of(self, name: str) -> Relation:
-        if name not in self._around.results:
+        if name not in self._context.results:
             raise ModelError(
                 f"The step reads the pipeline '{name}', but does not name it in `uses`."
             )
-        return self._around.results[name]
+        return self._context.results[name]
 
     def pipeline(self, name: str) -> Relation:
         name = self.model.pipeline_name(name)
@@ -82,10 +82,10 @@ class Scope:
 
     @property
     def stored_names(self) -> list[str]:
-        return list(self._around.stored)
+        return list(self._context.stored)
 
     def stored_table(self, name: str | None = None) -> StoredTable | None:
-        stored = self._around.stored
+        stored = self._context.stored
         return stored.get(names.find(name or self.name, stored) or "")
 
     def aliases(self, column: str) -> list[str]:

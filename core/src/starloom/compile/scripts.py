@@ -64,7 +64,7 @@ def statements_of(model: Model, script: Script) -> list[Statement]:
 
 def check_scripts(model: Model) -> None:
     for name, script in model.settings.scripts.items() if model.warehouse else ():
-        with model.findings.catching("scripts", name):
+        with model.diagnostics.catching("scripts", name):
             statements_of(model, script)
 
 

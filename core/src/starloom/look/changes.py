@@ -13,9 +13,9 @@ from typing import Any, Literal
 from starloom import names
 from starloom.errors import Problem
 from starloom.model import stored
-from starloom.model.findings import InvalidModel
+from starloom.model.diagnostics import InvalidModel
 from starloom.model.model import Model
-from starloom.run.load.job import Job
+from starloom.run.load.spec import LoadSpec
 from starloom.run.state import State
 from starloom.run.transform.design import definition_of, design_of
 from starloom.run.validate import compile_all, stored_state
@@ -67,7 +67,11 @@ class _Side:
     def loading(self, name: str) -> str | None:
         if self.model.lacking and (loaded := self.known.state.loaded.get(name)):
             return loaded.definition
-        return Job(self.model, name, self._clock).definition if name in self.model.origins else None
+        return (
+            LoadSpec(self.model, name, self._clock).definition
+            if name in self.model.origins
+            else None
+        )
 
     def design(self, name: str) -> str | None:
         return design_of(self.known.compiler, name, self.known.staged.get(name))
@@ -86,12 +90,12 @@ class _Side:
 
 def diff(before: Model | None, after: Model) -> Diff:
     for model in filter(None, [after, before]):
-        if model.findings.errors:
-            raise InvalidModel(model.findings.problems)
+        if model.diagnostics.errors:
+            raise InvalidModel(model.diagnostics.problems)
     clock, state = after.clock(), stored_state(after)
     new, old = _Side(after, clock, state), _Side(before, clock, state) if before else None
-    if after.findings.errors:
-        raise InvalidModel(after.findings.problems)
+    if after.diagnostics.errors:
+        raise InvalidModel(after.diagnostics.problems)
     had = old.written["pipelines"] if old else {}
     found: dict[str, PipelineChanges] = {}
     renamed = {}
@@ -121,7 +125,7 @@ def diff(before: Model | None, after: Model) -> Diff:
         {k: v for k, v in w.items() if k != "pipelines"}
         for w in (old.written if old else {}, new.written)
     )
-    return Diff(list(_options(was, now, "")), list(found.values()), after.findings.warnings)
+    return Diff(list(_options(was, now, "")), list(found.values()), after.diagnostics.warnings)
 
 
 def _changed(

@@ -23,8 +23,8 @@ from starloom.model.model import Model
 from starloom.plugin.relation import Column, Relation
 from starloom.plugin.scalars import Value
 from starloom.run.load.incoming import row_filter
-from starloom.run.load.job import Job
-from starloom.run.validate import Known, compile_all, stored_state
+from starloom.run.load.spec import LoadSpec
+from starloom.run.validate import CompiledModel, compile_all, stored_state
 from starloom.sql import trees
 
 
@@ -55,7 +55,7 @@ def run_tests(model: Model, clock: datetime, pipelines: list[str]) -> Iterator[T
     known = compile_all(model, clock, stored_state(model), needed, prefer_stored=False)
     for pipeline in tested:
         for name, example in model.pipelines[pipeline].tests.items():
-            place = model.findings.place_of(at := ("pipelines", pipeline, "tests", name))
+            place = model.diagnostics.place_of(at := ("pipelines", pipeline, "tests", name))
             result = TestResult(pipeline, name, f"{place.file}:{place.line}" if place else "")
             now = model.clock(example.as_of or clock)
             try:
@@ -68,7 +68,7 @@ def run_tests(model: Model, clock: datetime, pipelines: list[str]) -> Iterator[T
 
 
 class _Test:
-    def __init__(self, box: Sandbox, pipeline: str, example: Example, known: Known) -> None:
+    def __init__(self, box: Sandbox, pipeline: str, example: Example, known: CompiledModel) -> None:
         self._box, self._model, self._name = box, box.model, pipeline
         self._example, self._known = example, known
         self._given = {self._model.pipeline_name(n): rows for n, rows in example.given.items()}
@@ -118,7 +118,9 @@ class _Test:
         box, pipeline = self._box, self._model.pipelines[name]
         unknown = Relation(trees.table(STAGING, name), (), tuple(pipeline.key or ()))
         rows = self._put(name, self._known.staged.get(name) or unknown, pipeline.types)
-        if passes := row_filter(Job(self._model, name, box.clock), rows, box.compiler.scope(name)):
+        if passes := row_filter(
+            LoadSpec(self._model, name, box.clock), rows, box.compiler.scope(name)
+        ):
             box.store.delete(
                 rows.table, trees.template("NOT coalesce(:passes, FALSE)", passes=passes)
             )

@@ -133,7 +133,9 @@ def _profile_input(model: Model, clock: datetime, name: str, rows: int | None) -
             replace(each, sensitive=bool(names.find(each.name, pipeline.sensitive)))
             for each in staged.columns
         ]
-        return _profile(name, info, table, columns, bool(box.sampled), box.model.findings.problems)
+        return _profile(
+            name, info, table, columns, bool(box.sampled), box.model.diagnostics.problems
+        )
 
 
 def _changed(model: Model, name: str, changes: dict[str, Any]) -> Model:

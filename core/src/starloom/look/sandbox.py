@@ -12,24 +12,24 @@ import pyarrow as pa
 from starloom.compile.inputs import visible_part
 from starloom.compile.plan import PipelinePlan
 from starloom.look.memory import MemorySession
-from starloom.model.findings import InvalidModel
+from starloom.model.diagnostics import InvalidModel
 from starloom.model.model import Model
 from starloom.plugin.relation import Guard, Relation
+from starloom.run.context import RunContext, RunOptions
 from starloom.run.failures import categorised, masked
 from starloom.run.load.loader import Loader
-from starloom.run.load.loading import job_for
+from starloom.run.load.loading import spec_for
 from starloom.run.load.reading import Reader
 from starloom.run.report import Reporter
 from starloom.run.transform.steps import enforce, run_steps
-from starloom.run.workbench import RunOptions, Workbench
 
 
-class Sandbox(Workbench):
+class Sandbox(RunContext):
     def __init__(
         self, model: Model, clock: datetime, session: MemorySession, is_strict: bool
     ) -> None:
         """Unless it `is_strict`, a broken rule is only a warning."""
-        reporter = Reporter(model.findings, [])
+        reporter = Reporter(model.diagnostics, [])
         reporter.expect(model, model.uses)
         super().__init__(model, clock, RunOptions(dry_run=True), session, reporter)
         self.sampled: dict[str, int] = {}
@@ -39,9 +39,9 @@ class Sandbox(Workbench):
     def load(self, name: str, rows: int | None = None) -> Relation:
         """The first rows of its source; by default as many as its `profile_rows`."""
         with categorised("pipelines", name):
-            job = job_for(self, name)
-            job.limit = rows or job.source.profile_rows
-            loader = Loader(self, reader := Reader(job, None))
+            spec = spec_for(self, name)
+            spec.limit = rows or spec.source.profile_rows
+            loader = Loader(self, reader := Reader(spec, None))
             loader.store(reading := reader.read(loader.sink_for))
         if reading and reading.extraction and reading.extraction.is_cut:
             self.sampled[name] = reading.extraction.rows.total()
@@ -53,8 +53,8 @@ class Sandbox(Workbench):
     def compile(self, name: str, staged: Relation | None) -> PipelinePlan:
         with categorised("pipelines", name):
             plan = self.compiler.compile(name, staged)
-        if plan is None or self.model.findings.errors:
-            raise InvalidModel(self.model.findings.problems)
+        if plan is None or self.model.diagnostics.errors:
+            raise InvalidModel(self.model.diagnostics.problems)
         return plan
 
     def prepare(self, plan: PipelinePlan) -> PipelinePlan:
@@ -80,7 +80,7 @@ class Sandbox(Workbench):
 
 @contextmanager
 def sandbox(model: Model, clock: datetime, is_strict: bool = False) -> Iterator[Sandbox]:
-    """Its model has findings of its own, and no warehouse."""
-    own = replace(model, warehouse=None, findings=model.findings.fresh())
+    """Its model has diagnostics of its own, and no warehouse."""
+    own = replace(model, warehouse=None, diagnostics=model.diagnostics.fresh())
     with closing(MemorySession(model.settings.timezone)) as session:
         yield Sandbox(own, clock, session, is_strict)

@@ -12,7 +12,7 @@ from starloom.errors import ModelError
 from starloom.model import stored
 from starloom.model.model import Model
 from starloom.plugin.relation import Column, Relation
-from starloom.run.validate import Known
+from starloom.run.validate import CompiledModel
 from starloom.sql import trees
 
 Steps = int | Literal["all"] | None
@@ -70,7 +70,7 @@ def stages_of(
     return {wanted: stages[wanted]}
 
 
-def steps_of(known: Known, name: str) -> list[StepInfo]:
+def steps_of(known: CompiledModel, name: str) -> list[StepInfo]:
     """Empty where its columns cannot be known."""
     if name not in known.results:
         return []

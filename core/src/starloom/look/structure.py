@@ -14,10 +14,10 @@ from starloom.errors import ModelError, Problem
 from starloom.model.model import Model
 from starloom.plugin.relation import Column
 from starloom.run.changes import staging_log
-from starloom.run.load.job import Job
+from starloom.run.load.spec import LoadSpec
 from starloom.run.state import State
 from starloom.run.transform.design import definition_of, design_of
-from starloom.run.validate import Known
+from starloom.run.validate import CompiledModel
 from starloom.semantic.layer import Layer
 from starloom.semantic.model import Relationship
 
@@ -108,7 +108,7 @@ class Structure:
         return [each for each in self.links if each.origin == thing]
 
 
-def structure_of(known: Known) -> Structure:
+def structure_of(known: CompiledModel) -> Structure:
     compiler, model, pipelines = known.compiler, known.compiler.model, dict[str, PipelineInfo]()
     for name in model.uses:
         pipelines[name] = _info(name, known, pipelines)
@@ -123,16 +123,16 @@ def structure_of(known: Known) -> Structure:
         faulty,
         tuple(dict.fromkeys(links)),
         tuple(known.layer.drafts.relationships),
-        model.findings.problems,
+        model.diagnostics.problems,
     )
 
 
-def _info(name: str, known: Known, earlier: Mapping[str, PipelineInfo]) -> PipelineInfo:
+def _info(name: str, known: CompiledModel, earlier: Mapping[str, PipelineInfo]) -> PipelineInfo:
     model, state = known.compiler.model, known.state
     pipeline, result = model.pipelines[name], known.results.get(name)
     loaded = state.loaded.get(name) if pipeline.source else None
     made = known.compiler.plans.get(name) or state.built.get(name)
-    place = model.findings.place_of(("pipelines", name))
+    place = model.diagnostics.place_of(("pipelines", name))
     return PipelineInfo(
         name=name,
         file=place.file if place else "",
@@ -160,7 +160,7 @@ def _rows(name: str, state: State) -> int | None:
     return state.loaded[name].rows if shows_staging else built.rows
 
 
-def _status(name: str, known: Known, earlier: Mapping[str, PipelineInfo]) -> Status:
+def _status(name: str, known: CompiledModel, earlier: Mapping[str, PipelineInfo]) -> Status:
     compiler, state, model = known.compiler, known.state, known.compiler.model
     built, loaded, plan = state.built.get(name), state.loaded.get(name), compiler.plans.get(name)
     if name not in model.uses or any(_blocks(earlier[u], model) for u in model.uses[name]):
@@ -172,7 +172,7 @@ def _status(name: str, known: Known, earlier: Mapping[str, PipelineInfo]) -> Sta
     if (
         name in model.origins
         and loaded
-        and loaded.definition != Job(model, name, model.clock()).definition
+        and loaded.definition != LoadSpec(model, name, model.clock()).definition
     ):
         return "changed"
     is_as_designed = built.design == design_of(compiler, name, known.staged.get(name))
@@ -190,7 +190,7 @@ def _status(name: str, known: Known, earlier: Mapping[str, PipelineInfo]) -> Sta
 
 
 def _blocks(used: PipelineInfo, model: Model) -> bool:
-    has_error = model.findings.has_error_in("pipelines", used.name)
+    has_error = model.diagnostics.has_error_in("pipelines", used.name)
     return has_error or used.columns is None or used.status == "blocked"
 
 

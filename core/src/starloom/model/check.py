@@ -27,13 +27,13 @@ Use = tuple[str, KeyPath]
 
 
 def check(model: Model) -> None:
-    findings = model.findings
+    diagnostics = model.diagnostics
     for message in model.registry.failure_messages():
-        findings.warn(message, category="environment")
-    if not model.settings.pipelines and not findings.errors:
-        findings.error("The model has no pipelines. Add one under `pipelines`.", ("pipelines",))
+        diagnostics.warn(message, category="environment")
+    if not model.settings.pipelines and not diagnostics.errors:
+        diagnostics.error("The model has no pipelines. Add one under `pipelines`.", ("pipelines",))
     if model.settings.dates:
-        with findings.catching("dates"):
+        with diagnostics.catching("dates"):
             model.pipeline_name(model.settings.dates)
     _check_physical_names(model)
     _check_parameters(model)
@@ -58,22 +58,22 @@ def _takes_rows(at: KeyPath) -> bool:
 
 
 def _has_its_layer(model: Model, name: str) -> bool:
-    use, findings = model.pipelines[name].unified_layer, model.findings
-    if use and not findings.has_error_in("unified_layers"):
-        with findings.catching("pipelines", name, "unified_layer"):
+    use, diagnostics = model.pipelines[name].unified_layer, model.diagnostics
+    if use and not diagnostics.has_error_in("unified_layers"):
+        with diagnostics.catching("pipelines", name, "unified_layer"):
             names.resolve(use.name, model.settings.unified_layers, "unified layer")
     if not (use and (layer := model.unified_layer(name))):
         return not use
-    kept, known = [*layer.columns, *use.map.values()], findings.error_count
+    kept, known = [*layer.columns, *use.map.values()], diagnostics.error_count
     for title, each in model.pipelines[name].relationships.items():
         if each.report and (lost := [own for own in each.match if not names.find(own, kept)]):
             message = f"The unified layer drops '{lost[0]}', which reports need here. Map it."
-            findings.error(message, ("pipelines", name, "relationships", title, "match"))
-    return findings.error_count == known
+            diagnostics.error(message, ("pipelines", name, "relationships", title, "match"))
+    return diagnostics.error_count == known
 
 
 def _check_sections(model: Model) -> None:
-    if model.findings.errors:  # They may hide a name.
+    if model.diagnostics.errors:  # They may hide a name.
         return
     known = {
         "pipeline": list(model.pipelines),
@@ -87,7 +87,7 @@ def _check_sections(model: Model) -> None:
         for kind, name, at in section.mentions():
             if not names.find(name, known[kind]):
                 message = f"There is no {kind} '{name}'. {names.suggest(name, known[kind])}"
-                model.findings.warn(message.strip(), (key, *at))
+                model.diagnostics.warn(message.strip(), (key, *at))
 
 
 def _check_physical_names(model: Model) -> None:
@@ -96,9 +96,11 @@ def _check_physical_names(model: Model) -> None:
         physical = model.physical_name(name)
         at = ("pipelines", name, "physical_name")
         if not physical.strip() or not name.strip():
-            model.findings.error("A pipeline's name cannot be blank.", at)
+            model.diagnostics.error("A pipeline's name cannot be blank.", at)
         elif (owner := owners.setdefault(names.fold(physical), name)) != name:
-            model.findings.error(f"The table '{physical}' is already the result of '{owner}'.", at)
+            model.diagnostics.error(
+                f"The table '{physical}' is already the result of '{owner}'.", at
+            )
 
 
 def _check_parameters(model: Model) -> None:
@@ -114,7 +116,7 @@ def _check_parameters(model: Model) -> None:
                     f"The parameter '{name}' is '{value.text}', which may be a date or text. Write "
                     "a date like 2025-01-31, and text in quotes."
                 )
-                model.findings.error(message, (*at, "parameters", name))
+                model.diagnostics.error(message, (*at, "parameters", name))
 
 
 def _may_be_date(text: str) -> bool:
@@ -126,16 +128,16 @@ def _may_be_date(text: str) -> bool:
 
 
 def _uses(model: Model, name: str) -> Iterator[Use]:
-    pipeline, findings, here = model.pipelines[name], model.findings, ("pipelines", name)
+    pipeline, diagnostics, here = model.pipelines[name], model.diagnostics, ("pipelines", name)
     source = model.source_of(name)
     if source and pipeline.sql and not source.takes_sql:
-        findings.error(f"A {source.type} source cannot run `sql`. Give `table`.", (*here, "sql"))
+        diagnostics.error(f"A {source.type} source cannot run `sql`. Give `table`.", (*here, "sql"))
     if pipeline.from_:
-        with findings.catching(*here, "from"):
+        with diagnostics.catching(*here, "from"):
             yield model.pipeline_name(pipeline.from_), (*here, "from")
     if pipeline.date_filter:
         if not model.settings.dates:
-            findings.error(
+            diagnostics.error(
                 "`date_filter` needs `dates`, the name of the date pipeline.",
                 (*here, "date_filter"),
             )
@@ -143,10 +145,10 @@ def _uses(model: Model, name: str) -> Iterator[Use]:
             yield dates, (*here, "date_filter")
     for test, example in pipeline.tests.items():
         for given in example.given:
-            with findings.catching(*here, "tests", test, "given", given):
+            with diagnostics.catching(*here, "tests", test, "given", given):
                 model.pipeline_name(given)
     for relationship in pipeline.relationships:
-        with findings.catching():
+        with diagnostics.catching():
             hop = paths.hop(model, name, relationship)
             target = model.pipelines.get(hop.target)
             if hop.relationship.unmatched == "unknown" and target and target.unknown_member is None:
@@ -155,15 +157,15 @@ def _uses(model: Model, name: str) -> Iterator[Use]:
     for index, step in enumerate(pipeline.steps):
         at = (*here, "steps", index)
         for used in step.uses():
-            with findings.catching(*at):
+            with diagnostics.catching(*at):
                 yield model.pipeline_name(used), at
         for column, path in step.lookups.items():
-            with findings.catching(*at, "lookups", column):
+            with diagnostics.catching(*at, "lookups", column):
                 for hop in paths.follow(model, name, path).hops:
                     if hop.target != name:
                         yield hop.target, (*at, "lookups", column)
     for path, value in walk(pipeline, here):  # type: ignore[assignment]
-        with findings.catching(*path):
+        with diagnostics.catching(*path):
             if isinstance(value, Comparison) and value.parameter:
                 model.parameter(value.parameter, name)
             elif isinstance(value, Expression):
@@ -224,7 +226,7 @@ def _report_circle(model: Model, circle: list[str], uses: dict[str, dict[str, Ke
     cure = "Move one of these into a new pipeline that reads `from` the one that has it now."
     if len(circle) == 2:
         cure = "A step reads its own pipeline's rows as @IN."
-    model.findings.error(
+    model.diagnostics.error(
         f"Pipelines need each other in a circle: {' → '.join(circle)} ({'; '.join(reasons)}). "
         f"{cure}",
         uses[circle[0]][circle[1]],

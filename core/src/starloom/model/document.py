@@ -13,7 +13,7 @@ from ruamel.yaml.nodes import MappingNode, Node, ScalarNode, SequenceNode
 
 from starloom.errors import KeyPath
 from starloom.model import traps
-from starloom.model.findings import Findings
+from starloom.model.diagnostics import Diagnostics
 from starloom.plugin.scalars import Items, Place, Scalar
 
 MOST_BYTES = 8 * 2**20
@@ -38,7 +38,7 @@ class _Trapped(Exception):
 
 
 def read_document(
-    file: Path | str, name: str, findings: Findings, shows_values: bool = True
+    file: Path | str, name: str, diagnostics: Diagnostics, shows_values: bool = True
 ) -> dict[str, Any] | None:
     """The mapping in a file or a text, or None if it cannot be read. Messages call it `name`.
 
@@ -50,7 +50,7 @@ def read_document(
         lines = re.split(r"\r\n?|\n", file) if isinstance(file, str) else _read_lines(file)
         while document is None and len(mended) < _MOST_MENDS:
             try:
-                document = _Builder(lines, name, findings).document()
+                document = _Builder(lines, name, diagnostics).document()
             except _Trapped as trapped:
                 mended.append(trapped)
                 lines[trapped.index] = trapped.trap.mended_line
@@ -58,9 +58,9 @@ def read_document(
         unreadable = error
     for each in mended:
         message = each.trap.message(shows_values and document is not None)
-        findings.error(message, place=Place(name, each.index + 1))
+        diagnostics.error(message, place=Place(name, each.index + 1))
     if unreadable:
-        findings.error(unreadable.message, place=Place(name, unreadable.line))
+        diagnostics.error(unreadable.message, place=Place(name, unreadable.line))
     return document
 
 
@@ -123,8 +123,8 @@ def _refuse_too_much(root: Node) -> None:
 
 
 class _Builder:
-    def __init__(self, lines: list[str], name: str, findings: Findings) -> None:
-        self._lines, self._name, self._findings = lines, name, findings
+    def __init__(self, lines: list[str], name: str, diagnostics: Diagnostics) -> None:
+        self._lines, self._name, self._diagnostics = lines, name, diagnostics
 
     def document(self) -> dict[str, Any]:
         try:
@@ -240,7 +240,7 @@ class _Builder:
                         )
                     merged = mapping | merged
             elif key.value in own:
-                self._findings.error(
+                self._diagnostics.error(
                     f"The key '{key.value}' is given twice.", place=self._place(key)
                 )
             else:

@@ -13,8 +13,8 @@ from pydantic import BeforeValidator, Field
 
 from starloom import names
 from starloom.errors import KeyPath, ModelError, Problem
+from starloom.model.diagnostics import Diagnostics, InvalidModel
 from starloom.model.files import Files
-from starloom.model.findings import Findings, InvalidModel
 from starloom.model.operating import RunLogOptions, Script
 from starloom.model.pipeline import Pipeline
 from starloom.model.reporting import RoleOptions, UnifiedLayer
@@ -98,7 +98,7 @@ class Settings(Options):
 class Model:
     files: Files
     registry: Registry
-    findings: Findings
+    diagnostics: Diagnostics
     secrets: Secrets
     settings: Settings
     environment: str | None = None
@@ -138,7 +138,7 @@ class Model:
         return self.secrets.hide_in_harmless(without_login_and_query(table))
 
     def refuse_lacking(self, at: KeyPath) -> None:
-        self.findings.error(
+        self.diagnostics.error(
             "The published model holds no option that may be secret, and the files no longer have "
             f"the one at {'.'.join(map(str, at))}. Write it as ${{NAME}}, set that in .env, and "
             "publish.",
@@ -171,25 +171,25 @@ class Model:
     def pipeline_name(self, name: str) -> str:
         if name in self.settings.pipelines:
             return name
-        if not self.settings.pipelines and self.findings.errors:
-            raise InvalidModel(self.findings.problems)
+        if not self.settings.pipelines and self.diagnostics.errors:
+            raise InvalidModel(self.diagnostics.problems)
         return names.resolve(name, self.settings.pipelines, "pipeline")
 
     def source_name(self, name: str) -> str:
         """Raises if it has errors."""
-        if not self.settings.sources and self.findings.errors:
-            raise InvalidModel(self.findings.problems)
+        if not self.settings.sources and self.diagnostics.errors:
+            raise InvalidModel(self.diagnostics.problems)
         name = names.resolve(name, self.settings.sources, "source")
-        if name not in self.sources or self.findings.has_error_in("sources", name):
-            raise InvalidModel(self.findings.problems)
+        if name not in self.sources or self.diagnostics.has_error_in("sources", name):
+            raise InvalidModel(self.diagnostics.problems)
         return name
 
     def require_sound(self, *pipelines: str) -> None:
         """Errors in pipelines that these do not read do not matter."""
         needed = {None, *self.with_upstream(list(pipelines)), *pipelines}
         is_ordered = all(name in self.uses for name in pipelines)
-        if not is_ordered or any(each.pipeline in needed for each in self.findings.errors):
-            raise InvalidModel(self.findings.problems)
+        if not is_ordered or any(each.pipeline in needed for each in self.diagnostics.errors):
+            raise InvalidModel(self.diagnostics.problems)
 
     def physical_name(self, pipeline: str) -> str:
         return self.pipelines[pipeline].physical_name or self.reported_name(pipeline)

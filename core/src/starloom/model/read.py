@@ -1,4 +1,4 @@
-"""Reads a model folder. Errors go to the model's findings; reading goes on where it can."""
+"""Reads a model folder. Errors go to the diagnostics; reading goes on where it can."""
 
 from __future__ import annotations
 
@@ -14,10 +14,10 @@ from starloom import names
 from starloom.errors import KeyPath, ModelError
 from starloom.model import stored
 from starloom.model.check import check
+from starloom.model.diagnostics import Diagnostics, InvalidModel
 from starloom.model.document import LoneKey, place_in, read_document
 from starloom.model.environments import placed_target
 from starloom.model.files import MODEL_FILE, Files
-from starloom.model.findings import Findings, InvalidModel
 from starloom.model.model import Environment, Model, Settings
 from starloom.model.pipeline import Pipeline
 from starloom.model.secrets import Secrets
@@ -53,7 +53,7 @@ def read_model(
 
 
 def environment_of(files: Files, given: str | None) -> str | None:
-    unheard = Findings(lambda path: None, Secrets(files.folder))
+    unheard = Diagnostics(lambda path: None, Secrets(files.folder))
     return given or read_variables(files, unheard).get("STARLOOM_ENV") or None
 
 
@@ -64,22 +64,24 @@ def read_target(model: Model, type_: str, options: Mapping[str, object]) -> Sema
     given = placed_target(model, next(own, {"type": name})) | dict(options)
     reading = Reading(model.registry, model.folder)
     target: SemanticTarget | None = validated(
-        partial(build, "semantic target", given, reading), (), reading, model.findings
+        partial(build, "semantic target", given, reading), (), reading, model.diagnostics
     )
-    if target is None or model.findings.errors:
-        raise InvalidModel(model.findings.problems)
+    if target is None or model.diagnostics.errors:
+        raise InvalidModel(model.diagnostics.problems)
     return target
 
 
 def with_pipeline(model: Model, name: str, given: dict[str, Any]) -> Model:
     """A copy that has only this pipeline, which the files do not have."""
-    findings = model.findings.fresh()
+    diagnostics = model.diagnostics.fresh()
     reader = _Reader(model.files, model.registry)
-    reader.model = replace(model, findings=findings, pipelines={}, origins={}, uses={name: []})
-    reader.findings = findings
+    reader.model = replace(
+        model, diagnostics=diagnostics, pipelines={}, origins={}, uses={name: []}
+    )
+    reader.diagnostics = diagnostics
     reader.read_pipeline(name, given)
-    if findings.errors:
-        raise InvalidModel(findings.problems)
+    if diagnostics.errors:
+        raise InvalidModel(diagnostics.problems)
     return reader.model
 
 
@@ -90,8 +92,8 @@ class _Reader:
         self.reading = Reading(registry, folder)
         secrets = Secrets(folder)
         whole = Place("the published model", 0) if files.stored else Place(MODEL_FILE, 1)
-        self.findings = Findings(lambda path: place_in(self.document, path) or whole, secrets)
-        self.model = Model(files, registry, self.findings, secrets, Settings.model_construct())
+        self.diagnostics = Diagnostics(lambda path: place_in(self.document, path) or whole, secrets)
+        self.model = Model(files, registry, self.diagnostics, secrets, Settings.model_construct())
 
     def read(self, environment: str | None, warehouse_only: bool, unused: Collection[str]) -> Model:
         model = self.model
@@ -101,7 +103,7 @@ class _Reader:
         elif not self._read_files(warehouse_only):
             model.environment = environment_of(self.files, environment)
             return model
-        model.written, variables = self.document, read_variables(self.files, self.findings)
+        model.written, variables = self.document, read_variables(self.files, self.diagnostics)
         model.environment = environment or variables.get("STARLOOM_ENV") or None
         self._choose_environment(model.environment, warehouse_only)
         if warehouse_only:
@@ -109,12 +111,12 @@ class _Reader:
         withholding = Withholding(self.document, model.registry, model.secrets)
         self._refuse_lone_keys(withholding)
         withholding.note_for_messages()
-        self.findings.hide_again()
+        self.diagnostics.hide_again()
         self._refuse_lacking(withholding, unused)
         self.document = {
             key: value
             if key == "environments"
-            else interpolate(value, variables, model.secrets, self.findings, (key,))
+            else interpolate(value, variables, model.secrets, self.diagnostics, (key,))
             for key, value in self.document.items()
         }
         self._read_settings()
@@ -142,7 +144,7 @@ class _Reader:
                 is_named_part = not (option and option.path) or at[-1:] == ("children",)
                 if option and not is_named_part and option.shown(key) != key:
                     del mapping[key]
-                    self.findings.error(
+                    self.diagnostics.error(
                         "YAML reads a part of this line as a key without a value. Put a space "
                         "after each colon, and quotes around a value that has a comma.",
                         at,
@@ -158,7 +160,7 @@ class _Reader:
 
     def _read_files(self, warehouse_only: bool = False) -> bool:
         document = read_document(
-            self.files.model_file(), MODEL_FILE, self.findings, shows_values=not warehouse_only
+            self.files.model_file(), MODEL_FILE, self.diagnostics, shows_values=not warehouse_only
         )
         if document is None:
             return False
@@ -180,13 +182,13 @@ class _Reader:
             return
         environments = self.document.get("environments")
         environments = environments if isinstance(environments, dict) else {}
-        with self.findings.catching("environments"):
+        with self.diagnostics.catching("environments"):
             name = names.resolve(name, environments, "environment")
             chosen = environments[name] if isinstance(environments[name], dict) else {}
             if warehouse_only:
                 chosen = {k: v for k, v in chosen.items() if k == "warehouse"}
             for source in chosen.get("sources") or {}:
-                with self.findings.catching("environments", name, "sources", source):
+                with self.diagnostics.catching("environments", name, "sources", source):
                     names.resolve(source, self.document.get("sources") or {}, "source")
             sections = [] if warehouse_only else self._sections()
             overrides = {
@@ -209,9 +211,9 @@ class _Reader:
             return
         for file in self._pipeline_files():
             if (found := self.files.get(file)) is None:
-                self.findings.error("This is not a file that can be read.", place=Place(file, 1))
+                self.diagnostics.error("This is not a file that can be read.", place=Place(file, 1))
                 continue
-            more = read_document(found, file, self.findings) or {}
+            more = read_document(found, file, self.diagnostics) or {}
             if list(more) == ["pipelines"] and isinstance(more["pipelines"], dict | None):
                 more = more["pipelines"] or {}
             for name, pipeline in more.items():
@@ -221,7 +223,7 @@ class _Reader:
                     message = (
                         f"The pipeline '{name}' is already defined at {place.file}:{place.line}."
                     )
-                    self.findings.error(message, place=getattr(name, "place", None))
+                    self.diagnostics.error(message, place=getattr(name, "place", None))
                 else:
                     pipelines[name] = pipeline
         self.document["pipelines"] = pipelines
@@ -231,7 +233,7 @@ class _Reader:
         layers = self.document.get("unified_layers")
         named = layers.values() if isinstance(layers, dict) else ()
         others = {Path(each) for each in named if isinstance(each, str)}
-        with self.findings.catching():
+        with self.diagnostics.catching():
             return [file for file in self.files.pipeline_files() if Path(file) not in others]
         return []
 
@@ -241,12 +243,12 @@ class _Reader:
             return
         for name, file in [each for each in layers.items() if isinstance(each[1], str)]:
             found = self.files.get(file)
-            read = None if found is None else read_document(found, str(file), self.findings)
+            read = None if found is None else read_document(found, str(file), self.diagnostics)
             if read is None:
                 message = (
                     f"The file {file} {'does not exist' if found is None else 'cannot be read'}."
                 )
-                self.findings.error(message, ("unified_layers",), getattr(name, "place", None))
+                self.diagnostics.error(message, ("unified_layers",), getattr(name, "place", None))
                 del layers[name]
             else:
                 layers[name] = read
@@ -256,7 +258,7 @@ class _Reader:
         sections = self._sections()
         for name in [name for name in sections if name in given]:
             options = given.pop(name)
-            with self.findings.catching(name):
+            with self.diagnostics.catching(name):
                 section = model.registry.get("section", name)
                 options = {section.whole: options} if section.whole else options
                 if read := self._options(section, options, (name,)):
@@ -268,7 +270,7 @@ class _Reader:
             sound = {
                 k: v
                 for k, v in given.items()
-                if not self.findings.has_error_in(k) or k == "sources"
+                if not self.diagnostics.has_error_in(k) or k == "sources"
             }
             settings = self._options(Settings, sound, ()) or model.settings
         model.settings = settings
@@ -281,9 +283,9 @@ class _Reader:
             return
         self.model.pipelines[name] = pipeline
         if pipeline.source:
-            with self.findings.catching(*at, "source"):
+            with self.diagnostics.catching(*at, "source"):
                 source = names.resolve(pipeline.source, self.model.settings.sources, "source")
-                if self.findings.has_error_in("sources", source):
+                if self.diagnostics.has_error_in("sources", source):
                     return
                 if origins := self._with_children(source, pipeline.options, (*at, "options")):
                     self.model.origins[name] = origins
@@ -306,11 +308,11 @@ class _Reader:
 
     def _options(self, form: Any, given: Any, at: KeyPath) -> Any:
         make = partial(form.model_validate, given, context=self.reading)
-        return self._noting_secrets(validated(make, at, self.reading, self.findings))
+        return self._noting_secrets(validated(make, at, self.reading, self.diagnostics))
 
     def _plugin(self, kind: str, given: Any, at: KeyPath) -> Any:
         make = partial(build, kind, given, self.reading)
-        return self._noting_secrets(validated(make, at, self.reading, self.findings))
+        return self._noting_secrets(validated(make, at, self.reading, self.diagnostics))
 
     def _noting_secrets(self, options: Any) -> Any:
         for path, value in walk(options) if not isinstance(options, Settings) else ():
@@ -346,7 +348,7 @@ def _override_parameters(model: Model, given: Mapping[str, object]) -> None:
     declared = {n: p for source in model.sources.values() for n, p in source.parameters.items()}
     declared |= model.parameters
     for name, value in given.items():
-        with model.findings.catching():
+        with model.diagnostics.catching():
             name = names.resolve(name, declared, "parameter")
             old, text = declared[name], Value.of(value).text
             new = Value(text, quoted=old.data_type.kind == "text")

@@ -11,7 +11,7 @@ from pydantic_core import ErrorDetails
 
 from starloom import names
 from starloom.errors import KeyPath, ModelError
-from starloom.model.findings import Findings
+from starloom.model.diagnostics import Diagnostics
 from starloom.plugin.options import Reading
 from starloom.plugin.scalars import not_one_value
 
@@ -29,7 +29,7 @@ _EXPECTED = {
 
 
 def validated(
-    build: Callable[[], T], at: KeyPath, reading: Reading, findings: Findings
+    build: Callable[[], T], at: KeyPath, reading: Reading, diagnostics: Diagnostics
 ) -> T | None:
     """What `build` makes of the options at `at`, or None once its errors are noted."""
     try:
@@ -39,14 +39,14 @@ def validated(
             path = tuple(step for step in details["loc"] if not _is_union_tag(step))
             if details["type"] == "plugin_type":
                 path = (*path, "type")
-            findings.error(_message(details, path), (*at, *path))
+            diagnostics.error(_message(details, path), (*at, *path))
     except ModelError as error:
-        findings.error(error.message, (*at, *error.at))
+        diagnostics.error(error.message, (*at, *error.at))
     except ValueError as error:
-        findings.error(str(error), (*at, "type"))
+        diagnostics.error(str(error), (*at, "type"))
     finally:
         for key, message in reading.unknown_keys:
-            findings.error(message, at, getattr(key, "place", None))
+            diagnostics.error(message, at, getattr(key, "place", None))
         reading.unknown_keys.clear()
     return None
 

@@ -10,22 +10,22 @@ from typing import Any
 
 from starloom import names
 from starloom.errors import KeyPath
+from starloom.model.diagnostics import Diagnostics
 from starloom.model.files import Files
-from starloom.model.findings import Findings
 from starloom.model.secrets import Secrets
 from starloom.plugin.scalars import Items, Place, Scalar
 
 _VARIABLE = re.compile(r"\$\$(?=\{)|\$\{(?P<name>\w+)(?::-(?P<default>[^}]*))?\}")
 
 
-def read_variables(files: Files, findings: Findings) -> dict[str, str]:
+def read_variables(files: Files, diagnostics: Diagnostics) -> dict[str, str]:
     """The environment, over the `.env` beside the model."""
     path = files.folder / ".env"
-    stored = _stored_variables(path, findings) if path.is_file() else {}
+    stored = _stored_variables(path, diagnostics) if path.is_file() else {}
     return {**stored, **os.environ, **files.variables}
 
 
-def _stored_variables(path: Path, findings: Findings) -> dict[str, str]:
+def _stored_variables(path: Path, diagnostics: Diagnostics) -> dict[str, str]:
     """A line that dotenv would pass over is an error, or a default would take its place unseen."""
     from dotenv.parser import parse_stream
 
@@ -33,13 +33,13 @@ def _stored_variables(path: Path, findings: Findings) -> dict[str, str]:
         with path.open(encoding="utf-8-sig") as file:
             lines = list(parse_stream(file))
     except (UnicodeDecodeError, OSError):
-        findings.error("Cannot read the file. Save it as UTF-8.", place=Place(".env", 1))
+        diagnostics.error("Cannot read the file. Save it as UTF-8.", place=Place(".env", 1))
         return {}
     for line in lines:
         text = line.original.string
         if line.error or (line.key and line.value is None and not line.key.isidentifier()):
             blank_lines = text[: len(text) - len(text.lstrip())].count("\n")
-            findings.error(
+            diagnostics.error(
                 "This line is not NAME=value. Is a quote left open?",
                 place=Place(".env", line.original.line + blank_lines),
             )
@@ -47,14 +47,20 @@ def _stored_variables(path: Path, findings: Findings) -> dict[str, str]:
 
 
 def interpolate(
-    node: Any, variables: Mapping[str, str], secrets: Secrets, findings: Findings, at: KeyPath = ()
+    node: Any,
+    variables: Mapping[str, str],
+    secrets: Secrets,
+    diagnostics: Diagnostics,
+    at: KeyPath = (),
 ) -> Any:
     """A copy of `node` with the variables filled in. `$${` stands for a plain `${`."""
     if isinstance(node, dict):
-        return {k: interpolate(v, variables, secrets, findings, (*at, k)) for k, v in node.items()}
+        return {
+            k: interpolate(v, variables, secrets, diagnostics, (*at, k)) for k, v in node.items()
+        }
     if isinstance(node, Items):
         items = Items(
-            interpolate(v, variables, secrets, findings, (*at, i)) for i, v in enumerate(node)
+            interpolate(v, variables, secrets, diagnostics, (*at, i)) for i, v in enumerate(node)
         )
         items.places, items.written = node.places, node.written
         return items
@@ -71,7 +77,7 @@ def interpolate(
         if default is None and name not in variables:
             meant = names.nearest(name, variables)
             hint = f" Did you mean {meant}?" if meant and meant[:2] == name[:2] else ""
-            findings.error(
+            diagnostics.error(
                 f"The variable {name} is not set, in the environment or in .env.{hint}", at
             )
             return match[0]

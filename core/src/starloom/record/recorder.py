@@ -104,4 +104,4 @@ class Recorder:
         except OSError as error:
             self._close_entries()
             message = f"The run log in {self._log.folder} cannot be written: {error.strerror}."
-            self._model.findings.warn(message, category="environment")
+            self._model.diagnostics.warn(message, category="environment")

@@ -11,13 +11,14 @@ from starloom.compile.plan import STAGING, WAREHOUSE, PipelinePlan
 from starloom.errors import EnvironmentFailure
 from starloom.plugin.warehouse import Outline
 from starloom.run.checking import check_results
+from starloom.run.context import RunContext
 from starloom.run.edition import edition_of
 from starloom.run.exports import Exporter, exporters
 from starloom.run.failures import categorised, masked
-from starloom.run.load.job import Job
 from starloom.run.load.loader import follow_visible_columns
 from starloom.run.load.loading import complete_settings, load_all
 from starloom.run.load.removal import refuse_to_drop_removed
+from starloom.run.load.spec import LoadSpec
 from starloom.run.load.stored import hidden_table
 from starloom.run.orphans import refuse_restarts, warn_of_orphans
 from starloom.run.ownership import claim_warehouse
@@ -25,22 +26,21 @@ from starloom.run.renames import follow_renames
 from starloom.run.scripts import run_scripts
 from starloom.run.scrubbing import Scrubber
 from starloom.run.semantic import check_data, publish_layer
-from starloom.run.state import Built
+from starloom.run.state import ResultState
 from starloom.run.transform.transformer import Transformer
-from starloom.run.workbench import Workbench
 from starloom.semantic.layer import Layer
 from starloom.sql import trees
 
 
 class Stopped(Exception):
-    """The model's findings have the errors."""
+    """The diagnostics have the errors."""
 
 
 class Course:
-    def __init__(self, bench: Workbench, chosen: list[str]) -> None:
-        self._bench, self._model, self._reporter = bench, bench.model, bench.reporter
+    def __init__(self, ctx: RunContext, chosen: list[str]) -> None:
+        self._ctx, self._model, self._reporter = ctx, ctx.model, ctx.reporter
         self._chosen = chosen
-        self._transformer = Transformer(bench)
+        self._transformer = Transformer(ctx)
         self._worked_on: list[str] = []
         self._blocked: set[str] = set()
         """Those that cannot be built, since one that has never been built has failed."""
@@ -49,75 +49,75 @@ class Course:
         self.exporters: dict[int, Exporter] = {}
 
     def carry_out(self, before_publishing: Callable[[], None]) -> None:
-        bench, options, state = self._bench, self._bench.options, self._bench.state
+        ctx, options, state = self._ctx, self._ctx.options, self._ctx.state
         before = state.dump()
         self._refuse_another_model()
         claim_warehouse(self._model, state)
         self._forget_what_is_gone()
-        complete_settings(bench)
-        (scrubber := Scrubber(bench)).remove_secrets()
+        complete_settings(ctx)
+        (scrubber := Scrubber(ctx)).remove_secrets()
         self._follow_renames()
         scrubber.drop_retired_columns()
         if options.load:
-            run_scripts(bench, "before_load", self._chosen)
+            run_scripts(ctx, "before_load", self._chosen)
         for wave in (waves := self._waves()):
             self._load([name for name in wave if name in self._chosen])
             if options.load and wave is waves[-1]:
-                run_scripts(bench, "after_load", self._chosen)
-                bench.checkpoint()
+                run_scripts(ctx, "after_load", self._chosen)
+                ctx.checkpoint()
             wanted = [name for name in wave if self._prepare(name)]
-            refuse_restarts(self._model, state, bench.compiler.plans)
+            refuse_restarts(self._model, state, ctx.compiler.plans)
             self._stop_on_errors()
-            bench.store.session.describe(self._outlines(self._unchecked(wanted)))
+            ctx.store.session.describe(self._outlines(self._unchecked(wanted)))
             for name in wave:
                 (self._transform if name in wanted else self._leave)(name)
-        if not bench.provisional:
-            check_results(bench, self._worked_on)
+        if not ctx.provisional:
+            check_results(ctx, self._worked_on)
         self._stop_on_errors()
         layer = self._semantic_layer()
-        warn_of_orphans(self._model, state, bench.compiler.plans)
+        warn_of_orphans(self._model, state, ctx.compiler.plans)
         if options.dry_run:
             return
-        publish_layer(bench, layer)
+        publish_layer(ctx, layer)
         self._tidy()
         if options.transform:
-            run_scripts(bench, "after_transform", self._chosen)
+            run_scripts(ctx, "after_transform", self._chosen)
         self._note_the_model()
         scrubber.finish({*self._covered} & {*self._worked_on})
         before_publishing()
-        if state.dump() != before or bench.store.owned != state.objects:
-            state.publish(bench.store)
+        if state.dump() != before or ctx.store.owned != state.objects:
+            state.publish(ctx.store)
         else:
-            bench.store.session.publish(None)
+            ctx.store.session.publish(None)
 
     def after_publishing(self) -> None:
         """The session is still open."""
 
     def _load(self, pipelines: list[str]) -> None:
-        if self._bench.options.load:
-            load_all(self._bench, pipelines)
+        if self._ctx.options.load:
+            load_all(self._ctx, pipelines)
 
     def _is_chosen(self, name: str) -> bool:
-        bench = self._bench
-        return name in self._chosen and bench.options.transform and name not in bench.failed
+        ctx = self._ctx
+        return name in self._chosen and ctx.options.transform and name not in ctx.failed
 
     @property
     def _covered(self) -> list[str]:
         """The pipelines whose design is not at fault, as far as this run can tell."""
-        return list({*self._worked_on, *self._bench.failed, *self._blocked})
+        return list({*self._worked_on, *self._ctx.failed, *self._blocked})
 
     @property
     def _is_whole(self) -> bool:
         return len(self._chosen) == len(self._model.uses)
 
     def _note_the_model(self) -> None:
-        model, state = self._model, self._bench.state
+        model, state = self._model, self._ctx.state
         state.model = model.secrets.hide_in_harmless(model.name)
         if not model.files.stored:
             state.published = edition_of(model, state, self._covered)
 
     def _stop_on_errors(self) -> None:
-        if self._model.findings.errors:
+        if self._model.diagnostics.errors:
             raise Stopped
 
     def _semantic_layer(self) -> Layer:
@@ -128,25 +128,28 @@ class Course:
         }
         withheld = {
             role: [place for place in places if place[0] not in current]
-            for role, places in self._bench.state.reported.withheld.items()
+            for role, places in self._ctx.state.reported.withheld.items()
         }
-        layer = Layer(self._bench.compiler, withheld)
+        layer = Layer(self._ctx.compiler, withheld)
         self._stop_on_errors()
-        if not self._bench.provisional:
-            check_data(self._bench, layer.drafts.guards)
+        if not self._ctx.provisional:
+            check_data(self._ctx, layer.drafts.guards)
         if layer.is_whole:
             self.exporters = exporters(layer)
         self._stop_on_errors()
         return layer
 
     def _outlines(self, unchecked: set[str]) -> Iterator[Outline]:
-        model, built = self._model, self._bench.state.built
+        model, built = self._model, self._ctx.state.built
         results = {name: each.relation() for name, each in built.items() if name in model.uses}
-        made: dict[str, Built | PipelinePlan] = {**built, **self._bench.compiler.plans}
+        made: dict[str, ResultState | PipelinePlan] = {**built, **self._ctx.compiler.plans}
         tables = [name for name, each in made.items() if each.is_table and name not in unchecked]
-        yield from outlines_of(model, results | self._bench.compiler.results, tables)
-        for name, loaded in self._bench.state.loaded.items():
-            if name in model.origins and Job(model, name, self._bench.clock).mode == "incremental":
+        yield from outlines_of(model, results | self._ctx.compiler.results, tables)
+        for name, loaded in self._ctx.state.loaded.items():
+            if (
+                name in model.origins
+                and LoadSpec(model, name, self._ctx.clock).mode == "incremental"
+            ):
                 staged = loaded.relation(name)
                 yield Outline(
                     staged.table, staged.columns, indexes=(staged.key,) * bool(staged.key)
@@ -158,7 +161,7 @@ class Course:
 
     def _refuse_another_model(self) -> None:
         """This run would drop its tables, as it does those of pipelines that were removed."""
-        model, state = self._model, self._bench.state
+        model, state = self._model, self._ctx.state
         assert model.warehouse
         if model.files.stored and model.files.stored != state.published:
             raise EnvironmentFailure("Another model has just been published. Run again.")
@@ -177,7 +180,7 @@ class Course:
 
     def _forget_what_is_gone(self) -> None:
         """Whatever someone has dropped by hand is made again."""
-        state, store = self._bench.state, self._bench.store
+        state, store = self._ctx.state, self._ctx.store
         for name in [n for n in state.loaded if not store.kind_of(trees.table(STAGING, n))]:
             del state.loaded[name]
         for name, built in list(state.built.items()):
@@ -186,13 +189,13 @@ class Course:
                 del state.built[name]
 
     def _follow_renames(self) -> None:
-        bench = self._bench
-        if follow_renames(bench):
-            bench.compiler = Compiler(self._model, bench.clock, bench.state.stored_tables())
-            self._transformer = Transformer(bench)
+        ctx = self._ctx
+        if follow_renames(ctx):
+            ctx.compiler = Compiler(self._model, ctx.clock, ctx.state.stored_tables())
+            self._transformer = Transformer(ctx)
         self._stop_on_errors()
         if self._is_whole:
-            refuse_to_drop_removed(bench)
+            refuse_to_drop_removed(ctx)
 
     def _waves(self) -> list[list[str]]:
         """The date pipeline is built before a load that keeps within its range."""
@@ -207,41 +210,41 @@ class Course:
     def _prepare(self, name: str) -> bool:
         """Whether the run works on its result. A view shows its inputs at once, so it is never
         left."""
-        bench, model = self._bench, self._model
-        built, loaded = bench.state.built.get(name), bench.state.loaded.get(name)
-        missing = [used for used in model.uses[name] if used not in bench.compiler.results]
+        ctx, model = self._ctx, self._model
+        built, loaded = ctx.state.built.get(name), ctx.state.loaded.get(name)
+        missing = [used for used in model.uses[name] if used not in ctx.compiler.results]
         if name in model.origins and not loaded:
             missing.append(name)
         if (loaded and loaded.is_awaited) or self._awaiting.intersection(model.uses[name]):
             self._awaiting.add(name)
-        if name in bench.failed or name in self._awaiting:
+        if name in ctx.failed or name in self._awaiting:
             self._transformer.stale.add(name)
-        if set(missing) & {*bench.failed, *self._blocked}:
+        if set(missing) & {*ctx.failed, *self._blocked}:
             self._blocked.add(name)
         is_chosen = name not in self._blocked and self._is_chosen(name)
-        if is_chosen and missing and not model.findings.errors:
+        if is_chosen and missing and not model.diagnostics.errors:
             what = (
                 "It has never been loaded"
                 if name in missing
                 else f"'{missing[0]}' has never been built"
             )
-            model.findings.error(f"{what}. Run that first.", ("pipelines", name))
+            model.diagnostics.error(f"{what}. Run that first.", ("pipelines", name))
         if not missing and (is_chosen or (built and not built.is_table)):
             with categorised("pipelines", name):
                 if name in model.origins:
-                    follow_visible_columns(bench, name)
+                    follow_visible_columns(ctx, name)
                 self._transformer.prepare(name)
-            plan = bench.compiler.plans.get(name)
+            plan = ctx.compiler.plans.get(name)
             if is_chosen or not (plan and plan.is_table):
                 return True
         if built:
-            bench.compiler.assume(name, built.relation())
+            ctx.compiler.assume(name, built.relation())
         return False
 
     def _transform(self, name: str) -> None:
         pipeline = self._model.pipelines[name]
-        if self._bench.provisional.intersection(self._model.uses[name]):
-            self._bench.withhold(name)
+        if self._ctx.provisional.intersection(self._model.uses[name]):
+            self._ctx.withhold(name)
         with categorised("pipelines", name), self._reporter.phase(name, "transform") as phase:
             with masked(bool(pipeline.sensitive)):
                 outcome = self._transformer.transform(name)
@@ -250,24 +253,22 @@ class Course:
             result = self._reporter.pipeline(name)
             is_idle = outcome.written is None
             # A view of staging has been written to by the load.
-            if outcome.written or self._bench.state.built[name].is_table:
+            if outcome.written or self._ctx.state.built[name].is_table:
                 result.rows_written = outcome.written or 0
             result.status = (
                 "stale" if name in self._transformer.stale else "skipped" if is_idle else "ok"
             )
             result.detail = f"skipped ({outcome.detail})" if is_idle else outcome.detail
-            counts = [] if is_idle or self._bench.options.is_trial else map(str, result.external)
+            counts = [] if is_idle or self._ctx.options.is_trial else map(str, result.external)
             phase.rows = None if is_idle else result.rows_written
             phase.detail = "; ".join([result.detail, *counts])
             if not is_idle:
                 result.needs(outcome.cost, outcome.reason)
-        if not is_idle and name in self._awaiting | self._bench.provisional:
-            self._bench.state.built[
-                name
-            ].rebuild_for = "it was built before all its rows were there"
-            result.status = result.status if self._bench.options.dry_run else "stale"
+        if not is_idle and name in self._awaiting | self._ctx.provisional:
+            self._ctx.state.built[name].rebuild_for = "it was built before all its rows were there"
+            result.status = result.status if self._ctx.options.dry_run else "stale"
         self._worked_on.append(name)
-        self._bench.checkpoint()
+        self._ctx.checkpoint()
 
     def _leave(self, name: str) -> None:
         self._transformer.leave(name)
@@ -282,10 +283,10 @@ class Course:
     def _tidy(self) -> None:
         """Drop what the model no longer has. A partial run leaves it, as a stale view may read
         it."""
-        state, store = self._bench.state, self._bench.store
+        state, store = self._ctx.state, self._ctx.store
         if len(self._covered) == len(self._model.uses):
             if not self._is_whole:  # All that it left out are views. A whole run has checked.
-                refuse_to_drop_removed(self._bench)
+                refuse_to_drop_removed(self._ctx)
             for name in [name for name in state.loaded if name not in self._model.origins]:
                 store.drop(hidden_table(name))
                 del state.loaded[name]
@@ -301,4 +302,4 @@ class Course:
         for schema, name in store.owned:
             if schema in (STAGING, WAREHOUSE) and (schema, names.fold(name)) not in needed:
                 store.drop(trees.table(schema, name))
-        self._bench.log.settle()
+        self._ctx.log.settle()

@@ -12,7 +12,7 @@ from starloom.model.model import Model
 from starloom.plugin.durable import StoredTable
 from starloom.plugin.warehouse import Connection, Session
 from starloom.run.ownership import claim_warehouse
-from starloom.run.state import Kept, State, StoredColumn
+from starloom.run.state import DurableState, State, StoredColumn
 from starloom.run.store import Store
 from starloom.sql import trees
 
@@ -59,7 +59,7 @@ class DurableTablesEditor(DurableTables):
     """Changes them. The results that are made from them follow at the next run."""
 
     def __init__(self, session: Session, model: Model) -> None:
-        session.prepare_to_publish(model.findings.warn, may_postpone=False)
+        session.prepare_to_publish(model.diagnostics.warn, may_postpone=False)
         super().__init__(session)
         claim_warehouse(model, self._state)
         self._store = Store(session, self._state.objects)
@@ -67,7 +67,7 @@ class DurableTablesEditor(DurableTables):
     def put(self, table: StoredTable, batches: Iterator[pa.RecordBatch]) -> None:
         self.drop(table.name)
         self._store.ingest(trees.table(HISTORY, table.name), table.columns, batches)
-        self._state.kept[table.name] = Kept(
+        self._state.kept[table.name] = DurableState(
             list(map(StoredColumn.of, table.columns)), dict(table.notes)
         )
 

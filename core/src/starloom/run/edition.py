@@ -11,9 +11,9 @@ from pathlib import Path
 from starloom import names
 from starloom.errors import EnvironmentFailure
 from starloom.model import stored
+from starloom.model.diagnostics import InvalidModel
 from starloom.model.environments import overrides_of
 from starloom.model.files import Files
-from starloom.model.findings import InvalidModel
 from starloom.model.model import Model
 from starloom.model.read import read_model
 from starloom.plugin.registry import Registry
@@ -40,11 +40,11 @@ def edition_of(model: Model, state: State, covered: Collection[str]) -> str:
         replace(model.files, stored=candidate), model.registry, environment=model.environment
     )
     Layer(compile_all(trial, model.clock(), state, list(trial.uses), prefer_stored=True).compiler)
-    if not trial.findings.errors:
+    if not trial.diagnostics.errors:
         return candidate
-    model.findings.warn(
+    model.diagnostics.warn(
         "The published model stays as it was, since these changes do not fit the pipelines that "
-        f"this run left out: {trial.findings.errors[0]} Run or publish the whole model."
+        f"this run left out: {trial.diagnostics.errors[0]} Run or publish the whole model."
     )
     return before
 
@@ -74,8 +74,8 @@ def where_published(files: Files, environment: str | None) -> Files:
 def published_files(files: Files, registry: Registry, environment: str | None) -> Files:
     located = where_published(files, environment)
     model = read_model(located, registry, environment=environment, warehouse_only=True)
-    if model.warehouse is None or model.findings.errors:
-        raise InvalidModel(model.findings.problems)
+    if model.warehouse is None or model.diagnostics.errors:
+        raise InvalidModel(model.diagnostics.problems)
     with model.secrets.hidden(), model.warehouse.connect(model.settings.timezone) as connection:
         text = State.read(connection).published
     if text is None:

@@ -99,10 +99,10 @@ class Exporter:
 
 
 def exporters(layer: Layer) -> dict[int, Exporter]:
-    """For the entries of `semantic`, by position. Refusals go to the model's findings."""
+    """For the entries of `semantic`, by position. Refusals go to the diagnostics."""
     model, found = layer.drafts.model, dict[int, Exporter]()
-    for position, target in model.targets.items() if not model.findings.errors else ():
-        with model.findings.catching("semantic", position):
+    for position, target in model.targets.items() if not model.diagnostics.errors else ():
+        with model.diagnostics.catching("semantic", position):
             new = Exporter(layer, target)
             if any(each.folder == new.folder for each in found.values()):
                 raise ModelError("Another target has the same `path`. Give each its own.")
@@ -122,7 +122,7 @@ def _warn_of_a_folder_left_behind(model: Model, position: int, folder: Path) -> 
         if left.has_export and (
             left.last_environment is None or is_same(own, left.last_environment)
         ):
-            model.findings.warn(
+            model.diagnostics.warn(
                 f"The export in {usual} is not kept up to date: '{own}' exports to {folder}. If it "
                 f"is to write there, give that `path` in `environments.{own}.semantic`.",
                 ("semantic", position),

@@ -8,7 +8,7 @@ from sqlglot import exp
 
 from starloom import names
 from starloom.errors import DataError
-from starloom.model.findings import Findings
+from starloom.model.diagnostics import Diagnostics
 from starloom.plugin.relation import Guard
 from starloom.plugin.warehouse import Connection
 from starloom.sql import trees
@@ -19,7 +19,7 @@ _LONGEST_VALUE = 80
 
 
 def enforce(
-    guard: Guard, connection: Connection, findings: Findings, sensitive: Collection[str] = ()
+    guard: Guard, connection: Connection, diagnostics: Diagnostics, sensitive: Collection[str] = ()
 ) -> None:
     """Raise or warn if the guard's query returns rows."""
     if not connection.rows(trees.select([exp.Literal.number(1)], guard.query.copy()).limit(1)):
@@ -27,7 +27,7 @@ def enforce(
     message = described(guard, connection, sensitive)
     if guard.severity == "error":
         raise DataError(message, at=guard.at)
-    findings.warn(message, guard.at, "data")
+    diagnostics.warn(message, guard.at, "data")
 
 
 def described(guard: Guard, connection: Connection, sensitive: Collection[str] = ()) -> str:

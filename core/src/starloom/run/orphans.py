@@ -21,7 +21,7 @@ def refuse_restarts(model: Model, state: State, plans: Mapping[str, PipelinePlan
         if plan.durable and not plan.durable.takes_over and not names.find(name, state.kept):
             former = left.get(frozenset(map(names.fold, plan.durable.table.names)))
             if former:
-                model.findings.error(
+                model.diagnostics.error(
                     f"Its history would start anew, while that of '{former}' loses its pipeline. "
                     f"If it was renamed, give it `renamed_from: {former}`. If not, remove "
                     f"'{former}' in a run of its own first.",
@@ -37,7 +37,7 @@ def warn_of_orphans(model: Model, state: State, plans: Mapping[str, PipelinePlan
         owner = names.find(name, model.settings.pipelines)
         is_owned = owner is not None and is_durable.get(owner, True)
         if not is_owned and not names.find(name, taken_over):
-            model.findings.warn(
+            model.diagnostics.warn(
                 f"No pipeline owns the history '{name}'. It is kept, until it is cleared or a "
                 "history step takes it over with `renamed_from`.",
                 ("pipelines", owner) if owner else ("pipelines",),

@@ -20,7 +20,7 @@ def claim_warehouse(model: Model, state: State) -> None:
         at = ("environments", own) if own else ("warehouse",)
         if advice := _objection(model, owner):
             raise ModelError(f"{held}, so nothing was written. {advice}", at=at)
-        model.findings.warn(f"{held}. It now passes to {described(own)}, as the model says.", at)
+        model.diagnostics.warn(f"{held}. It now passes to {described(own)}, as the model says.", at)
     state.environment = own
 
 

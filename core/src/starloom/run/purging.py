@@ -33,7 +33,7 @@ def purge(model: Model, warehouse: Warehouse) -> None:
     except StarloomError as error:
         left = f"Its free space may have them until the next run rewrites it: {error.message}"
     if left:
-        model.findings.warn(f"{_ERASED}. {left}", category="environment")
+        model.diagnostics.warn(f"{_ERASED}. {left}", category="environment")
 
 
 def _tables(state: State) -> list[exp.Table]:

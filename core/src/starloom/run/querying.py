@@ -13,7 +13,7 @@ from sqlglot import exp
 
 from starloom.compile.compiler import Compiler
 from starloom.errors import EnvironmentFailure, ModelError
-from starloom.model.findings import InvalidModel
+from starloom.model.diagnostics import InvalidModel
 from starloom.model.model import Model
 from starloom.plugin.target import SemanticTarget
 from starloom.plugin.warehouse import Connection
@@ -60,8 +60,8 @@ class Published:
             if built := self._state.built.get(name):
                 compiler.assume(name, built.relation())
         self.layer = Layer(compiler)
-        if model.findings.errors:
-            raise InvalidModel(model.findings.problems)
+        if model.diagnostics.errors:
+            raise InvalidModel(model.diagnostics.problems)
         if not self.layer.drafts.tables:
             raise EnvironmentFailure("None of the model's pipelines is built. Run the model first.")
 
@@ -77,7 +77,7 @@ class Published:
         report = ReportQuery(self.layer, question)
         query = report.query()
         for guard in {id(each): each for each in report.guards}.values():
-            guards.enforce(guard, self._connection, self._model.findings)
+            guards.enforce(guard, self._connection, self._model.diagnostics)
         return Report(question.formats, [*dict.fromkeys(report.warnings)], query, self._connection)
 
     def export(self, target: SemanticTarget, folder: Path | None) -> ExportResult:

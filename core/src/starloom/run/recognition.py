@@ -10,7 +10,7 @@ from starloom.errors import ModelError
 from starloom.model.model import Model
 from starloom.model.withholding import without_login_and_query
 from starloom.reading.files import FileSource
-from starloom.run.load.job import Job
+from starloom.run.load.spec import LoadSpec
 from starloom.run.state import State
 
 _FINGERPRINT = re.compile(r".*#([0-9a-f]{24})", re.DOTALL)
@@ -50,10 +50,10 @@ def renew_fingerprints(state: State, model: Model) -> None:
         loaded = state.loaded.get(name) or state.loaded.get(
             model.pipelines[name].renamed_from or ""
         )
-        job = Job(model, name, model.clock())
+        spec = LoadSpec(model, name, model.clock())
         with suppress(ModelError):
-            if loaded and loaded.definition == replace(job, is_of_format_1=True).definition:
-                loaded.origin, loaded.definition = job.origin, job.definition
+            if loaded and loaded.definition == replace(spec, is_of_format_1=True).definition:
+                loaded.origin, loaded.definition = spec.origin, spec.definition
 
 
 def _tables(model: Model) -> dict[str, list[str]]:

@@ -9,10 +9,10 @@ from starloom.compile.plan import HISTORY, STAGING
 from starloom.errors import ModelError
 from starloom.model.model import Model
 from starloom.run.changes import staging_log
+from starloom.run.context import RunContext
 from starloom.run.load.removal import refuse_to_lose
 from starloom.run.load.stored import hidden_table, is_in
 from starloom.run.state import State
-from starloom.run.workbench import Workbench
 from starloom.sql import trees
 
 
@@ -21,7 +21,7 @@ def renames(model: Model, state: State) -> dict[str, str]:
     stored, found = list({**state.loaded, **state.built, **state.kept}), dict[str, str]()
     for name, pipeline in model.pipelines.items():
         former = names.find(name, stored) if name not in stored else None
-        with model.findings.catching("pipelines", name, "renamed_from"):
+        with model.diagnostics.catching("pipelines", name, "renamed_from"):
             is_followed = name in stored and state.renamed.get(name) == pipeline.renamed_from
             if pipeline.renamed_from and not (former or is_followed):
                 former = _former(model, name, pipeline.renamed_from, stored)
@@ -48,20 +48,20 @@ def rename_in(state: State, former: str, name: str) -> None:
         built.rebuild_for, built.views = "it was renamed", []
 
 
-def follow_renames(bench: Workbench) -> bool:
+def follow_renames(ctx: RunContext) -> bool:
     """Returns whether there were any."""
-    state, store = bench.state, bench.store
-    found = renames(bench.model, state)
+    state, store = ctx.state, ctx.store
+    found = renames(ctx.model, state)
     for former, name in found.items():
         tables = []
         if former in state.loaded:
             if name in state.loaded:  # A partial run has loaded it anew.
-                refuse_to_lose(bench, name, f"'{former}' would take the place of its rows")
+                refuse_to_lose(ctx, name, f"'{former}' would take the place of its rows")
                 store.drop(hidden_table(name))
             tables += [(trees.table(STAGING, former), trees.table(STAGING, name))]
             tables += [(hidden_table(former), hidden_table(name))]
-            _rename_rejects(bench, former, name)
-            bench.log.reset(staging_log(name))
+            _rename_rejects(ctx, former, name)
+            ctx.log.reset(staging_log(name))
         if former in state.kept:
             tables += [(trees.table(HISTORY, former), trees.table(HISTORY, name))]
         for view in state.built[former].views if former in state.built else ():
@@ -71,7 +71,7 @@ def follow_renames(bench: Workbench) -> bool:
                 store.rename(old, aside := store.beside(new))  # The names may differ only in case.
                 store.rename(aside, new)
         rename_in(state, former, name)
-    given = {name: each.renamed_from for name, each in bench.model.pipelines.items()}
+    given = {name: each.renamed_from for name, each in ctx.model.pipelines.items()}
     state.renamed = {name: str(former) for name, former in given.items() if former}
     return bool(found)
 
@@ -91,10 +91,10 @@ def _former(model: Model, name: str, given: str, stored: Iterable[str]) -> str |
     return None
 
 
-def _rename_rejects(bench: Workbench, former: str, name: str) -> None:
+def _rename_rejects(ctx: RunContext, former: str, name: str) -> None:
     from starloom.run.load.rejects import COLUMNS, TABLE
 
-    store, columns = bench.store, [column.name for column in COLUMNS]
+    store, columns = ctx.store, [column.name for column in COLUMNS]
     if store.kind_of(TABLE):
         items = [trees.named(trees.literal(name), n) if n == "pipeline" else n for n in columns]
         rows, _ = store.hold(trees.select(items, TABLE.copy(), is_in("pipeline", [former])))

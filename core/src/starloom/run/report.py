@@ -11,7 +11,7 @@ from typing import Any, Literal, get_args
 
 from starloom import names
 from starloom.errors import Problem, StarloomError
-from starloom.model.findings import Findings
+from starloom.model.diagnostics import Diagnostics
 from starloom.model.model import Model
 from starloom.plugin.events import Event, Flow, Phase, RunInfo
 from starloom.plugin.external import ExternalLookup
@@ -132,10 +132,10 @@ class RunResult:
 
 
 class Reporter:
-    def __init__(self, findings: Findings, listeners: list[tuple[str, Listener]]) -> None:
+    def __init__(self, diagnostics: Diagnostics, listeners: list[tuple[str, Listener]]) -> None:
         self.result = RunResult()
         self.between_events: Callable[[], None] = lambda: None
-        self._findings, self._listeners = findings, listeners
+        self._diagnostics, self._listeners = diagnostics, listeners
         self._lock = threading.RLock()
         self._started = time.perf_counter()
         self._run: RunInfo | None = None
@@ -148,13 +148,13 @@ class Reporter:
         self._run = RunInfo(name, model.environment, trigger, model.sections, flows, self.result)
         self.expect(model, pipelines)
         self.emit(Event("run_started", message=name, pipelines=tuple(pipelines)))
-        self._findings.on_problem = self._problem
-        for problem in list(self._findings.problems):
+        self._diagnostics.on_problem = self._problem
+        for problem in list(self._diagnostics.problems):
             self._problem(problem)
 
     def set_aside(self, model: Model | None = None) -> None:
         """The errors so far count only at the end. With `model`, the work starts again."""
-        self._set_aside += self._findings.take_errors()
+        self._set_aside += self._diagnostics.take_errors()
         failed = {each.pipeline for each in self._set_aside}
         if model:
             self.expect(model, [name for name in self.result.pipelines if name not in failed])
@@ -196,26 +196,26 @@ class Reporter:
         self.emit(Event("finished", name, "script", None, time.perf_counter() - started, "done"))
 
     def finish(self, published: bool, is_cancelled: bool = False) -> RunResult:
-        result, findings = self.result, self._findings
+        result, diagnostics = self.result, self._diagnostics
         self.between_events = lambda: None
-        result.errors = [*dict.fromkeys([*findings.errors, *self._set_aside])]
+        result.errors = [*dict.fromkeys([*diagnostics.errors, *self._set_aside])]
         result.status = "failed" if not published else "partial" if result.errors else "ok"
         for error in result.errors:
             if error.pipeline in result.pipelines:
                 result.pipelines[error.pipeline].status = "failed"
         result.seconds = round(time.perf_counter() - self._started, 3)
-        result.warnings = findings.warnings
+        result.warnings = diagnostics.warnings
         outcome = "cancelled" if is_cancelled else result.status
         self.emit(Event("run_finished", seconds=result.seconds, message=outcome))
-        findings.on_problem = lambda problem: None
-        result.warnings = findings.warnings  # A listener may have failed.
+        diagnostics.on_problem = lambda problem: None
+        result.warnings = diagnostics.warnings  # A listener may have failed.
         return result
 
     def emit(self, event: Event) -> None:
         self.between_events()
         event = replace(event, run=self._run)
         if event.kind == "progress" and event.message:  # A plugin may have worded it.
-            event = replace(event, message=self._findings.secrets.hide(event.message))
+            event = replace(event, message=self._diagnostics.secrets.hide(event.message))
         with self._lock:
             for entry in list(self._listeners):
                 name, listener = entry
@@ -227,7 +227,7 @@ class Reporter:
                     self._listeners.remove(entry)
                     cause = str(error) if isinstance(error, StarloomError) else repr(error)
                     message = f"The listener of {name} failed, and hears no more: {cause}"
-                    self._findings.warn(message, category="environment")
+                    self._diagnostics.warn(message, category="environment")
                 else:
                     if event.kind == "run_finished":
                         self._listeners.remove(entry)

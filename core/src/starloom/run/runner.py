@@ -15,6 +15,7 @@ from starloom.plugin.warehouse import Session, Warehouse
 from starloom.record.cancelling import Watch
 from starloom.record.log import Status
 from starloom.record.recorder import Recorder
+from starloom.run.context import RunContext, RunOptions
 from starloom.run.course import Course, Stopped
 from starloom.run.edition import note_where
 from starloom.run.exports import Exporter
@@ -23,7 +24,6 @@ from starloom.run.purging import purge
 from starloom.run.report import Listener, Reporter, RunResult
 from starloom.run.state import State
 from starloom.run.unload.discretion import DiscreetRecorder
-from starloom.run.workbench import RunOptions, Workbench
 
 
 def run(
@@ -34,7 +34,7 @@ def run(
     recorder = kind(model, options.trigger, options.as_written(model))
     if not options.dry_run:
         recorder.begin()
-    reporter = Reporter(model.findings, [("the run log", recorder.hear), *listeners])
+    reporter = Reporter(model.diagnostics, [("the run log", recorder.hear), *listeners])
     reporter.result.id, reporter.result.dry_run = recorder.id, options.dry_run
     interruption, watch = None, Watch(lambda: recorder.is_cancelled)
     run = _Run(model, clock, options, reporter, watch)
@@ -54,7 +54,7 @@ def run(
             if not run.has_published
             else "published, but its exports were cancelled"
         )
-        model.findings.add(EnvironmentFailure(f"The run {what}."))
+        model.diagnostics.add(EnvironmentFailure(f"The run {what}."))
     is_cancelled = bool(interruption) and not run.has_published
     result = reporter.finish(run.has_published, is_cancelled)
     status: Status = "cancelled" if is_cancelled else result.status
@@ -83,7 +83,7 @@ class _Run:
             result.warehouse = model.secrets.hide_in_harmless(model.warehouse.location)
             result.schema = model.warehouse.results_schema
         self._reporter.start(model, chosen, self._options.trigger)
-        if not model.warehouse or model.findings.errors:
+        if not model.warehouse or model.diagnostics.errors:
             return
         while not (course := self._attempt(model.warehouse, chosen)):
             if not self._goes_on():
@@ -93,7 +93,7 @@ class _Run:
             model.secrets.fingerprints.keep()
             if self._must_purge:
                 purge(model, model.warehouse)
-            with model.findings.catching():
+            with model.diagnostics.catching():
                 self._export(model.warehouse, course.exporters)
 
     def _attempt(self, warehouse: Warehouse, chosen: list[str]) -> Course | None:
@@ -101,20 +101,18 @@ class _Run:
         try:
             with categorised(), self._begin(warehouse) as session:
                 self._prepare(session)
-                bench = Workbench(
-                    model, self._clock, options, session, self._reporter, self._failed
-                )
-                course = _course_for(options)(bench, chosen)
+                ctx = RunContext(model, self._clock, options, session, self._reporter, self._failed)
+                course = _course_for(options)(ctx, chosen)
                 try:
                     course.carry_out(self._watch.disarm)
                 except Stopped:
                     return None
                 self.has_published = True
-                self._must_purge = bench.state.must_purge and not options.dry_run
-                self._reporter.note_results(bench.compiler.results)
+                self._must_purge = ctx.state.must_purge and not options.dry_run
+                self._reporter.note_results(ctx.compiler.results)
                 course.after_publishing()
         except StarloomError as error:
-            model.findings.add(error)
+            model.diagnostics.add(error)
         return course if self.has_published else None
 
     def _begin(self, warehouse: Warehouse) -> AbstractContextManager[Session]:
@@ -123,13 +121,13 @@ class _Run:
 
     def _prepare(self, session: Session) -> None:
         """An `unload` is never postponed, since it has more to erase once it has published."""
-        warn = partial(self._model.findings.warn, category="environment")
+        warn = partial(self._model.diagnostics.warn, category="environment")
         if not self._options.dry_run and session.prepare_to_publish(warn, not self._options.unload):
             self._reporter.result.published_kept_work = True
 
     def _goes_on(self) -> bool:
         """No warehouse can take back part of a run, so it starts again without what failed."""
-        model, errors = self._model, self._model.findings.errors
+        model, errors = self._model, self._model.diagnostics.errors
         failed = {each.pipeline or "" for each in errors}
         if self._options.unload:
             return False
@@ -142,40 +140,42 @@ class _Run:
     def _export(self, warehouse: Warehouse, exporters: dict[int, Exporter]) -> None:
         if not exporters:
             return
-        findings = self._model.findings
+        diagnostics = self._model.diagnostics
         with warehouse.connect(self._model.settings.timezone) as connection:
             assert connection
             state = State.read(connection)
             for position, exporter in exporters.items():
-                with findings.catching(), categorised("semantic", position):
+                with diagnostics.catching(), categorised("semantic", position):
                     self._reporter.result.exports.append(
                         result := exporter.write(connection, state)
                     )
                     if self._must_purge or (self._options.unload and self._options.unload.history):
                         exporter.forget_earlier_rows()
                     for warning in result.warnings if result.written else ():
-                        findings.warn(warning, ("semantic", position))
+                        diagnostics.warn(warning, ("semantic", position))
 
     def _chosen(self) -> list[str]:
         model, options, named = self._model, self._options, list[str]()
         if options.unload:
-            with model.findings.catching():
+            with model.diagnostics.catching():
                 options.unload.check()
             return []
         for name in options.pipelines:
-            with model.findings.catching():
+            with model.diagnostics.catching():
                 named.append(model.pipeline_name(name))
         for module in options.modules:
-            with model.findings.catching():
+            with model.diagnostics.catching():
                 named += _in_module(model, module)
         if not (options.load or options.transform):
-            model.findings.error("With --no-load and --no-transform there is nothing to do.")
+            model.diagnostics.error("With --no-load and --no-transform there is nothing to do.")
         if options.full and options.quick:
-            model.findings.error("A run is either --full or --quick.")
+            model.diagnostics.error("A run is either --full or --quick.")
         if options.drop_missing and not (options.full and options.load):
-            model.findings.error("--drop-missing needs --full, which reads all that a source has.")
+            model.diagnostics.error(
+                "--drop-missing needs --full, which reads all that a source has."
+            )
         if options.offline and options.dry_run:
-            model.findings.error("A run is either --offline or --dry-run.")
+            model.diagnostics.error("A run is either --offline or --dry-run.")
         if not (options.pipelines or options.modules):
             return list(model.uses)
         return (

@@ -14,18 +14,18 @@ from starloom.model.model import Model
 from starloom.model.withholding import Withholding, without_login_and_query
 from starloom.record.log import RunLog
 from starloom.redactor import MASK
-from starloom.run.load.job import Job
+from starloom.run.context import RunContext
+from starloom.run.load.spec import LoadSpec
 from starloom.run.load.stored import StoredRows
 from starloom.run.unload.discretion import cut_before_values
-from starloom.run.workbench import Workbench
 from starloom.sql import trees
 
 Reject = dict[str, Any]
 
 
 class Scrubber:
-    def __init__(self, bench: Workbench) -> None:
-        self._bench, self._model, self._state = bench, bench.model, bench.state
+    def __init__(self, ctx: RunContext) -> None:
+        self._ctx, self._model, self._state = ctx, ctx.model, ctx.state
         self._earlier: list[Model] = []
         """The models whose secrets an earlier format may have stored."""
 
@@ -36,14 +36,14 @@ class Scrubber:
             return
         self._earlier, state.unscrubbed = [self._model], list(state.built)
         if state.published:
-            self._earlier.append(published := self._bench.published_model())
+            self._earlier.append(published := self._ctx.published_model())
             document = stored.restore(state.published, {}, published.secrets)
             withholding = Withholding(document, registry, published.secrets)
             state.published = stored.dump(document, withholding, state.identity)
 
     def drop_retired_columns(self) -> None:
         """A column that is no longer loaded stays for the kept rows, unless it is sensitive."""
-        bench = self._bench
+        ctx = self._ctx
         for name, loaded in self._state.loaded.items():
             marked = self._marked(name)
             gone = [each.name for each in loaded.retired if names.find(each.name, marked)]
@@ -52,11 +52,11 @@ class Scrubber:
                 continue
             loaded.retired = [each for each in loaded.retired if each.name not in gone]
             self._state.must_purge = True
-            rows = StoredRows(bench, name, loaded)
-            bench.store.replace(rows.staging, trees.select(rows.names, rows.staging.copy()))
+            rows = StoredRows(ctx, name, loaded)
+            ctx.store.replace(rows.staging, trees.select(rows.names, rows.staging.copy()))
             if rows.has_hidden:
-                bench.store.replace(rows.hidden, rows.of(rows.hidden))
-            self._model.findings.warn(
+                ctx.store.replace(rows.hidden, rows.of(rows.hidden))
+            self._model.diagnostics.warn(
                 f"{names.listed(gone)} is sensitive and no longer loaded, so its values are gone "
                 "from the kept rows too.",
                 ("pipelines", name, "sensitive"),
@@ -65,7 +65,7 @@ class Scrubber:
 
     def finish(self, worked_on: Collection[str]) -> None:
         """It comes just before the commit, after which nothing would tell what is to be erased."""
-        state, options = self._state, self._bench.options
+        state, options = self._state, self._ctx.options
         had_tables = bool(state.runs)
         if state.holds_secrets:
             self._edit_rejects(self._without_secrets)
@@ -79,7 +79,7 @@ class Scrubber:
             state.unscrubbed = sorted({*state.unscrubbed, *concerned})
         left = [name for name in state.unscrubbed if name in state.built and name not in worked_on]
         is_unloaded = bool(options.unload and not options.unload.history) and any(
-            name in now for name in self._bench.reporter.result.pipelines
+            name in now for name in self._ctx.reporter.result.pipelines
         )
         has_erased = state.holds_secrets or now != state.sensitive or left != state.unscrubbed
         state.must_purge |= had_tables and (has_erased or is_unloaded)
@@ -89,9 +89,9 @@ class Scrubber:
         """Whether the model has been edited to load it again."""
         if name not in self._model.origins:
             return False
-        job = Job(self._model, name, self._bench.clock)
-        is_wanted = job.wanted is None or bool(names.find(column, job.wanted))
-        return is_wanted and job.origin != self._state.loaded[name].origin
+        spec = LoadSpec(self._model, name, self._ctx.clock)
+        is_wanted = spec.wanted is None or bool(names.find(column, spec.wanted))
+        return is_wanted and spec.origin != self._state.loaded[name].origin
 
     def _marked(self, name: str) -> list[str]:
         """Its sensitive columns, under each of their spellings."""
@@ -159,10 +159,10 @@ class Scrubber:
         from starloom.run.unload.run_log import edit_log
 
         log = RunLog(self._model.folder, self._model.environment)
-        edit_log(log, clean, self._bench.reporter.result.id, is_trial=False)
+        edit_log(log, clean, self._ctx.reporter.result.id, is_trial=False)
 
     def _edit_rejects(self, clean: Callable[[Reject], Reject]) -> None:
-        store = self._bench.store
+        store = self._ctx.store
         if not store.kind_of(trees.table(STATE, "rejects")):
             return
         import pyarrow as pa

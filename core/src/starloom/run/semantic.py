@@ -9,31 +9,31 @@ from sqlglot import exp
 from starloom import names
 from starloom.compile.plan import SEMANTIC
 from starloom.plugin.relation import Guard
+from starloom.run.context import RunContext
 from starloom.run.failures import categorised
 from starloom.run.state import fingerprint
 from starloom.run.transform.design import signature
-from starloom.run.workbench import Workbench
 from starloom.semantic.layer import Layer
 from starloom.sql import trees
 
 
-def check_data(bench: Workbench, guards: Iterable[Guard]) -> None:
-    """Errors go to the model's findings. What has passed on the same rows is not checked again."""
-    findings, passed = bench.model.findings, []
-    logs = {each.table: each.log for each in bench.state.built.values()}
+def check_data(ctx: RunContext, guards: Iterable[Guard]) -> None:
+    """Errors go to the diagnostics. What has passed on the same rows is not checked again."""
+    diagnostics, passed = ctx.model.diagnostics, []
+    logs = {each.table: each.log for each in ctx.state.built.values()}
     for guard in guards:
         read = sorted({logs[t.name] for t in guard.query.find_all(exp.Table) if t.name in logs})
-        subject = fingerprint(trees.render(guard.query), [(n, bench.log.version(n)) for n in read])
-        known = len(findings.problems)
-        if subject not in bench.state.reported.checked:
-            with findings.catching(), categorised(*guard.at):
-                bench.enforce([guard])
-        passed += [subject] * (len(findings.problems) == known)
-    bench.state.reported.checked = passed
+        subject = fingerprint(trees.render(guard.query), [(n, ctx.log.version(n)) for n in read])
+        known = len(diagnostics.problems)
+        if subject not in ctx.state.reported.checked:
+            with diagnostics.catching(), categorised(*guard.at):
+                ctx.enforce([guard])
+        passed += [subject] * (len(diagnostics.problems) == known)
+    ctx.state.reported.checked = passed
 
 
 def fingerprints(layer: Layer, queries: dict[str, exp.Query]) -> dict[str, str]:
-    binder = layer.drafts.compiler.around.binder
+    binder = layer.drafts.compiler.context.binder
     return {
         name: fingerprint(
             trees.render(query),
@@ -43,11 +43,11 @@ def fingerprints(layer: Layer, queries: dict[str, exp.Query]) -> dict[str, str]:
     }
 
 
-def publish_layer(bench: Workbench, layer: Layer) -> None:
-    store, reported, model = bench.store, bench.state.reported, bench.model
+def publish_layer(ctx: RunContext, layer: Layer) -> None:
+    store, reported, model = ctx.store, ctx.state.reported, ctx.model
     queries = layer.views.queries()
     if layer.drafts.reads_clock:
-        bench.refuse_future_clock()
+        ctx.refuse_future_clock()
     views = fingerprints(layer, queries)
     for schema, name in store.owned:
         if schema == SEMANTIC and not names.find(name, views):
@@ -56,9 +56,9 @@ def publish_layer(bench: Workbench, layer: Layer) -> None:
         view = trees.table(SEMANTIC, name)
         if reported.views.get(name) != views[name] or not store.kind_of(view):
             store.create_view(view, query)
-    reported.views, reported.clock = views, bench.clock if layer.drafts.reads_clock else None
+    reported.views, reported.clock = views, ctx.clock if layer.drafts.reads_clock else None
     reported.withheld = layer.withheld
     store.session.admit(
         layer.views.readers(),
-        lambda role, message: model.findings.warn(message, ("roles", role), "environment"),
+        lambda role, message: model.diagnostics.warn(message, ("roles", role), "environment"),
     )

@@ -83,7 +83,7 @@ class StoredColumn:
 
 
 @dataclass
-class Piece:
+class PartState:
     """One file, or one table of one source, as it was last read."""
 
     code: str
@@ -106,7 +106,7 @@ class Piece:
     def file(self) -> tuple[str, str | None]:
         return self.code, self.part
 
-    def renamed(self, new_names: Mapping[str, str]) -> Piece:
+    def renamed(self, new_names: Mapping[str, str]) -> PartState:
         columns = dict.fromkeys(new_names.get(name, name) for name in self.columns)
         evidence = {new_names.get(name, name): each for name, each in self.evidence.items()}
         return replace(self, columns=list(columns), evidence=evidence)
@@ -158,7 +158,7 @@ class LoadSettings:
 
 
 @dataclass
-class Loaded:
+class StagingState:
     """A staging table."""
 
     origin: str
@@ -172,7 +172,7 @@ class Loaded:
     date_range: tuple[date, date] | None = None
     codes: list[str] = field(default_factory=list)
     """The sources that have been read in full under this definition."""
-    pieces: list[Piece] = field(default_factory=list)
+    pieces: list[PartState] = field(default_factory=list)
     evidence: list[Evidence] = field(default_factory=list)
     """What its pieces show about their columns. Many show the same, so each is listed once."""
     cursors: dict[str, dict[str, str]] = field(default_factory=dict)
@@ -196,12 +196,12 @@ class Loaded:
         given = ((column.name, column.collation) for column in self.columns)
         return {name: each for name, each in given if each and not each.is_uniform}
 
-    def is_like(self, other: Loaded) -> bool:
+    def is_like(self, other: StagingState) -> bool:
         """Whether both have the same columns, types and key."""
         one, two = ([(c.name, c.type) for c in each.columns] for each in (self, other))
         return one == two and self.key == other.key
 
-    def with_tables(self, new_names: Mapping[str, str]) -> Loaded:
+    def with_tables(self, new_names: Mapping[str, str]) -> StagingState:
         if not new_names:
             return self
         pieces = [
@@ -221,7 +221,7 @@ class Loaded:
 
 
 @dataclass
-class Built:
+class ResultState:
     """A pipeline's result."""
 
     design: str
@@ -277,7 +277,7 @@ class Log:
 
 
 @dataclass
-class Kept:
+class DurableState:
     """A durable table."""
 
     columns: list[StoredColumn]
@@ -309,10 +309,10 @@ class State:
     """Tells a warehouse from one that was made anew in its place."""
     runs: int = 0
     """How many runs have changed something."""
-    loaded: dict[str, Loaded] = field(default_factory=dict)
-    built: dict[str, Built] = field(default_factory=dict)
+    loaded: dict[str, StagingState] = field(default_factory=dict)
+    built: dict[str, ResultState] = field(default_factory=dict)
     logs: dict[str, Log] = field(default_factory=dict)
-    kept: dict[str, Kept] = field(default_factory=dict)
+    kept: dict[str, DurableState] = field(default_factory=dict)
     renamed: dict[str, str] = field(default_factory=dict)
     """Pipeline → its `renamed_from`, which has been followed."""
     reported: Reported = field(default_factory=Reported)

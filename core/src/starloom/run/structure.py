@@ -2,18 +2,18 @@
 
 from __future__ import annotations
 
+from starloom.run.context import RunContext
 from starloom.run.course import Course
 from starloom.run.failures import categorised
-from starloom.run.load.job import Job
 from starloom.run.load.restructuring import restructure
-from starloom.run.workbench import Workbench
+from starloom.run.load.spec import LoadSpec
 
 
 class Restructuring(Course):
     """Changed pipelines, and those after them, are built from the rows that are there."""
 
-    def __init__(self, bench: Workbench, chosen: list[str]) -> None:
-        super().__init__(bench, chosen)
+    def __init__(self, ctx: RunContext, chosen: list[str]) -> None:
+        super().__init__(ctx, chosen)
         self._changed: set[str] = set()
 
     @property
@@ -21,12 +21,12 @@ class Restructuring(Course):
         return list(self._model.uses)
 
     def _load(self, pipelines: list[str]) -> None:
-        bench = self._bench
+        ctx = self._ctx
         for name in (name for name in pipelines if name in self._model.origins):
-            job, stored = Job(self._model, name, bench.clock), bench.state.loaded.get(name)
-            if not stored or stored.definition != job.definition:
-                with categorised(*job.at):
-                    if restructure(bench, job):
+            spec, stored = LoadSpec(self._model, name, ctx.clock), ctx.state.loaded.get(name)
+            if not stored or stored.definition != spec.definition:
+                with categorised(*spec.at):
+                    if restructure(ctx, spec):
                         self._changed.add(name)
                 self._transformer.stale.add(name)
 
@@ -39,10 +39,10 @@ class Restructuring(Course):
 
     def _unchecked(self, wanted: list[str]) -> set[str]:
         """Those that lack rows, revisions or answers which only a run brings."""
-        bench = self._bench
+        ctx = self._ctx
         for name in (name for name in wanted if name in self._changed):
             plan = self._transformer.plan(name)
             is_lacking = name in self._awaiting or (plan and (plan.durable or plan.askings))
-            if is_lacking or bench.provisional.intersection(self._model.uses[name]):
-                bench.withhold(name)
-        return bench.provisional
+            if is_lacking or ctx.provisional.intersection(self._model.uses[name]):
+                ctx.withhold(name)
+        return ctx.provisional

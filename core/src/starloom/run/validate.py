@@ -16,18 +16,18 @@ from starloom.plugin.relation import Guard, Relation
 from starloom.run import guards
 from starloom.run.exports import exporters
 from starloom.run.failures import categorised
-from starloom.run.load.job import Job
 from starloom.run.load.sampling import sample
+from starloom.run.load.spec import LoadSpec
 from starloom.run.orphans import refuse_restarts, warn_of_orphans
 from starloom.run.recognition import recognised
 from starloom.run.renames import rename_in, renames
-from starloom.run.state import Loaded, State
+from starloom.run.state import StagingState, State
 from starloom.run.transform.design import design_of
 from starloom.semantic.layer import Layer
 
 
 @dataclass
-class Known:
+class CompiledModel:
     """What can be known of a model's columns without a run."""
 
     compiler: Compiler
@@ -46,22 +46,22 @@ def validate(model: Model, clock: datetime) -> list[Problem]:
     known = examine(model, clock)
     for position, exporter in exporters(known.layer).items() if known.layer.is_whole else ():
         for warning in exporter.warnings:
-            model.findings.warn(warning, ("semantic", position))
+            model.diagnostics.warn(warning, ("semantic", position))
     stored = {r.table.name for name, r in known.results.items() if name not in known.compiler.plans}
     _check_stored_rows(model, known.layer.drafts.guards, stored)
-    return _sorted(model.findings.problems)
+    return _sorted(model.diagnostics.problems)
 
 
-def examine(model: Model, clock: datetime, pipelines: list[str] | None = None) -> Known:
-    """Errors go to the model's findings."""
+def examine(model: Model, clock: datetime, pipelines: list[str] | None = None) -> CompiledModel:
+    """Errors go to the diagnostics."""
     state, pipelines = stored_state(model), pipelines or list(model.uses)
     for former, name in renames(model, state).items():
         rename_in(state, former, name)
     if state.loaded:
         # Stored columns are quick to get, but the source may have gained the one that is missing.
-        found, model.findings = model.findings, model.findings.fresh()
+        found, model.diagnostics = model.diagnostics, model.diagnostics.fresh()
         known = _checked(compile_all(model, clock, state, pipelines, prefer_stored=True))
-        trial, model.findings = model.findings, found
+        trial, model.diagnostics = model.diagnostics, found
         if not trial.errors:
             found.problems += trial.problems
             return known
@@ -70,24 +70,26 @@ def examine(model: Model, clock: datetime, pipelines: list[str] | None = None) -
 
 def stored_state(model: Model) -> State:
     try:
-        if model.warehouse and not model.findings.has_error_in("warehouse"):
+        if model.warehouse and not model.diagnostics.has_error_in("warehouse"):
             with model.warehouse.connect(model.settings.timezone) as connection:
                 return recognised(State.read(connection), model)
     except StarloomError as error:
         message = f"The warehouse went unchecked: {error.message}"
-        model.findings.warn(message, ("warehouse",), error.category)
+        model.diagnostics.warn(message, ("warehouse",), error.category)
     return State()
 
 
 def compile_all(
     model: Model, clock: datetime, state: State, pipelines: list[str], prefer_stored: bool
-) -> Known:
-    known = Known(compiler := Compiler(model, clock, state.stored_tables()), state)
+) -> CompiledModel:
+    known = CompiledModel(compiler := Compiler(model, clock, state.stored_tables()), state)
     for name in pipelines:
-        with model.findings.catching(), categorised("pipelines", name):
+        with model.diagnostics.catching(), categorised("pipelines", name):
             staged = None
             if name in model.origins:
-                loaded = source_columns(Job(model, name, clock), state, compiler, prefer_stored)
+                loaded = source_columns(
+                    LoadSpec(model, name, clock), state, compiler, prefer_stored
+                )
                 if loaded is None:
                     continue
                 staged = visible_part(loaded.relation(name), model.pipelines[name])
@@ -100,7 +102,7 @@ def compile_all(
     return known
 
 
-def _checked(known: Known) -> Known:
+def _checked(known: CompiledModel) -> CompiledModel:
     compiler = known.compiler
     for name in compiler.results:
         made = compiler.plans.get(name) or known.state.built[name]
@@ -121,25 +123,25 @@ def _check_stored_rows(model: Model, rules: list[Guard], stored: set[str]) -> No
     ]
     if rules and model.warehouse:
         with (
-            model.findings.catching(),
+            model.diagnostics.catching(),
             model.warehouse.connect(model.settings.timezone) as connection,
         ):
             for guard in rules if connection else ():
                 assert connection
-                guards.enforce(guard, connection, model.findings)
+                guards.enforce(guard, connection, model.diagnostics)
 
 
 def source_columns(
-    job: Job, state: State, compiler: Compiler, prefer_stored: bool
-) -> Loaded | None:
-    stored = state.loaded.get(job.name)
-    if job.model.lacking:  # The source would be sent what stands in for them.
+    spec: LoadSpec, state: State, compiler: Compiler, prefer_stored: bool
+) -> StagingState | None:
+    stored = state.loaded.get(spec.name)
+    if spec.model.lacking:  # The source would be sent what stands in for them.
         return stored
-    current = stored if stored and stored.definition == job.definition else None
+    current = stored if stored and stored.definition == spec.definition else None
     if current and prefer_stored:
         return current
     try:
-        return sample(job, stored, compiler.scope(job.name)).describe()
+        return sample(spec, stored, compiler.scope(spec.name)).describe()
     except ModelError:
         raise
     except StarloomError as error:
@@ -147,7 +149,7 @@ def source_columns(
             message = (
                 f"Its columns went unchecked, as the source could not be read: {error.message}"
             )
-            job.model.findings.warn(message, (*job.at, "table"), error.category)
+            spec.model.diagnostics.warn(message, (*spec.at, "table"), error.category)
         return current
 
 

@@ -187,7 +187,7 @@ class Drafts:
 
     @contextmanager
     def catching(self, *at: str | int) -> Iterator[None]:
-        with self.model.findings.catching(*at), suppress(Unready):
+        with self.model.diagnostics.catching(*at), suppress(Unready):
             yield
 
 

@@ -26,7 +26,7 @@ from starloom.semantic.views import Views
 
 
 class Layer:
-    """Errors go to the model's findings. What needs a pipeline with no result is left out."""
+    """Errors go to the diagnostics. What needs a pipeline with no result is left out."""
 
     def __init__(self, compiler: Compiler, withheld: Withheld | None = None) -> None:
         """`withheld` has what roles are not to see, whatever the model now says it is made from."""
@@ -108,7 +108,7 @@ class Layer:
             label = self._model.pipelines[name].label or table.name
             if (owner := owners.setdefault(names.fold(label), name)) != name:
                 message = f"Reports would show both it and '{owner}' as '{label}'."
-                self._model.findings.error(message, ("pipelines", name, "label"))
+                self._model.diagnostics.error(message, ("pipelines", name, "label"))
 
 
 def _ready(model: Model, built: set[str]) -> list[str]:

@@ -103,20 +103,20 @@ class _Keys:
         return made
 
     def _check_types(self) -> None:
-        findings, hop = self._drafts.model.findings, self._hop
+        diagnostics, hop = self._drafts.model.diagnostics, self._hop
         for mine, theirs in self._match.pairs:
             said = f"'{mine.name}' is {mine.type}, but '{theirs.name}' of '{hop.target}' is "
             said += str(theirs.type)
             if "null" in (mine.type.kind, theirs.type.kind) or _is_alike(mine.type, theirs.type):
                 continue
             if mine.type.is_moment and "date" in (mine.type.kind, theirs.type.kind):
-                findings.error(
+                diagnostics.error(
                     f"{said}, so only a time at midnight would match. Match on a calculation "
                     "such as cast(... as date).",
                     (*hop.at, "match"),
                 )
             else:
-                findings.warn(
+                diagnostics.warn(
                     f"{said}. BI tools need one type on both sides, so they get a further key. "
                     "Declare the same type in `types`.",
                     (*hop.at, "match"),

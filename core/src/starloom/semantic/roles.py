@@ -79,7 +79,7 @@ def _role(
             with drafts.catching("roles", name, option, position):
                 places.update(_places(drafts, written))
                 resolved += 1
-    allowed, findings = listed["show"], drafts.model.findings
+    allowed, diagnostics = listed["show"], drafts.model.diagnostics
     hidden = listed["hide"] - allowed
     found = leaks.find(drafts, rows.keys(), hidden, allowed)
     for place in (
@@ -88,13 +88,13 @@ def _role(
         found.setdefault(place, "it has not been built since it held hidden data")
     if resolved < len(options.rows) + len(options.hide) + len(options.show):
         hidden = {(table, "") for table in drafts.tables}
-        if not findings.errors:
+        if not diagnostics.errors:
             message = (
                 f"The role '{name}' sees nothing until all the pipelines that it names are built."
             )
-            findings.warn(message, ("roles", name))
+            diagnostics.warn(message, ("roles", name))
     for place, reason in found.items():
-        findings.warn(
+        diagnostics.warn(
             f"The role '{name}' does not see '{'.'.join(filter(None, place))}', as {reason}. List "
             "it under `hide` to confirm that, or under `show` to allow it.",
             ("roles", name),

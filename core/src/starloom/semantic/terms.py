@@ -27,7 +27,7 @@ class Terms(Scope):
     """In its trees, each column has its table. One that is written alone is of one of `tables`."""
 
     def __init__(self, drafts: Drafts, tables: Sequence[Draft], is_for_role: bool = False) -> None:
-        super().__init__(drafts.compiler.around, tables[0].pipeline or "")
+        super().__init__(drafts.compiler.context, tables[0].pipeline or "")
         self._drafts, self._tables, self._is_for_role = drafts, tables, is_for_role
         self._rows = tables[0].relation()
 

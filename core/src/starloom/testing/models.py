@@ -10,8 +10,8 @@ from types import SimpleNamespace
 from typing import Any, TypeAlias
 
 from starloom.errors import ModelError
+from starloom.model.diagnostics import Diagnostics
 from starloom.model.files import MODEL_FILE, Files
-from starloom.model.findings import Findings
 from starloom.model.model import Model
 from starloom.model.read import read_model
 from starloom.model.secrets import Secrets
@@ -47,10 +47,10 @@ def model_of(folder: Path, **sections: object) -> Model:
     text = json.dumps(sections, default=spelt, ensure_ascii=False)
     files = Files(folder, {MODEL_FILE: text}, {"STARLOOM_ENV": ""})
     model = read_model(files, _registry(*classes))
-    if errors := model.findings.errors:
+    if errors := model.diagnostics.errors:
         failures = model.registry.failure_messages()
         raise ModelError("\n".join(dict.fromkeys([*(e.message for e in errors), *failures])))
-    model.findings = Findings(lambda path: None, Secrets(model.folder))
+    model.diagnostics = Diagnostics(lambda path: None, Secrets(model.folder))
     return model
 
 

@@ -21,8 +21,8 @@ from starloom.model.model import Model
 from starloom.plugin.relation import Column, Relation
 from starloom.reading.cells import to_json
 from starloom.reading.values.arrays import shape_of, simplified
+from starloom.run.context import RunOptions
 from starloom.run.transform.steps import run_steps
-from starloom.run.workbench import RunOptions
 from starloom.sql import trees
 from starloom.testing.models import Given, model_of
 

@@ -16,11 +16,11 @@ from starloom.plugin.events import Event
 from starloom.plugin.external import lifetime
 from starloom.plugin.relation import Column
 from starloom.run.changes import among
+from starloom.run.context import RunContext
 from starloom.run.external.cache import Cache
 from starloom.run.external.complaint import complaint
 from starloom.run.external.inquiry import FAILED, Inquiry, expired_by
 from starloom.run.spool import Spool
-from starloom.run.workbench import Workbench
 from starloom.sql import trees
 from starloom.sql.trees import Node, template
 
@@ -31,12 +31,12 @@ _INPUTS_AT_A_TIME = 5_000
 _NUMBER = "starloom number"
 
 
-def next_due(bench: Workbench, plan: PipelinePlan) -> float | None:
+def next_due(ctx: RunContext, plan: PipelinePlan) -> float | None:
     """From when one of the stored answers is to be asked for again."""
     times = []
     for asking in plan.askings:
         earliest = template("min(:time)", time=trees.column(FETCHED))
-        oldest = bench.store.value(asking.answers.select([earliest]))
+        oldest = ctx.store.value(asking.answers.select([earliest]))
         if oldest == FAILED:
             return FAILED
         if oldest is not None and (seconds := lifetime(asking.step, asking.service)):
@@ -44,28 +44,28 @@ def next_due(bench: Workbench, plan: PipelinePlan) -> float | None:
     return min(times, default=None)
 
 
-def keys_due(bench: Workbench, plan: PipelinePlan, key: Sequence[str]) -> list[exp.Query]:
+def keys_due(ctx: RunContext, plan: PipelinePlan, key: Sequence[str]) -> list[exp.Query]:
     """The input keys, under the names `key`, of the rows whose answers failed or have expired."""
     queries: list[exp.Query] = []
     for asking in plan.askings:
         items = map(trees.named, (trees.column(name, "own") for name in asking.carried), key)
-        due = asking.answers.select([DIGEST], _is_due(bench, asking))
+        due = asking.answers.select([DIGEST], _is_due(ctx, asking))
         queries.append(rows_with_inputs(asking, items, among("inputs", [DIGEST], due)))
     return queries
 
 
 class Answers:
     def __init__(
-        self, bench: Workbench, plan: PipelinePlan, asking: Asking, inputs: exp.Table
+        self, ctx: RunContext, plan: PipelinePlan, asking: Asking, inputs: exp.Table
     ) -> None:
         """`inputs` holds the distinct inputs of the rows that are being worked on."""
-        self._bench, self._store, self._plan = bench, bench.store, plan
+        self._ctx, self._store, self._plan = ctx, ctx.store, plan
         self._asking, self._inputs, self._table = asking, inputs, asking.answers.table
-        self._calls = bench.reporter.calls(plan.name, asking.position)
+        self._calls = ctx.reporter.calls(plan.name, asking.position)
 
     def prune(self, inputs: Node) -> None:
         """Drop all but those for these inputs."""
-        if self._bench.options.full:
+        if self._ctx.options.full:
             self._store.drop(self._table)
         if self._store.kind_of(self._table):
             self._store.delete(self._table, exp.Not(this=_is_among(self._table, inputs)))
@@ -75,7 +75,7 @@ class Answers:
         store, table, asking = self._store, self._table, self._asking
         if not store.kind_of(table):
             store.ingest(table, asking.answers.columns, iter([]))
-        due = _is_due(self._bench, asking) if renew else exp.false()
+        due = _is_due(self._ctx, asking) if renew else exp.false()
         wanted, count = store.hold(self._wanted(due))
         store.delete(table, due)
         has_answer = template(":time > :failed", time=trees.column(FETCHED), failed=FAILED)
@@ -83,32 +83,32 @@ class Answers:
         self._calls.cached = store.count(asking.answers.select([DIGEST], in_use))
         is_complete = True
         if count:
-            with located(*asking.at), closing(Cache(self._bench.model.folder)) as cache:
+            with located(*asking.at), closing(Cache(self._ctx.model.folder)) as cache:
                 read = partial(self._read, wanted, count)
-                inquiry = Inquiry(asking, read, cache, self._bench.now, self._calls)
+                inquiry = Inquiry(asking, read, cache, self._ctx.now, self._calls)
                 self._add(inquiry)
             is_complete = inquiry.is_complete
         store.drop(wanted)
-        return is_complete or not self._bench.options.is_trial
+        return is_complete or not self._ctx.options.is_trial
 
     def _add(self, inquiry: Inquiry) -> None:
-        bench, asking = self._bench, self._asking
-        inquiry.survey(bench.planned if bench.options.is_trial else set())
+        ctx, asking = self._ctx, self._asking
+        inquiry.survey(ctx.planned if ctx.options.is_trial else set())
         if excess := inquiry.excess():
-            if not bench.options.is_trial:
+            if not ctx.options.is_trial:
                 raise excess
-            bench.model.findings.warn(excess.message, excess.at, excess.category)
-        if not bench.options.is_trial:
+            ctx.model.diagnostics.warn(excess.message, excess.at, excess.category)
+        if not ctx.options.is_trial:
             inquiry.ask(self._plan.name, self._report)
         columns, new = asking.answers.columns, self._store.temporary()
         with closing(Spool()) as spool:  # A session cannot read and ingest at once.
             spool.take(columns, (_batch(columns, rows) for rows in inquiry.rows()))
             spool.replay(partial(self._store.ingest, new))
-        if inquiry.failures and not bench.options.is_trial:
+        if inquiry.failures and not ctx.options.is_trial:
             error = complaint(asking, inquiry.failures, self._plan, self._store.session)
             if asking.step.on_failure == "fail":
                 raise error
-            bench.model.findings.warn(error.message, asking.at, error.category)
+            ctx.model.diagnostics.warn(error.message, asking.at, error.category)
         names = asking.answers.names
         self._store.insert(self._table, names, trees.select(names, new.copy()))
         self._store.drop(new)
@@ -140,11 +140,11 @@ class Answers:
         calls = self._calls
         left = calls.calls - calls.fetched - calls.failed
         message = f"{calls}, {left:,} to go"
-        self._bench.reporter.emit(Event("progress", self._plan.name, "transform", message=message))
+        self._ctx.reporter.emit(Event("progress", self._plan.name, "transform", message=message))
 
 
-def _is_due(bench: Workbench, asking: Asking) -> Node:
-    expired = expired_by(asking, bench.now)
+def _is_due(ctx: RunContext, asking: Asking) -> Node:
+    expired = expired_by(asking, ctx.now)
     return template(":time <= :expired", time=trees.column(FETCHED), expired=expired)
 
 

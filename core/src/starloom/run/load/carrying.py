@@ -22,11 +22,12 @@ from starloom.reading import cells
 from starloom.reading.values.column import ColumnReader
 from starloom.reading.values.evidence import COMMA
 from starloom.reading.values.inference import Origin
+from starloom.run.context import RunContext
 from starloom.run.load import advice
 from starloom.run.load.columns import Columns
-from starloom.run.load.job import Job
 from starloom.run.load.past import place_of_carried
 from starloom.run.load.retyping import fetched, held
+from starloom.run.load.spec import LoadSpec
 from starloom.run.load.stored import (
     FILE,
     FILTERED,
@@ -39,8 +40,7 @@ from starloom.run.load.stored import (
     is_in,
     negated,
 )
-from starloom.run.state import Loaded, StoredColumn
-from starloom.run.workbench import Workbench
+from starloom.run.state import StagingState, StoredColumn
 from starloom.sql import trees
 from starloom.sql.trees import Node, template
 
@@ -51,12 +51,17 @@ _PROBLEM = "starloom problem"
 
 class Carrier:
     def __init__(
-        self, bench: Workbench, job: Job, stored: Loaded, columns: Columns, rows: exp.Table
+        self,
+        ctx: RunContext,
+        spec: LoadSpec,
+        stored: StagingState,
+        columns: Columns,
+        rows: exp.Table,
     ) -> None:
         """`rows` has the stored columns, always with `_source` and `_file`, and then the status
         and `IS_MISSING`."""
-        store = self._store = bench.store
-        self._bench, self._job, self._columns, self._rows = bench, job, columns, rows
+        store = self._store = ctx.store
+        self._ctx, self._spec, self._columns, self._rows = ctx, spec, columns, rows
         own = [c for c in (*stored.columns, *stored.retired) if c.name not in BOOKKEEPING]
         self._stored = {column.name: column for column in own}
         self._places = [
@@ -86,18 +91,18 @@ class Carrier:
 
     def retired(self, staged: list[StoredColumn]) -> list[StoredColumn]:
         """The columns that stay stored for the sake of missing rows. A sensitive one does not."""
-        job, found = self._job, {}
+        spec, found = self._spec, {}
         for name, column in self._stored.items():
             reader = self._reader_of(name)
             new = StoredColumn(reader.name, str(reader.type)) if reader else column
             if not self._values[name] or names.find(new.name, (each.name for each in staged)):
                 continue
-            if names.find(new.name, job.pipeline.sensitive):
+            if names.find(new.name, spec.pipeline.sensitive):
                 message = (
                     f"'{new.name}' is sensitive and no longer loaded, so its values are gone from "
                     f"{names.counted(self._values[name], 'kept row')} too."
                 )
-                job.model.findings.warn(message, (*job.at, "sensitive"), "data")
+                spec.model.diagnostics.warn(message, (*spec.at, "sensitive"), "data")
             else:
                 found[new.name] = new
         return list(found.values())
@@ -107,12 +112,12 @@ class Carrier:
 
         A row that does not fit stops the run, unless it is only the last good one of its key.
         """
-        job, decision = self._job, self._columns.decision
-        is_foreign = both(has_status(STAGED, FILTERED), negated(is_in(SOURCE, job.codes)))
+        spec, decision = self._spec, self._columns.decision
+        is_foreign = both(has_status(STAGED, FILTERED), negated(is_in(SOURCE, spec.codes)))
         self._refuse(
             "The warehouse has rows of a code that its source no longer has",
             trees.select([SOURCE, FILE, ROW], self._rows.copy(), is_foreign),
-            f"Give the source that code again. {advice.or_drop(job)}",
+            f"Give the source that code again. {advice.or_drop(spec)}",
         )
         others = [c.column() for name, c in self._stored.items() if not self._reader_of(name)]
         layout = (*self._columns.loaded(), *others, *self._places, Column(_PROBLEM, TEXT))
@@ -122,20 +127,20 @@ class Carrier:
         if decision != self._columns.decision:
             return None
         has_problem = template(":problem IS NOT NULL", problem=trees.column(_PROBLEM))
-        must_stay = either([trees.column(IS_MISSING), is_in(SOURCE, sorted(job.offline))])
+        must_stay = either([trees.column(IS_MISSING), is_in(SOURCE, sorted(spec.offline))])
         shown: list[Node | str] = [*dict.fromkeys([*key, FILE, ROW])]
         shown.append(trees.named(trees.column(_PROBLEM), "reason"))
         self._refuse(
             "Stored rows that are not read again do not fit the model",
             carried.select(shown, both(must_stay, has_problem)),
-            f"{cure} {advice.or_drop(job)}",
+            f"{cure} {advice.or_drop(spec)}",
         )
         self._store.delete(carried.table, has_problem)
         return carried
 
     def _refuse(self, problem: str, rows: exp.Query, cure: str) -> None:
-        guard = Guard(problem, rows, cure, at=self._job.at)
-        self._bench.enforce([guard], self._job.pipeline.sensitive)
+        guard = Guard(problem, rows, cure, at=self._spec.at)
+        self._ctx.enforce([guard], self._spec.pipeline.sensitive)
 
     def _reader_of(self, stored: str) -> ColumnReader | None:
         return self._columns.reader(self._new_names[stored])
@@ -144,9 +149,9 @@ class Carrier:
         given = [*(column.column() for column in self._stored.values()), *self._places]
         decision = self._columns.decision
         stays_text = {name: self._stays_text(name) for name in self._stored}
-        for code in self._job.codes:
+        for code in self._spec.codes:
             query = trees.select([c.name for c in given], self._rows.copy(), is_in(SOURCE, [code]))
-            origin = Origin(place_of_carried(code), self._job.value_options(code))
+            origin = Origin(place_of_carried(code), self._spec.value_options(code))
             for batch in fetched(self._store, query, given):
                 arrays = self._converted(batch, origin, stays_text)
                 if decision == self._columns.decision:
@@ -197,7 +202,7 @@ class Carrier:
         reader = self._reader_of(stored)
         if reader is None or reader.type.kind != "null":
             return reader is None or reader.type.kind == "text"
-        has_nulls = self._job.value_options(self._job.codes[0]).nulls_of(reader.name)
+        has_nulls = self._spec.value_options(self._spec.codes[0]).nulls_of(reader.name)
         return self._stored[stored].shape is not None and not has_nulls
 
 

@@ -11,17 +11,19 @@ from starloom.datatypes import TEXT
 from starloom.errors import SourceError
 from starloom.plugin.collation import Collation
 from starloom.reading.values.column import ColumnReader
-from starloom.run.load.job import Job, Slice
+from starloom.run.load.spec import LoadSpec, ReadSplit
 from starloom.run.state import StoredColumn, fingerprint
 
 
 class Collations:
-    def __init__(self, job: Job, stored: Iterable[StoredColumn]) -> None:
-        self._job = job
+    def __init__(self, spec: LoadSpec, stored: Iterable[StoredColumn]) -> None:
+        self._spec = spec
         self._stored = {names.fold(column.name): column.collation for column in stored}
-        self._given: dict[str, tuple[Slice, Collation | None]] = {}
+        self._given: dict[str, tuple[ReadSplit, Collation | None]] = {}
 
-    def note(self, piece: Slice, schema: pa.Schema, readers: Mapping[int, ColumnReader]) -> None:
+    def note(
+        self, piece: ReadSplit, schema: pa.Schema, readers: Mapping[int, ColumnReader]
+    ) -> None:
         """Of several tables that fill one column, the first decides."""
         for position, reader in readers.items():
             given = Collation.of(schema.field(position))
@@ -44,11 +46,11 @@ class Collations:
             name: str(each)
             for name, (_, each) in self._given.items()
             if each and self._decides(name)
-            if not each.is_uniform or names.find(name, self._job.filter_columns)
+            if not each.is_uniform or names.find(name, self._spec.filter_columns)
         }
         return fingerprint(sorted(found.items())) if found else ""
 
     def _decides(self, column: str) -> bool:
-        job = self._job
-        identity = [*job.key, *job.pipeline.replace_by] if job.mode == "incremental" else []
-        return bool(names.find(column, [*identity, *job.filter_columns]))
+        spec = self._spec
+        identity = [*spec.key, *spec.pipeline.replace_by] if spec.mode == "incremental" else []
+        return bool(names.find(column, [*identity, *spec.filter_columns]))

@@ -18,36 +18,36 @@ from starloom.reading.values.column import ColumnReader
 from starloom.reading.values.evidence import Conventions, Place
 from starloom.reading.values.strays import Verdict
 from starloom.run.load.collations import Collations
-from starloom.run.load.job import Job, Slice
 from starloom.run.load.past import Pasts
 from starloom.run.load.plan import LoadPlan
 from starloom.run.load.renaming import new_names
-from starloom.run.state import Loaded, StoredColumn
+from starloom.run.load.spec import LoadSpec, ReadSplit
+from starloom.run.state import StagingState, StoredColumn
 
 
 class Columns:
-    def __init__(self, job: Job, stored: Loaded | None, plan: LoadPlan) -> None:
-        self._job, self._pipeline, self._plan, self._earlier = job, job.pipeline, plan, stored
-        is_edited = bool(stored) and plan.is_reload and _is_read_otherwise(job, stored)
-        self.stored = stored if stored and stored.origin == job.origin and not is_edited else None
+    def __init__(self, spec: LoadSpec, stored: StagingState | None, plan: LoadPlan) -> None:
+        self._spec, self._pipeline, self._plan, self._earlier = spec, spec.pipeline, plan, stored
+        is_edited = bool(stored) and plan.is_reload and _is_read_otherwise(spec, stored)
+        self.stored = stored if stored and stored.origin == spec.origin and not is_edited else None
         """The last load, if a change in the columns since then is the source's doing."""
         self.known = [c for c in stored.columns if c.name not in BOOKKEEPING] if stored else []
         self._readers: dict[str, ColumnReader] = {}
         self.offered: dict[str, None] = {}
-        self.seen: dict[Slice, dict[str, None]] = {}
+        self.seen: dict[ReadSplit, dict[str, None]] = {}
         self.new_names: dict[str, str] = {}
         """In a reload, once all is read: each stored column's name → the one that it has now."""
         self.in_names: dict[str, dict[str, str | None]] = {}
         """A kept file → the values that its name gives."""
-        self._pasts = Pasts(job, stored, plan, is_edited)
+        self._pasts = Pasts(spec, stored, plan, is_edited)
         self.delimiters = {piece.id: piece.delimiter for piece in self._pasts.pieces}
         self.verdicts: dict[str, Verdict] = {}
         """For each column that is inferred to be text."""
         self._by_new_name = {
-            names.fold(job.renames.get(names.fold(column.name), column.name)): column
+            names.fold(spec.renames.get(names.fold(column.name), column.name)): column
             for column in reversed(self.known)
         }
-        self.collations = Collations(job, self.known)
+        self.collations = Collations(spec, self.known)
         has_sheets = stored and any(column.name == "_sheet" for column in stored.columns)
         self.had_sheets = bool(has_sheets and (self.stored or plan.kept_pieces))
         for column in self.known if self.stored else []:
@@ -69,12 +69,12 @@ class Columns:
     def decision(self) -> Hashable:
         return tuple((reader.name, reader.decision) for reader in self.readers)
 
-    def assign(self, piece: Slice, offered: list[str]) -> dict[int, ColumnReader]:
+    def assign(self, piece: ReadSplit, offered: list[str]) -> dict[int, ColumnReader]:
         """Position → the column that it is loaded into, for those that are loaded."""
-        job, assigned = self._job, dict[int, ColumnReader]()
+        spec, assigned = self._spec, dict[int, ColumnReader]()
         for position, name in enumerate(distinct_names([n.strip() for n in offered], BOOKKEEPING)):
             self.offered[name] = None
-            name = job.renames.get(names.fold(name), name)
+            name = spec.renames.get(names.fold(name), name)
             reader = self._readers.get(names.fold(name))
             if reader is None and self.is_wanted(name):
                 reader = self._add(name)
@@ -85,26 +85,26 @@ class Columns:
         self.seen.setdefault(piece, {}).update(dict.fromkeys(r.name for r in assigned.values()))
         return assigned
 
-    def follow_stored(self, rows: Mapping[Slice, int]) -> None:
+    def follow_stored(self, rows: Mapping[ReadSplit, int]) -> None:
         """At the end of a reload's read: add the columns that only the kept rows have."""
         stored, plan = self._earlier, self._plan
         if not (stored and plan.is_reload):
             return
-        self.new_names = new_names(self._job, stored, self.seen, rows)
+        self.new_names = new_names(self._spec, stored, self.seen, rows)
         kept = [name for piece in plan.kept_pieces for name in piece.columns]
         if not self.offered:
             kept += [column.name for column in self.known]
         lost = {
             name
             for piece in self.seen
-            if rows.get(piece) and self._job.wanted is None and not self._job.source.sparse
+            if rows.get(piece) and self._spec.wanted is None and not self._spec.source.sparse
             for name in self.expected(stored, piece)
             if not names.find(self.new_names.get(name, name), self.seen[piece])
         }
         self.add_stored(name for name in kept if name not in lost)
         for piece in (piece for piece in plan.kept_pieces if piece.part):
             with suppress(SourceError):  # It was loaded before this pattern was set.
-                given = self._job.source.values_in_name(piece.part or "")
+                given = self._spec.source.values_in_name(piece.part or "")
                 self.in_names[piece.part or ""] = given
                 self.add_stored(given)
 
@@ -116,37 +116,37 @@ class Columns:
     def add_unseen(self, has_rows: bool) -> None:
         """Columns that the model names, where the source had no occasion to show them."""
         pipeline = self._pipeline
-        if self.offered and not self._job.source.sparse:
+        if self.offered and not self._spec.source.sparse:
             return
-        named = [name for name in self._job.named_columns if not self._is_on_request(name)]
+        named = [name for name in self._spec.named_columns if not self._is_on_request(name)]
         for name in [*([] if has_rows else named), *pipeline.types]:
             if names.fold(name) not in (*self._readers, *BOOKKEEPING) and self.is_wanted(name):
                 self._add(name)
 
     def check_named(self) -> None:
-        pipeline, job = self._pipeline, self._job
+        pipeline, spec = self._pipeline, self._spec
         options = {
             "columns": pipeline.columns or [],
-            "key": job.key,
+            "key": spec.key,
             "types": pipeline.types,
             "aliases": pipeline.aliases,
-            "where": job.filter_columns,
-            "sensitive": pipeline.sensitive if job.name in job.model.settings.pipelines else [],
-            "cursor": [job.cursor.column] if job.cursor else [],
+            "where": spec.filter_columns,
+            "sensitive": pipeline.sensitive if spec.name in spec.model.settings.pipelines else [],
+            "cursor": [spec.cursor.column] if spec.cursor else [],
         }
         known = [*(reader.name for reader in self.readers), *self.offered]
         faults = [
             ModelError(
                 f"The source has no column '{name}'. {self._hint(name, known)}",
-                at=(*job.at, option, name),
+                at=(*spec.at, option, name),
             )
             for option, named in options.items()
             for name in named
             if not names.find(name, [*known, *BOOKKEEPING])
-            and (option in ("columns", "key", "where", "cursor") or job.wanted is None)
+            and (option in ("columns", "key", "where", "cursor") or spec.wanted is None)
         ]
         for fault in faults[:-1]:
-            job.model.findings.add(fault)
+            spec.model.diagnostics.add(fault)
         if faults:
             raise faults[-1]
         if not self._readers:
@@ -157,17 +157,17 @@ class Columns:
     @cached_property
     def left_out(self) -> list[str] | None:
         """The source's columns that are not loaded, by which `sensitive` is checked."""
-        job, earlier, marked = self._job, self._earlier, self._pipeline.sensitive
+        spec, earlier, marked = self._spec, self._earlier, self._pipeline.sensitive
         before, offered = earlier.left_out if earlier else None, list(self.offered)
-        if job.wanted is not None and "columns" in job.source.pushes_down:
+        if spec.wanted is not None and "columns" in spec.source.pushes_down:
             # It has given only what it was asked for, and another question takes time.
             is_needed = any(not names.find(c, [*self._readers, *(before or ())]) for c in marked)
-            tables = [each for each in job.whole_tables() if each.table and is_needed]
+            tables = [each for each in spec.whole_tables() if each.table and is_needed]
             offered = [c.name for each in tables for c in each.source.describe(each.table).columns]
         if not offered:
             return before
-        known = [job.renames.get(names.fold(name), name) for name in offered]
-        if job.source.sparse:  # Its records may have any number of keys.
+        known = [spec.renames.get(names.fold(name), name) for name in offered]
+        if spec.source.sparse:  # Its records may have any number of keys.
             known = [name for name in known if names.find(name, marked)]
         known += [*(before or ()), *(column.name for column in self.known)]
         return sorted({name for name in known if not self.reader(name)})
@@ -218,7 +218,7 @@ class Columns:
             order = dict.fromkeys(
                 map(
                     names.fold,
-                    [*self._pipeline.columns, *self._job.key, *self._pipeline.replace_by],
+                    [*self._pipeline.columns, *self._spec.key, *self._pipeline.replace_by],
                 )
             )
             readers = [self._readers[name] for name in order if name in self._readers]
@@ -238,8 +238,8 @@ class Columns:
         )
 
     def is_wanted(self, name: str) -> bool:
-        if self._job.wanted is not None:
-            return bool(names.find(name, self._job.wanted))
+        if self._spec.wanted is not None:
+            return bool(names.find(name, self._spec.wanted))
         return not (self.stored and self._pipeline.on_schema_change == "ignore")
 
     def stored_as(self, name: str) -> StoredColumn | None:
@@ -256,13 +256,13 @@ class Columns:
         reader = self._readers[names.fold(name)] = ColumnReader(
             name,
             declared=pipeline.types.get(names.find(name, pipeline.types) or ""),
-            zone=self._job.model.settings.timezone,
+            zone=self._spec.model.settings.timezone,
             sensitive=bool(names.find(name, pipeline.sensitive)),
             is_key=bool(names.find(name, [*(pipeline.key or []), *pipeline.replace_by])),
             past=self._pasts.of(known) if known else None,
         )
         limits.check_columns(len(self._readers))
-        self._job.model.secrets.add_column(name)
+        self._spec.model.secrets.add_column(name)
         return reader
 
     def _hint(self, name: str, known: list[str]) -> str:
@@ -274,18 +274,18 @@ class Columns:
         """Whether the source has it, and has left it out of a read that asked for no columns."""
         is_left_out = self.offered and not names.find(name, self.offered)
         return bool(
-            is_left_out and self._job.wanted is None and names.find(name, self._source_columns)
+            is_left_out and self._spec.wanted is None and names.find(name, self._source_columns)
         )
 
     @cached_property
     def _source_columns(self) -> list[str]:
         """The columns of a source that may give only some of them."""
-        first = self._job.whole_tables()[0]
+        first = self._spec.whole_tables()[0]
         if "columns" not in first.source.pushes_down or not first.table:
             return []
         return [column.name for column in first.source.describe(first.table).columns]
 
-    def expected(self, stored: Loaded, piece: Slice) -> list[str]:
+    def expected(self, stored: StagingState, piece: ReadSplit) -> list[str]:
         """A file must have the columns that it had before; a new one, those of the file before
         it."""
         code, table, part = piece.id
@@ -298,12 +298,12 @@ class Columns:
     @cached_property
     def _ranks(self) -> dict[str | None, int]:
         assert self._earlier
-        order = self._job.order_of([*self._earlier.pieces, *self._plan.slices])
+        order = self._spec.order_of([*self._earlier.pieces, *self._plan.splits])
         return {name: rank for rank, name in enumerate(order.names, 1)}
 
 
-def _is_read_otherwise(job: Job, stored: Loaded | None) -> bool:
+def _is_read_otherwise(spec: LoadSpec, stored: StagingState | None) -> bool:
     """Whether an option such as `header` has changed, and so may explain other names."""
     return bool(
-        stored and stored.definition != job.definition and stored.settings.options != job.options
+        stored and stored.definition != spec.definition and stored.settings.options != spec.options
     )

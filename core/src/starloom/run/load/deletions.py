@@ -11,30 +11,30 @@ from starloom import names
 from starloom.compile.pairing import SOURCE
 from starloom.plugin.relation import Relation
 from starloom.run.changes import union
+from starloom.run.context import RunContext
 from starloom.run.load import cursor
 from starloom.run.load.extraction import Extraction
 from starloom.run.load.incoming import Incoming, is_wanted
-from starloom.run.load.job import Job
 from starloom.run.load.plan import LoadPlan
 from starloom.run.load.reaching import with_retries
 from starloom.run.load.reading import Reader, Reading
 from starloom.run.load.shrinkage import emptied
+from starloom.run.load.spec import LoadSpec
 from starloom.run.load.stored import both, matches, negated
-from starloom.run.state import Loaded
+from starloom.run.state import StagingState
 from starloom.run.store import Store
-from starloom.run.workbench import Workbench
 from starloom.sql import trees
 
 
 def read_columns(
-    store: Store, job: Job, stored: Loaded, plan: LoadPlan, columns: list[str]
+    store: Store, spec: LoadSpec, stored: StagingState, plan: LoadPlan, columns: list[str]
 ) -> tuple[Relation, Extraction]:
     """Just these columns of every row, into a temporary table."""
     table = store.temporary()
-    everything = LoadPlan("", plan.present, plan.present, replaced_codes=set(job.codes))
-    reader = Reader(job.for_columns(columns), stored)
+    everything = LoadPlan("", plan.present, plan.present, replaced_codes=set(spec.codes))
+    reader = Reader(spec.for_columns(columns), stored)
     attempt = partial(reader.carry_out, everything, partial(store.ingest, table))
-    extraction = with_retries(job, attempt).extraction
+    extraction = with_retries(spec, attempt).extraction
     assert extraction
     return Relation(table, tuple(extraction.layout)), extraction
 
@@ -42,15 +42,17 @@ def read_columns(
 class SourceKeys:
     """They are read once, however often the rows are."""
 
-    def __init__(self, bench: Workbench, job: Job) -> None:
-        self._bench, self._store, self._job = bench, bench.store, job
+    def __init__(self, ctx: RunContext, spec: LoadSpec) -> None:
+        self._ctx, self._store, self._spec = ctx, ctx.store, spec
         self._keys: tuple[Relation, Extraction] | None = None
 
-    def remaining(self, reading: Reading, loaded: Loaded, incoming: Incoming) -> exp.Table | None:
+    def remaining(
+        self, reading: Reading, loaded: StagingState, incoming: Incoming
+    ) -> exp.Table | None:
         """None if no row is to be deleted by its key. A file stands for its own rows."""
-        job, plan, identity = self._job, reading.plan, loaded.settings.identity
-        by_files = not job.cursor and all(piece.part for piece in plan.present)
-        if not job.drops_deleted or plan.is_reload or by_files:
+        spec, plan, identity = self._spec, reading.plan, loaded.settings.identity
+        by_files = not spec.cursor and all(piece.part for piece in plan.present)
+        if not spec.drops_deleted or plan.is_reload or by_files:
             return None
         columns = identity.key or identity.group
         if reading.is_complete:
@@ -59,24 +61,24 @@ class SourceKeys:
             keys, rejected = incoming.rows, incoming.rejected
         else:
             keys, extraction = self._read(reading, loaded, columns)
-            if loaded.unique and job.source.paged and self._has_repeats(keys):
+            if loaded.unique and spec.source.paged and self._has_repeats(keys):
                 return None
             rejected = extraction.rejects.keys(self._store, extraction, identity.key)
         parts = [trees.select(columns, each.table.copy()) for each in (keys, rejected) if each]
         return self._store.hold(union(parts))[0] if rejected else keys.table
 
     def plan_for_unloaded(
-        self, reading: Reading, loaded: Loaded, incoming: Incoming
+        self, reading: Reading, loaded: StagingState, incoming: Incoming
     ) -> LoadPlan | None:
         """A further read, if the source has keys behind its cursor that were never loaded."""
-        job, plan, identity = self._job, reading.plan, loaded.settings.identity
+        spec, plan, identity = self._spec, reading.plan, loaded.settings.identity
         if not self._keys or reading.is_complete or incoming.competes_by_file:
             return None
         keys, columns = self._keys[0], identity.key or identity.group
-        known = [loaded.relation(job.name).table, incoming.rows.table]
+        known = [loaded.relation(spec.name).table, incoming.rows.table]
         known += [incoming.rejected.table] if incoming.rejected else []
-        column = job.cursor and keys.find(job.cursor.column)
-        tests = [is_wanted(job, keys, self._bench.compiler.scope(job.name))]
+        column = spec.cursor and keys.find(spec.cursor.column)
+        tests = [is_wanted(spec, keys, self._ctx.compiler.scope(spec.name))]
         is_comparable = all(keys.column(n).type == incoming.rows.column(n).type for n in columns)
         if is_comparable:
             tests += [negated(matches(columns, table, not loaded.unique)) for table in known]
@@ -89,24 +91,24 @@ class SourceKeys:
             earliest = self._store.value(trees.select([least], unloaded))
             if earliest is not None:
                 value = cursor.as_text(earliest, None)
-                bounds = {(piece.code, piece.table): value for piece in plan.slices}
+                bounds = {(piece.code, piece.table): value for piece in plan.splits}
                 return replace(plan, reason=reason, earlier_cursors=bounds)
-        return plan.with_everything(job, reason)
+        return plan.with_everything(spec, reason)
 
     def _read(
-        self, reading: Reading, loaded: Loaded, columns: list[str]
+        self, reading: Reading, loaded: StagingState, columns: list[str]
     ) -> tuple[Relation, Extraction]:
-        job, stored = self._job, reading.stored
+        spec, stored = self._spec, reading.stored
         assert stored
         if self._keys is None:
-            judged = job.filter_and_cursor_columns
-            self._keys = read_columns(self._store, job, loaded, reading.plan, [*columns, *judged])
-        if not self._keys[1].rows.total() and stored.rows and not job.pipeline.allow_empty:
-            raise emptied(names.listed(job.tables), stored.rows)
+            judged = spec.filter_and_cursor_columns
+            self._keys = read_columns(self._store, spec, loaded, reading.plan, [*columns, *judged])
+        if not self._keys[1].rows.total() and stored.rows and not spec.pipeline.allow_empty:
+            raise emptied(names.listed(spec.tables), stored.rows)
         return self._keys
 
     def _has_repeats(self, keys: Relation) -> bool:
         """Then the source moved between pages, and may have passed over a key."""
-        key = [name for name in keys.names if names.find(name, [*self._job.key, SOURCE])]
+        key = [name for name in keys.names if names.find(name, [*self._spec.key, SOURCE])]
         distinct = trees.select(key, keys.table.copy()).distinct()
         return self._store.count(distinct) < self._store.count(keys.table)

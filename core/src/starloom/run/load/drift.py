@@ -9,12 +9,12 @@ from starloom import names
 from starloom.datatypes import DataType
 from starloom.errors import DataError, SourceError
 from starloom.run.load.columns import Columns
-from starloom.run.load.job import Job, Slice
+from starloom.run.load.spec import LoadSpec, ReadSplit
 
 
 class Drift:
-    def __init__(self, job: Job, columns: Columns, rows: Mapping[Slice, int]) -> None:
-        self._job, self._pipeline, self._columns, self._rows = job, job.pipeline, columns, rows
+    def __init__(self, spec: LoadSpec, columns: Columns, rows: Mapping[ReadSplit, int]) -> None:
+        self._spec, self._pipeline, self._columns, self._rows = spec, spec.pipeline, columns, rows
 
     def check_vanished(self, is_complete: bool) -> None:
         """`is_complete` says that all of the source was read, and not only what is new."""
@@ -22,7 +22,7 @@ class Drift:
         if not columns.stored:
             return
         filled = [piece for piece in columns.seen if rows.get(piece)]
-        if self._job.source.sparse:
+        if self._spec.source.sparse:
             seen = {name for piece in filled for name in columns.seen[piece]}
             read = {piece.id for piece in columns.seen}
             had = {
@@ -71,7 +71,7 @@ class Drift:
         columns = self._columns
         before = {column.name for column in columns.known}
         added = [reader.name for reader in columns.readers if reader.name not in before]
-        if added and columns.stored and self._job.wanted is None:
+        if added and columns.stored and self._spec.wanted is None:
             if self._pipeline.on_schema_change == "fail":
                 raise DataError(
                     f"The source has the new column {names.listed(added)}. Set `on_schema_change` "
@@ -93,11 +93,11 @@ class Drift:
     def _check_gaps(self) -> None:
         """Files of one glob usually have the same columns, so a difference may be a renamed one."""
         columns, rows = self._columns, self._rows
-        if columns.stored or self._job.source.sparse:
+        if columns.stored or self._spec.source.sparse:
             return
-        for table in self._job.tables:
+        for table in self._spec.tables:
             pieces = [piece for piece in columns.seen if piece.table == table and rows.get(piece)]
-            if self._job.wanted is None and not self._job.limit:
+            if self._spec.wanted is None and not self._spec.limit:
                 self._refuse_renamed(pieces)
             every = dict.fromkeys(name for piece in pieces for name in columns.seen[piece])
             if piece := next(
@@ -106,7 +106,7 @@ class Drift:
                 lacking = names.listed(name for name in every if name not in columns.seen[piece])
                 self._warn(f"{piece} has no column {lacking}, so it is NULL there. See `aliases`.")
 
-    def _refuse_renamed(self, pieces: list[Slice]) -> None:
+    def _refuse_renamed(self, pieces: list[ReadSplit]) -> None:
         layouts = {frozenset(self._columns.seen[piece]): piece for piece in pieces}
         for one, other in combinations(layouts, 2):
             if one - other and other - one and layouts[one].code == layouts[other].code:
@@ -117,7 +117,7 @@ class Drift:
                 )
 
     def _warn(self, message: str) -> None:
-        self._job.model.findings.warn(message, self._job.at, "source")
+        self._spec.model.diagnostics.warn(message, self._spec.at, "source")
 
 
 def is_wider(new: DataType, old: DataType) -> bool:

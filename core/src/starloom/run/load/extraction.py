@@ -25,12 +25,12 @@ from starloom.reading import cells
 from starloom.reading.values.column import ColumnReader, Turn
 from starloom.reading.values.inference import Origin
 from starloom.run.load.columns import Columns
-from starloom.run.load.job import TABLE, Job, Slice
 from starloom.run.load.reaching import reaching
 from starloom.run.load.rejects import Rejects
+from starloom.run.load.spec import TABLE, LoadSpec, ReadSplit
 
 Sink = Callable[[list[Column], Iterator[pa.RecordBatch]], None]
-Raw = tuple[Slice, pa.RecordBatch]
+Raw = tuple[ReadSplit, pa.RecordBatch]
 
 _HEAD_ROWS = 50_000
 _HEAD_BYTES = 32 * 2**20
@@ -40,22 +40,22 @@ _MOST_READS = 5
 class Extraction:
     def __init__(
         self,
-        job: Job,
-        slices: list[Slice],
+        spec: LoadSpec,
+        splits: list[ReadSplit],
         columns: Columns,
-        request_of: Callable[[Slice], ReadRequest],
+        request_of: Callable[[ReadSplit], ReadRequest],
     ) -> None:
         self.columns = columns
-        self.slices = slices
-        self.requests: dict[Slice, ReadRequest] = {}
-        self.rows: Counter[Slice] = Counter()
+        self.splits = splits
+        self.requests: dict[ReadSplit, ReadRequest] = {}
+        self.rows: Counter[ReadSplit] = Counter()
         """How many rows each slice gave, bad ones included."""
         self.is_cut = False
         """Whether the source has more rows than the job's limit."""
-        self.rejects = Rejects(job)
+        self.rejects = Rejects(spec)
         self.bookkeeping: list[Column] = []
         self.on_progress: Callable[[int | None, str], None] = lambda rows, message: None
-        self._job, self._request_of = job, request_of
+        self._spec, self._request_of = spec, request_of
         self.finest: dict[tuple[str, str], str] = {}
         """Code and table → the greatest cursor value that had more digits than a time holds."""
         self._has_sheets = columns.had_sheets
@@ -63,16 +63,16 @@ class Extraction:
     @property
     def layout(self) -> list[Column]:
         """The columns of the batches."""
-        table = [Column(TABLE, TEXT)] if self._job.cursor else []
+        table = [Column(TABLE, TEXT)] if self._spec.cursor else []
         return [*self.columns.loaded(), *self.bookkeeping, *table]
 
-    def good_rows(self, piece: Slice) -> int:
+    def good_rows(self, piece: ReadSplit) -> int:
         return self.rows[piece] - self.rejects.counts[piece]
 
     def run(self, sink: Sink) -> None:
         """`sink` may be called again, and must then replace what it was given before."""
         for _ in range(_MOST_READS):
-            self.rows, self.rejects = Counter(), Rejects(self._job)
+            self.rows, self.rejects = Counter(), Rejects(self._spec)
             with closing(self._read()) as raw:
                 head = self._profile_head(raw)
                 self.columns.settle()
@@ -94,10 +94,10 @@ class Extraction:
         return self.columns.decision, self._has_sheets
 
     def _bookkeeping(self) -> list[Column]:
-        job = self._job
+        spec = self._spec
         present = {
-            "_source": job.source.code is not None,
-            "_file": any(piece.part for piece in self.slices) or not self.slices,
+            "_source": spec.source.code is not None,
+            "_file": any(piece.part for piece in self.splits) or not self.splits,
             "_sheet": self._has_sheets,
             "_row": True,
         }
@@ -112,7 +112,7 @@ class Extraction:
             self._convert(piece, batch, None)
             size += batch.nbytes
             if self.rows.total() >= _HEAD_ROWS or size >= _HEAD_BYTES:
-                if len(self.slices) == 1 and not (
+                if len(self.splits) == 1 and not (
                     piece.source.sparse or self.columns.may_gain_stored
                 ):
                     self.columns.check_named()
@@ -136,8 +136,8 @@ class Extraction:
 
     def _read(self) -> Generator[Raw]:
         """A limit holds for the files together, and for each other table by itself."""
-        limit = self._job.limit
-        for piece in self.slices:
+        limit = self._spec.limit
+        for piece in self.splits:
             request = replace(self._request_of(piece), progress=partial(self.on_progress, None))
             self.requests[piece] = request
             with reaching(piece), _naming(piece):
@@ -156,12 +156,12 @@ class Extraction:
                         break
 
     def _convert(
-        self, piece: Slice, batch: pa.RecordBatch, rejects: Rejects | None
+        self, piece: ReadSplit, batch: pa.RecordBatch, rejects: Rejects | None
     ) -> tuple[dict[str, pa.Array], pa.RecordBatch]:
         """The good rows' values by column, and those rows. A bad row has no say in inferred
         types."""
         positions = [p for p, name in enumerate(batch.column_names) if name not in cells.NOTES]
-        origin = Origin(piece.id, self._job.value_options(piece.code))
+        origin = Origin(piece.id, self._spec.value_options(piece.code))
         self._has_sheets |= cells.SHEET in batch.column_names
         delimiter = (batch.schema.metadata or {}).get(cells.DELIMITER, b"")
         self.columns.delimiters[piece.id] = delimiter.decode()
@@ -188,8 +188,8 @@ class Extraction:
                         problems = found if problems is None else pc.coalesce(problems, found)
         return values, batch
 
-    def _note_finest(self, piece: Slice, reader: ColumnReader, array: pa.Array) -> None:
-        cursor = self._job.cursor
+    def _note_finest(self, piece: ReadSplit, reader: ColumnReader, array: pa.Array) -> None:
+        cursor = self._spec.cursor
         if (
             cursor
             and reader.declared
@@ -202,7 +202,7 @@ class Extraction:
                 self.finest[piece.id[:2]] = max(fine, self.finest.get(piece.id[:2], ""))
 
     def _assembled(
-        self, piece: Slice, values: dict[str, pa.Array], batch: pa.RecordBatch
+        self, piece: ReadSplit, values: dict[str, pa.Array], batch: pa.RecordBatch
     ) -> pa.RecordBatch:
         def constant(text: str | None) -> pa.Array:
             return pa.repeat(pa.scalar(text, pa.string()), len(batch))
@@ -246,7 +246,7 @@ def _drained(head: deque[Raw]) -> Iterator[Raw]:
 
 
 @contextmanager
-def _naming(piece: Slice) -> Iterator[None]:
+def _naming(piece: ReadSplit) -> Iterator[None]:
     try:
         yield
     except StarloomError as error:

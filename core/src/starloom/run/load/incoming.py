@@ -14,9 +14,10 @@ from starloom.compile.pairing import SOURCE
 from starloom.compile.scope import Scope
 from starloom.errors import ModelError, located
 from starloom.plugin.relation import Guard, Relation
+from starloom.run.context import RunContext
 from starloom.run.load import cursor
-from starloom.run.load.job import TABLE, Job
 from starloom.run.load.reading import Reading
+from starloom.run.load.spec import TABLE, LoadSpec
 from starloom.run.load.stored import (
     FILE,
     KEY_ONLY,
@@ -30,39 +31,38 @@ from starloom.run.load.stored import (
     matches,
     negated,
 )
-from starloom.run.state import Loaded
-from starloom.run.workbench import Workbench
+from starloom.run.state import StagingState
 from starloom.sql import trees
 from starloom.sql.trees import Node, template
 
 
-def row_filter(job: Job, rows: Relation, scope: Scope) -> Node | None:
+def row_filter(spec: LoadSpec, rows: Relation, scope: Scope) -> Node | None:
     """The pipeline's `where` and `date_filter`."""
-    pipeline, conditions = job.pipeline, []
+    pipeline, conditions = spec.pipeline, []
     scope.binder.know(rows)
     if pipeline.where is not None:
-        with located(*job.at, "where"):
+        with located(*spec.at, "where"):
             conditions.append(scope.condition(pipeline.where, rows))
             scope.require_supported([rows.select(where=conditions[0].copy())])
             if scope.reads.whole:
                 raise ModelError("`where` judges each row alone. Use a step's `filter` for this.")
     if pipeline.date_filter:
-        with located(*job.at, "date_filter"):
+        with located(*spec.at, "date_filter"):
             column = rows.column(pipeline.date_filter)
             if not (column.type.is_moment or column.type.kind == "null"):
                 raise ModelError(
                     f"`date_filter` needs a date, but '{column.name}' is {column.type}."
                     + column.type.note
                 )
-        if job.date_range:
-            first, last = job.date_range
+        if spec.date_range:
+            first, last = spec.date_range
             within = "CAST(:column AS DATE) BETWEEN :first AND :last"
             conditions.append(template(within, column=column.ref(), first=first, last=last))
     return trees.all_of(conditions) if conditions else None
 
 
 def source_key_guard(
-    job: Job, rows: Relation, where: Node | None, within_files: bool = False
+    spec: LoadSpec, rows: Relation, where: Node | None, within_files: bool = False
 ) -> Guard:
     """It names the first and the last place of each key that is at fault."""
     file = trees.column(FILE) if rows.find(FILE) else None
@@ -74,33 +74,33 @@ def source_key_guard(
         trees.named(template(f"{function}(:place, :order)", place=place, order=order), name)
         for name, function in (("first", "arg_min"), ("last", "arg_max"))
     ]
-    guard = key_guard(rows, (*job.at, "key"), " in the source", places)
+    guard = key_guard(rows, (*spec.at, "key"), " in the source", places)
     query = guard.query.where(where) if where else guard.query
     assert isinstance(query, exp.Select)
     return replace(guard, query=query.group_by(trees.column(FILE)) if within_files else query)
 
 
-def is_wanted(job: Job, rows: Relation, scope: Scope) -> Node:
+def is_wanted(spec: LoadSpec, rows: Relation, scope: Scope) -> Node:
     """`row_filter`, and the cursor's `start`."""
-    tests = [row_filter(job, rows, scope) or exp.true()]
-    if job.cursor and job.cursor.start:
-        column = rows.column(job.cursor.column)
+    tests = [row_filter(spec, rows, scope) or exp.true()]
+    if spec.cursor and spec.cursor.start:
+        column = rows.column(spec.cursor.column)
         if column.type.kind != "null":
-            start = job.test(column.name, ">=", job.cursor.start)
+            start = spec.test(column.name, ">=", spec.cursor.start)
             tests.append(cursor.passes(start, column, scope))
     return both(*tests)
 
 
 class Incoming:
     def __init__(
-        self, bench: Workbench, reading: Reading, loaded: Loaded, table: exp.Table
+        self, ctx: RunContext, reading: Reading, loaded: StagingState, table: exp.Table
     ) -> None:
         assert reading.extraction
-        self._bench, self._reading, self._job, self._loaded = bench, reading, reading.job, loaded
-        self._scope = bench.compiler.scope(self._job.name)
+        self._ctx, self._reading, self._spec, self._loaded = ctx, reading, reading.spec, loaded
+        self._scope = ctx.compiler.scope(self._spec.name)
         self.rows = Relation(table, tuple(reading.extraction.layout), tuple(loaded.key))
-        self.passes = row_filter(self._job, self.rows, self._scope)
-        self.rejected = reading.extraction.rejects.keys(bench.store, reading.extraction, loaded.key)
+        self.passes = row_filter(self._spec, self.rows, self._scope)
+        self.rejected = reading.extraction.rejects.keys(ctx.store, reading.extraction, loaded.key)
         """The keys of the bad rows, as far as they can be read."""
         self.competes_by_file = reading.competes_by_file
         self.has_moved = False
@@ -145,24 +145,24 @@ class Incoming:
 
     def save_cursors(self) -> None:
         """A value in the future would hide every change until then, so it does not count."""
-        job, reading = self._job, self._reading
-        if job.cursor is None or self.has_moved:
+        spec, reading = self._spec, self._reading
+        if spec.cursor is None or self.has_moved:
             return
         assert reading.extraction
         groups = [name for name in (SOURCE, TABLE) if self.rows.find(name)]
         query = self.rows.select(
-            [*groups, cursor.last_value(job.cursor, self.rows, self._scope)],
-            cursor.has_come(self.rows.column(job.cursor.column), job.now),
+            [*groups, cursor.last_value(spec.cursor, self.rows, self._scope)],
+            cursor.has_come(self.rows.column(spec.cursor.column), spec.now),
         )
-        now = datetime.now(job.clock.tzinfo)
-        for *group, value in self._bench.store.session.rows(
+        now = datetime.now(spec.clock.tzinfo)
+        for *group, value in self._ctx.store.session.rows(
             query.group_by(*map(trees.column, groups))
         ):
             code, table = group if len(group) == 2 else ("", *group)
             text = cursor.as_text(value, reading.extraction.finest.get((code, table)))
-            if value is not None and not cursor.is_ahead(text, job.now):
+            if value is not None and not cursor.is_ahead(text, spec.now):
                 self._loaded.cursors.setdefault(code, {})[table] = cursor.held_back(
-                    text, job.cursor, now
+                    text, spec.cursor, now
                 )
 
     def _drop_truncated_rows(self) -> None:
@@ -170,18 +170,18 @@ class Incoming:
             if rows:
                 here = [is_in(SOURCE, [piece.code])] if self.rows.find(SOURCE) else []
                 is_early = template(":row <= :rows", row=trees.column(ROW), rows=rows)
-                self._bench.store.delete(self.rows.table, both(*here, is_early))
+                self._ctx.store.delete(self.rows.table, both(*here, is_early))
 
     def _drop_rows_before_cursor(self) -> None:
         """Before the saved value, only those go that are stored already."""
-        job, store, early = self._job, self._bench.store, list[Node]()
+        spec, store, early = self._spec, self._ctx.store, list[Node]()
         if (
-            job.cursor is None
-            or (column := self.rows.column(job.cursor.column)).type.kind == "null"
+            spec.cursor is None
+            or (column := self.rows.column(spec.cursor.column)).type.kind == "null"
         ):
             return
-        if job.cursor.start:
-            start = job.test(column.name, ">=", job.cursor.start)
+        if spec.cursor.start:
+            start = spec.test(column.name, ">=", spec.cursor.start)
             store.delete(self.rows.table, negated(cursor.passes(start, column, self._scope)))
         # The source's order of texts may not be the warehouse's.
         for (code, table), test in (
@@ -193,7 +193,7 @@ class Incoming:
         if not (early and store.has_rows(self.rows.select([ROW], either(early)))):
             return
         identity, file = self._loaded.settings.identity, [FILE] * self.competes_by_file
-        stored = StoredRows(self._bench, job.name, self._loaded).select()
+        stored = StoredRows(self._ctx, spec.name, self._loaded).select()
         is_known = matches([*(identity.key or identity.group), *file], stored, not identity.unique)
         is_old = both(either(early), is_known)
         if identity.group:  # A group is replaced whole, or not at all.
@@ -207,37 +207,37 @@ class Incoming:
 
     def _settle_key(self) -> None:
         """Several files may have the same key, where they compete."""
-        job, bench, key = self._job, self._bench, self._loaded.key
-        faults, count = bench.store.hold(key_guard(self.rows, job.at).query)
+        spec, ctx, key = self._spec, self._ctx, self._loaded.key
+        faults, count = ctx.store.hold(key_guard(self.rows, spec.at).query)
         if not count:
             return
         self.has_repeats, repeats = True, matches(key, faults, nullable=False)
-        is_paged = any(piece.source.paged for piece in self._reading.plan.slices)
-        if job.source.repeats_keys:
+        is_paged = any(piece.source.paged for piece in self._reading.plan.splits)
+        if spec.source.repeats_keys:
             if self._keep_last_read(repeats):
                 self._warn_of_narrow_key()
         elif is_paged and self._keep_last_read(repeats):
             self.has_moved = True
-            bench.model.findings.warn(
+            ctx.model.diagnostics.warn(
                 f"The key {names.listed(key)} came twice, so the source changed between pages. No "
                 "row is removed, and the next run reads the same range again.",
-                job.at,
+                spec.at,
                 "source",
             )
         nulls = [template(":column IS NULL", column=trees.column(name)) for name in key]
         where = both(either([repeats, *nulls]), self.passes or exp.true())
-        guard = source_key_guard(job, self.rows, where, self.competes_by_file)
-        bench.enforce([guard], job.pipeline.sensitive)
+        guard = source_key_guard(spec, self.rows, where, self.competes_by_file)
+        ctx.enforce([guard], spec.pipeline.sensitive)
 
     def _warn_of_narrow_key(self) -> None:
         """Rows that the source tells apart may not be versions of one row."""
-        job, piece = self._job, self._reading.plan.slices[0]
-        own = [job.renames.get(names.fold(n), n) for n in piece.source.describe(piece.table).key]
+        spec, piece = self._spec, self._reading.plan.splits[0]
+        own = [spec.renames.get(names.fold(n), n) for n in piece.source.describe(piece.table).key]
         if not all(names.find(name, self._loaded.key) for name in own):
-            self._bench.model.findings.warn(
+            self._ctx.model.diagnostics.warn(
                 f"The key {names.listed(self._loaded.key)} came twice, and the later row counts. "
                 f"To keep both, use the source's own key, {names.listed(own)}.",
-                (*job.at, "key"),
+                (*spec.at, "key"),
                 "source",
             )
 
@@ -245,6 +245,6 @@ class Incoming:
         columns = [*self._loaded.key, *filter(self.rows.find, [TABLE, FILE])]
         last = trees.named(exp.Max(this=trees.column(ROW)), ROW)
         query = trees.select([*columns, last], self.rows.table.copy(), repeats.copy())
-        lasts, _ = self._bench.store.hold(query.group_by(*map(trees.column, columns)))
+        lasts, _ = self._ctx.store.hold(query.group_by(*map(trees.column, columns)))
         is_last = matches([*columns, ROW], lasts, nullable=False)
-        return self._bench.store.delete(self.rows.table, both(repeats, negated(is_last)))
+        return self._ctx.store.delete(self.rows.table, both(repeats, negated(is_last)))

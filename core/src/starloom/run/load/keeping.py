@@ -11,6 +11,7 @@ from starloom.compile.pairing import SOURCE
 from starloom.errors import DataError
 from starloom.plugin.relation import Relation
 from starloom.run.changes import union
+from starloom.run.context import RunContext
 from starloom.run.load import advice
 from starloom.run.load.carrying import IS_MISSING, Carrier
 from starloom.run.load.incoming import Incoming, is_wanted
@@ -34,8 +35,7 @@ from starloom.run.load.stored import (
     negated,
     null,
 )
-from starloom.run.state import Loaded, Piece
-from starloom.run.workbench import Workbench
+from starloom.run.state import PartState, StagingState
 from starloom.sql import trees
 from starloom.sql.trees import Node, template
 
@@ -45,7 +45,7 @@ class OtherTypes(Exception):
 
 
 @dataclass
-class Kept:
+class DurableState:
     rows: exp.Table | None = None
     """With the new stored columns, and a status."""
     missing: int = 0
@@ -54,21 +54,19 @@ class Kept:
 
 class Keeper:
     def __init__(
-        self, bench: Workbench, reading: Reading, loaded: Loaded, incoming: Incoming
+        self, ctx: RunContext, reading: Reading, loaded: StagingState, incoming: Incoming
     ) -> None:
         assert reading.stored
         assert reading.extraction
-        self._bench, self._store, self._reading = bench, bench.store, reading
-        self._job, self._plan, self._stored = reading.job, reading.plan, reading.stored
+        self._ctx, self._store, self._reading = ctx, ctx.store, reading
+        self._spec, self._plan, self._stored = reading.spec, reading.plan, reading.stored
         self._loaded, self._incoming = loaded, incoming
         self._columns = reading.extraction.columns
-        self._missing = Missing(
-            bench, self._job, self._plan, incoming.rows, self._columns.new_names
-        )
+        self._missing = Missing(ctx, self._spec, self._plan, incoming.rows, self._columns.new_names)
 
-    def keep(self) -> Kept:
-        missing, job = self._missing, self._job
-        is_offline = is_in(SOURCE, sorted(job.offline))
+    def keep(self) -> DurableState:
+        missing, spec = self._missing, self._spec
+        is_offline = is_in(SOURCE, sorted(spec.offline))
         is_missing = self._is_missing()
         # The rest of what stays can be read again, once its source is back or is corrected.
         others = both(negated(is_missing), either([is_offline, self._is_last_good()]))
@@ -78,24 +76,24 @@ class Keeper:
             if where != exp.false()
         ]
         if not parts:
-            return Kept()
+            return DurableState()
         rows, count = self._store.hold(union(parts))
         if not count:
-            return Kept()
+            return DurableState()
         only_copies = both(trees.column(IS_MISSING), has_status(STAGED, FILTERED))
         total = self._store.count(trees.select([STATUS], rows.copy(), only_copies))
         self._refuse_to_drop(total)
-        carrier = Carrier(self._bench, job, self._stored, self._columns, rows)
+        carrier = Carrier(self._ctx, spec, self._stored, self._columns, rows)
         carried = self._carried(carrier)
         self._loaded.columns = self._reading.staged_columns()
         self._loaded.retired = carrier.retired(self._loaded.columns)
         self._warn_of_gaps(carrier, carried, total)
         kept, _ = self._store.hold(self._judged(carrier, carried, total))
-        keys = KeyCheck(self._bench, self._reading, self._loaded, self._incoming)
+        keys = KeyCheck(self._ctx, self._reading, self._loaded, self._incoming)
         if self._store.has_rows(trees.select([STATUS], rows.copy(), trees.column(IS_MISSING))):
             keys.refuse_other_spellings()
         keys.apply(kept)
-        return Kept(kept, total)
+        return DurableState(kept, total)
 
     def _is_missing(self) -> Node:
         """A read that moved between its pages may have passed over any row."""
@@ -104,9 +102,9 @@ class Keeper:
         if goes_by_files(self._stored, self._plan):
             self._refuse_other_files()
         is_missing = both(self._missing.condition(), negated(self._is_truncated()))
-        if self._job.keeps_missing:
-            return either([is_missing, is_in(SOURCE, sorted(self._job.offline))])
-        return both(is_missing, negated(is_in(SOURCE, sorted(self._job.offline))))
+        if self._spec.keeps_missing:
+            return either([is_missing, is_in(SOURCE, sorted(self._spec.offline))])
+        return both(is_missing, negated(is_in(SOURCE, sorted(self._spec.offline))))
 
     def _is_truncated(self) -> Node:
         """After an edit of the source, the table that started anew may be another one."""
@@ -132,17 +130,17 @@ class Keeper:
     def _refuse_other_files(self) -> None:
         """Another folder may have other files of the same names, which replace no rows."""
         known = {piece.file: piece for piece in self._stored.pieces}
-        namesakes = [piece for piece in self._plan.slices if piece.file in known]
+        namesakes = [piece for piece in self._plan.splits if piece.file in known]
         is_same_folder = self._stored.settings.place == self._loaded.settings.place or any(
             is_unchanged(piece, known[piece.file]) for piece in namesakes
         )
-        if is_same_folder or not namesakes or self._bench.options.allow_shrink:
+        if is_same_folder or not namesakes or self._ctx.options.allow_shrink:
             return
         changed = [piece.file for piece in namesakes]
         missing, is_theirs = self._missing, in_files(changed)
         is_read = either(missing.is_read([*each, FILE]) for each in missing.identities())
         had, left = missing.count(is_theirs), missing.count(both(is_theirs, is_read))
-        if (had and not left) or self._bench.shrink_limit(self._job.name).is_exceeded(
+        if (had and not left) or self._ctx.shrink_limit(self._spec.name).is_exceeded(
             had - left, had
         ):
             raise DataError(
@@ -153,19 +151,19 @@ class Keeper:
             )
 
     def _refuse_to_drop(self, total: int) -> None:
-        job = self._job
-        if total and not (job.mode == "incremental" or self._incoming.has_moved):
+        spec = self._spec
+        if total and not (spec.mode == "incremental" or self._incoming.has_moved):
             raise DataError(
                 f"The source no longer has {names.counted(total, 'stored row')}, and a reload "
-                f"with `load: {job.mode}` would drop them. Undo the edit (a step can rename and "
-                f"retype columns too). {advice.or_drop(job)}",
+                f"with `load: {spec.mode}` would drop them. Undo the edit (a step can rename and "
+                f"retype columns too). {advice.or_drop(spec)}",
                 at=("load",),
             )
 
     def _carried(self, carrier: Carrier) -> Relation:
         if unplaced := carrier.unplaced():
-            if not self._job.source.sparse:
-                raise DataError(advice.lost_columns(self._job, unplaced, self._columns.readers))
+            if not self._spec.source.sparse:
+                raise DataError(advice.lost_columns(self._spec, unplaced, self._columns.readers))
             self._columns.add_stored(unplaced)
             raise OtherTypes
         cure = "Undo the edit, or choose `types` and `null_values` that fit."
@@ -175,18 +173,20 @@ class Keeper:
 
     def _judged(self, carrier: Carrier, carried: Relation, total: int) -> exp.Select:
         """The rows with their new columns, and with the status that `where` gives them now."""
-        columns = StoredRows(self._bench, self._job.name, self._loaded).columns
+        columns = StoredRows(self._ctx, self._spec.name, self._loaded).columns
         items: dict[str, Node] = {
             c.name: c.ref() if carried.find(c.name) else null(c.name, c) for c in columns
         }
-        if FILE in items and self._stored.settings.cursor and not self._job.cursor:
+        if FILE in items and self._stored.settings.cursor and not self._spec.cursor:
             # Without its cursor, a file that changes would take its purged rows with it.
             is_present = is_in(FILE, [piece.file[1] for piece in self._plan.present])
             file = template(
                 "CASE WHEN NOT :present THEN :file END", present=is_present, file=items[FILE]
             )
             items[FILE] = trees.named(file, FILE)
-            self._loaded.pieces[:0] = [Piece(code, self._job.tables[0]) for code in self._job.codes]
+            self._loaded.pieces[:0] = [
+                PartState(code, self._spec.tables[0]) for code in self._spec.codes
+            ]
         status: Node = trees.column(STATUS)
         if passes := self._passes(carrier, carried, total):
             status = template(
@@ -202,34 +202,34 @@ class Keeper:
 
     def _passes(self, carrier: Carrier, carried: Relation, total: int) -> Node | None:
         """None if the rows are to stay as they were judged."""
-        job, scope = self._job, self._bench.compiler.scope(self._job.name)
+        spec, scope = self._spec, self._ctx.compiler.scope(self._spec.name)
         judged = [
-            *job.filter_columns,
-            *([job.cursor.column] if job.cursor and job.cursor.start else []),
+            *spec.filter_columns,
+            *([spec.cursor.column] if spec.cursor and spec.cursor.start else []),
         ]
         unknown = [name for name in judged if not carrier.has_column(name)]
         if unknown and not self._stored.settings.has_all_columns:
             is_same = self._stored.settings.filter == self._loaded.settings.filter
-            if not total or (is_same and self._stored.date_range == job.date_range):
+            if not total or (is_same and self._stored.date_range == spec.date_range):
                 return None
             raise DataError(
                 f"The source no longer has {names.counted(total, 'stored row')}, and `where` "
                 f"cannot judge them, as their column {names.listed(unknown)} was never loaded. "
-                f"Undo the edit. {advice.or_drop(job)}",
+                f"Undo the edit. {advice.or_drop(spec)}",
                 at=("where",),
             )
-        return is_wanted(job, carried, scope)
+        return is_wanted(spec, carried, scope)
 
     def _warn_of_gaps(self, carrier: Carrier, carried: Relation, total: int) -> None:
         """What was never loaded cannot be got from a source that no longer has it."""
-        job, settings = self._job, self._stored.settings
+        spec, settings = self._spec, self._stored.settings
         added = [each.name for each in self._loaded.columns if not carrier.has_column(each.name)]
         if added and total and not settings.has_all_columns:
             message = (
                 f"The column {names.listed(added)} is NULL in {names.counted(total, 'row')} that "
                 "the source no longer has, as it was not loaded then."
             )
-            job.model.findings.warn(message, (*job.at, "columns"), "source")
+            spec.model.diagnostics.warn(message, (*spec.at, "columns"), "source")
         if settings.filter != self._loaded.settings.filter:
             left_out = trees.select([STATUS], carried.table.copy(), has_status(KEY_ONLY))
             if count := self._store.count(left_out):
@@ -237,4 +237,4 @@ class Keeper:
                     f"An earlier `where` left out {names.counted(count, 'row')} of files that are "
                     "gone. To have them judged again, put those files back."
                 )
-                job.model.findings.warn(message, (*job.at, "where"), "source")
+                spec.model.diagnostics.warn(message, (*spec.at, "where"), "source")

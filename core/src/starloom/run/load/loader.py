@@ -11,9 +11,9 @@ from starloom.compile.inputs import visible_part
 from starloom.compile.plan import STAGING
 from starloom.errors import SourceError
 from starloom.run.changes import staging_log
+from starloom.run.context import RunContext
 from starloom.run.load.plan import LoadPlan
 from starloom.run.load.reading import Reader, Reading
-from starloom.run.workbench import Workbench
 from starloom.sql import trees
 
 if TYPE_CHECKING:
@@ -31,16 +31,16 @@ class Outcome:
 
 
 class Loader:
-    def __init__(self, bench: Workbench, reader: Reader) -> None:
-        self._bench, self._store, self._reader = bench, bench.store, reader
-        self._job, self._stored = reader.job, reader.stored
-        self.table = bench.store.temporary()
+    def __init__(self, ctx: RunContext, reader: Reader) -> None:
+        self._ctx, self._store, self._reader = ctx, ctx.store, reader
+        self._spec, self._stored = reader.spec, reader.stored
+        self.table = ctx.store.temporary()
 
     def sink_for(self, plan: LoadPlan) -> Sink:
         """Rows that will become the whole of staging go beside it; others into a temporary
         table."""
         self._store.drop(self.table)
-        beside = self._store.beside(trees.table(STAGING, self._job.name))
+        beside = self._store.beside(trees.table(STAGING, self._spec.name))
         self.table = (
             beside if plan.is_reload or plan.replaces_every_file else self._store.temporary()
         )
@@ -55,21 +55,21 @@ class Loader:
             raise SourceError("Its source is offline, and there are no earlier rows to keep.")
         if reading is None or reading.extraction is None:
             if reading and self._stored:  # Not every setting makes a reload when it changes.
-                self._stored.settings = self._job.settings(self._stored.settings.identity)
+                self._stored.settings = self._spec.settings(self._stored.settings.identity)
                 self._stored.columns = [
-                    c.without_examples() if names.find(c.name, self._job.pipeline.sensitive) else c
+                    c.without_examples() if names.find(c.name, self._spec.pipeline.sensitive) else c
                     for c in self._stored.columns
                 ]
             return Outcome(f"skipped ({reading.plan.reason if reading else 'offline'})")
         from starloom.run.load.storing import Storing  # A run with nothing new needs none of it.
 
-        return Storing(self._bench, self, self._reader).store(reading)
+        return Storing(self._ctx, self, self._reader).store(reading)
 
 
-def follow_visible_columns(bench: Workbench, name: str) -> None:
+def follow_visible_columns(ctx: RunContext, name: str) -> None:
     """Changes to `_row` and the like are logged only while a step names them."""
-    loaded = bench.state.loaded[name]
-    visible = visible_part(loaded.relation(name), bench.model.pipelines[name]).names
+    loaded = ctx.state.loaded[name]
+    visible = visible_part(loaded.relation(name), ctx.model.pipelines[name]).names
     if visible != loaded.visible:
-        bench.state.loaded[name] = replace(loaded, visible=visible)
-        bench.log.reset(staging_log(name))
+        ctx.state.loaded[name] = replace(loaded, visible=visible)
+        ctx.log.reset(staging_log(name))

@@ -6,6 +6,7 @@ from __future__ import annotations
 from sqlglot import exp
 
 from starloom.run.changes import differences, staging_log, union
+from starloom.run.context import RunContext
 from starloom.run.load.contest import Contest
 from starloom.run.load.incoming import Incoming, source_key_guard
 from starloom.run.load.reading import Reading
@@ -23,8 +24,7 @@ from starloom.run.load.stored import (
     matches,
     negated,
 )
-from starloom.run.state import Loaded
-from starloom.run.workbench import Workbench
+from starloom.run.state import StagingState
 from starloom.sql import trees
 from starloom.sql.trees import Node
 
@@ -34,16 +34,16 @@ _MOST_HOPS = 3
 
 class Merge:
     def __init__(
-        self, bench: Workbench, reading: Reading, loaded: Loaded, incoming: Incoming
+        self, ctx: RunContext, reading: Reading, loaded: StagingState, incoming: Incoming
     ) -> None:
         """Unless it replaces all of them, the stored rows must have the new columns already."""
-        self._bench, self._store, self._incoming = bench, bench.store, incoming
-        self._reading, self._job, self._plan = reading, reading.job, reading.plan
+        self._ctx, self._store, self._incoming = ctx, ctx.store, incoming
+        self._reading, self._spec, self._plan = reading, reading.spec, reading.plan
         self._stored, self._loaded = reading.stored, loaded
         self._identity = loaded.settings.identity
-        self._rows = StoredRows(bench, self._job.name, loaded)
-        self._shrinkage = Shrinkage(bench, reading, loaded, incoming)
-        self._log = staging_log(self._job.name)
+        self._rows = StoredRows(ctx, self._spec.name, loaded)
+        self._shrinkage = Shrinkage(ctx, reading, loaded, incoming)
+        self._log = staging_log(self._spec.name)
 
     def apply(self, kept: exp.Table | None, remaining_keys: exp.Table | None) -> int:
         """Returns how many rows really changed.
@@ -60,7 +60,7 @@ class Merge:
             count = self._replace_some(self._replaced(remaining_keys))
         self._shrinkage.check_total()
         if not (stored and is_alike) or stored.visible != loaded.visible:
-            self._bench.log.reset(self._log)
+            self._ctx.log.reset(self._log)
         return count
 
     def _replace_all(self, kept: exp.Table | None, compare: bool) -> int:
@@ -108,10 +108,10 @@ class Merge:
             self._loaded.rows += store.insert(rows.staging, rows.names, new)
         rows.delete_hidden(goes_of_hidden)
         rows.hide(others)
-        if self._loaded.unique and self._job.mode != "incremental":
+        if self._loaded.unique and self._spec.mode != "incremental":
             is_new = matches(self._loaded.key, incoming.rows.table, nullable=False)
-            guard = source_key_guard(self._job, self._loaded.relation(self._job.name), is_new)
-            self._bench.enforce([guard], self._job.pipeline.sensitive)
+            guard = source_key_guard(self._spec, self._loaded.relation(self._spec.name), is_new)
+            self._ctx.enforce([guard], self._spec.pipeline.sensitive)
         return count
 
     def _split(
@@ -127,7 +127,7 @@ class Merge:
             given = union([new.copy(), *(each.copy() for each in (*traces, *stored))])
             contest = Contest(self._store, given, rows.names, self._identity, self._reading.order)
             if stored or contest.has_losers:
-                contest.check_order(self._job.pipeline.sensitive)
+                contest.check_order(self._spec.pipeline.sensitive)
                 self._shrinkage.check_strays(contest)
                 return contest.winners(), contest.others()
         shown = [rows.of(each, has_status(STAGED)) for each in stored]
@@ -137,15 +137,15 @@ class Merge:
     def _has_rivals(self, kept: exp.Table | None) -> bool:
         incoming = self._incoming
         may_repeat = incoming.has_repeats or bool(self._identity.group)
-        is_open = bool(kept or incoming.stand_ins) or (may_repeat and len(self._plan.slices) > 1)
+        is_open = bool(kept or incoming.stand_ins) or (may_repeat and len(self._plan.splits) > 1)
         return incoming.competes_by_file and is_open
 
     def _is_one_latest_file(self) -> bool:
         """The usual load, in which no rank has to be compared: the one new file wins."""
         plan, order = self._plan, self._reading.order
-        if len(plan.slices) != 1 or plan.replaced_files or self._job.cursor or plan.replaced_codes:
+        if len(plan.splits) != 1 or plan.replaced_files or self._spec.cursor or plan.replaced_codes:
             return False
-        is_last = order.is_decided and order.names[-1] == plan.slices[0].file[1]
+        is_last = order.is_decided and order.names[-1] == plan.splits[0].file[1]
         return is_last and not (self._reading.is_reordered or self._incoming.rejected)
 
     def _rivals(self, replaced: Node) -> tuple[Node, exp.Table]:
@@ -169,15 +169,15 @@ class Merge:
         incoming, rows, plan = self._incoming, self._rows, self._plan
         replaced: list[Node] = []
         if incoming.competes_by_file:
-            if self._job.cursor:
+            if self._spec.cursor:
                 replaced.append(self._shares_identity(incoming.rows.table, FILE))
-        elif self._job.mode == "incremental" or incoming.has_moved:
+        elif self._spec.mode == "incremental" or incoming.has_moved:
             replaced.append(self._shares_identity(incoming.rows.table))
         if not incoming.has_moved:
             replaced += [rows.is_in_files(plan.replaced_files), rows.is_from(plan.replaced_codes)]
         if remaining_keys:
             is_there = matches(self._identity.key or self._identity.group, remaining_keys)
-            online = set(self._job.codes) - self._job.offline
+            online = set(self._spec.codes) - self._spec.offline
             replaced.append(both(rows.is_from(online), negated(is_there)))
         return either(replaced)
 
@@ -205,5 +205,5 @@ class Merge:
         query = differences(old, new, self._loaded.visible, key or self._loaded.visible)
         changed, count = self._store.hold(query)
         if count:
-            self._bench.log.record(self._log, changed, key)
+            self._ctx.log.record(self._log, changed, key)
         return count

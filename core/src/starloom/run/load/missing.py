@@ -14,10 +14,11 @@ from starloom.compile.pairing import SOURCE
 from starloom.datatypes import TEXT
 from starloom.errors import DataError
 from starloom.plugin.relation import Column, Relation
+from starloom.run.context import RunContext
 from starloom.run.load import cursor
-from starloom.run.load.job import TABLE, Job
 from starloom.run.load.plan import LoadPlan, is_unchanged
 from starloom.run.load.retyping import fetched, held, read_as
+from starloom.run.load.spec import TABLE, LoadSpec
 from starloom.run.load.stored import (
     FILE,
     FILTERED,
@@ -33,8 +34,7 @@ from starloom.run.load.stored import (
     matches,
     negated,
 )
-from starloom.run.state import Loaded
-from starloom.run.workbench import Workbench
+from starloom.run.state import StagingState
 from starloom.sql import trees
 from starloom.sql.trees import Node
 
@@ -44,19 +44,19 @@ class Missing:
 
     def __init__(
         self,
-        bench: Workbench,
-        job: Job,
+        ctx: RunContext,
+        spec: LoadSpec,
         plan: LoadPlan,
         read: Relation | None,
         new_names: Mapping[str, str],
     ) -> None:
         """`read` has what the source gave. It is not needed where the files' names tell."""
-        self._store, self._job, self._plan = bench.store, job, plan
+        self._store, self._spec, self._plan = ctx.store, spec, plan
         self._read, self._new_names = read, new_names
-        self._scope = bench.compiler.scope(job.name)
-        stored = bench.state.loaded[job.name]
+        self._scope = ctx.compiler.scope(spec.name)
+        stored = ctx.state.loaded[spec.name]
         self._stored = plan.move.state(stored)
-        rows = StoredRows(bench, job.name, stored)
+        rows = StoredRows(ctx, spec.name, stored)
         self.rows = plan.move.rows(rows, stored)
         places = {name: Column(name, TEXT) for name in (SOURCE, FILE)}
         self._columns = {column.name: column for column in rows.columns} | places
@@ -65,7 +65,7 @@ class Missing:
         settings, plan = self._stored.settings, self._plan
         if goes_by_files(self._stored, plan):
             gone = in_files(piece.file for piece in plan.kept_pieces)
-            return either([gone, is_in(FILE, [None]), negated(is_in(SOURCE, self._job.codes))])
+            return either([gone, is_in(FILE, [None]), negated(is_in(SOURCE, self._spec.codes))])
         if settings.mode == "once":
             return both(
                 negated(self._is_in_known_file()), negated(self.is_read(self._comparable()))
@@ -86,9 +86,9 @@ class Missing:
         former, comparable = self._stored.settings.identity, [*self._comparable(), *BOOKKEEPING]
         if former.sets and all(n in comparable for each in former.sets.values() for n in each):
             return list(former.sets.values())
-        new = [self.stored_names(each) for each in (self._job.key, self._job.pipeline.replace_by)]
+        new = [self.stored_names(each) for each in (self._spec.key, self._spec.pipeline.replace_by)]
         if not any(new):
-            if self._job.mode != "incremental":
+            if self._spec.mode != "incremental":
                 return [self._comparable()]
             raise DataError(
                 "Its stored rows cannot be matched with the source's: their key is no longer "
@@ -137,7 +137,7 @@ class Missing:
         for code, saved in self._stored.cursors.items() if is_comparable else ():
             for table, value in saved.items():
                 here = [is_in(TABLE, [table]), *[is_in(SOURCE, [code])] * bool(read.find(SOURCE))]
-                is_past = cursor.passes(self._job.test(column.name, ">", value), column, scope)
+                is_past = cursor.passes(self._spec.test(column.name, ">", value), column, scope)
                 news.append(both(*here, is_past))
         changed, _ = self._store.hold(trees.select(read.names, read.table.copy(), either(news)))
         is_replaced = self.is_read([*columns, *place], replace(read, table=changed))
@@ -166,7 +166,7 @@ class Missing:
         )
 
     def _in_stored_types(self, query: exp.Query, pairs: list[tuple[Column, Column]]) -> exp.Table:
-        job, code = self._job, self._job.codes[0]
+        spec, code = self._spec, self._spec.codes[0]
         readings = {each.name: each.readings.get(code) for each in self._stored.columns}
 
         def batches() -> Iterator[pa.RecordBatch]:
@@ -175,7 +175,7 @@ class Missing:
                 arrays = {
                     old.name: batch[old.name]
                     if new.type == old.type
-                    else read_as(job, code, batch[old.name], old, readings.get(old.name))
+                    else read_as(spec, code, batch[old.name], old, readings.get(old.name))
                     for new, old in pairs
                 }
                 yield pa.record_batch(arrays)
@@ -183,7 +183,7 @@ class Missing:
         return held(self._store, [old for _, old in pairs], batches())
 
 
-def goes_by_files(stored: Loaded, plan: LoadPlan) -> bool:
+def goes_by_files(stored: StagingState, plan: LoadPlan) -> bool:
     """Whether each file stands for all its rows, so that only a file that is gone has lost any."""
     has_files = any(piece.part for piece in stored.pieces) and all(p.part for p in plan.present)
     return has_files and not stored.settings.cursor and stored.settings.mode != "once"

@@ -12,9 +12,9 @@ from sqlglot import exp
 from starloom.compile.pairing import SOURCE
 from starloom.datatypes import TEXT
 from starloom.reading.location import is_glob
-from starloom.run.load.job import Job, Slice, period_in
+from starloom.run.load.spec import LoadSpec, ReadSplit, period_in
 from starloom.run.load.stored import FILE, STATUS, StoredRows, is_in
-from starloom.run.state import Loaded, Piece
+from starloom.run.state import PartState, StagingState
 from starloom.sql import trees
 from starloom.sql.trees import Node, template
 
@@ -29,17 +29,17 @@ class Move:
     """A stored table → how the names of its files began, and how they begin now."""
 
     @classmethod
-    def of(cls, job: Job, stored: Loaded, present: Sequence[Slice]) -> Move:
-        own, was = job.codes[0], stored.codes[0] if stored.codes else ""
-        codes = {was: own} if was not in job.codes and own not in stored.codes else {}
-        paired = _paired([piece.table for piece in stored.pieces], job.tables)
+    def of(cls, spec: LoadSpec, stored: StagingState, present: Sequence[ReadSplit]) -> Move:
+        own, was = spec.codes[0], stored.codes[0] if stored.codes else ""
+        codes = {was: own} if was not in spec.codes and own not in stored.codes else {}
+        paired = _paired([piece.table for piece in stored.pieces], spec.tables)
         tables, folders = dict(paired), dict[str, tuple[str, str]]()
         versions = {piece.part.name: piece.part.version for piece in present if piece.part}
-        for old, new in ({table: table for table in job.tables} | paired).items():
+        for old, new in ({table: table for table in spec.tables} | paired).items():
             had = {p.part: p.version for p in stored.pieces if p.table == old and p.part}
             has = [piece.part.name for piece in present if piece.table == new and piece.part]
             before, after = _folder(old, list(had)), _folder(new, has)
-            then, now = period_in(before) or stored.settings.period, period_in(after) or job.period
+            then, now = period_in(before) or stored.settings.period, period_in(after) or spec.period
             is_other_period = then and then != now and (now or period_in(before))
             is_proven = any(
                 version and versions.get(after + name.removeprefix(before)) == version
@@ -48,15 +48,15 @@ class Move:
             if had and is_other_period and not is_proven:  # Its files are not those of this one.
                 tables[old] = old if period_in(before) else f"{then}/{old}"
                 folders[old] = "", tables[old].removesuffix(old)
-            elif had and before != after and not any(map(job.source.has_part, had)):
+            elif had and before != after and not any(map(spec.source.has_part, had)):
                 folders[old] = before, after
         return cls(codes, tables, folders)
 
-    def state(self, stored: Loaded) -> Loaded:
+    def state(self, stored: StagingState) -> StagingState:
         codes = [self.codes.get(code, code) for code in stored.codes]
         return replace(stored, codes=codes, pieces=list(map(self._piece, stored.pieces)))
 
-    def rows(self, rows: StoredRows, stored: Loaded) -> exp.Select:
+    def rows(self, rows: StoredRows, stored: StagingState) -> exp.Select:
         """The rows under their present names, always with a code and a file."""
         code: Node = trees.literal(stored.codes[0] if stored.codes else "")
         code = trees.column(SOURCE) if SOURCE in rows.names else code
@@ -78,7 +78,7 @@ class Move:
         others = [name for name in rows.names if name not in (SOURCE, FILE)]
         return trees.select([*others, *places, STATUS], rows.select())
 
-    def _piece(self, piece: Piece) -> Piece:
+    def _piece(self, piece: PartState) -> PartState:
         old, new = self.folders.get(piece.table, ("", ""))
         return replace(
             piece,

@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING
 from starloom.reading.values.evidence import Evidence, Place
 from starloom.reading.values.inference import Past
 from starloom.reading.values.shape import Shape
-from starloom.run.load.job import Job
 from starloom.run.load.plan import LoadPlan
-from starloom.run.state import Loaded, Piece, StoredColumn
+from starloom.run.load.spec import LoadSpec
+from starloom.run.state import PartState, StagingState, StoredColumn
 
 if TYPE_CHECKING:
     from starloom.run.load.extraction import Extraction
@@ -23,18 +23,20 @@ def place_of_carried(code: str) -> Place:
 
 
 class Pasts:
-    def __init__(self, job: Job, stored: Loaded | None, plan: LoadPlan, is_edited: bool) -> None:
+    def __init__(
+        self, spec: LoadSpec, stored: StagingState | None, plan: LoadPlan, is_edited: bool
+    ) -> None:
         """`is_edited` says that the source is now read with other options."""
-        self._job, self._stored, self._plan, self._is_edited = job, stored, plan, is_edited
+        self._spec, self._stored, self._plan, self._is_edited = spec, stored, plan, is_edited
         self.pieces = list(plan.kept_pieces)
         """Those that have rows which stay."""
-        if stored and job.mode == "incremental" and (not plan.is_reload or plan.looks_for_missing):
+        if stored and spec.mode == "incremental" and (not plan.is_reload or plan.looks_for_missing):
             anew = set[str]() if plan.is_reload else plan.replaced_codes
-            added_to = {each.id for each in plan.slices if job.cursor or not each.part}
+            added_to = {each.id for each in plan.splits if spec.cursor or not each.part}
             self.pieces += [p for p in stored.pieces if p.id in added_to and p.code not in anew]
 
     def of(self, column: StoredColumn) -> Past:
-        job, plan, shape = self._job, self._plan, column.shape or Shape()
+        spec, plan, shape = self._spec, self._plan, column.shape or Shape()
         is_text = column.type == "text"
         evidence = {
             piece.id: self._usable(found, is_text)
@@ -42,7 +44,7 @@ class Pasts:
             if (found := self._evidence(piece, column))
         }
         least = shape if plan.keeps_types else Shape()
-        has_text_revisions = column.shape and is_text and job.feeds_history
+        has_text_revisions = column.shape and is_text and spec.feeds_history
         if has_text_revisions or (column.keeps_text and not plan.is_reload):
             least = Shape("text")
         is_published = shape.kind != "null" and not self._is_of_another_table
@@ -51,18 +53,18 @@ class Pasts:
             published=shape if is_published and not (is_text and plan.is_reload) else None,
             may_change_family=self._is_edited,
             least=least,
-            readings=column.readings if job.limit or job.stand_in else {},
+            readings=column.readings if spec.limit or spec.stand_in else {},
         )
 
     @cached_property
     def _is_of_another_table(self) -> bool:
         assert self._stored
-        job, stored = self._job, self._stored
+        spec, stored = self._spec, self._stored
         files = {each.file for each in self._plan.present if each.part}
-        is_edited = stored.origin != job.origin and stored.settings.place not in ("", job.place)
+        is_edited = stored.origin != spec.origin and stored.settings.place not in ("", spec.place)
         return is_edited and not files.intersection(piece.file for piece in stored.pieces)
 
-    def _evidence(self, piece: Piece, column: StoredColumn) -> Evidence | None:
+    def _evidence(self, piece: PartState, column: StoredColumn) -> Evidence | None:
         """Plain text has none for each piece, and nor has format 1."""
         assert self._stored
         if column.name in piece.evidence:
@@ -80,10 +82,10 @@ class Pasts:
         return evidence
 
 
-def note_evidence(loaded: Loaded, extraction: Extraction) -> None:
+def note_evidence(loaded: StagingState, extraction: Extraction) -> None:
     """Give each piece what its stored rows have shown."""
     columns, listed = extraction.columns, dict[Evidence, int]()
-    read = {piece.id: piece for piece in extraction.slices}
+    read = {piece.id: piece for piece in extraction.splits}
     loaded.pieces = [
         replace(piece, evidence={}, delimiter=columns.delimiters.get(piece.id, piece.delimiter))
         for piece in loaded.pieces

@@ -6,19 +6,19 @@ from dataclasses import dataclass, field, replace
 
 from starloom import names
 from starloom.errors import ModelError, SourceError
-from starloom.run.load.job import Job, Slice
 from starloom.run.load.moves import Move
-from starloom.run.load.reaching import reaching, slices_of
+from starloom.run.load.reaching import reaching, splits_of
+from starloom.run.load.spec import LoadSpec, ReadSplit
 from starloom.run.load.stored import File
-from starloom.run.state import Loaded, Piece
+from starloom.run.state import PartState, StagingState
 
 
 @dataclass
 class LoadPlan:
     reason: str
-    present: list[Slice]
+    present: list[ReadSplit]
     """All that the sources which can be reached have."""
-    slices: list[Slice]
+    splits: list[ReadSplit]
     """What is read."""
     is_reload: bool = False
     """Whether staging is made anew, from what is read and the stored rows that must be kept."""
@@ -26,7 +26,7 @@ class LoadPlan:
     """The sources whose stored rows all go."""
     replaced_files: set[File] = field(default_factory=set)
     """The files whose stored rows go."""
-    kept_pieces: list[Piece] = field(default_factory=list)
+    kept_pieces: list[PartState] = field(default_factory=list)
     """Those that are not read, and whose rows stay."""
     resumes: bool = False
     """Whether reads go on from the saved cursors and bookmarks."""
@@ -40,7 +40,7 @@ class LoadPlan:
 
     @property
     def is_idle(self) -> bool:
-        return not (self.slices or self.replaced_codes or self.replaced_files)
+        return not (self.splits or self.replaced_codes or self.replaced_files)
 
     @property
     def replaces_every_file(self) -> bool:
@@ -48,47 +48,47 @@ class LoadPlan:
         has_files_only = all(piece.part for piece in self.present)
         return bool(self.replaced_files) and has_files_only and not self.kept_pieces
 
-    def with_everything(self, job: Job, reason: str) -> LoadPlan:
+    def with_everything(self, spec: LoadSpec, reason: str) -> LoadPlan:
         """The same load, reading all that the source has. Rows that it no longer has still stay."""
         files = {piece.file for piece in self.present if piece.part}
         return replace(
             self,
             reason=reason,
-            slices=self.present,
-            replaced_files=self.replaced_files | (set() if job.cursor else files),
+            splits=self.present,
+            replaced_files=self.replaced_files | (set() if spec.cursor else files),
             kept_pieces=_unread(self.kept_pieces, self.present),
             resumes=False,
         )
 
 
-def plan_load(job: Job, stored: Loaded | None, full: bool) -> LoadPlan:
-    reload = _why_reload(job, stored, full)
-    if stored and not reload and job.mode == "once" and set(stored.codes) >= set(job.codes):
+def plan_load(spec: LoadSpec, stored: StagingState | None, full: bool) -> LoadPlan:
+    reload = _why_reload(spec, stored, full)
+    if stored and not reload and spec.mode == "once" and set(stored.codes) >= set(spec.codes):
         return LoadPlan("it is loaded once", [], [], kept_pieces=stored.pieces)
-    with reaching(job.whole_tables()[0]):
-        if job.mode == "incremental" and not (job.key or job.pipeline.replace_by):
+    with reaching(spec.whole_tables()[0]):
+        if spec.mode == "incremental" and not (spec.key or spec.pipeline.replace_by):
             raise ModelError("An incremental load needs a `key`, or `replace_by`.", at=("load",))
         if (
             stored
             and not reload
-            and job.mode == "incremental"
-            and not _is_same(job.key, stored.key)
+            and spec.mode == "incremental"
+            and not _is_same(spec.key, stored.key)
         ):
             reload = "its source's key changed"
-    present = slices_of(job)
-    if not present and not stored and not job.pipeline.allow_empty:
-        raise SourceError(f"No file matches {names.listed(job.tables)}.", at=("table",))
+    present = splits_of(spec)
+    if not present and not stored and not spec.pipeline.allow_empty:
+        raise SourceError(f"No file matches {names.listed(spec.tables)}.", at=("table",))
     if stored is None or reload:
-        return plan_reload(job, stored, present, reload or "")
-    plan = _plan_update(job, stored, present)
-    if stored.lacks_hidden_rows and job.mode == "incremental" and present and present[0].part:
-        return plan.with_everything(job, "its superseded rows were not stored yet")
-    if job.mode == "incremental" and _has_other_scope(stored, present):
-        return plan.with_everything(job, "its source now gives other rows")
+        return plan_reload(spec, stored, present, reload or "")
+    plan = _plan_update(spec, stored, present)
+    if stored.lacks_hidden_rows and spec.mode == "incremental" and present and present[0].part:
+        return plan.with_everything(spec, "its superseded rows were not stored yet")
+    if spec.mode == "incremental" and _has_other_scope(stored, present):
+        return plan.with_everything(spec, "its source now gives other rows")
     return plan
 
 
-def _has_other_scope(stored: Loaded, present: list[Slice]) -> bool:
+def _has_other_scope(stored: StagingState, present: list[ReadSplit]) -> bool:
     scopes = {piece.id: piece.version for piece in stored.pieces if not piece.part}
     for piece in present:
         with reaching(piece):
@@ -97,107 +97,109 @@ def _has_other_scope(stored: Loaded, present: list[Slice]) -> bool:
     return False
 
 
-def plan_reload(job: Job, stored: Loaded | None, present: list[Slice], reason: str) -> LoadPlan:
-    plan = LoadPlan(reason, present, present, True, set(job.codes) - job.offline)
-    plan.keeps_types = job.keeps_types
+def plan_reload(
+    spec: LoadSpec, stored: StagingState | None, present: list[ReadSplit], reason: str
+) -> LoadPlan:
+    plan = LoadPlan(reason, present, present, True, set(spec.codes) - spec.offline)
+    plan.keeps_types = spec.keeps_types
     if stored is None:
         return plan
-    with reaching(job.whole_tables()[0]):
-        plan.move = Move.of(job, stored, present)
+    with reaching(spec.whole_tables()[0]):
+        plan.move = Move.of(spec, stored, present)
     stored = plan.move.state(stored)
-    was_only_copy = stored.settings.keeps_missing and not job.drops_deleted
+    was_only_copy = stored.settings.keeps_missing and not spec.drops_deleted
     if (
-        job.offline
+        spec.offline
         and was_only_copy
-        and not (job.mode == "incremental" and bool(job.cursor) == bool(stored.settings.cursor))
+        and not (spec.mode == "incremental" and bool(spec.cursor) == bool(stored.settings.cursor))
     ):
         raise SourceError(
-            f"{names.listed(sorted(job.offline))} is offline, and the warehouse may have the only "
+            f"{names.listed(sorted(spec.offline))} is offline, and the warehouse may have the only "
             "copy of its rows. Change how they are loaded once it is back."
         )
-    plan.looks_for_missing = (job.keeps_missing or was_only_copy) and not job.drops_missing
+    plan.looks_for_missing = (spec.keeps_missing or was_only_copy) and not spec.drops_missing
     plan.kept_pieces = [
         piece
         for piece in _unread(stored.pieces, present)
-        if piece.code in job.offline
-        or (plan.looks_for_missing and piece.code in job.codes and _is_gone(job, stored, piece))
+        if piece.code in spec.offline
+        or (plan.looks_for_missing and piece.code in spec.codes and _is_gone(spec, stored, piece))
     ]
     return plan
 
 
-def _is_gone(job: Job, stored: Loaded, piece: Piece) -> bool:
+def _is_gone(spec: LoadSpec, stored: StagingState, piece: PartState) -> bool:
     """Of a piece that is not read. A file that an edit only leaves out can be loaded again."""
-    source = job.model.origins[job.name][piece.code]
+    source = spec.model.origins[spec.name][piece.code]
     if not piece.part or stored.settings.cursor:
         return True
-    with reaching(Slice(piece.code, source, piece.table)):
+    with reaching(ReadSplit(piece.code, source, piece.table)):
         return not source.has_part(piece.part)
 
 
-def _plan_update(job: Job, stored: Loaded, present: list[Slice]) -> LoadPlan:
-    online = set(job.codes) - job.offline
+def _plan_update(spec: LoadSpec, stored: StagingState, present: list[ReadSplit]) -> LoadPlan:
+    online = set(spec.codes) - spec.offline
     known = {piece.id: piece for piece in stored.pieces}
     replaced = online - set(stored.codes)
-    if job.mode == "full":
+    if spec.mode == "full":
         replaced |= {piece.code for piece in present if piece.part is None}
-    slices = [
+    splits = [
         piece
         for piece in present
         if piece.code in replaced
-        or (job.mode != "once" and not is_unchanged(piece, known.get(piece.id)))
+        or (spec.mode != "once" and not is_unchanged(piece, known.get(piece.id)))
     ]
     gone = set[File]()
-    if job.mode == "full" or job.drops_deleted:
+    if spec.mode == "full" or spec.drops_deleted:
         gone = {piece.file for piece in _unread(stored.pieces, present) if piece.code in online}
-    had = {piece.file for piece in stored.pieces if piece.part and not job.cursor}
-    changed = {piece.file for piece in slices} & had
+    had = {piece.file for piece in stored.pieces if piece.part and not spec.cursor}
+    changed = {piece.file for piece in splits} & had
     has_files = all(piece.part for piece in present)
     return LoadPlan(
-        _describe(slices, len(gone), job),
+        _describe(splits, len(gone), spec),
         present,
-        slices,
+        splits,
         replaced_codes=replaced,
         replaced_files={file for file in changed | gone if file[1] or has_files},
         kept_pieces=[
             piece
-            for piece in _unread(stored.pieces, slices)
+            for piece in _unread(stored.pieces, splits)
             if piece.file not in gone and piece.code not in replaced
         ],
-        resumes=job.mode == "incremental",
-        keeps_types=job.keeps_types,
+        resumes=spec.mode == "incremental",
+        keeps_types=spec.keeps_types,
     )
 
 
-def _why_reload(job: Job, stored: Loaded | None, full: bool) -> str | None:
+def _why_reload(spec: LoadSpec, stored: StagingState | None, full: bool) -> str | None:
     if stored is None:
         return "first run"
-    if stored.definition != job.definition:
+    if stored.definition != spec.definition:
         return "its definition changed"
-    if stored.date_range != job.date_range:
+    if stored.date_range != spec.date_range:
         return "the date range changed"
-    if {piece.code for piece in stored.pieces} - {*stored.codes, *job.offline}:
+    if {piece.code for piece in stored.pieces} - {*stored.codes, *spec.offline}:
         return "a source was offline at its last reload"
-    return "--full" if full and job.mode != "once" else None
+    return "--full" if full and spec.mode != "once" else None
 
 
 def _is_same(one: list[str], other: list[str]) -> bool:
     return set(map(names.fold, one)) == set(map(names.fold, other))
 
 
-def is_unchanged(piece: Slice, known: Piece | None) -> bool:
+def is_unchanged(piece: ReadSplit, known: PartState | None) -> bool:
     return bool(piece.part and piece.part.version and known and known.version == piece.part.version)
 
 
-def _unread(pieces: list[Piece], slices: list[Slice]) -> list[Piece]:
+def _unread(pieces: list[PartState], splits: list[ReadSplit]) -> list[PartState]:
     """A file is known by its name, whichever glob finds it."""
-    files, ids = {each.file for each in slices if each.part}, {each.id for each in slices}
+    files, ids = {each.file for each in splits if each.part}, {each.id for each in splits}
     return [piece for piece in pieces if piece.file not in files and piece.id not in ids]
 
 
-def _describe(slices: list[Slice], gone: int, job: Job) -> str:
-    if any(piece.part is None for piece in slices):
-        return "from its cursor" if job.cursor else ""
+def _describe(splits: list[ReadSplit], gone: int, spec: LoadSpec) -> str:
+    if any(piece.part is None for piece in splits):
+        return "from its cursor" if spec.cursor else ""
     removed = [f"{gone} removed"] if gone else []
     return (
-        ", ".join([f"{len(slices)} new or changed", *removed]) if slices or gone else "nothing new"
+        ", ".join([f"{len(splits)} new or changed", *removed]) if splits or gone else "nothing new"
     )

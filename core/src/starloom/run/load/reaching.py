@@ -9,7 +9,7 @@ from typing import TypeVar, cast
 
 from starloom.errors import SourceOffline
 from starloom.reading.versions import FileChanged
-from starloom.run.load.job import Job, Slice
+from starloom.run.load.spec import LoadSpec, ReadSplit
 
 T = TypeVar("T")
 
@@ -17,14 +17,14 @@ _FIRST_WAIT, _LONGEST_WAIT = 0.5, 60
 
 
 class Unreached(SourceOffline):
-    def __init__(self, piece: Slice, error: SourceOffline) -> None:
+    def __init__(self, piece: ReadSplit, error: SourceOffline) -> None:
         super().__init__(error.message, at=error.at, retry=error.retry, wait=error.wait)
         self.piece = piece
         self.is_offline = not isinstance(error, FileChanged)
 
 
 @contextmanager
-def reaching(piece: Slice) -> Iterator[None]:
+def reaching(piece: ReadSplit) -> Iterator[None]:
     """Says which source it was that the block could not reach."""
     try:
         yield
@@ -32,45 +32,45 @@ def reaching(piece: Slice) -> Iterator[None]:
         raise Unreached(piece, error) from None
 
 
-def slices_of(job: Job) -> list[Slice]:
-    slices = []
-    for whole in job.whole_tables():
+def splits_of(spec: LoadSpec) -> list[ReadSplit]:
+    splits = []
+    for whole in spec.whole_tables():
         with reaching(whole):
-            parts = whole.source.parts(whole.table, job.clock) if whole.table else None
-        slices += [whole] if parts is None else [replace(whole, part=part) for part in parts]
+            parts = whole.source.parts(whole.table, spec.clock) if whole.table else None
+        splits += [whole] if parts is None else [replace(whole, part=part) for part in parts]
     return list(
         {
-            (piece.code, piece.id[2] or piece.table, _within(piece)): piece for piece in slices
+            (piece.code, piece.id[2] or piece.table, _within(piece)): piece for piece in splits
         }.values()
     )
 
 
-def _within(piece: Slice) -> str:
+def _within(piece: ReadSplit) -> str:
     """Two globs may match one file, which is then read once; two sheets of one workbook are two."""
     files_of = getattr(piece.source, "files_of", None)
     return "" if files_of and files_of(piece.table) == piece.table else piece.table
 
 
-def persistently(job: Job, attempt: Callable[[], T]) -> T | None:
+def persistently(spec: LoadSpec, attempt: Callable[[], T]) -> T | None:
     """What `attempt` gives for the sources that can be reached; None if none can."""
-    while job.whole_tables():
+    while spec.whole_tables():
         try:
-            return with_retries(job, attempt)
+            return with_retries(spec, attempt)
         except Unreached as error:
-            if not (error.is_offline and job.model.settings.skip_offline_sources):
+            if not (error.is_offline and spec.model.settings.skip_offline_sources):
                 raise
-            job.offline.add(error.piece.code)
-            which = f"'{job.pipeline.source}'" + (
+            spec.offline.add(error.piece.code)
+            which = f"'{spec.pipeline.source}'" + (
                 f" ({error.piece.code})" if error.piece.code else ""
             )
             message = (
                 f"The source {which} is offline, and its rows stay as they were: {error.message}"
             )
-            job.model.findings.warn(message, job.at, "source")
+            spec.model.diagnostics.warn(message, spec.at, "source")
     return None
 
 
-def with_retries(job: Job, attempt: Callable[[], T]) -> T:
+def with_retries(spec: LoadSpec, attempt: Callable[[], T]) -> T:
     """An attempt must replace all that an earlier one has written."""
     import tenacity
 
@@ -84,7 +84,7 @@ def with_retries(job: Job, attempt: Callable[[], T]) -> T:
 
     def announce(state: tenacity.RetryCallState) -> None:
         error = error_of(state)
-        job.on_wait(
+        spec.on_wait(
             f"{error.message} Trying again in {state.upcoming_sleep:g} s "
             f"({state.attempt_number} of {error.piece.source.retries})."
         )

@@ -16,10 +16,10 @@ from starloom.plugin import waits
 from starloom.plugin.loading import Cursor
 from starloom.plugin.request import ReadRequest, Test
 from starloom.run.load import cursor
-from starloom.run.load.job import Job, Slice
 from starloom.run.load.plan import LoadPlan, plan_load
 from starloom.run.load.reaching import persistently
-from starloom.run.state import Identity, Loaded, Piece, StoredColumn
+from starloom.run.load.spec import LoadSpec, ReadSplit
+from starloom.run.state import Identity, PartState, StagingState, StoredColumn
 
 if TYPE_CHECKING:
     from starloom.run.load.columns import Columns
@@ -29,61 +29,63 @@ if TYPE_CHECKING:
 
 @dataclass
 class Reading:
-    job: Job
-    stored: Loaded | None
+    spec: LoadSpec
+    stored: StagingState | None
     """With the names that its codes and files have now."""
     plan: LoadPlan
     extraction: Extraction | None = None
     """None if there was nothing to read."""
     bounds: dict[tuple[str, str], Test] = field(default_factory=dict)
     """Code and table → the test of its saved cursor."""
-    truncated: dict[Slice, int] = field(default_factory=dict)
+    truncated: dict[ReadSplit, int] = field(default_factory=dict)
     """The tables that started anew → how many of the rows that were read came before that."""
 
     def staged_columns(self) -> list[StoredColumn]:
         assert self.extraction
         return [*self.extraction.columns.kept(), *map(StoredColumn.of, self.extraction.bookkeeping)]
 
-    def describe(self) -> Loaded:
+    def describe(self) -> StagingState:
         """Staging as it will be, but for its number of rows and its cursors."""
-        job, stored, columns = self.job, self.stored, self.staged_columns()
+        spec, stored, columns = self.spec, self.stored, self.staged_columns()
         known, resolved = [column.name for column in columns], {}
-        named = {"columns": job.pipeline.columns or [], "replace_by": job.pipeline.replace_by}
-        for option, given in (named | {"key": job.key}).items():
-            with located(*job.at, option):
+        named = {"columns": spec.pipeline.columns or [], "replace_by": spec.pipeline.replace_by}
+        for option, given in (named | {"key": spec.key}).items():
+            with located(*spec.at, option):
                 resolved[option] = [names.resolve(name, known, "column") for name in given]
         key, group = resolved["key"], resolved["replace_by"]
-        group = list(dict.fromkeys([SOURCE, *group])) if group and job.is_merged else group
-        identity = Identity(key, group, bool(key) and job.pipeline.unique_key)
+        group = list(dict.fromkeys([SOURCE, *group])) if group and spec.is_merged else group
+        identity = Identity(key, group, bool(key) and spec.pipeline.unique_key)
         earlier = stored if stored and not self.plan.is_reload else None
         left_out = stored.left_out if stored else None
-        loaded = Loaded(
-            origin=job.origin,
-            definition=job.definition,
+        loaded = StagingState(
+            origin=spec.origin,
+            definition=spec.definition,
             columns=columns,
             key=key,
             unique=identity.unique,
-            date_range=job.date_range,
+            date_range=spec.date_range,
             codes=[
-                c for c in job.codes if c not in job.offline or (earlier and c in earlier.codes)
+                c for c in spec.codes if c not in spec.offline or (earlier and c in earlier.codes)
             ],
             pieces=self._pieces(),
             cursors={
-                code: {t: value for t, value in each.items() if not cursor.is_ahead(value, job.now)}
+                code: {
+                    t: value for t, value in each.items() if not cursor.is_ahead(value, spec.now)
+                }
                 for code, each in (earlier.cursors if earlier else {}).items()
             },
             retired=earlier.retired if earlier else [],
-            settings=job.settings(identity),
+            settings=spec.settings(identity),
             collated=self.extraction.columns.collations.deciding if self.extraction else "",
             left_out=self.extraction.columns.left_out if self.extraction else left_out,
         )
-        loaded.visible = visible_part(loaded.relation(job.name), job.pipeline).names
+        loaded.visible = visible_part(loaded.relation(spec.name), spec.pipeline).names
         return loaded
 
     @cached_property
     def order(self) -> FileOrder:
         """Of the files that will have rows in the warehouse."""
-        return self.job.order_of([*self.plan.kept_pieces, *self.plan.slices])
+        return self.spec.order_of([*self.plan.kept_pieces, *self.plan.splits])
 
     @cached_property
     def is_reordered(self) -> bool:
@@ -95,27 +97,27 @@ class Reading:
     @property
     def competes_by_file(self) -> bool:
         has_files = all(piece.part for piece in self.plan.present)
-        return self.job.mode == "incremental" and has_files
+        return self.spec.mode == "incremental" and has_files
 
     @property
     def replaces_all(self) -> bool:
         """Whether no stored row is left beside those that are read."""
-        job, plan = self.job, self.plan
-        is_all_new = (job.mode == "full" and not plan.kept_pieces) or plan.replaces_every_file
-        return (is_all_new and not job.offline) or plan.replaced_codes == set(job.codes)
+        spec, plan = self.spec, self.plan
+        is_all_new = (spec.mode == "full" and not plan.kept_pieces) or plan.replaces_every_file
+        return (is_all_new and not spec.offline) or plan.replaced_codes == set(spec.codes)
 
     @property
     def resumes(self) -> bool:
         """Whether a source went on from its own bookmarks."""
         return self.plan.resumes and any(
-            known and known.bookmarks for known in map(self.known, self.plan.slices)
+            known and known.bookmarks for known in map(self.known, self.plan.splits)
         )
 
     @property
     def is_complete(self) -> bool:
         """Whether all that the sources have was read."""
-        from_cursor = self.plan.resumes and self.job.cursor
-        return len(self.plan.slices) == len(self.plan.present) and not (from_cursor or self.resumes)
+        from_cursor = self.plan.resumes and self.spec.cursor
+        return len(self.plan.splits) == len(self.plan.present) and not (from_cursor or self.resumes)
 
     @property
     def truncated_codes(self) -> set[str]:
@@ -123,27 +125,27 @@ class Reading:
         others = {piece.code for piece in self.plan.present if piece not in self.truncated}
         return {piece.code for piece in self.truncated} - others
 
-    def known(self, piece: Slice) -> Piece | None:
+    def known(self, piece: ReadSplit) -> PartState | None:
         """The piece as it was last read, unless it is now read anew."""
         is_anew = piece.code in self.plan.replaced_codes
         return None if is_anew else self._stored_pieces.get(piece.id)
 
-    def request(self, piece: Slice) -> ReadRequest:
-        job, plan, known = self.job, self.plan, self.known(piece)
+    def request(self, piece: ReadSplit) -> ReadRequest:
+        spec, plan, known = self.spec, self.plan, self.known(piece)
         self.truncated.pop(piece, None)
-        request = replace(job.request(piece), truncate=partial(self.truncated.__setitem__, piece))
+        request = replace(spec.request(piece), truncate=partial(self.truncated.__setitem__, piece))
         if known and plan.resumes:
             request = replace(request, state=copy.deepcopy(known.bookmarks))
         is_anew = piece.code in plan.replaced_codes
-        must_see_all = not is_anew or piece.part or job.pipeline.replace_by
-        if plan.looks_for_missing or (job.mode == "incremental" and must_see_all):
+        must_see_all = not is_anew or piece.part or spec.pipeline.replace_by
+        if plan.looks_for_missing or (spec.mode == "incremental" and must_see_all):
             # A row that no longer passes must be seen to leave.
             request = replace(request, filter=None)
-        if job.cursor and (bound := self._lower_bound(piece, job.cursor)):
-            test = job.test(job.cursor.column, *bound)
-            if bound[1] != job.cursor.start:
+        if spec.cursor and (bound := self._lower_bound(piece, spec.cursor)):
+            test = spec.test(spec.cursor.column, *bound)
+            if bound[1] != spec.cursor.start:
                 self.bounds[piece.code, piece.table] = test
-            is_renamed = names.find(test.column, job.pipeline.aliases)
+            is_renamed = names.find(test.column, spec.pipeline.aliases)
             if "cursor" in piece.source.pushes_down and not is_renamed:
                 request = replace(request, cursor=test)
         return request
@@ -163,47 +165,47 @@ class Reading:
             self.plan = replace(self.plan, replaced_codes=self.plan.replaced_codes | codes)
             self.bounds = {at: test for at, test in self.bounds.items() if at[0] not in codes}
 
-    def _lower_bound(self, piece: Slice, given: Cursor) -> tuple[str, str] | None:
+    def _lower_bound(self, piece: ReadSplit, given: Cursor) -> tuple[str, str] | None:
         plan, saved = self.plan, None
         if self.stored and plan.resumes and piece.code not in plan.replaced_codes:
             saved = self.stored.cursors.get(piece.code, {}).get(piece.table)
-        if saved is None or cursor.is_ahead(saved, self.job.now):
+        if saved is None or cursor.is_ahead(saved, self.spec.now):
             return cursor.lower_bound(given, None)
         if earlier := plan.earlier_cursors.get((piece.code, piece.table)):
             return ">=", earlier
         return cursor.lower_bound(given, saved)
 
     @cached_property
-    def _stored_pieces(self) -> dict[tuple[str, str, str | None], Piece]:
+    def _stored_pieces(self) -> dict[tuple[str, str, str | None], PartState]:
         return {piece.id: piece for piece in self.stored.pieces} if self.stored else {}
 
     @cached_property
     def _ranks(self) -> dict[str | None, int]:
         return {name: rank for rank, name in enumerate(self.order.names, 1)}
 
-    def _pieces(self) -> list[Piece]:
+    def _pieces(self) -> list[PartState]:
         """In the order of their files."""
         assert self.extraction
         new_names = self.extraction.columns.new_names
         kept = [piece.renamed(new_names) for piece in self.plan.kept_pieces]
-        pieces = [*kept, *map(self._piece, self.plan.slices)]
+        pieces = [*kept, *map(self._piece, self.plan.splits)]
         return sorted(pieces, key=lambda p: (self._ranks.get(p.part, 0), p.code, p.table))
 
-    def _piece(self, piece: Slice) -> Piece:
+    def _piece(self, piece: ReadSplit) -> PartState:
         assert self.extraction
         extraction, known = self.extraction, self.known(piece)
         rows, columns = extraction.good_rows(piece), list(extraction.columns.seen.get(piece, []))
         if known and piece.part is None:  # Only what is new may have been read.
             rows, columns = max(rows, known.rows), list(dict.fromkeys([*known.columns, *columns]))
         state = extraction.requests[piece].state if piece in extraction.requests else {}
-        bookmarks = state if self.job.mode == "incremental" else {}
-        return Piece(*piece.id, piece.version, rows, columns, bookmarks)
+        bookmarks = state if self.spec.mode == "incremental" else {}
+        return PartState(*piece.id, piece.version, rows, columns, bookmarks)
 
 
 @dataclass
 class Reader:
-    job: Job
-    stored: Loaded | None
+    spec: LoadSpec
+    stored: StagingState | None
     full: bool = False
     on_progress: Callable[[int | None, str], None] = lambda rows, message: None
 
@@ -211,15 +213,15 @@ class Reader:
         """None if no source can be reached, and the model allows that."""
 
         def attempt() -> Reading:
-            plan = plan_load(self.job, self.stored, self.full)
+            plan = plan_load(self.spec, self.stored, self.full)
             return (
-                Reading(self.job, self.stored, plan)
+                Reading(self.spec, self.stored, plan)
                 if plan.is_idle
                 else self.carry_out(plan, sink_for(plan))
             )
 
         with waits.shown_by(partial(self.on_progress, None)):
-            return persistently(self.job, attempt)
+            return persistently(self.spec, attempt)
 
     def carry_out(self, plan: LoadPlan, sink: Sink, columns: Columns | None = None) -> Reading:
         """`columns` are those of an earlier try, with all that it has learnt of their types."""
@@ -227,9 +229,9 @@ class Reader:
         from starloom.run.load.extraction import Extraction
 
         stored = plan.move.state(self.stored) if self.stored and plan.is_reload else self.stored
-        reading = Reading(self.job, stored, plan)
-        columns = columns or Columns(self.job, stored, plan)
-        reading.extraction = Extraction(self.job, plan.slices, columns, reading.request)
+        reading = Reading(self.spec, stored, plan)
+        columns = columns or Columns(self.spec, stored, plan)
+        reading.extraction = Extraction(self.spec, plan.splits, columns, reading.request)
         reading.extraction.on_progress = self.on_progress
         reading.extraction.run(sink)
         reading.follow_truncations()

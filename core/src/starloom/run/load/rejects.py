@@ -20,9 +20,9 @@ from starloom.reading import cells
 from starloom.reading.values.column import ColumnReader
 from starloom.run.changes import among
 from starloom.run.guards import MASK, SAMPLE_ROWS, with_samples
-from starloom.run.load.job import Job, Slice
 from starloom.run.load.plan import LoadPlan
 from starloom.run.load.retyping import read_as
+from starloom.run.load.spec import LoadSpec, ReadSplit
 from starloom.run.load.stored import File, both, by_code, either, is_in, matches, negated
 from starloom.run.store import Store
 from starloom.sql import trees
@@ -42,11 +42,11 @@ COLUMNS = [
 
 
 class Rejects:
-    def __init__(self, job: Job) -> None:
+    def __init__(self, spec: LoadSpec) -> None:
         self.batches: list[pa.RecordBatch] = []
-        self.counts = Counter[Slice]()
-        self._job = job
-        self._values: list[tuple[Slice, dict[str, pa.Array]]] = []
+        self.counts = Counter[ReadSplit]()
+        self._spec = spec
+        self._values: list[tuple[ReadSplit, dict[str, pa.Array]]] = []
         """For each batch, its columns as the source gave them."""
 
     def __len__(self) -> int:
@@ -54,13 +54,13 @@ class Rejects:
 
     def add(
         self,
-        piece: Slice,
+        piece: ReadSplit,
         rows: pa.RecordBatch,
         reasons: pa.Array,
         readers: dict[int, ColumnReader],
     ) -> None:
         """`rows` are the bad ones, as the source gave them."""
-        if self._job.pipeline.on_bad_row == "fail":
+        if self._spec.pipeline.on_bad_row == "fail":
             raise self._failure(piece, rows, reasons)
 
         self.counts[piece] += len(rows)
@@ -70,9 +70,9 @@ class Rejects:
 
         sheet = rows[cells.SHEET] if cells.SHEET in rows.column_names else same(None)
         where = [
-            same(self._job.name),
+            same(self._spec.name),
             same(piece.code or None),
-            same(piece.id[2] or self._job.model.shown_table(piece.table)),
+            same(piece.id[2] or self._spec.model.shown_table(piece.table)),
             sheet,
         ]
         arrays = [*where, rows[cells.ROW], reasons, self._data(rows, readers)]
@@ -105,7 +105,7 @@ class Rejects:
                     reading = reader.inference.reading_of(piece.id) if reader else None
                     array = values.get(column.name, pa.nulls(count))
                     arrays[column.name] = (
-                        read_as(self._job, piece.code, array, column, reading) if reader else array
+                        read_as(self._spec, piece.code, array, column, reading) if reader else array
                     )
                 yield (batch := pa.record_batch(arrays))
                 if len(own) == 1 and cells.RAW in values:
@@ -116,11 +116,11 @@ class Rejects:
         return Relation(table, layout, tuple(key))
 
     def _with_each_word(
-        self, batch: pa.RecordBatch, lines: pa.Array, key: Column, piece: Slice
+        self, batch: pa.RecordBatch, lines: pa.Array, key: Column, piece: ReadSplit
     ) -> pa.RecordBatch:
         """In a line that could not be split, the key may stand anywhere."""
         words = pc.split_pattern_regex(lines, _BETWEEN_VALUES)
-        values = read_as(self._job, piece.code, pc.utf8_trim_whitespace(words.flatten()), key)
+        values = read_as(self._spec, piece.code, pc.utf8_trim_whitespace(words.flatten()), key)
         rows = batch.take(pc.list_parent_indices(words))
         return rows.set_column(rows.column_names.index(key.name), key.name, values)
 
@@ -139,17 +139,17 @@ class Rejects:
 
     def first_rows(self) -> tuple[dict[str, Any], ...]:
         rows = pa.Table.from_batches(self.batches)[:_LOGGED_ROWS].to_pylist()
-        hide = self._job.model.secrets.hide_in_harmless
+        hide = self._spec.model.secrets.hide_in_harmless
         return tuple({k: hide(v) if isinstance(v, str) else v for k, v in r.items()} for r in rows)
 
     def store(self, store: Store, plan: LoadPlan) -> None:
         """In place of the earlier rejects of what has been read again."""
-        job, columns = self._job, [column.name for column in COLUMNS]
-        if job.pipeline.on_bad_row == "reject" and not store.kind_of(TABLE):
+        spec, columns = self._spec, [column.name for column in COLUMNS]
+        if spec.pipeline.on_bad_row == "reject" and not store.kind_of(TABLE):
             store.ingest(TABLE, COLUMNS, iter([]))
         if not store.kind_of(TABLE):
             return
-        own = trees.select(columns, TABLE.copy(), is_in("pipeline", [job.name]))
+        own = trees.select(columns, TABLE.copy(), is_in("pipeline", [spec.name]))
         if not (self.batches or store.has_rows(own)):
             return
         new = store.temporary()
@@ -158,7 +158,7 @@ class Rejects:
         is_replaced = is_in("source", [code or None for code in plan.replaced_codes])
         superseded = either([both(is_replaced, negated(kept)), _of_files(plan.replaced_files)])
         is_again = among(TABLE.name, columns, new, nullable=True)
-        stale = both(is_in("pipeline", [job.name]), superseded, negated(is_again))
+        stale = both(is_in("pipeline", [spec.name]), superseded, negated(is_again))
         if store.has_rows(trees.select(columns, TABLE.copy(), stale.copy())):
             store.delete(TABLE, stale)
         unseen = trees.select(
@@ -180,7 +180,7 @@ class Rejects:
         texts = (
             rows[cells.RAW].to_pylist() if cells.RAW in rows.column_names else [None] * len(rows)
         )
-        hide = bool(self._job.pipeline.sensitive)
+        hide = bool(self._spec.pipeline.sensitive)
         return pa.array(
             [
                 cells.to_json(record) if text is None else MASK if hide else text
@@ -190,7 +190,7 @@ class Rejects:
         )
 
     @staticmethod
-    def _failure(piece: Slice, rows: pa.RecordBatch, reasons: pa.Array) -> DataError:
+    def _failure(piece: ReadSplit, rows: pa.RecordBatch, reasons: pa.Array) -> DataError:
         sheet = f"sheet {rows[cells.SHEET][0]}, " if cells.SHEET in rows.column_names else ""
         samples = [
             f"{sheet}row {row}: {reason}"

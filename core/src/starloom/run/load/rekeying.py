@@ -14,6 +14,7 @@ from starloom.errors import DataError
 from starloom.plugin.relation import Column, Guard, Relation
 from starloom.reading.cells import plain_text
 from starloom.run.changes import union
+from starloom.run.context import RunContext
 from starloom.run.load import advice
 from starloom.run.load.contest import Contest
 from starloom.run.load.incoming import Incoming
@@ -33,22 +34,21 @@ from starloom.run.load.stored import (
     has_status,
     matches,
 )
-from starloom.run.state import Identity, Loaded
-from starloom.run.workbench import Workbench
+from starloom.run.state import Identity, StagingState
 from starloom.sql import trees
 from starloom.sql.trees import Node, template
 
 
 class KeyCheck:
     def __init__(
-        self, bench: Workbench, reading: Reading, loaded: Loaded, incoming: Incoming
+        self, ctx: RunContext, reading: Reading, loaded: StagingState, incoming: Incoming
     ) -> None:
         assert reading.stored
         assert reading.extraction
-        self._bench, self._store, self._job = bench, bench.store, reading.job
+        self._ctx, self._store, self._spec = ctx, ctx.store, reading.spec
         self._reading, self._stored, self._loaded = reading, reading.stored, loaded
         self._incoming, self._new_names = incoming, reading.extraction.columns.new_names
-        self._rows = StoredRows(bench, self._job.name, loaded)
+        self._rows = StoredRows(ctx, self._spec.name, loaded)
         self._identity = loaded.settings.identity
         self._former = self._stored.settings.identity.renamed(self._new_names)
 
@@ -65,7 +65,7 @@ class KeyCheck:
             collations = self._loaded.collations
             is_replaced = either(matches(s, incoming.rows.table, True, collations) for s in sets)
             displaced = self._store.delete(kept, both(is_replaced, has_status(STAGED, FILTERED)))
-        if displaced and is_rekeyed and not self._bench.options.allow_shrink:
+        if displaced and is_rekeyed and not self._ctx.options.allow_shrink:
             raise DataError(
                 f"With this `key` and `replace_by`, other rows would take the place of "
                 f"{names.counted(displaced, 'row')} that the source no longer has. Undo the edit, "
@@ -75,7 +75,7 @@ class KeyCheck:
 
     def refuse_other_spellings(self) -> None:
         """As text, the stored key 7 would no longer be the source's 007."""
-        job, read, code = self._job, self._incoming.rows, self._job.codes[0]
+        spec, read, code = self._spec, self._incoming.rows, self._spec.codes[0]
         for stored in self._stored.columns:
             new, old = read.find(self._new_names[stored.name]), stored.column()
             is_key = new and new.name in (*self._identity.key, *self._identity.group)
@@ -86,28 +86,28 @@ class KeyCheck:
                 continue
             for batch in fetched(self._store, read.select([new.name]).distinct(), [new]):
                 texts = batch[0]
-                spelt = plain_text(read_as(job, code, texts, old, stored.readings.get(code)))
+                spelt = plain_text(read_as(spec, code, texts, old, stored.readings.get(code)))
                 for text in texts.filter(pc.not_equal(texts, spelt))[:1].to_pylist():
                     shown = "***" if new.sensitive else text
                     raise DataError(
                         f"'{new.name}' identifies rows, and would become text. The source spells "
                         f"it like '{shown}', but the rows that it no longer has are stored as "
                         f"{old.type}, without their spelling. Keep that type in `types`, or put "
-                        f"the rows back. {advice.or_drop(job)}",
+                        f"the rows back. {advice.or_drop(spec)}",
                         at=("types",),
                     )
 
     def _key_guard(self, kept: exp.Table) -> Guard:
-        job, competes = self._job, self._incoming.competes_by_file
+        spec, competes = self._spec, self._incoming.competes_by_file
         columns = (*self._rows.columns, Column(STATUS, TEXT))
         rows = Relation(kept, columns, tuple(self._loaded.key))
-        guard = key_guard(rows, (*job.at, "key"), " in rows that the source no longer has")
+        guard = key_guard(rows, (*spec.at, "key"), " in rows that the source no longer has")
         query = guard.query.where(has_status(*PASSING) if competes else has_status(STAGED))
         assert isinstance(query, exp.Select)
         return replace(
             guard,
             query=query.group_by(trees.column(FILE)) if competes else query,
-            cure=f"Choose a key that tells them apart. {advice.or_drop(job)}",
+            cure=f"Choose a key that tells them apart. {advice.or_drop(spec)}",
         )
 
     def _displaced(self, kept: exp.Table) -> int:
@@ -140,10 +140,10 @@ class KeyCheck:
             "A file that is gone had other versions of these rows. `where` left those out, so "
             f"their {names.listed(lacking)} is not known",
             trees.select(shown, given.copy(), both(has_status(*PASSING), is_rival)),
-            f"Put the file back, or undo the edit. {advice.or_drop(self._job)}",
-            at=(*self._job.at, "key"),
+            f"Put the file back, or undo the edit. {advice.or_drop(self._spec)}",
+            at=(*self._spec.at, "key"),
         )
         self._enforce(guard)
 
     def _enforce(self, guard: Guard) -> None:
-        self._bench.enforce([guard], self._job.pipeline.sensitive)
+        self._ctx.enforce([guard], self._spec.pipeline.sensitive)

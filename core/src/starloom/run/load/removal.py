@@ -9,21 +9,21 @@ from sqlglot import exp
 from starloom import names
 from starloom.compile.inputs import BOOKKEEPING
 from starloom.errors import DataError, ModelError, StarloomError
-from starloom.run.load.job import Job
+from starloom.run.context import RunContext
 from starloom.run.load.plan import plan_load
+from starloom.run.load.spec import LoadSpec
 from starloom.run.load.stored import FILTERED, STAGED, StoredRows, has_status
-from starloom.run.workbench import Workbench
 
 
-def refuse_to_drop_removed(bench: Workbench) -> None:
+def refuse_to_drop_removed(ctx: RunContext) -> None:
     """For a run that is to drop the tables of the pipelines which the model no longer loads."""
-    model, state = bench.model, bench.state
+    model, state = ctx.model, ctx.state
     for name in [name for name in state.loaded if name not in model.origins]:
         new = [each for each in model.origins if each not in state.loaded]
         meant = names.nearest(name, new) or (new[0] if len(new) == 1 else None)
         whom = f"'{meant}'" if meant else "the new pipeline"
         refuse_to_lose(
-            bench,
+            ctx,
             name,
             f"The model no longer loads '{name}', so its rows would be dropped",
             f"If it was renamed, give {whom} `renamed_from: {name}`. If it is still wanted, put it "
@@ -31,15 +31,15 @@ def refuse_to_drop_removed(bench: Workbench) -> None:
         )
 
 
-def refuse_to_lose(bench: Workbench, name: str, danger: str, cure: str = "") -> None:
-    stored = bench.state.loaded[name]
-    is_meant = bench.options.drop_missing and not (bench.options.pipelines or bench.options.modules)
+def refuse_to_lose(ctx: RunContext, name: str, danger: str, cure: str = "") -> None:
+    stored = ctx.state.loaded[name]
+    is_meant = ctx.options.drop_missing and not (ctx.options.pipelines or ctx.options.modules)
     if is_meant or not stored.settings.keeps_missing:
         return
-    rows = StoredRows(bench, name, stored)
-    total = bench.store.count(rows.of(rows.select(), has_status(STAGED, FILTERED)))
+    rows = StoredRows(ctx, name, stored)
+    total = ctx.store.count(rows.of(rows.select(), has_status(STAGED, FILTERED)))
     try:
-        count = total and _count_missing(bench, name)
+        count = total and _count_missing(ctx, name)
         finding = f"Its source no longer has {count:,} of the {total:,}."
     except StarloomError as error:
         count = total
@@ -51,25 +51,25 @@ def refuse_to_lose(bench: Workbench, name: str, danger: str, cure: str = "") -> 
         )
 
 
-def _count_missing(bench: Workbench, name: str) -> int:
+def _count_missing(ctx: RunContext, name: str) -> int:
     """It asks the source that the published model has."""
     from starloom.run.load.deletions import read_columns
     from starloom.run.load.missing import Missing, goes_by_files
 
-    model, stored = bench.published_model(), bench.state.loaded[name]
+    model, stored = ctx.published_model(), ctx.state.loaded[name]
     if name not in model.origins:
         raise ModelError("The published model does not say where it is.")
-    if model.findings.has_error_in("pipelines", name):
+    if model.diagnostics.has_error_in("pipelines", name):
         raise ModelError("The published model lacks some of its options.")
     with model.secrets.hidden():
-        job = Job(model, name, bench.clock)
-        plan = plan_load(job, replace(stored, definition=""), full=True)
+        spec = LoadSpec(model, name, ctx.clock)
+        plan = plan_load(spec, replace(stored, definition=""), full=True)
         columns = [each.name for each in stored.columns if each.name not in BOOKKEEPING]
         read = None
         if not goes_by_files(stored, plan):
             identity = stored.settings.identity
-            wanted = columns if job.mode == "once" else [*identity.key, *identity.group]
+            wanted = columns if spec.mode == "once" else [*identity.key, *identity.group]
             wanted = [*wanted, *filter(None, [stored.settings.cursor])]
-            read, _ = read_columns(bench.store, job, stored, plan, wanted)
-        missing = Missing(bench, job, plan, read, {each: each for each in columns})
+            read, _ = read_columns(ctx.store, spec, stored, plan, wanted)
+        missing = Missing(ctx, spec, plan, read, {each: each for each in columns})
         return missing.count(missing.condition() if plan.looks_for_missing else exp.false())

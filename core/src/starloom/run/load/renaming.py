@@ -6,37 +6,47 @@ from collections.abc import Iterable, Mapping
 
 from starloom import names
 from starloom.reading.options import LayoutOptions
-from starloom.run.load.job import Job, Slice
 from starloom.run.load.plan import is_unchanged
-from starloom.run.state import Loaded
+from starloom.run.load.spec import LoadSpec, ReadSplit
+from starloom.run.state import StagingState
 
 
 def new_names(
-    job: Job, stored: Loaded, seen: Mapping[Slice, Iterable[str]], rows: Mapping[Slice, int]
+    spec: LoadSpec,
+    stored: StagingState,
+    seen: Mapping[ReadSplit, Iterable[str]],
+    rows: Mapping[ReadSplit, int],
 ) -> dict[str, str]:
     """Stored name → present name, whether or not a column of that name is loaded.
 
     `seen` and `rows` are the columns and the number of rows that each slice has just given.
     """
-    present = [name for each in seen.values() for name in each] or job.named_columns
+    present = [name for each in seen.values() for name in each] or spec.named_columns
     loaded = {names.fold(name): name for name in present}
-    moved, found = _by_position(job, stored, seen, rows), {}
+    moved, found = _by_position(spec, stored, seen, rows), {}
     for column in (*stored.columns, *stored.retired):
         aliases = stored.settings.aliases
         spellings = [column.name, *aliases.get(names.find(column.name, aliases) or "", [])]
-        options = [job.renames.get(names.fold(name), name) for name in spellings]
+        options = [spec.renames.get(names.fold(name), name) for name in spellings]
         known = (loaded[names.fold(name)] for name in options if names.fold(name) in loaded)
         found[column.name] = moved.get(column.name) or next(known, options[0])
     return found
 
 
 def _by_position(
-    job: Job, stored: Loaded, seen: Mapping[Slice, Iterable[str]], rows: Mapping[Slice, int]
+    spec: LoadSpec,
+    stored: StagingState,
+    seen: Mapping[ReadSplit, Iterable[str]],
+    rows: Mapping[ReadSplit, int],
 ) -> dict[str, str]:
     """`column_names`, or a file that has not changed, shows what the same columns are now."""
     settings = stored.settings
-    is_whole = settings.has_all_columns and job.wanted is None
-    if not is_whole or settings.options == job.options or settings.aliases != job.pipeline.aliases:
+    is_whole = settings.has_all_columns and spec.wanted is None
+    if (
+        not is_whole
+        or settings.options == spec.options
+        or settings.aliases != spec.pipeline.aliases
+    ):
         return {}
     known, pairs = {piece.id: piece for piece in stored.pieces}, set[tuple[str, str]]()
     for piece, columns in seen.items():
@@ -46,11 +56,11 @@ def _by_position(
             pairs.update(
                 zip(before.columns, now, strict=True) if len(now) == len(before.columns) else ()
             )
-    if not pairs and isinstance(job.source, LayoutOptions) and job.source.column_names:
-        given = job.source.column_names
+    if not pairs and isinstance(spec.source, LayoutOptions) and spec.source.column_names:
+        given = spec.source.column_names
         by_position = given if isinstance(given, dict) else dict(enumerate(given, 1))
         for before in stored.pieces:
             for position, name in enumerate(before.columns, 1):
                 new = by_position.get(position, name)
-                pairs.add((name, job.renames.get(names.fold(new), new)))
+                pairs.add((name, spec.renames.get(names.fold(new), new)))
     return dict(pairs) if len(dict(pairs)) == len(pairs) else {}

@@ -9,52 +9,54 @@ from sqlglot import exp
 from starloom.compile.inputs import BOOKKEEPING
 from starloom.compile.keys import key_guard
 from starloom.run.changes import staging_log
+from starloom.run.context import RunContext
 from starloom.run.load.carrying import IS_MISSING, Carrier
-from starloom.run.load.job import Job
 from starloom.run.load.reading import Reading
 from starloom.run.load.sampling import sample
+from starloom.run.load.spec import LoadSpec
 from starloom.run.load.stored import STAGED, STATUS, StoredRows, has_status, negated, null
 from starloom.run.reshape import reshaped
-from starloom.run.state import Loaded
-from starloom.run.workbench import Workbench
+from starloom.run.state import StagingState
 from starloom.sql import trees
 
 _CURE = "A run loads them anew; `publish` does not."
 _RUN_INSTEAD = "Use `run`, which reads again the rows that the source still has."
 
 
-def restructure(bench: Workbench, job: Job) -> bool:
+def restructure(ctx: RunContext, spec: LoadSpec) -> bool:
     """Returns whether staging has changed. The next run reloads it."""
-    name, stored = job.name, bench.state.loaded.get(job.name)
-    reading = sample(job, stored, bench.compiler.scope(name))
+    name, stored = spec.name, ctx.state.loaded.get(spec.name)
+    reading = sample(spec, stored, ctx.compiler.scope(name))
     wanted = reading.describe()
     if stored and _shape(stored) == _shape(wanted):
         return False
     rows = wanted.relation(name)
-    if stored and (stored.settings.keeps_missing or job.keeps_missing):
-        wanted = _carry_all(bench, reading, stored, wanted)
+    if stored and (stored.settings.keeps_missing or spec.keeps_missing):
+        wanted = _carry_all(ctx, reading, stored, wanted)
     else:
         if stored and stored.key == wanted.key:
             query, guards = reshaped(stored.relation(name), rows.columns)
-            bench.enforce([replace(each, cure=_CURE) for each in guards], job.pipeline.sensitive)
-            wanted.rows = bench.store.replace(rows.table, query)
+            ctx.enforce([replace(each, cure=_CURE) for each in guards], spec.pipeline.sensitive)
+            wanted.rows = ctx.store.replace(rows.table, query)
         else:
-            bench.store.ingest(rows.table, rows.columns, iter([]))
-        bench.store.drop(StoredRows(bench, name, wanted).hidden)
+            ctx.store.ingest(rows.table, rows.columns, iter([]))
+        ctx.store.drop(StoredRows(ctx, name, wanted).hidden)
         wanted.pieces, wanted.evidence = (stored.pieces, stored.evidence) if stored else ([], [])
-    bench.state.loaded[name] = replace(wanted, origin="", definition="", is_awaited=True)
-    bench.log.reset(staging_log(name))
+    ctx.state.loaded[name] = replace(wanted, origin="", definition="", is_awaited=True)
+    ctx.log.reset(staging_log(name))
     return True
 
 
-def _carry_all(bench: Workbench, reading: Reading, stored: Loaded, wanted: Loaded) -> Loaded:
+def _carry_all(
+    ctx: RunContext, reading: Reading, stored: StagingState, wanted: StagingState
+) -> StagingState:
     """Only a run can tell which rows the source still has, so all of them are kept whole."""
     assert reading.extraction
     assert reading.stored
-    job, store, columns = reading.job, bench.store, reading.extraction.columns
-    moved = reading.plan.move.rows(StoredRows(bench, job.name, stored), stored)
+    spec, store, columns = reading.spec, ctx.store, reading.extraction.columns
+    moved = reading.plan.move.rows(StoredRows(ctx, spec.name, stored), stored)
     held, _ = store.hold(trees.select([exp.Star(), trees.named(exp.true(), IS_MISSING)], moved))
-    carrier, carried = Carrier(bench, job, stored, columns, held), None
+    carrier, carried = Carrier(ctx, spec, stored, columns, held), None
     while carried is None:  # Each try widens a type.
         carried = carrier.carry(wanted.key, _RUN_INSTEAD)
     staged, new_names = reading.staged_columns(), columns.new_names
@@ -68,7 +70,7 @@ def _carry_all(bench: Workbench, reading: Reading, stored: Loaded, wanted: Loade
         evidence=stored.evidence,
         settings=replace(stored.settings, identity=stored.settings.identity.renamed(new_names)),
     )
-    rows = StoredRows(bench, job.name, loaded)
+    rows = StoredRows(ctx, spec.name, loaded)
     items = [c.name if carried.find(c.name) else null(c.name, c) for c in rows.columns]
     loaded.rows = store.create_table(
         rows.staging, trees.select(items, carried.table.copy(), has_status(STAGED))
@@ -76,10 +78,10 @@ def _carry_all(bench: Workbench, reading: Reading, stored: Loaded, wanted: Loade
     store.drop(rows.hidden)
     rows.hide(trees.select([*items, STATUS], carried.table.copy(), negated(has_status(STAGED))))
     if loaded.unique:
-        guard = key_guard(loaded.relation(job.name), (*job.at, "key"), " in the stored rows")
-        bench.enforce([replace(guard, cure=_RUN_INSTEAD)], job.pipeline.sensitive)
+        guard = key_guard(loaded.relation(spec.name), (*spec.at, "key"), " in the stored rows")
+        ctx.enforce([replace(guard, cure=_RUN_INSTEAD)], spec.pipeline.sensitive)
     return loaded
 
 
-def _shape(loaded: Loaded) -> object:
+def _shape(loaded: StagingState) -> object:
     return [(c.name, c.type) for c in loaded.columns if c.name not in BOOKKEEPING], loaded.key

@@ -13,7 +13,7 @@ from starloom.plugin.relation import Column
 from starloom.reading import cells
 from starloom.reading.values.column import ColumnReader
 from starloom.reading.values.inference import Origin, Past
-from starloom.run.load.job import Job
+from starloom.run.load.spec import LoadSpec
 from starloom.run.spool import Spool
 from starloom.run.store import Store
 
@@ -35,7 +35,7 @@ def held(store: Store, columns: Sequence[Column], batches: Iterator[pa.RecordBat
 
 
 def read_as(
-    job: Job, code: str, array: pa.Array, column: Column, reading: str | None = None
+    spec: LoadSpec, code: str, array: pa.Array, column: Column, reading: str | None = None
 ) -> pa.Array:
     """The values in the column's type, and NULL where they do not fit."""
     if column.type.kind == "null":
@@ -43,9 +43,9 @@ def read_as(
     reader = ColumnReader(
         column.name,
         declared=column.type,
-        zone=job.model.settings.timezone,
+        zone=spec.model.settings.timezone,
         past=Past(readings={code: reading} if reading else {}),
     )
     if pa.types.is_string(array.type) and column.type.kind != "text":
         array = cells.text_cells(array)
-    return reader.read(array, Origin((code, "", None), job.value_options(code)))[0]
+    return reader.read(array, Origin((code, "", None), spec.value_options(code)))[0]

@@ -10,34 +10,34 @@ from starloom.compile.scope import Scope
 from starloom.plugin.relation import Relation
 from starloom.run.load import cursor
 from starloom.run.load.incoming import row_filter
-from starloom.run.load.job import Job
 from starloom.run.load.plan import plan_load
 from starloom.run.load.reading import Reader, Reading
-from starloom.run.state import Loaded
+from starloom.run.load.spec import LoadSpec
+from starloom.run.state import StagingState
 
 if TYPE_CHECKING:
     import pyarrow as pa
 
 
-def sample(job: Job, stored: Loaded | None, scope: Scope) -> Reading:
-    """Errors in `where` and in the cursor go to the model's findings."""
+def sample(spec: LoadSpec, stored: StagingState | None, scope: Scope) -> Reading:
+    """Errors in `where` and in the cursor go to the diagnostics."""
     from starloom.run.load.surveying import survey_sample
 
-    job.limit = job.source.profile_rows
-    plan = plan_load(job, stored and replace(stored, definition=""), full=True)
+    spec.limit = spec.source.profile_rows
+    plan = plan_load(spec, stored and replace(stored, definition=""), full=True)
     plan.keeps_types = True  # A sample must not narrow the types that are known.
     batches: list[pa.RecordBatch] = []
 
     def sink(columns: object, given: Iterator[pa.RecordBatch]) -> None:
         batches[:] = given
 
-    reading = Reader(job, stored).carry_out(plan, sink)
+    reading = Reader(spec, stored).carry_out(plan, sink)
     assert reading.extraction
     survey_sample(reading, batches)
-    table = reading.describe().relation(job.name).table
+    table = reading.describe().relation(spec.name).table
     rows = Relation(table, tuple(reading.extraction.layout))
-    with job.model.findings.catching(*job.at):
-        row_filter(job, rows, scope)
-        if job.cursor:
-            cursor.last_value(job.cursor, rows, scope)
+    with spec.model.diagnostics.catching(*spec.at):
+        row_filter(spec, rows, scope)
+        if spec.cursor:
+            cursor.last_value(spec.cursor, rows, scope)
     return reading

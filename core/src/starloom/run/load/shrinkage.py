@@ -10,13 +10,13 @@ from starloom import names
 from starloom.errors import SourceError
 from starloom.plugin.relation import Guard
 from starloom.run.changes import union
+from starloom.run.context import RunContext
 from starloom.run.load.contest import STRAY_CURE, Contest
 from starloom.run.load.incoming import Incoming, is_wanted
 from starloom.run.load.reading import Reading
 from starloom.run.load.stored import StoredRows, matches, negated
 from starloom.run.shrinking import FEW_ROWS
-from starloom.run.state import Loaded
-from starloom.run.workbench import Workbench
+from starloom.run.state import StagingState
 from starloom.sql import trees
 from starloom.sql.trees import Node, template
 
@@ -25,25 +25,25 @@ _BEFORE, _AFTER, _GIVEN = "rows before", "rows after", "starloom given"
 
 class Shrinkage:
     def __init__(
-        self, bench: Workbench, reading: Reading, loaded: Loaded, incoming: Incoming
+        self, ctx: RunContext, reading: Reading, loaded: StagingState, incoming: Incoming
     ) -> None:
-        self._bench, self._reading, self._job = bench, reading, reading.job
+        self._ctx, self._reading, self._spec = ctx, reading, reading.spec
         self._stored, self._loaded, self._incoming = reading.stored, loaded, incoming
         self._identity = loaded.settings.identity
-        self._limit = bench.shrink_limit(self._job.name)
+        self._limit = ctx.shrink_limit(self._spec.name)
         self._wanted = 0
 
     def check_rows(self, old: Node, new: exp.Query, changed: int | None) -> None:
         """The staged rows `old` are about to make way for `new`; `changed` keys differ."""
-        stored, identity, store = self._stored, self._identity, self._bench.store
+        stored, identity, store = self._stored, self._identity, self._ctx.store
         if not (stored and self._limit.is_set and stored.rows > FEW_ROWS) or self._may_be_empty:
             return
         if not self._is_watched:
-            self._wanted = 0 if self._job.drops_missing else self._count_still_wanted(stored)
+            self._wanted = 0 if self._spec.drops_missing else self._count_still_wanted(stored)
             return
         if identity.group:
             if self._has_same_types(identity.group):
-                self._bench.enforce([self._group_guard(old, new)], self._job.pipeline.sensitive)
+                self._ctx.enforce([self._group_guard(old, new)], self._spec.pipeline.sensitive)
         elif identity.unique and self._has_same_types(identity.key):
             most = stored.rows if changed is None else changed
             if self._limit.is_exceeded(most, stored.rows):
@@ -67,7 +67,7 @@ class Shrinkage:
         new = {piece.part for piece in self._loaded.pieces if piece.part} - known
         if self._identity.group and self._limit.is_set and new and contest.has_losers:
             guard = contest.stray_guard(self._limit, new)
-            self._bench.enforce([guard], self._job.pipeline.sensitive)
+            self._ctx.enforce([guard], self._spec.pipeline.sensitive)
 
     @property
     def _is_watched(self) -> bool:
@@ -77,60 +77,58 @@ class Shrinkage:
             self._stored.settings.selection != self._loaded.settings.selection
             or self._stored.date_range != self._loaded.date_range
         )
-        is_meant = is_edited or self._job.drops_missing or self._may_be_empty
+        is_meant = is_edited or self._spec.drops_missing or self._may_be_empty
         return self._limit.is_set and not is_meant
 
     @property
     def _may_be_empty(self) -> bool:
-        return self._job.pipeline.allow_empty and not any(p.rows for p in self._loaded.pieces)
+        return self._spec.pipeline.allow_empty and not any(p.rows for p in self._loaded.pieces)
 
-    def _check_what_was_read(self, stored: Loaded) -> None:
+    def _check_what_was_read(self, stored: StagingState) -> None:
         """A file that is cut off on the day of an edit still shows in the rows that it gave."""
         assert self._reading.extraction
         is_same_place = stored.settings.place == self._loaded.settings.place
         requests = {piece.id: each for piece, each in self._reading.extraction.requests.items()}
         now, lost = {piece.id: piece for piece in self._loaded.pieces}, 0
-        is_mirror = is_same_place and not (self._job.keeps_missing or self._job.drops_missing)
+        is_mirror = is_same_place and not (self._spec.keeps_missing or self._spec.drops_missing)
         for before in stored.pieces:
             after, request = now.get(before.id), requests.get(before.id)
             if after is None:
-                lost += before.rows if is_mirror and before.code in self._job.codes else 0
-            elif request and not (request.filter or self._job.cursor):
+                lost += before.rows if is_mirror and before.code in self._spec.codes else 0
+            elif request and not (request.filter or self._spec.cursor):
                 has_changed = before.part and after.version != before.version
                 is_watched = (
-                    (is_same_place or self._job.keeps_missing)
+                    (is_same_place or self._spec.keeps_missing)
                     if has_changed
                     else is_mirror and not before.part
                 )
                 lost += max(before.rows - after.rows, 0) if is_watched else 0
         self._limit.check(lost, sum(piece.rows for piece in stored.pieces))
 
-    def _count_still_wanted(self, stored: Loaded) -> int:
+    def _count_still_wanted(self, stored: StagingState) -> int:
         """After an edit of `where` alone: the staged rows that pass the new one."""
-        job, was, now = self._job, stored.settings, self._loaded.settings
+        spec, was, now = self._spec, stored.settings, self._loaded.settings
         is_same = (was.place, was.options, was.identity) == (now.place, now.options, now.identity)
-        judged = job.filter_and_cursor_columns
-        rows = stored.relation(job.name)
+        judged = spec.filter_and_cursor_columns
+        rows = stored.relation(spec.name)
         if not (is_same and all(map(rows.find, judged)) and self._has_same_types(judged)):
             return 0
-        wanted = is_wanted(job, rows, self._bench.compiler.scope(job.name))
-        return self._bench.store.count(rows.select([exp.Null()], wanted))
+        wanted = is_wanted(spec, rows, self._ctx.compiler.scope(spec.name))
+        return self._ctx.store.count(rows.select([exp.Null()], wanted))
 
     def _has_same_types(self, columns: list[str]) -> bool:
         assert self._stored
         if self._reading.plan.move.codes:
             return False
-        before, now = (each.relation(self._job.name) for each in (self._stored, self._loaded))
+        before, now = (each.relation(self._spec.name) for each in (self._stored, self._loaded))
         return all(before.find(name) == now.find(name) for name in columns)
 
     def _group_guard(self, old: Node, new: exp.Query) -> Guard:
         """A group counts if the source gave rows for it, or changed a file that had some."""
         assert self._stored
         group, plan = self._identity.group, self._reading.plan
-        files = [piece.file for piece in plan.slices if piece.part and not plan.is_reload]
-        is_in_changed_file = StoredRows(self._bench, self._job.name, self._stored).is_in_files(
-            files
-        )
+        files = [piece.file for piece in plan.splits if piece.part and not plan.is_reload]
+        is_in_changed_file = StoredRows(self._ctx, self._spec.name, self._stored).is_in_files(files)
 
         def counted(rows: Node, as_: str, where: Node | None = None) -> exp.Select:
             ones = [trees.named(trees.literal(int(n == as_)), n) for n in (_BEFORE, _AFTER, _GIVEN)]
@@ -156,15 +154,15 @@ class Shrinkage:
         )
 
 
-def refuse_sudden_emptiness(reading: Reading, loaded: Loaded) -> None:
-    job, stored = reading.job, reading.stored
-    if stored is None or job.pipeline.allow_empty or job.drops_missing:
+def refuse_sudden_emptiness(reading: Reading, loaded: StagingState) -> None:
+    spec, stored = reading.spec, reading.stored
+    if stored is None or spec.pipeline.allow_empty or spec.drops_missing:
         return
     before, now = Counter[tuple[str, str]](), Counter[tuple[str, str]]()
     for counts, pieces in ((before, stored.pieces), (now, loaded.pieces)):
         for piece in pieces:
             counts[piece.code, piece.table] += piece.rows
-    for whole in job.whole_tables():
+    for whole in spec.whole_tables():
         had = before[whole.code, whole.table] or (not now.total() and before.total())
         if had and not now[whole.code, whole.table]:
             raise emptied(str(whole), had)

@@ -6,30 +6,30 @@ from sqlglot import exp
 
 from starloom import names
 from starloom.plugin.relation import Guard
+from starloom.run.context import RunContext
 from starloom.run.load.incoming import Incoming
 from starloom.run.load.plan import LoadPlan
 from starloom.run.load.reading import Reading
 from starloom.run.load.stored import both, matches, negated
-from starloom.run.state import Loaded
-from starloom.run.workbench import Workbench
+from starloom.run.state import StagingState
 from starloom.sql import trees
 from starloom.sql.trees import template
 
 
 def check_keys(
-    bench: Workbench, reading: Reading, loaded: Loaded, incoming: Incoming
+    ctx: RunContext, reading: Reading, loaded: StagingState, incoming: Incoming
 ) -> LoadPlan | None:
     """A read of all rows, if only that can show that the source has no row in the old spelling."""
-    job, key, collations = reading.job, loaded.key, loaded.collations
-    if not (job.mode == "incremental" and loaded.unique and collations.keys() & set(key)):
+    spec, key, collations = reading.spec, loaded.key, loaded.collations
+    if not (spec.mode == "incremental" and loaded.unique and collations.keys() & set(key)):
         return None
-    bench.enforce([_guard(reading, incoming)], job.pipeline.sensitive)
-    if reading.is_complete or job.pipeline.key is None:  # The source enforces its own key.
+    ctx.enforce([_guard(reading, incoming)], spec.pipeline.sensitive)
+    if reading.is_complete or spec.pipeline.key is None:  # The source enforces its own key.
         return None
-    staging, read = loaded.relation(job.name).table, incoming.rows.table
+    staging, read = loaded.relation(spec.name).table, incoming.rows.table
     is_respelt = both(matches(key, read, False, collations), negated(matches(key, read, False)))
-    if bench.store.has_rows(trees.select(key, staging, is_respelt)):
-        return reading.plan.with_everything(job, "a key is spelt otherwise")
+    if ctx.store.has_rows(trees.select(key, staging, is_respelt)):
+        return reading.plan.with_everything(spec, "a key is spelt otherwise")
     return None
 
 
@@ -46,5 +46,5 @@ def _guard(reading: Reading, incoming: Incoming) -> Guard:
         query,
         "Correct the data. If they are different rows, read the key with `sql` that gives it a "
         "binary collation.",
-        at=(*reading.job.at, "key"),
+        at=(*reading.spec.at, "key"),
     )

@@ -16,9 +16,9 @@ from starloom.datatypes import TEXT
 from starloom.plugin.collation import Collation
 from starloom.plugin.relation import Column, Relation
 from starloom.run.changes import union
+from starloom.run.context import RunContext
 from starloom.run.reshape import reshaped
-from starloom.run.state import Loaded
-from starloom.run.workbench import Workbench
+from starloom.run.state import StagingState
 from starloom.sql import trees
 from starloom.sql.trees import Node
 
@@ -50,8 +50,8 @@ def hidden_table(pipeline: str) -> exp.Table:
 class StoredRows:
     """Its queries give every stored column, and then the status."""
 
-    def __init__(self, bench: Workbench, pipeline: str, loaded: Loaded) -> None:
-        self._bench, self._store, self._pipeline = bench, bench.store, pipeline
+    def __init__(self, ctx: RunContext, pipeline: str, loaded: StagingState) -> None:
+        self._ctx, self._store, self._pipeline = ctx, ctx.store, pipeline
         self.columns = tuple(each.column() for each in (*loaded.columns, *loaded.retired))
         self.names = [column.name for column in self.columns]
         self.staging, self.hidden = trees.table(STAGING, pipeline), hidden_table(pipeline)
@@ -99,7 +99,7 @@ class StoredRows:
         tables = [(self.staging, ())] + [(self.hidden, (Column(STATUS, TEXT),))] * self.has_hidden
         for table, more in tables:
             query, guards = reshaped(Relation(table, former.columns + more), self.columns + more)
-            self._bench.enforce(guards, self._bench.model.pipelines[self._pipeline].sensitive)
+            self._ctx.enforce(guards, self._ctx.model.pipelines[self._pipeline].sensitive)
             self._store.replace(table, query)
 
     def is_from(self, codes: Iterable[str]) -> Node:

@@ -17,13 +17,13 @@ from starloom.plugin.relation import Column
 from starloom.reading.values.column import ColumnReader
 from starloom.reading.values.strays import Survey, Verdict
 from starloom.run.changes import union
-from starloom.run.load.job import Job
+from starloom.run.context import RunContext
 from starloom.run.load.reading import Reading
 from starloom.run.load.retyping import fetched
+from starloom.run.load.spec import LoadSpec
 from starloom.run.load.stored import StoredRows, both, either, is_in, matches, negated
 from starloom.run.state import StoredColumn
 from starloom.run.store import Store
-from starloom.run.workbench import Workbench
 from starloom.sql import trees
 from starloom.sql.trees import Node, template
 
@@ -33,38 +33,38 @@ _SAMPLE_ROWS = 500
 def survey_sample(reading: Reading, batches: list[pa.RecordBatch]) -> None:
     assert reading.extraction
     for reader in _texts(reading):
-        survey = _survey(reading.job, reader)
+        survey = _survey(reading.spec, reader)
         for batch in batches:
             survey.add(batch[reader.name])
-        reading.extraction.columns.verdicts[reader.name] = _verdict(reading.job, reader, survey)
+        reading.extraction.columns.verdicts[reader.name] = _verdict(reading.spec, reader, survey)
 
 
-def survey_stored(bench: Workbench, reading: Reading, incoming: exp.Table) -> None:
+def survey_stored(ctx: RunContext, reading: Reading, incoming: exp.Table) -> None:
     """Of the `incoming` rows, and the stored ones that stay beside them."""
     assert reading.extraction
-    job, columns, store = reading.job, reading.extraction.columns, bench.store
+    spec, columns, store = reading.spec, reading.extraction.columns, ctx.store
     readers = _texts(reading)
     if not readers:
         return
-    rows = _with_staying(bench, reading, incoming, [reader.name for reader in readers])
+    rows = _with_staying(ctx, reading, incoming, [reader.name for reader in readers])
     layout = [Column(reader.name, TEXT) for reader in readers]
     samples = [list(fetched(store, each.limit(_SAMPLE_ROWS), layout)) for each in rows]
     has_more = any(sum(map(len, each)) == _SAMPLE_ROWS for each in samples)
     schema = pa.schema((column.name, pa.string()) for column in layout)
     sample = pa.Table.from_batches(chain(*samples), schema)
     for position, reader in enumerate(readers):
-        survey, before = _survey(job, reader), columns.stored_as(reader.name)
+        survey, before = _survey(spec, reader), columns.stored_as(reader.name)
         earlier = Verdict(before.obstacle, before.strays) if before else Verdict()
         survey.add(sample[position].combine_chunks())
         if has_more:
             _search(store, survey, reader, rows, earlier)
-        verdict = _verdict(job, reader, survey)
+        verdict = _verdict(spec, reader, survey)
         if verdict.obstacle != "words" and earlier.obstacle and _may_hide_strays(reading):
             verdict = earlier
-        elif job.feeds_history and before and before.type == "text" and not verdict.obstacle:
+        elif spec.feeds_history and before and before.type == "text" and not verdict.obstacle:
             strays = earlier.strays or verdict.strays
             verdict = Verdict(strays=strays and replace(strays, cure="rename"))
-        elif earlier.strays and (job.feeds_history or (has_more and len(rows) > 1)):
+        elif earlier.strays and (spec.feeds_history or (has_more and len(rows) > 1)):
             # Earlier revisions and stored rows past the sample were not looked at.
             is_same = verdict.obstacle == earlier.obstacle
             verdict = earlier if is_same and not verdict.strays else verdict
@@ -97,10 +97,10 @@ def _search(
         look_at(values([incoming], is_other).limit(_SAMPLE_ROWS))
 
 
-def is_mended(job: Job, old: StoredColumn, new: StoredColumn) -> bool:
+def is_mended(spec: LoadSpec, old: StoredColumn, new: StoredColumn) -> bool:
     """Whether what kept a column text has gone."""
     has_gone = old.obstacle is not None and new.obstacle not in (old.obstacle, "words")
-    return has_gone and not (job.keeps_types or old.keeps_text)
+    return has_gone and not (spec.keeps_types or old.keeps_text)
 
 
 def _texts(reading: Reading) -> list[ColumnReader]:
@@ -117,20 +117,20 @@ def _texts(reading: Reading) -> list[ColumnReader]:
 
 
 def _with_staying(
-    bench: Workbench, reading: Reading, incoming: exp.Table, columns: list[str]
+    ctx: RunContext, reading: Reading, incoming: exp.Table, columns: list[str]
 ) -> list[exp.Select]:
     """Queries for these columns: of the incoming rows, and of the stored ones that may stay."""
     assert reading.extraction
-    job, plan, stored = reading.job, reading.plan, reading.stored
+    spec, plan, stored = reading.spec, reading.plan, reading.stored
     queries = [trees.select(columns, incoming.copy())]
     if stored is None or (reading.replaces_all and not plan.kept_pieces):
         return queries
-    rows = StoredRows(bench, job.name, stored)
+    rows = StoredRows(ctx, spec.name, stored)
     if plan.is_reload:
         stays = rows.is_in_files(piece.file for piece in plan.kept_pieces)
     else:
         goes = [rows.is_in_files(plan.replaced_files), rows.is_from(plan.replaced_codes)]
-        if job.mode == "incremental" and (job.cursor or not reading.competes_by_file):
+        if spec.mode == "incremental" and (spec.cursor or not reading.competes_by_file):
             given = [column.name for column in reading.extraction.layout]
             sets = stored.settings.identity.sets.values()
             goes += [matches(each, incoming) for each in sets if set(each) <= set(given)]
@@ -146,15 +146,15 @@ def _with_staying(
 
 def _may_hide_strays(reading: Reading) -> bool:
     """Rows that `where` left out are not stored, but have a say until their file is replaced."""
-    job, plan = reading.job, reading.plan
+    spec, plan = reading.spec, reading.plan
     is_partial = not (plan.is_reload or plan.replaced_files or reading.replaces_all)
-    return bool(job.offline or (job.filter_columns and is_partial))
+    return bool(spec.offline or (spec.filter_columns and is_partial))
 
 
-def _survey(job: Job, reader: ColumnReader) -> Survey:
-    return Survey(job.name, reader.name, job.value_options(job.codes[0]))
+def _survey(spec: LoadSpec, reader: ColumnReader) -> Survey:
+    return Survey(spec.name, reader.name, spec.value_options(spec.codes[0]))
 
 
-def _verdict(job: Job, reader: ColumnReader, survey: Survey) -> Verdict:
-    is_key = bool(names.find(reader.name, [*job.key, *job.pipeline.replace_by]))
+def _verdict(spec: LoadSpec, reader: ColumnReader, survey: Survey) -> Verdict:
+    is_key = bool(names.find(reader.name, [*spec.key, *spec.pipeline.replace_by]))
     return survey.verdict(is_key, reader.sensitive)

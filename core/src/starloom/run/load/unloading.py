@@ -7,8 +7,9 @@ from dataclasses import dataclass
 
 from starloom.plugin.relation import Relation
 from starloom.run.changes import staging_log, union
+from starloom.run.context import RunContext
 from starloom.run.load.contest import Contest
-from starloom.run.load.job import Job
+from starloom.run.load.spec import LoadSpec
 from starloom.run.load.stored import (
     FILE,
     STAGED,
@@ -22,8 +23,7 @@ from starloom.run.load.stored import (
     matches,
     negated,
 )
-from starloom.run.state import Loaded
-from starloom.run.workbench import Workbench
+from starloom.run.state import StagingState
 from starloom.sql import trees
 from starloom.sql.trees import Node, template
 
@@ -37,15 +37,15 @@ class Removed:
 
 
 def remove_rows(
-    bench: Workbench, name: str, *, files: Sequence[str] = (), where: Node | None = None
+    ctx: RunContext, name: str, *, files: Sequence[str] = (), where: Node | None = None
 ) -> Removed:
     """What the source still has comes back at the next run, as it would at a first one.
 
     Without a file, the rows that it superseded count again. A row that meets `where` takes its
     earlier versions with it.
     """
-    store, loaded = bench.store, bench.state.loaded[name]
-    rows, identity = StoredRows(bench, name, loaded), loaded.settings.identity
+    store, loaded = ctx.store, ctx.state.loaded[name]
+    rows, identity = StoredRows(ctx, name, loaded), loaded.settings.identity
     goes = template("coalesce(:where, FALSE)", where=where) if where else is_in(FILE, files)
     removed, _ = store.hold(rows.select(goes))
     count = store.delete(rows.staging, goes)
@@ -60,24 +60,24 @@ def remove_rows(
         earlier, _ = store.hold(rows.of(rows.hidden, is_orphan))
         rows.delete_hidden(is_orphan)
         store.insert(removed, [*rows.names, STATUS], rows.of(earlier))
-    _forget_reads(bench, loaded, rows, removed, files)
+    _forget_reads(ctx, loaded, rows, removed, files)
     loaded.columns = [each.without_examples() for each in loaded.columns]
     if files and rows.has_hidden and identity.sets:
-        changed.append(_promote(bench, name, loaded, rows))
+        changed.append(_promote(ctx, name, loaded, rows))
     key = loaded.key if loaded.unique else []
     keys, differing = store.hold(union([trees.select(key or rows.names, each) for each in changed]))
     if differing:
-        bench.log.record(staging_log(name), keys, key)
+        ctx.log.record(staging_log(name), keys, key)
     staged = loaded.relation(name)
     return Removed(Relation(removed, staged.columns, staged.key), count)
 
 
-def _promote(bench: Workbench, name: str, loaded: Loaded, rows: StoredRows) -> Node:
+def _promote(ctx: RunContext, name: str, loaded: StagingState, rows: StoredRows) -> Node:
     """Stage the superseded rows that win now, and return them."""
-    store = bench.store
-    order = Job(bench.model, name, bench.clock).order_of(loaded.pieces)
+    store = ctx.store
+    order = LoadSpec(ctx.model, name, ctx.clock).order_of(loaded.pieces)
     contest = Contest(store, rows.select(), rows.names, loaded.settings.identity, order)
-    contest.check_order(bench.model.pipelines[name].sensitive)
+    contest.check_order(ctx.model.pipelines[name].sensitive)
     winners, _ = store.hold(contest.winners())
     others, _ = store.hold(contest.others())
     store.drop(rows.hidden)
@@ -87,15 +87,15 @@ def _promote(bench: Workbench, name: str, loaded: Loaded, rows: StoredRows) -> N
 
 
 def _forget_reads(
-    bench: Workbench, loaded: Loaded, rows: StoredRows, removed: Node, files: Sequence[str]
+    ctx: RunContext, loaded: StagingState, rows: StoredRows, removed: Node, files: Sequence[str]
 ) -> None:
     loaded.pieces = [piece for piece in loaded.pieces if piece.part not in files]
-    if not bench.store.has_rows(rows.of(removed)):
+    if not ctx.store.has_rows(rows.of(removed)):
         return
     touched = {None}
     if FILE in rows.names:
         query = trees.select([FILE], removed.copy()).distinct()
-        touched = {file for (file,) in bench.store.session.rows(query)}
+        touched = {file for (file,) in ctx.store.session.rows(query)}
     loaded.cursors = {}
     for piece in loaded.pieces:
         piece.bookmarks, piece.rows = {}, piece.rows if loaded.rows else 0

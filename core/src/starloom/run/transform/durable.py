@@ -14,30 +14,30 @@ from starloom.errors import EnvironmentFailure
 from starloom.plugin.durable import Durable
 from starloom.plugin.relation import Relation
 from starloom.run.changes import differences, union
+from starloom.run.context import RunContext
 from starloom.run.reshape import reshaped
-from starloom.run.state import Kept, StoredColumn
-from starloom.run.workbench import Workbench
+from starloom.run.state import DurableState, StoredColumn
 from starloom.sql import trees
 
 
-def unfilled(bench: Workbench, plan: PipelinePlan, durable: Durable) -> PipelinePlan:
+def unfilled(ctx: RunContext, plan: PipelinePlan, durable: Durable) -> PipelinePlan:
     """A plan that reads a copy with the new columns, and so leaves the stored table as it is."""
-    kept, table = bench.state.kept, durable.table
+    kept, table = ctx.state.kept, durable.table
     earlier = names.find(plan.name, kept) or names.find(durable.takes_over or plan.name, kept)
     if earlier is None:
-        bench.store.ingest(copy := bench.store.temporary(), table.columns, iter([]))
+        ctx.store.ingest(copy := ctx.store.temporary(), table.columns, iter([]))
     else:
         columns = tuple(each.column() for each in kept[earlier].columns)
         query, guards = reshaped(
             Relation(trees.table(HISTORY, earlier), columns), table.columns, durable.renames
         )
-        bench.enforce(guards, plan.sensitive)
-        copy, _ = bench.store.hold(query)
+        ctx.enforce(guards, plan.sensitive)
+        copy, _ = ctx.store.hold(query)
     return plan.with_table(table.table, copy)
 
 
-def fill(bench: Workbench, plan: PipelinePlan, durable: Durable) -> None:
-    kept, store, table = bench.state.kept, bench.store, durable.table
+def fill(ctx: RunContext, plan: PipelinePlan, durable: Durable) -> None:
+    kept, store, table = ctx.state.kept, ctx.store, durable.table
     earlier = names.find(plan.name, kept) or names.find(durable.takes_over or plan.name, kept)
     if earlier is None:
         store.ingest(table.table, table.columns, iter([]))
@@ -53,56 +53,56 @@ def fill(bench: Workbench, plan: PipelinePlan, durable: Durable) -> None:
             (c.name, c.type) for c in table.columns
         ]:
             query, guards = reshaped(stored, table.columns, durable.renames)
-            bench.enforce(guards, plan.sensitive)
+            ctx.enforce(guards, plan.sensitive)
             held, _ = store.hold(query)
             store.drop(stored.table)
             store.create_table(table.table, trees.select(table.names, held))
-    is_withheld = bench.options.dry_run and not durable.is_self_contained
+    is_withheld = ctx.options.dry_run and not durable.is_self_contained
     if is_withheld:
-        bench.withhold(plan.name)
-    notes = {} if is_withheld else durable.fill(_Workspace(bench, plan, table, _only(bench, plan)))
-    kept[plan.name] = Kept(
+        ctx.withhold(plan.name)
+    notes = {} if is_withheld else durable.fill(_Workspace(ctx, plan, table, _only(ctx, plan)))
+    kept[plan.name] = DurableState(
         [StoredColumn(each.name, str(each.type)) for each in table.columns], dict(notes)
     )
 
 
-def _only(bench: Workbench, plan: PipelinePlan) -> exp.Table | None:
-    before, rows = bench.inputs_before.get(plan.name), plan.durable_input
+def _only(ctx: RunContext, plan: PipelinePlan) -> exp.Table | None:
+    before, rows = ctx.inputs_before.get(plan.name), plan.durable_input
     if not (before and rows and rows.key):
         return None
-    after, _ = bench.store.hold(plan.complete(rows.select()))
+    after, _ = ctx.store.hold(plan.complete(rows.select()))
     parts: list[exp.Query] = [differences(before, after, rows.names, rows.key)]
-    if erased := bench.refilled.get(plan.name):
+    if erased := ctx.refilled.get(plan.name):
         parts.append(trees.select(rows.key, erased.copy()))
-    return bench.store.hold(union(parts))[0]
+    return ctx.store.hold(union(parts))[0]
 
 
 @dataclass
 class _Workspace:
-    bench: Workbench
+    ctx: RunContext
     plan: PipelinePlan
     table: Relation
     only: exp.Table | None
 
     @property
     def clock(self) -> datetime:
-        return self.bench.clock
+        return self.ctx.clock
 
     def hold(self, query: exp.Query) -> exp.Table:
-        return self.bench.store.hold(self.plan.complete(query))[0]
+        return self.ctx.store.hold(self.plan.complete(query))[0]
 
     def insert(self, rows: exp.Query) -> int:
-        return self.bench.store.insert(self.table.table, self.table.names, self.plan.complete(rows))
+        return self.ctx.store.insert(self.table.table, self.table.names, self.plan.complete(rows))
 
     def delete(self, where: exp.Expr) -> int:
-        return self.bench.store.delete(self.table.table, where)
+        return self.ctx.store.delete(self.table.table, where)
 
     def rows(self, query: exp.Query) -> list[tuple[Any, ...]]:
-        return self.bench.store.session.rows(self.plan.complete(query))
+        return self.ctx.store.session.rows(self.plan.complete(query))
 
     def check_shrink(self, closed: int, total: int) -> None:
-        bench, name = self.bench, self.plan.name
-        inputs = [bench.model.pipelines[each] for each in bench.model.with_upstream([name])]
+        ctx, name = self.ctx, self.plan.name
+        inputs = [ctx.model.pipelines[each] for each in ctx.model.with_upstream([name])]
         is_emptied = closed == total and any(each.allow_empty for each in inputs)
-        if not (is_emptied or bench.options.drop_missing):
-            bench.shrink_limit(name).check(closed, total, "close in history")
+        if not (is_emptied or ctx.options.drop_missing):
+            ctx.shrink_limit(name).check(closed, total, "close in history")

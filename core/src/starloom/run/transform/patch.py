@@ -9,8 +9,8 @@ from sqlglot import exp
 
 from starloom.compile.plan import PipelinePlan
 from starloom.run.changes import among, differences, union
+from starloom.run.context import RunContext
 from starloom.run.transform.steps import enforce, run_steps
-from starloom.run.workbench import Workbench
 from starloom.sql import trees
 from starloom.sql.trees import Node
 
@@ -41,15 +41,15 @@ def dirty_keys(
 
 
 def apply_patch(
-    bench: Workbench, plan: PipelinePlan, dirty: exp.Table | None, add_only: bool
+    ctx: RunContext, plan: PipelinePlan, dirty: exp.Table | None, add_only: bool
 ) -> Patch:
     """Without `dirty`, every row is recomputed."""
     assert plan.input
-    store, result, nullable = bench.store, plan.result, plan.input.nullable_key
+    store, result, nullable = ctx.store, plan.result, plan.input.nullable_key
     only = dirty and among(plan.input.table.name, plan.input.key, dirty, nullable=nullable)
-    new, _ = store.hold(run_steps(bench, plan, only, renew=not add_only).query(only))
+    new, _ = store.hold(run_steps(ctx, plan, only, renew=not add_only).query(only))
     if plan.key_guard:
-        enforce(bench, plan, [replace(plan.key_guard, query=_over(plan.key_guard.query, new))])
+        enforce(ctx, plan, [replace(plan.key_guard, query=_over(plan.key_guard.query, new))])
     was = dirty and among(result.table.name, plan.carried, dirty, plan.input.key, nullable)
     old = trees.select(result.names, result.table.copy(), was)
     changed, count = store.hold(differences(old, new, result.names, result.key))

@@ -7,39 +7,39 @@ from dataclasses import replace
 
 from starloom.compile.plan import Asking, PipelinePlan
 from starloom.plugin.relation import Guard
+from starloom.run.context import RunContext
 from starloom.run.external.answers import Answers
 from starloom.run.transform.durable import fill, unfilled
-from starloom.run.workbench import Workbench
 from starloom.sql import trees
 from starloom.sql.trees import Node
 
 
 def run_steps(
-    bench: Workbench, plan: PipelinePlan, only: Node | None = None, renew: bool = True
+    ctx: RunContext, plan: PipelinePlan, only: Node | None = None, renew: bool = True
 ) -> PipelinePlan:
     """Fill their tables and enforce their rules, for the input rows that meet `only`.
 
     Returns the plan to go on with. `renew` also asks again for answers that are due.
     """
-    whole, renew = plan, renew and not bench.options.unload
+    whole, renew = plan, renew and not ctx.options.unload
     for step in plan.steps:
-        if step.durable and bench.options.structure_only:
-            plan = whole = unfilled(bench, plan, step.durable)
+        if step.durable and ctx.options.structure_only:
+            plan = whole = unfilled(ctx, plan, step.durable)
         elif step.durable:
-            fill(bench, plan, step.durable)
+            fill(ctx, plan, step.durable)
         if step.asking:
-            plan = _ask(bench, whole, plan, step.asking, only, renew)
-        enforce(bench, plan, (replace(g, query=plan.complete(g.query, only)) for g in step.guards))
+            plan = _ask(ctx, whole, plan, step.asking, only, renew)
+        enforce(ctx, plan, (replace(g, query=plan.complete(g.query, only)) for g in step.guards))
     return plan
 
 
-def enforce(bench: Workbench, plan: PipelinePlan, guards: Iterable[Guard | None]) -> None:
-    if plan.name not in bench.provisional:
-        bench.enforce(filter(None, guards), plan.sensitive)
+def enforce(ctx: RunContext, plan: PipelinePlan, guards: Iterable[Guard | None]) -> None:
+    if plan.name not in ctx.provisional:
+        ctx.enforce(filter(None, guards), plan.sensitive)
 
 
 def _ask(
-    bench: Workbench,
+    ctx: RunContext,
     whole: PipelinePlan,
     plan: PipelinePlan,
     asking: Asking,
@@ -48,13 +48,13 @@ def _ask(
 ) -> PipelinePlan:
     """The input is held, since computing it again need not give the very same text."""
     for layer in (asking.rows, asking.distinct):
-        held, _ = bench.store.hold(plan.complete(layer.select(), only))
+        held, _ = ctx.store.hold(plan.complete(layer.select(), only))
         plan = plan.with_layer(layer.table.name, trees.select(layer.names, held))
-    answers = Answers(bench, plan, asking, held)
+    answers = Answers(ctx, plan, asking, held)
     if only is None:
         answers.prune(held)
     elif asking.is_private:  # It costs a pass over all rows, but answers may quote a deleted one.
         answers.prune(whole.complete(asking.distinct.select()))
     if not answers.complete(renew):
-        bench.withhold(plan.name, after=asking.position)
+        ctx.withhold(plan.name, after=asking.position)
     return plan

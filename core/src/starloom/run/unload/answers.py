@@ -12,32 +12,32 @@ from contextlib import closing
 from starloom import names
 from starloom.compile.plan import Asking, PipelinePlan
 from starloom.plugin.external import ExternalLookup
+from starloom.run.context import RunContext
 from starloom.run.external.answers import Answers
 from starloom.run.external.cache import Cache
 from starloom.run.external.inquiry import questions_about, service_of
 from starloom.run.unload.tracing import Tracer
-from starloom.run.workbench import Workbench
 
 
-def prune_answers(bench: Workbench, plans: list[PipelinePlan]) -> None:
+def prune_answers(ctx: RunContext, plans: list[PipelinePlan]) -> None:
     for plan in plans:
         for asking in plan.askings:
             inputs = plan.complete(asking.distinct.select())
-            Answers(bench, plan, asking, asking.distinct.table).prune(inputs)
+            Answers(ctx, plan, asking, asking.distinct.table).prune(inputs)
 
 
 def erase_from_cache(
-    bench: Workbench,
+    ctx: RunContext,
     pipelines: Collection[str],
     tracer: Tracer,
     plan_of: Callable[[str], PipelinePlan | None],
 ) -> int:
     """From the services that `pipelines` ask about the rows, or have asked in the past."""
-    model, count = bench.model, 0
+    model, count = ctx.model, 0
     asking = [
         name
         for name in model.uses
-        if name in bench.state.built
+        if name in ctx.state.built
         and any(isinstance(step, ExternalLookup) for step in model.pipelines[name].steps)
     ]
     steps = [(plan, each) for plan in filter(None, map(plan_of, asking)) for each in plan.askings]
@@ -47,18 +47,18 @@ def erase_from_cache(
             former = [n for n in entry.pipelines if all(plan.name != n for plan, _ in users)]
             was_asked = any(names.find(n, pipelines) or n not in model.pipelines for n in former)
             if was_asked or any(tracer.reaches(each) for _, each in users):
-                unused = cache.questions(entry.id).difference(*(_needed(bench, *u) for u in users))
+                unused = cache.questions(entry.id).difference(*(_needed(ctx, *u) for u in users))
                 count += len(unused)
-                if unused and not bench.options.dry_run:
+                if unused and not ctx.options.dry_run:
                     cache.erase(entry.id, unused)
     return count
 
 
-def _needed(bench: Workbench, plan: PipelinePlan, asking: Asking) -> set[str]:
+def _needed(ctx: RunContext, plan: PipelinePlan, asking: Asking) -> set[str]:
     inputs = plan.complete(asking.distinct.select(asking.distinct.names[1:]))
     return {
         digest
-        for batch in bench.store.session.fetch(inputs)
+        for batch in ctx.store.session.fetch(inputs)
         for values in zip(*(column.to_pylist() for column in batch.columns), strict=True)
         for digest, _ in questions_about(asking, values)
     }

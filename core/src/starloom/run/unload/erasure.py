@@ -12,6 +12,7 @@ from starloom.errors import DataError
 from starloom.plugin.relation import Guard
 from starloom.record.log import RunLog
 from starloom.run.changes import union
+from starloom.run.context import RunContext
 from starloom.run.guards import MASK
 from starloom.run.load.stored import WITH_VALUES, both, either, has_status, matches, negated
 from starloom.run.load.unloading import Removed, remove_rows
@@ -24,23 +25,22 @@ from starloom.run.unload.run_log import LogEraser, logged_rejects
 from starloom.run.unload.subject import Subject
 from starloom.run.unload.versions import SHORTEST_WORD, WORD, Versions, is_text, version
 from starloom.run.unload.words import Words
-from starloom.run.workbench import Workbench
 from starloom.sql import trees
 from starloom.sql.trees import Node, template
 
 
 class Erasure:
-    def __init__(self, bench: Workbench, subject: Subject, keepers: list[Keeper]) -> None:
-        assert bench.options.unload
-        self._bench, self._store, self._subject = bench, bench.store, subject
+    def __init__(self, ctx: RunContext, subject: Subject, keepers: list[Keeper]) -> None:
+        assert ctx.options.unload
+        self._ctx, self._store, self._subject = ctx, ctx.store, subject
         known = [each.name for each in keepers]
-        self._checked = [names.resolve(n, known, "history") for n in bench.options.unload.checked]
+        self._checked = [names.resolve(n, known, "history") for n in ctx.options.unload.checked]
         self._keepers = [
             (keeper, [Attribution(subject, keeper, each) for each in keeper.appearances])
             for keeper in keepers
         ]
-        self._log = RunLog(bench.model.folder, bench.model.environment)
-        self._bad_rows = BadRows(bench, subject, logged_rejects(self._log))
+        self._log = RunLog(ctx.model.folder, ctx.model.environment)
+        self._bad_rows = BadRows(ctx, subject, logged_rejects(self._log))
         self._words = Words([])
         self._erased_keys: exp.Table | None = None
         self.removals: list[Removal] = []
@@ -57,7 +57,7 @@ class Erasure:
             self._store, subject.rows, self._versions(removed, keys), subject.literals(is_text=True)
         )
         for keeper, attributions in self._keepers:
-            with self._bench.model.findings.catching():
+            with self._ctx.model.diagnostics.catching():
                 self._stop_at_doubts(keeper, attributions, versions)
                 self._erase(keeper, attributions, versions)
         self._erase_rejects(versions, texts, keys)
@@ -65,7 +65,7 @@ class Erasure:
 
     def check_gone(self) -> None:
         """A history has been filled again, and its input may still have had the rows."""
-        subject, model = self._subject, self._bench.model
+        subject, model = self._subject, self._ctx.model
         if subject.stored or not (subject.condition and self._store.kind_of(subject.rows.table)):
             return
         if self._store.has_rows(subject.rows.select([exp.Null()], subject.condition.copy())):
@@ -78,16 +78,16 @@ class Erasure:
         if self._erased_keys:
             again = matches(subject.rows.key, self._erased_keys)
             if count := self._store.count(subject.rows.select([exp.Null()], again)):
-                model.findings.warn(
+                model.diagnostics.warn(
                     f"The input of '{subject.name}' still has {names.counted(count, 'row')} of the "
                     "erased keys, with other values. Their history starts anew.",
                     category="data",
                 )
 
     def erase_from_log(self, unconcerned: set[str]) -> int:
-        bench = self._bench
+        ctx = self._ctx
         eraser = LogEraser(self._words, unconcerned, self._bad_rows.is_erased)
-        return eraser.erase(self._log, bench.reporter.result.id, bench.options.dry_run)
+        return eraser.erase(self._log, ctx.reporter.result.id, ctx.options.dry_run)
 
     def _keys(self) -> exp.Table | None:
         """Of the rows of which any version meets the condition."""
@@ -124,7 +124,7 @@ class Erasure:
         if keys:
             key = subject.rows.key
             where = is_in(mark_of(key), trees.select([mark_of(key)], keys.copy()))
-        return remove_rows(self._bench, subject.name, files=subject.files, where=where)
+        return remove_rows(self._ctx, subject.name, files=subject.files, where=where)
 
     def _versions(self, removed: Removed | None, keys: exp.Table | None) -> list[exp.Query]:
         rows = self._subject.rows
@@ -169,7 +169,7 @@ class Erasure:
             f"{way} Then repeat this command with --checked {name}.",
             at=("pipelines", keeper.owner.name) if keeper.owner else ("pipelines",),
         )
-        self._bench.enforce([guard], keeper.owner.sensitive if keeper.owner else ())
+        self._ctx.enforce([guard], keeper.owner.sensitive if keeper.owner else ())
 
     def _present(self, keeper: Keeper) -> exp.Table | None:
         given = keeper.owner and keeper.owner.durable_input
@@ -178,9 +178,7 @@ class Erasure:
             for each in keeper.appearances
             for name in each.values
         )
-        return (
-            self._bench.inputs_before.get(keeper.owner.name) if keeper.owner and is_alike else None
-        )
+        return self._ctx.inputs_before.get(keeper.owner.name) if keeper.owner and is_alike else None
 
     @staticmethod
     def _blanks_untraced(attributions: list[Attribution]) -> bool:
@@ -208,7 +206,7 @@ class Erasure:
             return
         touched, count = store.hold(trees.select(rows.names, rows.table.copy(), is_touched.copy()))
         if keeper.owner:
-            self._bench.refilled[keeper.owner.name] = touched
+            self._ctx.refilled[keeper.owner.name] = touched
         if not keeper.is_history:  # Its patch computes these rows again.
             return
         items = [
@@ -230,7 +228,7 @@ class Erasure:
         if len(subject.tested) == 1 and isinstance(subject.condition, exp.EQ | exp.In):
             cells |= {(each,) for each in subject.literals(is_text=False)}
         if unread := self._bad_rows.find_by_values(Words(words), cells):
-            self._bench.model.findings.warn(
+            self._ctx.model.diagnostics.warn(
                 f"The condition cannot be applied to {names.counted(unread, 'bad row')} of "
                 f"'{subject.name}', in which none of the erased values was found. Look at them in "
                 f"{STATE}.rejects.",

@@ -13,8 +13,8 @@ from starloom.errors import StarloomError
 from starloom.model.model import Model
 from starloom.plugin.durable import StoredTable
 from starloom.plugin.relation import Relation
+from starloom.run.context import RunContext
 from starloom.run.unload.tracing import Appearance, Tracer, appearances
-from starloom.run.workbench import Workbench
 from starloom.sql import trees
 
 
@@ -44,22 +44,22 @@ def erasable_key(model: Model, table: StoredTable) -> tuple[str, ...] | None:
     return None
 
 
-def histories(bench: Workbench, plans: list[PipelinePlan], tracer: Tracer) -> list[Keeper]:
+def histories(ctx: RunContext, plans: list[PipelinePlan], tracer: Tracer) -> list[Keeper]:
     """`plans` are those that are made from the unloaded pipeline."""
     found = []
-    for name, stored in bench.state.stored_tables().items():
+    for name, stored in ctx.state.stored_tables().items():
         table = trees.table(HISTORY, name)
-        if not bench.store.kind_of(table):
+        if not ctx.store.kind_of(table):
             continue
-        key = erasable_key(bench.model, stored)
+        key = erasable_key(ctx.model, stored)
         keeper = Keeper(name, Relation(table, stored.columns, key or ()), is_erasable=bool(key))
-        keeper.owner = next((plan for plan in plans if _fills(plan, name, bench)), None)
+        keeper.owner = next((plan for plan in plans if _fills(plan, name, ctx)), None)
         if keeper.owner and keeper.owner.durable and (given := keeper.owner.durable_input):
             traced = tracer.of(table) or tracer.of(keeper.owner.durable.table.table)
             keeper.untraced = [each for each in keeper.rows.names if not given.find(each)]
         else:
             traced = tracer.of(table) or tracer.of(_namesake(name, plans))
-            built = bench.state.built.get(name)
+            built = ctx.state.built.get(name)
             is_filled = built and built.is_durable
             known = [c for c, _ in traced] or (built.lineage if built and is_filled else [])
             keeper.untraced = [each for each in keeper.rows.names if not names.find(each, known)]
@@ -68,11 +68,11 @@ def histories(bench: Workbench, plans: list[PipelinePlan], tracer: Tracer) -> li
     return found
 
 
-def add_only_results(bench: Workbench, plans: list[PipelinePlan], tracer: Tracer) -> list[Keeper]:
+def add_only_results(ctx: RunContext, plans: list[PipelinePlan], tracer: Tracer) -> list[Keeper]:
     found = []
     for plan in plans:
-        is_kept = bench.model.update_of(plan.name).default == "add_only" and not plan.why_whole
-        rows = bench.state.built[plan.name].relation()
+        is_kept = ctx.model.update_of(plan.name).default == "add_only" and not plan.why_whole
+        rows = ctx.state.built[plan.name].relation()
         if is_kept and plan.is_table and rows.names == plan.result.names:
             found.append(
                 Keeper(plan.name, rows, appearances(tracer.of(rows.table), rows.names), plan)
@@ -80,8 +80,8 @@ def add_only_results(bench: Workbench, plans: list[PipelinePlan], tracer: Tracer
     return found
 
 
-def _fills(plan: PipelinePlan, history: str, bench: Workbench) -> bool:
-    kept, durable = bench.state.kept, plan.durable
+def _fills(plan: PipelinePlan, history: str, ctx: RunContext) -> bool:
+    kept, durable = ctx.state.kept, plan.durable
     own = durable and (names.find(plan.name, kept) or names.find(durable.takes_over or "", kept))
     return own == history
 

@@ -12,13 +12,13 @@ from sqlglot import exp
 from starloom import names
 from starloom.datatypes import INTEGER, TEXT
 from starloom.plugin.relation import Column
+from starloom.run.context import RunContext
 from starloom.run.guards import MASK
 from starloom.run.load.rejects import TABLE
 from starloom.run.load.stored import both, either
 from starloom.run.unload.marks import has_value, is_in, is_true, mark_of
 from starloom.run.unload.subject import Subject
 from starloom.run.unload.words import Words
-from starloom.run.workbench import Workbench
 from starloom.sql import trees
 from starloom.sql.trees import Node, template
 
@@ -29,14 +29,14 @@ _PLACE = {"_source": "source", "_file": "file", "_sheet": "sheet", "_row": "row"
 
 
 class BadRows:
-    def __init__(self, bench: Workbench, subject: Subject, logged: Iterable[Reject]) -> None:
-        self._store, self._subject = bench.store, subject
+    def __init__(self, ctx: RunContext, subject: Subject, logged: Iterable[Reject]) -> None:
+        self._store, self._subject = ctx.store, subject
         self._is_own = template(":a = :b", a=trees.column("pipeline"), b=subject.name)
         self._stored: list[Reject] = []
-        if bench.store.kind_of(TABLE):
+        if ctx.store.kind_of(TABLE):
             query = trees.select([exp.Star()], TABLE.copy(), self._is_own.copy())
-            self._stored = bench.store.session.fetch(query).read_all().to_pylist()
-        others = {*bench.model.pipelines} - {subject.name}  # The log may have a former name.
+            self._stored = ctx.store.session.fetch(query).read_all().to_pylist()
+        others = {*ctx.model.pipelines} - {subject.name}  # The log may have a former name.
         self._all = [*self._stored, *(r for r in logged if r.get("pipeline") not in others)]
         self._records = [_record(each) for each in self._all]
         self._typed = self._hold_typed() if self._all else None

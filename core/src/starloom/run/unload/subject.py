@@ -15,10 +15,10 @@ from starloom.compile.scope import Scope
 from starloom.errors import ModelError
 from starloom.plugin.options import Expression
 from starloom.plugin.relation import Relation
+from starloom.run.context import RunContext
 from starloom.run.load.stored import StoredRows
 from starloom.run.unload.keepers import erasable_key
 from starloom.run.unload.request import Unload
-from starloom.run.workbench import Workbench
 from starloom.sql import trees
 from starloom.sql.trees import Node
 
@@ -51,13 +51,13 @@ class Subject:
         return [] if self.is_by_place else given
 
 
-def subject_of(bench: Workbench, request: Unload) -> Subject:
-    model, state = bench.model, bench.state
+def subject_of(ctx: RunContext, request: Unload) -> Subject:
+    model, state = ctx.model, ctx.state
     name = names.resolve(request.pipeline, [*model.pipelines, *state.kept], "pipeline")
     history = names.find(name, state.kept) if request.history and not request.files else None
     if name in model.origins and name in state.loaded:
         try:
-            return _in_staging(bench, name, request)
+            return _in_staging(ctx, name, request)
         except ModelError:
             if not history:
                 raise
@@ -65,22 +65,20 @@ def subject_of(bench: Workbench, request: Unload) -> Subject:
         table = state.stored_tables()[history]
         key = erasable_key(model, table) or ()
         rows = Relation(trees.table(HISTORY, history), table.columns, key)
-        return Subject(name, rows, None, condition=_condition(bench, name, rows, request))
-    raise ModelError(_why_not(bench, name))
+        return Subject(name, rows, None, condition=_condition(ctx, name, rows, request))
+    raise ModelError(_why_not(ctx, name))
 
 
-def _in_staging(bench: Workbench, name: str, request: Unload) -> Subject:
-    loaded = bench.state.loaded[name]
-    stored = StoredRows(bench, name, loaded)
+def _in_staging(ctx: RunContext, name: str, request: Unload) -> Subject:
+    loaded = ctx.state.loaded[name]
+    stored = StoredRows(ctx, name, loaded)
     rows = Relation(stored.staging, stored.columns, tuple(loaded.key) if loaded.unique else ())
     if not request.files:
-        return Subject(name, rows, stored, condition=_condition(bench, name, rows, request))
+        return Subject(name, rows, stored, condition=_condition(ctx, name, rows, request))
     if not rows.find("_file"):
         raise ModelError(f"'{name}' is not loaded from files. Choose its rows with --where.")
     query = trees.select(["_file"], stored.select()).distinct()
-    known = {piece.part for piece in loaded.pieces} | {
-        f for (f,) in bench.store.session.rows(query)
-    }
+    known = {piece.part for piece in loaded.pieces} | {f for (f,) in ctx.store.session.rows(query)}
     files = sorted(filter(None, known))
     chosen = (each for given in request.files for each in _files(given, files, name))
     return Subject(name, rows, stored, tuple(dict.fromkeys(chosen)))
@@ -101,8 +99,8 @@ def _files(given: str, known: list[str], pipeline: str) -> list[str]:
     return found
 
 
-def _condition(bench: Workbench, name: str, rows: Relation, request: Unload) -> Node:
-    scope = Scope(bench.compiler.around, name)
+def _condition(ctx: RunContext, name: str, rows: Relation, request: Unload) -> Node:
+    scope = Scope(ctx.compiler.context, name)
     scope.binder.know(rows := replace(rows, table=trees.table(None, "unloaded rows")))
     condition = scope.condition(Expression(request.where or ""), rows)
     if condition.find(exp.Query, exp.Window, exp.AggFunc):
@@ -111,12 +109,12 @@ def _condition(bench: Workbench, name: str, rows: Relation, request: Unload) -> 
     return condition
 
 
-def _why_not(bench: Workbench, name: str) -> str:
-    model = bench.model
+def _why_not(ctx: RunContext, name: str) -> str:
+    model = ctx.model
     if name in model.origins:
         return f"'{name}' has never been loaded, so there is nothing to unload."
     past = " To erase from its history alone, use --where with --history."
-    past *= bool(names.find(name, bench.state.kept))
+    past *= bool(names.find(name, ctx.state.kept))
     loaded = [each for each in model.with_upstream([name]) if each in model.origins]
     instead = f" Unload them from {names.listed(loaded)}." if loaded else ""
     return f"'{name}' loads no rows from a source.{instead}{past}"

@@ -29,7 +29,7 @@ from starloom.plugin.request import Part, ReadRequest, SourceQuery, Test, TestOp
 from starloom.plugin.source import Source
 from starloom.reading.files import FileSource
 from starloom.reading.options import NO_OPTIONS, ValueOptions
-from starloom.run.state import Identity, LoadSettings, Piece, fingerprint
+from starloom.run.state import Identity, LoadSettings, PartState, fingerprint
 from starloom.sql import placeholders
 
 if TYPE_CHECKING:
@@ -57,7 +57,7 @@ TABLE = "starloom table"
 
 
 @dataclass(frozen=True, eq=False)
-class Slice:
+class ReadSplit:
     """What is read in one go: a file, or a table of a source or of one of its children."""
 
     code: str
@@ -85,7 +85,7 @@ class Slice:
 
 
 @dataclass
-class Job:
+class LoadSpec:
     model: Model
     name: str
     clock: datetime
@@ -161,10 +161,10 @@ class Job:
         """Whether its rows come from several sources of the same shape."""
         return bool(self.source.children) and not all(map(self._is_shared, self.tables))
 
-    def whole_tables(self) -> list[Slice]:
+    def whole_tables(self) -> list[ReadSplit]:
         """Each table of each source that can be reached, before it is split into parts."""
         return [
-            Slice(code, source, table)
+            ReadSplit(code, source, table)
             for position, (code, source) in enumerate(self.model.origins[self.name].items())
             for table in self.tables
             if code not in self.offline and not (position and self._is_shared(table))
@@ -270,12 +270,12 @@ class Job:
             selection=fingerprint(place, self.options, filter_, identity.sets, pipeline.file_order),
         )
 
-    def order_of(self, pieces: Iterable[Slice | Piece]) -> FileOrder:
+    def order_of(self, pieces: Iterable[ReadSplit | PartState]) -> FileOrder:
         from starloom.run.load.order import FileOrder
 
         return FileOrder(filter(None, (each.file[1] for each in pieces)), self.pipeline.file_order)
 
-    def request(self, piece: Slice) -> ReadRequest:
+    def request(self, piece: ReadSplit) -> ReadRequest:
         source, pipeline = piece.source, self.pipeline
         columns = None
         if self.wanted is not None and "columns" in source.pushes_down:
@@ -308,14 +308,16 @@ class Job:
             allow_empty=pipeline.allow_empty,
             key=tuple(name for name in key if name != SOURCE),
             clock=self.clock,
-            warn=lambda message: self.model.findings.warn(f"{piece}: {message}", self.at, "source"),
+            warn=lambda message: self.model.diagnostics.warn(
+                f"{piece}: {message}", self.at, "source"
+            ),
         )
 
     def test(self, column: str, operator: str, value: str) -> Test:
         declared = self.pipeline.types.get(names.find(column, self.pipeline.types) or "")
         return Test(column, cast(TestOperator, operator), (value,), declared)
 
-    def for_columns(self, columns: list[str]) -> Job:
+    def for_columns(self, columns: list[str]) -> LoadSpec:
         """The job of reading just these columns, of every row."""
         changes = {
             "columns": columns,

@@ -19,7 +19,7 @@ class InvalidModel(ModelError):
         self.problems = problems
 
 
-class Findings:
+class Diagnostics:
     def __init__(self, place_of: Callable[[KeyPath], Place | None], secrets: Secrets) -> None:
         self.problems: list[Problem] = []
         self.on_problem: Callable[[Problem], None] = lambda problem: None
@@ -69,8 +69,8 @@ class Findings:
         """For the problems that were found before the secrets were known."""
         self.problems = [replace(p, message=self.secrets.hide(p.message)) for p in self.problems]
 
-    def fresh(self) -> Findings:
-        return Findings(self.place_of, self.secrets)
+    def fresh(self) -> Diagnostics:
+        return Diagnostics(self.place_of, self.secrets)
 
     def _record(
         self, severity: Severity, category: Category, message: str, at: KeyPath, place: Place | None

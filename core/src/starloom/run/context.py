@@ -74,7 +74,7 @@ class RunOptions:
         return "publish" if self.structure_only else shlex.join(["run", *words])
 
 
-class Workbench:
+class RunContext:
     def __init__(
         self,
         model: Model,
@@ -117,7 +117,7 @@ class Workbench:
             calls.is_exact &= calls.step - 1 <= after
 
     def published_model(self) -> Model:
-        """The model that the last run stored, with findings of its own."""
+        """The model that the last run stored, with diagnostics of its own."""
         files = replace(self.model.files, stored=self.state.published)
         return read_model(files, self.model.registry, environment=self.model.environment)
 
@@ -141,4 +141,4 @@ class Workbench:
     def enforce(self, rules: Iterable[Guard], sensitive: Collection[str] = ()) -> None:
         with masked(bool(sensitive)):
             for guard in rules:
-                guards.enforce(guard, self.store.session, self.model.findings, sensitive)
+                guards.enforce(guard, self.store.session, self.model.diagnostics, sensitive)
