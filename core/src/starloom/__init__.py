@@ -111,10 +111,10 @@ if TYPE_CHECKING:
         LayoutOptions as LayoutOptions,
         ValueOptions as ValueOptions,
     )
-    from starloom.record.log import RunLog as RunLog, RunRecord as RunRecord
     from starloom.redactor import Redactor as Redactor
     from starloom.run.querying import Report as Report
     from starloom.run.report import ExportResult as ExportResult, RunResult as RunResult
+    from starloom.runlog.log import RunLog as RunLog, RunRecord as RunRecord
 
 _EXPORTS = {
     "datatypes": "DataType",
@@ -159,7 +159,7 @@ _EXPORTS = {
     "project": "About Project load",
     "reading.files": "FileSource",
     "reading.options": "LayoutOptions ValueOptions",
-    "record.log": "RunLog RunRecord",
+    "runlog.log": "RunLog RunRecord",
     "redactor": "Redactor",
     "run.querying": "Report",
     "run.report": "ExportResult RunResult",

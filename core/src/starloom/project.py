@@ -20,7 +20,6 @@ from starloom.plugin.options import as_list
 from starloom.plugin.registry import KINDS, Registry
 from starloom.plugin.section import Section
 from starloom.plugin.warehouse import Connection, Warehouse
-from starloom.record.log import RunLog
 from starloom.run import runner
 from starloom.run.context import RunOptions
 from starloom.run.durables import DurableTables, DurableTablesEditor
@@ -31,6 +30,7 @@ from starloom.run.report import ExportResult, RunResult
 from starloom.run.state import fingerprint
 from starloom.run.unload.request import Unload
 from starloom.run.validate import examine, validate
+from starloom.runlog.log import RunLog
 from starloom.semantic import SemanticModel
 
 if TYPE_CHECKING:

@@ -18,7 +18,7 @@ from starloom.cli.options import HERE, EnvOption, JsonOption, ModelOption
 from starloom.errors import Problem
 
 if TYPE_CHECKING:
-    from starloom.record.log import RunLog, RunRecord
+    from starloom.runlog.log import RunLog, RunRecord
 
 runs = typer.Typer(name="runs", invoke_without_command=True, rich_markup_mode=None)
 Id = Annotated[str, typer.Argument(metavar="ID", help="A run's number, or `last`.")]

@@ -17,9 +17,9 @@ from starloom.model.files import Files
 from starloom.model.model import Model
 from starloom.model.read import read_model
 from starloom.plugin.registry import Registry
-from starloom.record.log import folder_for
 from starloom.run.state import State, fingerprint
 from starloom.run.validate import compile_all
+from starloom.runlog.log import folder_for
 from starloom.semantic.layer import Layer
 
 

@@ -15,11 +15,11 @@ from starloom.model.environments import described, is_same
 from starloom.model.model import Model
 from starloom.plugin.target import SemanticTarget
 from starloom.plugin.warehouse import Connection
-from starloom.record.log import RunLog
 from starloom.run.failures import categorised
 from starloom.run.folder import Content, Folder
 from starloom.run.report import ExportResult
 from starloom.run.state import State, fingerprint
+from starloom.runlog.log import RunLog
 from starloom.semantic import Table
 from starloom.semantic.layer import Layer
 from starloom.semantic.star import Star

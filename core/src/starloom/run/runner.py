@@ -12,9 +12,6 @@ from starloom.errors import EnvironmentFailure, ModelError, StarloomError
 from starloom.model.model import Model
 from starloom.plugin.statements import hearing_sql
 from starloom.plugin.warehouse import Session, Warehouse
-from starloom.record.cancelling import Watch
-from starloom.record.log import Status
-from starloom.record.recorder import Recorder
 from starloom.run.context import RunContext, RunOptions
 from starloom.run.course import Course, Stopped
 from starloom.run.edition import note_where
@@ -24,6 +21,9 @@ from starloom.run.purging import purge
 from starloom.run.report import Listener, Reporter, RunResult
 from starloom.run.state import State
 from starloom.run.unload.discretion import DiscreetRecorder
+from starloom.runlog.cancelling import Watch
+from starloom.runlog.log import Status
+from starloom.runlog.recorder import Recorder
 
 
 def run(

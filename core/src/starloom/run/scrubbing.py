@@ -12,12 +12,12 @@ from starloom.compile.plan import STATE
 from starloom.model import stored
 from starloom.model.model import Model
 from starloom.model.withholding import Withholding, without_login_and_query
-from starloom.record.log import RunLog
 from starloom.redactor import MASK
 from starloom.run.context import RunContext
 from starloom.run.load.spec import LoadSpec
 from starloom.run.load.stored import StoredRows
 from starloom.run.unload.discretion import cut_before_values
+from starloom.runlog.log import RunLog
 from starloom.sql import trees
 
 Reject = dict[str, Any]

@@ -9,7 +9,6 @@ from sqlglot import exp
 from starloom import names
 from starloom.compile.plan import HISTORY, STAGING, STATE, PipelinePlan
 from starloom.errors import ModelError
-from starloom.record.log import folder_for
 from starloom.run.context import RunContext
 from starloom.run.course import Course
 from starloom.run.failures import categorised, masked
@@ -25,6 +24,7 @@ from starloom.run.unload.follower import Follower
 from starloom.run.unload.keepers import add_only_results, histories
 from starloom.run.unload.subject import subject_of
 from starloom.run.unload.tracing import Tracer
+from starloom.runlog.log import folder_for
 from starloom.sql import trees
 
 _COME_BACK = (

@@ -5,9 +5,9 @@ from __future__ import annotations
 import re
 from typing import Any
 
-from starloom.record.log import Status
-from starloom.record.recorder import Recorder
 from starloom.run.guards import MASK
+from starloom.runlog.log import Status
+from starloom.runlog.recorder import Recorder
 
 
 class DiscreetRecorder(Recorder):

@@ -10,7 +10,6 @@ from starloom import names
 from starloom.compile.plan import STATE
 from starloom.errors import DataError
 from starloom.plugin.relation import Guard
-from starloom.record.log import RunLog
 from starloom.run.changes import union
 from starloom.run.context import RunContext
 from starloom.run.guards import MASK
@@ -25,6 +24,7 @@ from starloom.run.unload.run_log import LogEraser, logged_rejects
 from starloom.run.unload.subject import Subject
 from starloom.run.unload.versions import SHORTEST_WORD, WORD, Versions, is_text, version
 from starloom.run.unload.words import Words
+from starloom.runlog.log import RunLog
 from starloom.sql import trees
 from starloom.sql.trees import Node, template
 

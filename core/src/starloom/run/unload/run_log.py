@@ -11,11 +11,11 @@ from pathlib import Path
 from typing import Any
 
 from starloom.errors import EnvironmentFailure
-from starloom.record.log import RunLog
-from starloom.record.sharing import retried
 from starloom.run.guards import MASK
 from starloom.run.unload.rejects import Reject
 from starloom.run.unload.words import Words
+from starloom.runlog.log import RunLog
+from starloom.runlog.sharing import retried
 
 _QUOTED_ROWS = re.compile(r"(?m)(?<=^  ).+|(?<=failed on the data: ).+")
 

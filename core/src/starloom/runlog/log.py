@@ -15,7 +15,7 @@ from starloom.errors import EnvironmentFailure, ModelError, Problem
 from starloom.formats import own_folder
 from starloom.model.environments import subfolder
 from starloom.plugin.events import Event
-from starloom.record.sharing import retried
+from starloom.runlog.sharing import retried
 
 Status = Literal["running", "ok", "partial", "failed", "cancelled", "killed"]
 _SECONDS_TO_STOP = 60

@@ -14,7 +14,7 @@ from typing import IO, Any
 
 from starloom.model.model import Model
 from starloom.plugin.events import Event
-from starloom.record.log import RunLog, RunRecord, Status
+from starloom.runlog.log import RunLog, RunRecord, Status
 
 _LONG_TEXT = re.compile(r"'((?:[^']|''){200})(?:[^']|''){800,}+'")
 _SECONDS_BETWEEN_COUNTS = 2
