@@ -69,13 +69,13 @@ test-windows: $(INSTALLED)  ## The demo and some tests, on Windows Python under 
 	$(MAKE) -s demo STARLOOM='$(WINDOWS_PYTHON) -m starloom' DEMO='--model .models/demo/docs/examples/trading'
 	$(WINDOWS_PYTHON) -m pytest -q -p no:cacheprovider $(or $(ARGS),@tests/windows.txt)
 
-check: $(INSTALLED)
+check: $(INSTALLED)  ## ruff, strict mypy and import-linter
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy $(SOURCES)
 	$(BIN)/lint-imports --no-logo
 
-format: $(INSTALLED)
+format: $(INSTALLED)  ## Format the code, and fix what ruff can
 	$(BIN)/ruff format .
 	$(BIN)/ruff check --fix .
 
@@ -112,13 +112,17 @@ bench-trino: trino-install  ## TPC-H on a coordinator and two workers
 dist: $(BIN)/uv  ## Every wheel, into DIST
 	STARLOOM_RELEASE=1 $(BIN)/uv build -q --all-packages --wheel --out-dir "$(DIST)"
 
-docs: $(INSTALLED)  ## Write the option tables and the plugin reference afresh
+docs: $(INSTALLED)  ## Write the option tables and the reference pages from the code
 	$(BIN)/python tests/docs/option_tables.py
 	$(BIN)/python tests/docs/plugin_reference.py
 
 pins: $(BIN)/uv  ## Move constraints.txt to the newest versions
 	$(BIN)/uv export -q --upgrade --all-packages --all-extras --all-groups --no-emit-workspace \
 		--no-hashes --no-annotate --no-header --output-file constraints.txt
+
+.PHONY: help
+help:  ## List these targets
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "%-18s %s\n", $$1, $$2 }' Makefile
 
 $(BIN)/uv:
 	$(PYTHON) -m venv .venv

@@ -18,7 +18,7 @@ from starloom.portable.signatures import signatures
 
 from support.repository import ROOT
 
-PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [*sorted(ROOT.glob("*.md")), *sorted((ROOT / "docs").glob("*.md"))]
 WALK_THROUGHS = [
     "getting-started",
     "files",
