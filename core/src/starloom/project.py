@@ -97,8 +97,8 @@ class Project:
     def about(self) -> About:
         """The model's top level. Only errors there are raised."""
         model = self._read(None, unused=("source", "step", "semantic target"))
-        if any(not each.pipeline for each in model.diagnostics.errors):
-            raise InvalidModel(model.diagnostics.problems)
+        if any(not each.pipeline for each in model.errors):
+            raise InvalidModel(model.problems)
         settings, modules = model.settings, [m for p in model.pipelines.values() for m in p.modules]
         return About(
             model.name,
@@ -280,8 +280,8 @@ class Project:
 
     def sources(self) -> list[str]:
         model = self._read(None)
-        if not model.settings.sources and model.diagnostics.errors:
-            raise InvalidModel(model.diagnostics.problems)
+        if not model.settings.sources and model.errors:
+            raise InvalidModel(model.problems)
         return list(model.settings.sources)
 
     def pipelines(self) -> dict[str, str | None]:
@@ -358,11 +358,11 @@ class Project:
 
         model = self._read(params)
         model.require_sound(name := model.pipeline_name(pipeline))
-        if found := steps_of(examine(model, model.clock(), model.with_upstream([name])), name):
+        known = examine(model, model.clock(), model.with_upstream([name]))
+        if found := steps_of(known, name):
             return found
-        raise ModelError(
-            "\n".join(map(str, model.diagnostics.errors or model.diagnostics.warnings))
-        )
+        diagnostics = known.compiler.diagnostics
+        raise ModelError("\n".join(map(str, diagnostics.errors or diagnostics.warnings)))
 
     def all_steps(self, *, params: Mapping[str, object] | None = None) -> dict[str, list[StepInfo]]:
         """Like `steps`, for each pipeline whose columns can be known."""
@@ -422,8 +422,8 @@ class Project:
     def _warehouse(self, model: Model | None = None) -> Iterator[tuple[Warehouse, str]]:
         """The warehouse and the model's time zone; by default, whatever errors the rest has."""
         model = model or self._read_warehouse()
-        if model.warehouse is None or model.diagnostics.errors:
-            raise InvalidModel(model.diagnostics.problems)
+        if model.warehouse is None or model.errors:
+            raise InvalidModel(model.problems)
         with model.secrets.hidden():
             yield model.warehouse, model.settings.timezone
 
@@ -484,7 +484,7 @@ def _explained(model: Model) -> Iterator[None]:
     except InvalidModel:
         raise
     except StarloomError as error:
-        diagnostics = model.diagnostics.fresh()
+        diagnostics = model.new_diagnostics()
         diagnostics.add(error)
         error.message = str(diagnostics.problems[0])
         raise

@@ -120,7 +120,7 @@ def test_a_renewed_signature_is_no_new_definition(web, bench):
         source = {"type": "csv", "path": f"{web}/data/?{query}"}
         bench.table(source, "a.csv", load="incremental", key="id")
         bench.run()
-        return LoadSpec(bench.project._read(None), "T", NOW).definition
+        return LoadSpec.of(bench.project._read(None), "T").definition
 
     first = run("v=1&se=2025-03-05&sig=first")
     assert run("v=1&se=2025-04-05&st=2025-03-05&sig=second") == first

@@ -22,6 +22,7 @@ from starloom.compile.step import StepCompiler
 from starloom.compile.unified import unify
 from starloom.errors import ModelError, located
 from starloom.model import paths
+from starloom.model.diagnostics import Diagnostics
 from starloom.model.model import Model
 from starloom.model.reporting import LayerUse
 from starloom.plugin.durable import StoredTable
@@ -32,34 +33,40 @@ _NO_ROWS = Relation(trees.table(None, "nothing"), ())
 
 
 class Compiler:
-    def __init__(self, model: Model, clock: datetime, stored: Mapping[str, StoredTable]) -> None:
+    def __init__(
+        self,
+        model: Model,
+        clock: datetime,
+        stored: Mapping[str, StoredTable],
+        diagnostics: Diagnostics,
+    ) -> None:
         """`stored` has the durable tables of earlier runs."""
-        self.model = model
+        self.model, self.diagnostics, self.binder = model, diagnostics, Binder()
         self.plans: dict[str, PipelinePlan] = {}
         self.results: dict[str, Relation] = {}
-        self.context = CompileContext(model, Binder(), self.results, stored, clock)
+        self.context = CompileContext(model, self.binder, self.results, stored, clock, diagnostics)
 
     def scope(self, pipeline: str) -> Scope:
         return Scope(self.context, pipeline)
 
     def assume(self, name: str, result: Relation) -> None:
         """Take a pipeline's result as it is stored, in place of compiling it."""
-        self.results[name] = self.context.binder.know(result)
+        self.results[name] = self.binder.know(result)
 
     def compile(self, name: str, staged: Relation | None) -> PipelinePlan | None:
         """None if an error, which the diagnostics then have, leaves its columns unknown."""
         if all(used in self.results for used in self.model.uses[name]):
-            with self.model.diagnostics.catching("pipelines", name):
-                known = len(self.model.diagnostics.problems)
+            with self.diagnostics.catching("pipelines", name):
+                known = len(self.diagnostics.problems)
                 self.plans[name] = self._compile(name, staged)
-                self.plans[name].has_warnings = len(self.model.diagnostics.problems) > known
+                self.plans[name].has_warnings = len(self.diagnostics.problems) > known
                 self.assume(name, self.plans[name].result)
         return self.plans.get(name)
 
     def final_guards(self, name: str, checked_in_steps: Collection[str]) -> list[Guard]:
         """The rules about a result that may read any pipeline, and so come when all are built."""
         guards: list[Guard] = []
-        pipeline, diagnostics = self.model.pipelines[name], self.model.diagnostics
+        pipeline, diagnostics = self.model.pipelines[name], self.diagnostics
         result, scope = self.results[name], self.scope(name)
         for each, relationship in pipeline.relationships.items():
             is_unchecked = (
@@ -139,7 +146,7 @@ class Compiler:
         return trees.table(WAREHOUSE, self.model.physical_name(name))
 
     def _marked_sensitive(self, name: str, rows: Relation) -> Relation:
-        pipeline, diagnostics, marked = self.model.pipelines[name], self.model.diagnostics, set()
+        pipeline, diagnostics, marked = self.model.pipelines[name], self.diagnostics, set()
         may_be_unloaded = pipeline.columns is not None or pipeline.on_schema_change == "ignore"
         for position, column in enumerate(pipeline.sensitive):
             with diagnostics.catching("pipelines", name, "sensitive", position):
@@ -165,7 +172,7 @@ class Compiler:
             )
 
     def _check_result(self, name: str, result: Relation) -> None:
-        diagnostics, here = self.model.diagnostics, ("pipelines", name)
+        diagnostics, here = self.diagnostics, ("pipelines", name)
         if exposed := [column.name for column in result.columns if column.sensitive]:
             message = f"The sensitive column {names.listed(exposed)} reaches the result."
             cure = "Add it to a step's `drop`. Only a hash, a band or a short part of one may stay."
@@ -182,7 +189,7 @@ class Compiler:
         pipeline, at = self.model.pipelines[plan.name], ("pipelines", plan.name, "materialize")
         if pipeline.materialize == "view" and (plan.durable or plan.askings):
             what = "keeps history" if plan.durable else "has an external lookup"
-            self.model.diagnostics.error(f"A pipeline that {what} must be a table.", at)
+            self.diagnostics.error(f"A pipeline that {what} must be a table.", at)
         if pipeline.materialize == "table" or (pipeline.materialize is None and pipeline.steps):
             return True
         if plan.steps and (plan.reads.clock or self.holds_secret(plan.query())):
@@ -191,6 +198,6 @@ class Compiler:
                     "It is stored as a table, since its SQL holds the run's clock or a ${...} "
                     "value."
                 )
-                self.model.diagnostics.warn(message, at)
+                self.diagnostics.warn(message, at)
             return True
         return False

@@ -81,7 +81,7 @@ class DerivedColumns:
             pending = tuple(each for each in self._pending if each != name or not rows.find(name))
             try:
                 made[name] = exp.Null(), Column(name, NULL)  # Stands in after an error.
-                with self._scope.model.diagnostics.catching(*self._at, option, name):
+                with self._scope.diagnostics.catching(*self._at, option, name):
                     made[name] = make(name, _Unfinished(**known, pending=pending))
             except _NotYet as waiting:
                 del made[name]

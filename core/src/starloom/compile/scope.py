@@ -17,6 +17,7 @@ from starloom.compile.plan import HISTORY
 from starloom.compile.reach import Reads
 from starloom.datatypes import TEXT, TIMESTAMP, DataType, natural_type
 from starloom.errors import ModelError, located
+from starloom.model.diagnostics import Diagnostics
 from starloom.model.model import Model
 from starloom.plugin.conditions import Comparison, Condition, Group, split_commas
 from starloom.plugin.durable import StoredTable
@@ -50,6 +51,7 @@ class CompileContext:
     results: Mapping[str, Relation]
     stored: Mapping[str, StoredTable]
     clock: datetime
+    diagnostics: Diagnostics
 
 
 class Scope:
@@ -57,6 +59,7 @@ class Scope:
 
     def __init__(self, context: CompileContext, pipeline: str, reads: Reads | None = None) -> None:
         self.model, self.binder, self.name = context.model, context.binder, pipeline
+        self.diagnostics = context.diagnostics
         self.reads = reads or Reads()
         self._context = context
 

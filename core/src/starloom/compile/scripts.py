@@ -14,7 +14,7 @@ from sqlglot.tokenizer_core import Token, TokenType
 
 from starloom import names
 from starloom.compile.plan import HISTORY, SEMANTIC, STAGING, STATE, WAREHOUSE
-from starloom.errors import ModelError, located
+from starloom.errors import ModelError, Problem, located
 from starloom.model.model import Model
 from starloom.model.operating import Script
 from starloom.sql import placeholders, trees
@@ -62,10 +62,13 @@ def statements_of(model: Model, script: Script) -> list[Statement]:
         return [_statement(model, script, text, each, dialect) for each in _parted(tokens)]
 
 
-def check_scripts(model: Model) -> None:
-    for name, script in model.settings.scripts.items() if model.warehouse else ():
-        with model.diagnostics.catching("scripts", name):
-            statements_of(model, script)
+def check_scripts(model: Model) -> list[Problem]:
+    diagnostics = model.new_diagnostics()
+    if model.warehouse:
+        for name, script in model.settings.scripts.items():
+            with diagnostics.catching("scripts", name):
+                statements_of(model, script)
+    return diagnostics.problems
 
 
 def _filled(model: Model, placeholder: placeholders.Placeholder, dialect: str) -> str | None:

@@ -44,7 +44,7 @@ class StepCompiler:
         self._finish(view, order)
 
     def _catching(self, *path: str | int) -> AbstractContextManager[None]:
-        return self._scope.model.diagnostics.catching(*self._at, *path)
+        return self._scope.diagnostics.catching(*self._at, *path)
 
     def _own_work(self) -> None:
         step, layers, binder = self._step, self._layers, self._scope.binder

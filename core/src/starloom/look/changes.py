@@ -67,11 +67,7 @@ class _Side:
     def loading(self, name: str) -> str | None:
         if self.model.lacking and (loaded := self.known.state.loaded.get(name)):
             return loaded.definition
-        return (
-            LoadSpec(self.model, name, self._clock).definition
-            if name in self.model.origins
-            else None
-        )
+        return LoadSpec.of(self.model, name).definition if name in self.model.origins else None
 
     def design(self, name: str) -> str | None:
         return design_of(self.known.compiler, name, self.known.staged.get(name))
@@ -90,12 +86,15 @@ class _Side:
 
 def diff(before: Model | None, after: Model) -> Diff:
     for model in filter(None, [after, before]):
-        if model.diagnostics.errors:
-            raise InvalidModel(model.diagnostics.problems)
-    clock, state = after.clock(), stored_state(after)
+        if model.errors:
+            raise InvalidModel(model.problems)
+    diagnostics = after.new_diagnostics()
+    diagnostics.extend(after.problems)
+    clock, state = after.clock(), stored_state(after, diagnostics)
     new, old = _Side(after, clock, state), _Side(before, clock, state) if before else None
-    if after.diagnostics.errors:
-        raise InvalidModel(after.diagnostics.problems)
+    diagnostics.extend(new.known.compiler.diagnostics.problems)
+    if diagnostics.errors:
+        raise InvalidModel(diagnostics.problems)
     had = old.written["pipelines"] if old else {}
     found: dict[str, PipelineChanges] = {}
     renamed = {}
@@ -125,7 +124,7 @@ def diff(before: Model | None, after: Model) -> Diff:
         {k: v for k, v in w.items() if k != "pipelines"}
         for w in (old.written if old else {}, new.written)
     )
-    return Diff(list(_options(was, now, "")), list(found.values()), after.diagnostics.warnings)
+    return Diff(list(_options(was, now, "")), list(found.values()), diagnostics.warnings)
 
 
 def _changed(

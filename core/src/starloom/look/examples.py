@@ -52,10 +52,12 @@ class TestResult:
 def run_tests(model: Model, clock: datetime, pipelines: list[str]) -> Iterator[TestResult]:
     tested = [name for name in pipelines if model.pipelines[name].tests]
     needed = model.with_upstream(tested)
-    known = compile_all(model, clock, stored_state(model), needed, prefer_stored=False)
+    known = compile_all(
+        model, clock, stored_state(model, model.new_diagnostics()), needed, prefer_stored=False
+    )
     for pipeline in tested:
         for name, example in model.pipelines[pipeline].tests.items():
-            place = model.diagnostics.place_of(at := ("pipelines", pipeline, "tests", name))
+            place = model.place_of(at := ("pipelines", pipeline, "tests", name))
             result = TestResult(pipeline, name, f"{place.file}:{place.line}" if place else "")
             now = model.clock(example.as_of or clock)
             try:
@@ -119,7 +121,7 @@ class _Test:
         unknown = Relation(trees.table(STAGING, name), (), tuple(pipeline.key or ()))
         rows = self._put(name, self._known.staged.get(name) or unknown, pipeline.types)
         if passes := row_filter(
-            LoadSpec(self._model, name, box.clock), rows, box.compiler.scope(name)
+            LoadSpec(self._model, name, box.clock, box.diagnostics), rows, box.compiler.scope(name)
         ):
             box.store.delete(
                 rows.table, trees.template("NOT coalesce(:passes, FALSE)", passes=passes)

@@ -88,13 +88,13 @@ def _from_warehouse(
     model: Model, clock: datetime, glance: Glance, connection: Connection
 ) -> Preview | None:
     """None unless the warehouse has all that the pipeline reads, as the model now describes it."""
-    model, name = replace(model, diagnostics=model.diagnostics.fresh()), glance.pipeline
+    name = glance.pipeline
     state = State.read(connection)
-    compiler = Compiler(model, clock, state.stored_tables())
+    compiler = Compiler(model, clock, state.stored_tables(), model.new_diagnostics())
     for each in model.with_upstream([name]):
         loaded, built = state.loaded.get(each), state.built.get(each)
         if each in model.origins and not (
-            loaded and loaded.definition == LoadSpec(model, each, clock).definition
+            loaded and loaded.definition == LoadSpec.of(model, each).definition
         ):
             return None
         staged = (
@@ -106,7 +106,7 @@ def _from_warehouse(
             compiler.assume(each, built.relation())
             continue
         plan = compiler.compile(each, staged)
-        if plan is None or model.diagnostics.errors:
+        if plan is None or compiler.diagnostics.errors:
             return None
         is_stored = built and built.definition == definition_of(model, plan)
         if not is_stored and (each != name or plan.durable or plan.askings):
@@ -128,7 +128,7 @@ def from_samples(model: Model, clock: datetime, glance: Glance, rows: int | None
                 plan = box.build(plan)
         steps = _steps(box.compiler, plan, glance, box.store.session)
         unanswered = [name for name in model.uses if name in box.provisional]
-        problems, begun = box.model.diagnostics.problems, list(box.state.kept)
+        problems, begun = box.diagnostics.problems, list(box.state.kept)
         return Preview(plan.name, steps, False, box.sampled, unanswered, problems, begun)
 
 
@@ -139,7 +139,7 @@ def _steps(
     model, found = compiler.model, list[StepRows]()
     stages, mistakes = stages_of(model, plan, glance.step), list[ModelError]()
     for number, (title, rows) in stages.items():
-        shown, is_narrowed = compiler.context.binder.know(_masked(rows)), True
+        shown, is_narrowed = compiler.binder.know(_masked(rows)), True
         try:
             query = _narrowed(shown, glance, compiler.scope(plan.name))
         except ModelError as error:

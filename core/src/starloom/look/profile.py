@@ -133,14 +133,12 @@ def _profile_input(model: Model, clock: datetime, name: str, rows: int | None) -
             replace(each, sensitive=bool(names.find(each.name, pipeline.sensitive)))
             for each in staged.columns
         ]
-        return _profile(
-            name, info, table, columns, bool(box.sampled), box.model.diagnostics.problems
-        )
+        return _profile(name, info, table, columns, bool(box.sampled), box.diagnostics.problems)
 
 
 def _changed(model: Model, name: str, changes: dict[str, Any]) -> Model:
     changed: Pipeline = model.pipelines[name].model_copy(update=changes)
-    return replace(model, pipelines=model.pipelines | {name: changed})
+    return replace(model, pipelines={**model.pipelines, name: changed})
 
 
 def _profile(

@@ -29,7 +29,7 @@ class Sandbox(RunContext):
         self, model: Model, clock: datetime, session: MemorySession, is_strict: bool
     ) -> None:
         """Unless it `is_strict`, a broken rule is only a warning."""
-        reporter = Reporter(model.diagnostics, [])
+        reporter = Reporter(model.new_diagnostics(), [])
         reporter.expect(model, model.uses)
         super().__init__(model, clock, RunOptions(dry_run=True), session, reporter)
         self.sampled: dict[str, int] = {}
@@ -53,8 +53,8 @@ class Sandbox(RunContext):
     def compile(self, name: str, staged: Relation | None) -> PipelinePlan:
         with categorised("pipelines", name):
             plan = self.compiler.compile(name, staged)
-        if plan is None or self.model.diagnostics.errors:
-            raise InvalidModel(self.model.diagnostics.problems)
+        if plan is None or self.diagnostics.errors:
+            raise InvalidModel(self.diagnostics.problems)
         return plan
 
     def prepare(self, plan: PipelinePlan) -> PipelinePlan:
@@ -80,7 +80,7 @@ class Sandbox(RunContext):
 
 @contextmanager
 def sandbox(model: Model, clock: datetime, is_strict: bool = False) -> Iterator[Sandbox]:
-    """Its model has diagnostics of its own, and no warehouse."""
-    own = replace(model, warehouse=None, diagnostics=model.diagnostics.fresh())
+    """Its model has no warehouse."""
+    own = replace(model, warehouse=None)
     with closing(MemorySession(model.settings.timezone)) as session:
         yield Sandbox(own, clock, session, is_strict)

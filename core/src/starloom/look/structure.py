@@ -11,7 +11,7 @@ from starloom.compile.compiler import Compiler
 from starloom.compile.inputs import BOOKKEEPING
 from starloom.compile.plan import STAGING, WAREHOUSE
 from starloom.errors import ModelError, Problem
-from starloom.model.model import Model
+from starloom.model.diagnostics import Diagnostics
 from starloom.plugin.relation import Column
 from starloom.run.changes import staging_log
 from starloom.run.load.spec import LoadSpec
@@ -123,7 +123,7 @@ def structure_of(known: CompiledModel) -> Structure:
         faulty,
         tuple(dict.fromkeys(links)),
         tuple(known.layer.drafts.relationships),
-        model.diagnostics.problems,
+        compiler.diagnostics.problems,
     )
 
 
@@ -132,7 +132,7 @@ def _info(name: str, known: CompiledModel, earlier: Mapping[str, PipelineInfo]) 
     pipeline, result = model.pipelines[name], known.results.get(name)
     loaded = state.loaded.get(name) if pipeline.source else None
     made = known.compiler.plans.get(name) or state.built.get(name)
-    place = model.diagnostics.place_of(("pipelines", name))
+    place = model.place_of(("pipelines", name))
     return PipelineInfo(
         name=name,
         file=place.file if place else "",
@@ -163,7 +163,9 @@ def _rows(name: str, state: State) -> int | None:
 def _status(name: str, known: CompiledModel, earlier: Mapping[str, PipelineInfo]) -> Status:
     compiler, state, model = known.compiler, known.state, known.compiler.model
     built, loaded, plan = state.built.get(name), state.loaded.get(name), compiler.plans.get(name)
-    if name not in model.uses or any(_blocks(earlier[u], model) for u in model.uses[name]):
+    if name not in model.uses or any(
+        _blocks(earlier[u], known.compiler.diagnostics) for u in model.uses[name]
+    ):
         return "blocked"
     if not built:
         return "new"
@@ -172,7 +174,7 @@ def _status(name: str, known: CompiledModel, earlier: Mapping[str, PipelineInfo]
     if (
         name in model.origins
         and loaded
-        and loaded.definition != LoadSpec(model, name, model.clock()).definition
+        and loaded.definition != LoadSpec.of(model, name).definition
     ):
         return "changed"
     is_as_designed = built.design == design_of(compiler, name, known.staged.get(name))
@@ -189,8 +191,8 @@ def _status(name: str, known: CompiledModel, earlier: Mapping[str, PipelineInfo]
     )
 
 
-def _blocks(used: PipelineInfo, model: Model) -> bool:
-    has_error = model.diagnostics.has_error_in("pipelines", used.name)
+def _blocks(used: PipelineInfo, diagnostics: Diagnostics) -> bool:
+    has_error = any(each.pipeline == used.name for each in diagnostics.errors)
     return has_error or used.columns is None or used.status == "blocked"
 
 

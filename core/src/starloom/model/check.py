@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from graphlib import CycleError, TopologicalSorter
 from itertools import pairwise
 
 from starloom import names
 from starloom.errors import KeyPath, ModelError
 from starloom.model import paths
+from starloom.model.diagnostics import Diagnostics
 from starloom.model.model import Model
 from starloom.plugin.conditions import Comparison
 from starloom.plugin.options import Expression, walk
@@ -26,8 +28,8 @@ Use = tuple[str, KeyPath]
 """A pipeline that another reads, and the option that says so."""
 
 
-def check(model: Model) -> None:
-    diagnostics = model.diagnostics
+def check(model: Model, diagnostics: Diagnostics) -> Model:
+    """Returns the model with the dependencies among its pipelines."""
     for message in model.registry.failure_messages():
         diagnostics.warn(message, category="environment")
     if not model.settings.pipelines and not diagnostics.errors:
@@ -35,30 +37,34 @@ def check(model: Model) -> None:
     if model.settings.dates:
         with diagnostics.catching("dates"):
             model.pipeline_name(model.settings.dates)
-    _check_physical_names(model)
-    _check_parameters(model)
-    _check_sections(model)
-    found = {name: list(_uses(model, name)) for name in model.pipelines}
-    uses = {name: dict(each) for name, each in found.items()}
-    for name in _in_order(model, uses):
-        is_sound = name in model.pipelines and all(used in model.uses for used in uses[name])
+    _check_physical_names(model, diagnostics)
+    _check_parameters(model, diagnostics)
+    _check_sections(model, diagnostics)
+    uses, takes_rows, checked_against = {}, {}, {}
+    for name in model.pipelines:
+        found = list(_uses(model, name, diagnostics))
+        checked_against[name] = frozenset(used for used, at in found if at[2] == "checks")
+        found = [(used, at) for used, at in found if at[2] != "checks"]
+        feeding = {used for used, at in found if _takes_rows(at)}
+        uses[name] = dict(found)
+        takes_rows[name] = {used: used in feeding for used in uses[name]}
+    sound: dict[str, list[str]] = {}
+    for name in _in_order(uses, diagnostics):
         if (
-            is_sound
-            and _has_its_layer(model, name)
+            all(used in sound for used in uses[name])
+            and _has_its_layer(model, name, diagnostics)
             and (name in model.origins or not model.pipelines[name].source)
         ):
-            model.uses[name] = list(uses[name])
-    for name, each in found.items():
-        feeding = {used for used, at in each if _takes_rows(at)}
-        model.takes_rows[name] = {used: used in feeding for used in uses[name]}
+            sound[name] = list(uses[name])
+    return replace(model, uses=sound, takes_rows=takes_rows, checked_against=checked_against)
 
 
 def _takes_rows(at: KeyPath) -> bool:
     return at[2] != "date_filter" and at[4:5] != ("lookups",)
 
 
-def _has_its_layer(model: Model, name: str) -> bool:
-    use, diagnostics = model.pipelines[name].unified_layer, model.diagnostics
+def _has_its_layer(model: Model, name: str, diagnostics: Diagnostics) -> bool:
+    use = model.pipelines[name].unified_layer
     if use and not diagnostics.has_error_in("unified_layers"):
         with diagnostics.catching("pipelines", name, "unified_layer"):
             names.resolve(use.name, model.settings.unified_layers, "unified layer")
@@ -72,8 +78,8 @@ def _has_its_layer(model: Model, name: str) -> bool:
     return diagnostics.error_count == known
 
 
-def _check_sections(model: Model) -> None:
-    if model.diagnostics.errors:  # They may hide a name.
+def _check_sections(model: Model, diagnostics: Diagnostics) -> None:
+    if diagnostics.errors:  # They may hide a name.
         return
     known = {
         "pipeline": list(model.pipelines),
@@ -87,23 +93,21 @@ def _check_sections(model: Model) -> None:
         for kind, name, at in section.mentions():
             if not names.find(name, known[kind]):
                 message = f"There is no {kind} '{name}'. {names.suggest(name, known[kind])}"
-                model.diagnostics.warn(message.strip(), (key, *at))
+                diagnostics.warn(message.strip(), (key, *at))
 
 
-def _check_physical_names(model: Model) -> None:
+def _check_physical_names(model: Model, diagnostics: Diagnostics) -> None:
     owners: dict[str, str] = {}
     for name in model.pipelines:
         physical = model.physical_name(name)
         at = ("pipelines", name, "physical_name")
         if not physical.strip() or not name.strip():
-            model.diagnostics.error("A pipeline's name cannot be blank.", at)
+            diagnostics.error("A pipeline's name cannot be blank.", at)
         elif (owner := owners.setdefault(names.fold(physical), name)) != name:
-            model.diagnostics.error(
-                f"The table '{physical}' is already the result of '{owner}'.", at
-            )
+            diagnostics.error(f"The table '{physical}' is already the result of '{owner}'.", at)
 
 
-def _check_parameters(model: Model) -> None:
+def _check_parameters(model: Model, diagnostics: Diagnostics) -> None:
     """A database or a cast would read such text as a date in an order of its own."""
     scopes: dict[KeyPath, Mapping[str, Parameter]] = {(): model.parameters}
     scopes |= {("sources", name): each.parameters for name, each in model.sources.items()}
@@ -116,7 +120,7 @@ def _check_parameters(model: Model) -> None:
                     f"The parameter '{name}' is '{value.text}', which may be a date or text. Write "
                     "a date like 2025-01-31, and text in quotes."
                 )
-                model.diagnostics.error(message, (*at, "parameters", name))
+                diagnostics.error(message, (*at, "parameters", name))
 
 
 def _may_be_date(text: str) -> bool:
@@ -127,8 +131,8 @@ def _may_be_date(text: str) -> bool:
     return bool(_NAMED_DATE.fullmatch(text))
 
 
-def _uses(model: Model, name: str) -> Iterator[Use]:
-    pipeline, diagnostics, here = model.pipelines[name], model.diagnostics, ("pipelines", name)
+def _uses(model: Model, name: str, diagnostics: Diagnostics) -> Iterator[Use]:
+    pipeline, here = model.pipelines[name], ("pipelines", name)
     source = model.source_of(name)
     if source and pipeline.sql and not source.takes_sql:
         diagnostics.error(f"A {source.type} source cannot run `sql`. Give `table`.", (*here, "sql"))
@@ -185,18 +189,14 @@ def _uses_in_sql(model: Model, name: str, text: str, at: KeyPath) -> Iterator[Us
                 raise ModelError("`where` cannot read another pipeline. Use a step's `filter`.")
             if at[2] == "measures":
                 raise ModelError("A measure has no subquery. Write `Pipeline.Column`.")
-            used = model.pipeline_name(placeholder.name)
-            if at[2] == "checks":
-                model.checked_against[name].add(used)
-            else:
-                yield used, at
+            yield model.pipeline_name(placeholder.name), at
     if not is_for_source:
         (parse_query if at[-1] == "sql" and "calculations" not in at[-3:-2] else parse_expression)(
             text
         )
 
 
-def _in_order(model: Model, uses: dict[str, dict[str, KeyPath]]) -> list[str]:
+def _in_order(uses: dict[str, dict[str, KeyPath]], diagnostics: Diagnostics) -> list[str]:
     """Each pipeline after those that it uses, and otherwise as they are written."""
     graph = {name: list(used) for name, used in uses.items()}
     while True:
@@ -205,7 +205,7 @@ def _in_order(model: Model, uses: dict[str, dict[str, KeyPath]]) -> list[str]:
             break
         except CycleError as error:
             circle = error.args[1][::-1]
-            _report_circle(model, circle, uses)
+            diagnostics.add(_circle_error(circle, uses))
             for name in circle:
                 graph.pop(name, None)
     ordered: dict[str, None] = {}
@@ -219,17 +219,17 @@ def _in_order(model: Model, uses: dict[str, dict[str, KeyPath]]) -> list[str]:
     return list(ordered)
 
 
-def _report_circle(model: Model, circle: list[str], uses: dict[str, dict[str, KeyPath]]) -> None:
+def _circle_error(circle: list[str], uses: dict[str, dict[str, KeyPath]]) -> ModelError:
     reasons = [
         f"'{user}' reads '{used}' in {_option(uses[user][used])}" for user, used in pairwise(circle)
     ]
     cure = "Move one of these into a new pipeline that reads `from` the one that has it now."
     if len(circle) == 2:
         cure = "A step reads its own pipeline's rows as @IN."
-    model.diagnostics.error(
+    return ModelError(
         f"Pipelines need each other in a circle: {' → '.join(circle)} ({'; '.join(reasons)}). "
         f"{cure}",
-        uses[circle[0]][circle[1]],
+        at=uses[circle[0]][circle[1]],
     )
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 
@@ -14,18 +14,21 @@ from starloom.plugin.scalars import Place
 class InvalidModel(ModelError):
     """The model has errors; `problems` has them all, and the warnings."""
 
-    def __init__(self, problems: list[Problem]) -> None:
-        super().__init__("\n".join(str(each) for each in problems if each.severity == "error"))
-        self.problems = problems
+    def __init__(self, problems: Iterable[Problem]) -> None:
+        self.problems = list(problems)
+        errors = (each for each in self.problems if each.severity == "error")
+        super().__init__("\n".join(map(str, errors)))
 
 
 class Diagnostics:
+    """What one stage or task has found. Each has its own, and returns the `problems`."""
+
     def __init__(self, place_of: Callable[[KeyPath], Place | None], secrets: Secrets) -> None:
         self.problems: list[Problem] = []
         self.on_problem: Callable[[Problem], None] = lambda problem: None
         self.place_of = place_of
         self.secrets = secrets
-        self._failed: list[KeyPath] = []
+        self.error_paths: list[KeyPath] = []
 
     @property
     def errors(self) -> list[Problem]:
@@ -41,13 +44,13 @@ class Diagnostics:
 
     @property
     def error_count(self) -> int:
-        return len(self._failed)
+        return len(self.error_paths)
 
     def has_error_in(self, *path: str) -> bool:
-        return any(at[: len(path)] == path for at in self._failed)
+        return any(at[: len(path)] == path for at in self.error_paths)
 
     def add(self, error: StarloomError, place: Place | None = None) -> None:
-        self._failed.append(error.at)
+        self.error_paths.append(error.at)
         self._record("error", error.category, error.message, error.at, place)
 
     def error(self, message: str, at: KeyPath = (), place: Place | None = None) -> None:
@@ -55,6 +58,13 @@ class Diagnostics:
 
     def warn(self, message: str, at: KeyPath = (), category: Category = "model") -> None:
         self._record("warning", category, message, at, None)
+
+    def extend(self, problems: Iterable[Problem]) -> None:
+        """Add what another stage has found."""
+        for problem in problems:
+            if problem not in self.problems:
+                self.problems.append(problem)
+                self.on_problem(problem)
 
     @contextmanager
     def catching(self, *path: str | int) -> Iterator[None]:
@@ -85,6 +95,4 @@ class Diagnostics:
             line=place.line or None if place else None,
             check=str(at[3]) if at[:1] + at[2:3] == ("pipelines", "checks") and at[3:] else None,
         )
-        if problem not in self.problems:
-            self.problems.append(problem)
-            self.on_problem(problem)
+        self.extend([problem])

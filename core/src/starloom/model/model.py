@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
@@ -24,7 +24,7 @@ from starloom.plugin.loading import Update
 from starloom.plugin.options import ByName, ListOf, Options, TimeZone, checked_by, plugged
 from starloom.plugin.parameters import Parameter
 from starloom.plugin.registry import Registry
-from starloom.plugin.scalars import Value
+from starloom.plugin.scalars import Place, Value
 from starloom.plugin.section import Section
 from starloom.plugin.source import Source
 from starloom.plugin.target import SemanticTarget
@@ -94,36 +94,57 @@ class Settings(Options):
     )
 
 
-@dataclass
+@dataclass(frozen=True)
 class Model:
+    """A model as it was read. No later stage changes it."""
+
     files: Files
     registry: Registry
-    diagnostics: Diagnostics
     secrets: Secrets
+    place_of: Callable[[KeyPath], Place | None]
+    """Gives the file and line of an option."""
     settings: Settings
+    problems: tuple[Problem, ...] = ()
+    """The errors and warnings that reading it has found."""
+    error_paths: tuple[KeyPath, ...] = ()
+    """The options at which those errors are."""
     environment: str | None = None
-    written: dict[str, Any] = field(default_factory=dict)
+    written: Mapping[str, Any] = field(default_factory=dict)
     """All its files as one document, with no variable filled in."""
-    lacking: list[KeyPath] = field(default_factory=list)
-    """In a published one, the withheld options that the files no longer have."""
+    lacking: tuple[KeyPath, ...] = ()
+    """In a published model, the withheld options that the files no longer have."""
     warehouse: Warehouse | None = None
-    parameters: dict[str, Parameter] = field(default_factory=dict)
-    overrides: dict[str, Parameter] = field(default_factory=dict)
+    overrides: Mapping[str, Parameter] = field(default_factory=dict)
     """Parameters given with the call, which win over the model's and the sources'."""
-    sources: dict[str, Source] = field(default_factory=dict)
-    pipelines: dict[str, Pipeline] = field(default_factory=dict)
-    """Those that could be read; `settings.pipelines` has the names of all."""
-    origins: dict[str, dict[str, Source]] = field(default_factory=dict)
+    sources: Mapping[str, Source] = field(default_factory=dict)
+    pipelines: Mapping[str, Pipeline] = field(default_factory=dict)
+    """The pipelines that could be read; `settings.pipelines` has the names of all."""
+    origins: Mapping[str, Mapping[str, Source]] = field(default_factory=dict)
     """Pipeline → code → its source or a child of it, with the pipeline's `options` applied."""
-    sections: dict[str, Section] = field(default_factory=dict)
-    targets: dict[int, SemanticTarget] = field(default_factory=dict)
+    sections: Mapping[str, Section] = field(default_factory=dict)
+    targets: Mapping[int, SemanticTarget] = field(default_factory=dict)
     """The entries of `semantic`, by position."""
-    uses: dict[str, list[str]] = field(default_factory=dict)
+    uses: Mapping[str, Sequence[str]] = field(default_factory=dict)
     """Pipeline → the pipelines that it reads. Each comes after those; faulty ones are left out."""
-    takes_rows: dict[str, dict[str, bool]] = field(default_factory=dict)
+    takes_rows: Mapping[str, Mapping[str, bool]] = field(default_factory=dict)
     """Pipeline, faulty or not → each that it reads → False if it only looks values up there."""
-    checked_against: dict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
+    checked_against: Mapping[str, Set[str]] = field(default_factory=dict)
     """Pipeline → the pipelines that its `checks` read. They make no dependency."""
+
+    @property
+    def errors(self) -> list[Problem]:
+        return [each for each in self.problems if each.severity == "error"]
+
+    def has_error_in(self, *path: str) -> bool:
+        return any(at[: len(path)] == path for at in self.error_paths)
+
+    def new_diagnostics(self) -> Diagnostics:
+        """An empty list for a later stage's problems, which gives each its place in the files."""
+        return Diagnostics(self.place_of, self.secrets)
+
+    @property
+    def parameters(self) -> Mapping[str, Parameter]:
+        return self.settings.parameters
 
     @property
     def folder(self) -> Path:
@@ -131,27 +152,19 @@ class Model:
 
     @property
     def withholding(self) -> Withholding:
-        return Withholding(self.written, self.registry, self.secrets)
+        return Withholding(dict(self.written), self.registry, self.secrets)
 
     def shown_table(self, table: str) -> str:
         """Of a source."""
         return self.secrets.hide_in_harmless(without_login_and_query(table))
 
-    def refuse_lacking(self, at: KeyPath) -> None:
-        self.diagnostics.error(
-            "The published model holds no option that may be secret, and the files no longer have "
-            f"the one at {'.'.join(map(str, at))}. Write it as ${{NAME}}, set that in .env, and "
-            "publish.",
-            at,
-        )
-
-    def require_sources(self, pipelines: list[str]) -> None:
-        """Of a published model: all the options with which these pipelines are loaded."""
+    def lacking_for(self, pipelines: Iterable[str]) -> Iterator[ModelError]:
+        """An error for each withheld option that these pipelines need in order to be loaded."""
         for name in pipelines:
             source = names.find(self.pipelines[name].source or "", self.settings.sources)
             for at in self.lacking:
                 if at[:2] in (("pipelines", name), ("sources", source)):
-                    self.refuse_lacking(at)
+                    yield lacking_option(at)
 
     def goes_on_after(self, error: Problem) -> bool:
         pipeline = self.pipelines.get(error.pipeline or "")
@@ -171,25 +184,25 @@ class Model:
     def pipeline_name(self, name: str) -> str:
         if name in self.settings.pipelines:
             return name
-        if not self.settings.pipelines and self.diagnostics.errors:
-            raise InvalidModel(self.diagnostics.problems)
+        if not self.settings.pipelines and self.errors:
+            raise InvalidModel(self.problems)
         return names.resolve(name, self.settings.pipelines, "pipeline")
 
     def source_name(self, name: str) -> str:
         """Raises if it has errors."""
-        if not self.settings.sources and self.diagnostics.errors:
-            raise InvalidModel(self.diagnostics.problems)
+        if not self.settings.sources and self.errors:
+            raise InvalidModel(self.problems)
         name = names.resolve(name, self.settings.sources, "source")
-        if name not in self.sources or self.diagnostics.has_error_in("sources", name):
-            raise InvalidModel(self.diagnostics.problems)
+        if name not in self.sources or self.has_error_in("sources", name):
+            raise InvalidModel(self.problems)
         return name
 
     def require_sound(self, *pipelines: str) -> None:
         """Errors in pipelines that these do not read do not matter."""
         needed = {None, *self.with_upstream(list(pipelines)), *pipelines}
         is_ordered = all(name in self.uses for name in pipelines)
-        if not is_ordered or any(each.pipeline in needed for each in self.diagnostics.errors):
-            raise InvalidModel(self.diagnostics.problems)
+        if not is_ordered or any(each.pipeline in needed for each in self.errors):
+            raise InvalidModel(self.problems)
 
     def physical_name(self, pipeline: str) -> str:
         return self.pipelines[pipeline].physical_name or self.reported_name(pipeline)
@@ -232,7 +245,24 @@ class Model:
     def with_upstream(self, pipelines: list[str]) -> list[str]:
         """These pipelines and all that they read, in an order that they can be built in."""
         wanted = set(pipelines)
-        for name in reversed(self.uses):
+        for name in reversed(list(self.uses)):
             if name in wanted:
                 wanted.update(self.uses[name])
         return [name for name in self.uses if name in wanted]
+
+    def with_downstream(self, pipelines: Iterable[str]) -> list[str]:
+        """These pipelines and all that read them, in an order that they can be built in."""
+        found = set(pipelines)
+        for name, used in self.uses.items():
+            if found.intersection(used):
+                found.add(name)
+        return [name for name in self.uses if name in found]
+
+
+def lacking_option(at: KeyPath) -> ModelError:
+    return ModelError(
+        "The published model holds no option that may be secret, and the files no longer have "
+        f"the one at {'.'.join(map(str, at))}. Write it as ${{NAME}}, set that in .env, and "
+        "publish.",
+        at=at,
+    )

@@ -18,7 +18,7 @@ from starloom.model.diagnostics import Diagnostics, InvalidModel
 from starloom.model.document import LoneKey, place_in, read_document
 from starloom.model.environments import placed_target
 from starloom.model.files import MODEL_FILE, Files
-from starloom.model.model import Environment, Model, Settings
+from starloom.model.model import Environment, Model, Settings, lacking_option
 from starloom.model.pipeline import Pipeline
 from starloom.model.secrets import Secrets
 from starloom.model.validation import validated
@@ -45,11 +45,17 @@ def read_model(
 ) -> Model:
     """A published model may lack withheld options of the `unused` kinds, such as `source`."""
     reader = _Reader(files, registry)
-    model = reader.read(environment, warehouse_only, unused)
+    model, diagnostics = reader.read(environment, warehouse_only, unused), reader.diagnostics
     if not warehouse_only:
-        _override_parameters(model, parameters or {})
-        check(model)
-    return model
+        model = replace(model, overrides=_overrides(model, parameters or {}, diagnostics))
+        model = check(_with_problems(model, diagnostics), diagnostics)
+    return _with_problems(model, diagnostics)
+
+
+def _with_problems(model: Model, diagnostics: Diagnostics) -> Model:
+    return replace(
+        model, problems=tuple(diagnostics.problems), error_paths=tuple(diagnostics.error_paths)
+    )
 
 
 def environment_of(files: Files, given: str | None) -> str | None:
@@ -63,26 +69,23 @@ def read_target(model: Model, type_: str, options: Mapping[str, object]) -> Sema
     own = (model.settings.semantic[n] for n, each in model.targets.items() if each.type == name)
     given = placed_target(model, next(own, {"type": name})) | dict(options)
     reading = Reading(model.registry, model.folder)
+    diagnostics = model.new_diagnostics()
     target: SemanticTarget | None = validated(
-        partial(build, "semantic target", given, reading), (), reading, model.diagnostics
+        partial(build, "semantic target", given, reading), (), reading, diagnostics
     )
-    if target is None or model.diagnostics.errors:
-        raise InvalidModel(model.diagnostics.problems)
+    if target is None or model.errors or diagnostics.errors:
+        raise InvalidModel([*model.problems, *diagnostics.problems])
     return target
 
 
 def with_pipeline(model: Model, name: str, given: dict[str, Any]) -> Model:
     """A copy that has only this pipeline, which the files do not have."""
-    diagnostics = model.diagnostics.fresh()
     reader = _Reader(model.files, model.registry)
-    reader.model = replace(
-        model, diagnostics=diagnostics, pipelines={}, origins={}, uses={name: []}
-    )
-    reader.diagnostics = diagnostics
-    reader.read_pipeline(name, given)
-    if diagnostics.errors:
-        raise InvalidModel(diagnostics.problems)
-    return reader.model
+    reader.model, reader.diagnostics = model, model.new_diagnostics()
+    reader.read_pipelines({name: given})
+    if reader.diagnostics.errors:
+        raise InvalidModel(reader.diagnostics.problems)
+    return _with_problems(replace(reader.model, uses={name: []}), reader.diagnostics)
 
 
 class _Reader:
@@ -93,22 +96,25 @@ class _Reader:
         secrets = Secrets(folder)
         whole = Place("the published model", 0) if files.stored else Place(MODEL_FILE, 1)
         self.diagnostics = Diagnostics(lambda path: place_in(self.document, path) or whole, secrets)
-        self.model = Model(files, registry, self.diagnostics, secrets, Settings.model_construct())
+        self.model = Model(
+            files, registry, secrets, self.diagnostics.place_of, Settings.model_construct()
+        )
+        """What has been read so far."""
 
     def read(self, environment: str | None, warehouse_only: bool, unused: Collection[str]) -> Model:
-        model = self.model
+        registry, secrets = self.model.registry, self.model.secrets
         if self.files.stored:
             only = (*_FOR_THE_WAREHOUSE, "environments") if warehouse_only else ()
-            self.document = stored.restore(self.files.stored, self._design(), model.secrets, only)
+            self.document = stored.restore(self.files.stored, self._design(), secrets, only)
         elif not self._read_files(warehouse_only):
-            model.environment = environment_of(self.files, environment)
-            return model
-        model.written, variables = self.document, read_variables(self.files, self.diagnostics)
-        model.environment = environment or variables.get("STARLOOM_ENV") or None
-        self._choose_environment(model.environment, warehouse_only)
+            return replace(self.model, environment=environment_of(self.files, environment))
+        variables = read_variables(self.files, self.diagnostics)
+        environment = environment or variables.get("STARLOOM_ENV") or None
+        self.model = replace(self.model, written=self.document, environment=environment)
+        self._choose_environment(environment, warehouse_only)
         if warehouse_only:
             self.document = {k: v for k, v in self.document.items() if k in _FOR_THE_WAREHOUSE}
-        withholding = Withholding(self.document, model.registry, model.secrets)
+        withholding = Withholding(self.document, registry, secrets)
         self._refuse_lone_keys(withholding)
         withholding.note_for_messages()
         self.diagnostics.hide_again()
@@ -116,24 +122,35 @@ class _Reader:
         self.document = {
             key: value
             if key == "environments"
-            else interpolate(value, variables, model.secrets, self.diagnostics, (key,))
+            else interpolate(value, variables, secrets, self.diagnostics, (key,))
             for key, value in self.document.items()
         }
         self._read_settings()
-        given = {"type": DEFAULT_WAREHOUSE}
-        warehouse = model.settings.warehouse
-        model.warehouse = self._plugin("warehouse", _merged(given, warehouse or {}), ("warehouse",))
-        for name, given in model.settings.sources.items():
+        self._read_warehouse()
+        self._read_sources()
+        self.read_pipelines(self.model.settings.pipelines)
+        self._read_targets()
+        return self.model
+
+    def _read_warehouse(self) -> None:
+        given = _merged({"type": DEFAULT_WAREHOUSE}, self.model.settings.warehouse or {})
+        self.model = replace(self.model, warehouse=self._plugin("warehouse", given, ("warehouse",)))
+
+    def _read_sources(self) -> None:
+        sources = {}
+        for name, given in self.model.settings.sources.items():
             if source := self._plugin("source", given, ("sources", name)):
-                model.sources[name] = source
-                self._with_children(name, {}, ("sources", name))
-        for name, given in model.settings.pipelines.items():
-            self.read_pipeline(name, given)
-        for position, given in enumerate(model.settings.semantic):
-            placed = placed_target(model, given)
+                sources[name] = source
+                self._with_children(given, source, {}, ("sources", name))
+        self.model = replace(self.model, sources=sources)
+
+    def _read_targets(self) -> None:
+        targets = {}
+        for position, given in enumerate(self.model.settings.semantic):
+            placed = placed_target(self.model, given)
             if target := self._plugin("semantic target", placed, ("semantic", position)):
-                model.targets[position] = target
-        return model
+                targets[position] = target
+        self.model = replace(self.model, targets=targets)
 
     def _refuse_lone_keys(self, withholding: Withholding) -> None:
         """Keys are stored and shown, and such a key may be a secret or a part of one."""
@@ -152,11 +169,18 @@ class _Reader:
                     )
 
     def _refuse_lacking(self, withholding: Withholding, unused: Collection[str]) -> None:
-        for at, value in walk(self.document) if self.files.stored else ():
-            if isinstance(value, stored.Lacking) and at[0] != "environments":
-                self.model.lacking.append(at)
-                if not ((option := withholding.option(at)) and option.kind in unused):
-                    self.model.refuse_lacking(at)
+        if not self.files.stored:
+            return
+        lacking = tuple(
+            at
+            for at, value in walk(self.document)
+            if isinstance(value, stored.Lacking) and at[0] != "environments"
+        )
+        for at in lacking:
+            option = withholding.option(at)
+            if not (option and option.kind in unused):
+                self.diagnostics.add(lacking_option(at))
+        self.model = replace(self.model, lacking=lacking)
 
     def _read_files(self, warehouse_only: bool = False) -> bool:
         document = read_document(
@@ -255,14 +279,14 @@ class _Reader:
 
     def _read_settings(self) -> None:
         model, given = self.model, dict(self.document)
-        sections = self._sections()
+        sections, read_sections = self._sections(), {}
         for name in [name for name in sections if name in given]:
             options = given.pop(name)
             with self.diagnostics.catching(name):
                 section = model.registry.get("section", name)
                 options = {section.whole: options} if section.whole else options
                 if read := self._options(section, options, (name,)):
-                    model.sections[name] = read
+                    read_sections[name] = read
         if isinstance(environments := given.get("environments"), dict):
             given["environments"] = {n: _without(e, sections) for n, e in environments.items()}
         settings = self._options(Settings, given, ())
@@ -273,28 +297,30 @@ class _Reader:
                 if not self.diagnostics.has_error_in(k) or k == "sources"
             }
             settings = self._options(Settings, sound, ()) or model.settings
-        model.settings = settings
-        model.parameters = dict(settings.parameters)
+        self.model = replace(model, settings=settings, sections=read_sections)
 
-    def read_pipeline(self, name: str, given: Any) -> None:
-        at = ("pipelines", name)
-        pipeline = self._options(Pipeline, given, at)
-        if pipeline is None:
-            return
-        self.model.pipelines[name] = pipeline
-        if pipeline.source:
-            with self.diagnostics.catching(*at, "source"):
-                source = names.resolve(pipeline.source, self.model.settings.sources, "source")
-                if self.diagnostics.has_error_in("sources", source):
-                    return
-                if origins := self._with_children(source, pipeline.options, (*at, "options")):
-                    self.model.origins[name] = origins
+    def read_pipelines(self, written: Mapping[str, Any]) -> None:
+        pipelines, origins = {}, {}
+        for name, given in written.items():
+            if pipeline := self._options(Pipeline, given, ("pipelines", name)):
+                pipelines[name] = pipeline
+                if pipeline.source and (found := self._origins(name, pipeline)):
+                    origins[name] = found
+        self.model = replace(self.model, pipelines=pipelines, origins=origins)
+
+    def _origins(self, name: str, pipeline: Pipeline) -> dict[str, Source] | None:
+        model, at = self.model, ("pipelines", name)
+        with self.diagnostics.catching(*at, "source"):
+            source = names.resolve(pipeline.source or "", model.settings.sources, "source")
+            if not self.diagnostics.has_error_in("sources", source):
+                given, parent = model.settings.sources[source], model.sources[source]
+                return self._with_children(given, parent, pipeline.options, (*at, "options"))
+        return None
 
     def _with_children(
-        self, name: str, options: dict[str, Any], at: KeyPath
+        self, given: dict[str, Any], parent: Source, options: dict[str, Any], at: KeyPath
     ) -> dict[str, Source] | None:
         """Code → source, for the source and each of its children, with `options` over them."""
-        given, parent = self.model.settings.sources[name], self.model.sources[name]
         origins = {
             parent.code or "": self._plugin("source", _merged(given, options), at)
             if options
@@ -344,20 +370,24 @@ def _without(given: Any, keys: list[str]) -> Any:
     return {k: v for k, v in given.items() if k not in keys} if isinstance(given, dict) else given
 
 
-def _override_parameters(model: Model, given: Mapping[str, object]) -> None:
+def _overrides(
+    model: Model, given: Mapping[str, object], diagnostics: Diagnostics
+) -> dict[str, Parameter]:
     declared = {n: p for source in model.sources.values() for n, p in source.parameters.items()}
     declared |= model.parameters
+    overrides = {}
     for name, value in given.items():
-        with model.diagnostics.catching():
+        with diagnostics.catching():
             name = names.resolve(name, declared, "parameter")
             old, text = declared[name], Value.of(value).text
             new = Value(text, quoted=old.data_type.kind == "text")
             try:
                 if not old.data_type.compares_with(new.type):
                     old.data_type.value(text)
-                model.overrides[name] = Parameter(value=new, type=old.type)
+                overrides[name] = Parameter(value=new, type=old.type)
             except ValueError:
                 expected = old.type or ("number" if old.data_type.is_number else old.data_type)
                 raise ModelError(
                     f"The parameter '{name}' takes a {expected}, not '{text}'."
                 ) from None
+    return overrides

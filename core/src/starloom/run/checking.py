@@ -14,7 +14,7 @@ _MAY_READ_CLOCK = re.compile(r"now|today|current_|localtime|_timestamp|age\s*\("
 
 def check_results(ctx: RunContext, pipelines: list[str]) -> None:
     """Errors go to the diagnostics. What has passed on the same rows is not checked again."""
-    built, diagnostics = ctx.state.built, ctx.model.diagnostics
+    built, diagnostics = ctx.state.built, ctx.diagnostics
     subjects = {name: _subject(ctx, name) for name in pipelines}
     rules = {
         name: ctx.compiler.final_guards(name, built[name].checked_in_steps)

@@ -85,7 +85,7 @@ class RunContext:
         failed: set[str] | None = None,
     ) -> None:
         self.model, self.clock, self.options = model, clock, options
-        self.reporter = reporter
+        self.reporter, self.diagnostics = reporter, reporter.diagnostics
         self.failed = set() if failed is None else failed
         """The pipelines with `on_error: continue` that keep what they had."""
         self.now = max(time.time(), clock.timestamp())
@@ -101,7 +101,7 @@ class RunContext:
         self.state = recognised(State.read(session), model)
         self.store = Store(session, self.state.objects)
         self.log = ChangeLog(self.state, self.store)
-        self.compiler = Compiler(model, clock, self.state.stored_tables())
+        self.compiler = Compiler(model, clock, self.state.stored_tables(), self.diagnostics)
 
     def checkpoint(self) -> None:
         """A pipeline's load or transformation is done. An offline run commits it."""
@@ -141,4 +141,4 @@ class RunContext:
     def enforce(self, rules: Iterable[Guard], sensitive: Collection[str] = ()) -> None:
         with masked(bool(sensitive)):
             for guard in rules:
-                guards.enforce(guard, self.store.session, self.model.diagnostics, sensitive)
+                guards.enforce(guard, self.store.session, self.diagnostics, sensitive)

@@ -52,7 +52,7 @@ class Course:
         ctx, options, state = self._ctx, self._ctx.options, self._ctx.state
         before = state.dump()
         self._refuse_another_model()
-        claim_warehouse(self._model, state)
+        ctx.diagnostics.extend(claim_warehouse(self._model, state))
         self._forget_what_is_gone()
         complete_settings(ctx)
         (scrubber := Scrubber(ctx)).remove_secrets()
@@ -66,7 +66,7 @@ class Course:
                 run_scripts(ctx, "after_load", self._chosen)
                 ctx.checkpoint()
             wanted = [name for name in wave if self._prepare(name)]
-            refuse_restarts(self._model, state, ctx.compiler.plans)
+            ctx.diagnostics.extend(refuse_restarts(self._model, state, ctx.compiler.plans))
             self._stop_on_errors()
             ctx.store.session.describe(self._outlines(self._unchecked(wanted)))
             for name in wave:
@@ -75,7 +75,7 @@ class Course:
             check_results(ctx, self._worked_on)
         self._stop_on_errors()
         layer = self._semantic_layer()
-        warn_of_orphans(self._model, state, ctx.compiler.plans)
+        ctx.diagnostics.extend(warn_of_orphans(self._model, state, ctx.compiler.plans))
         if options.dry_run:
             return
         publish_layer(ctx, layer)
@@ -114,10 +114,10 @@ class Course:
         model, state = self._model, self._ctx.state
         state.model = model.secrets.hide_in_harmless(model.name)
         if not model.files.stored:
-            state.published = edition_of(model, state, self._covered)
+            state.published = edition_of(model, state, self._covered, self._ctx.diagnostics)
 
     def _stop_on_errors(self) -> None:
-        if self._model.diagnostics.errors:
+        if self._ctx.diagnostics.errors:
             raise Stopped
 
     def _semantic_layer(self) -> Layer:
@@ -146,10 +146,7 @@ class Course:
         tables = [name for name, each in made.items() if each.is_table and name not in unchecked]
         yield from outlines_of(model, results | self._ctx.compiler.results, tables)
         for name, loaded in self._ctx.state.loaded.items():
-            if (
-                name in model.origins
-                and LoadSpec(model, name, self._ctx.clock).mode == "incremental"
-            ):
+            if name in model.origins and LoadSpec.of(model, name).mode == "incremental":
                 staged = loaded.relation(name)
                 yield Outline(
                     staged.table, staged.columns, indexes=(staged.key,) * bool(staged.key)
@@ -191,7 +188,9 @@ class Course:
     def _follow_renames(self) -> None:
         ctx = self._ctx
         if follow_renames(ctx):
-            ctx.compiler = Compiler(self._model, ctx.clock, ctx.state.stored_tables())
+            ctx.compiler = Compiler(
+                self._model, ctx.clock, ctx.state.stored_tables(), ctx.diagnostics
+            )
             self._transformer = Transformer(ctx)
         self._stop_on_errors()
         if self._is_whole:
@@ -222,13 +221,13 @@ class Course:
         if set(missing) & {*ctx.failed, *self._blocked}:
             self._blocked.add(name)
         is_chosen = name not in self._blocked and self._is_chosen(name)
-        if is_chosen and missing and not model.diagnostics.errors:
+        if is_chosen and missing and not self._ctx.diagnostics.errors:
             what = (
                 "It has never been loaded"
                 if name in missing
                 else f"'{missing[0]}' has never been built"
             )
-            model.diagnostics.error(f"{what}. Run that first.", ("pipelines", name))
+            self._ctx.diagnostics.error(f"{what}. Run that first.", ("pipelines", name))
         if not missing and (is_chosen or (built and not built.is_table)):
             with categorised("pipelines", name):
                 if name in model.origins:

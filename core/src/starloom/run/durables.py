@@ -59,7 +59,7 @@ class DurableTablesEditor(DurableTables):
     """Changes them. The results that are made from them follow at the next run."""
 
     def __init__(self, session: Session, model: Model) -> None:
-        session.prepare_to_publish(model.diagnostics.warn, may_postpone=False)
+        session.prepare_to_publish(model.new_diagnostics().warn, may_postpone=False)
         super().__init__(session)
         claim_warehouse(model, self._state)
         self._store = Store(session, self._state.objects)

@@ -11,7 +11,7 @@ from pathlib import Path
 from starloom import names
 from starloom.errors import EnvironmentFailure
 from starloom.model import stored
-from starloom.model.diagnostics import InvalidModel
+from starloom.model.diagnostics import Diagnostics, InvalidModel
 from starloom.model.environments import overrides_of
 from starloom.model.files import Files
 from starloom.model.model import Model
@@ -23,7 +23,9 @@ from starloom.runlog.log import folder_for
 from starloom.semantic.layer import Layer
 
 
-def edition_of(model: Model, state: State, covered: Collection[str]) -> str:
+def edition_of(
+    model: Model, state: State, covered: Collection[str], diagnostics: Diagnostics
+) -> str:
     """A pipeline that a partial run left stays as it was published."""
     text, before = stored.dump(model.written, model.withholding, state.identity), state.published
     if before is None or text == before or len(covered) == len(model.pipelines):
@@ -39,12 +41,15 @@ def edition_of(model: Model, state: State, covered: Collection[str]) -> str:
     trial = read_model(
         replace(model.files, stored=candidate), model.registry, environment=model.environment
     )
-    Layer(compile_all(trial, model.clock(), state, list(trial.uses), prefer_stored=True).compiler)
-    if not trial.diagnostics.errors:
+    compiler = compile_all(
+        trial, model.clock(), state, list(trial.uses), prefer_stored=True
+    ).compiler
+    Layer(compiler)
+    if not (errors := compiler.diagnostics.errors):
         return candidate
-    model.diagnostics.warn(
+    diagnostics.warn(
         "The published model stays as it was, since these changes do not fit the pipelines that "
-        f"this run left out: {trial.diagnostics.errors[0]} Run or publish the whole model."
+        f"this run left out: {errors[0]} Run or publish the whole model."
     )
     return before
 
@@ -74,8 +79,8 @@ def where_published(files: Files, environment: str | None) -> Files:
 def published_files(files: Files, registry: Registry, environment: str | None) -> Files:
     located = where_published(files, environment)
     model = read_model(located, registry, environment=environment, warehouse_only=True)
-    if model.warehouse is None or model.diagnostics.errors:
-        raise InvalidModel(model.diagnostics.problems)
+    if model.warehouse is None or model.errors:
+        raise InvalidModel(model.problems)
     with model.secrets.hidden(), model.warehouse.connect(model.settings.timezone) as connection:
         text = State.read(connection).published
     if text is None:

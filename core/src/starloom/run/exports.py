@@ -11,6 +11,7 @@ from sqlglot import exp
 from starloom import names
 from starloom.errors import EnvironmentFailure, ModelError
 from starloom.formats import OWN_FOLDER, own_folder
+from starloom.model.diagnostics import Diagnostics
 from starloom.model.environments import described, is_same
 from starloom.model.model import Model
 from starloom.plugin.target import SemanticTarget
@@ -100,18 +101,20 @@ class Exporter:
 
 def exporters(layer: Layer) -> dict[int, Exporter]:
     """For the entries of `semantic`, by position. Refusals go to the diagnostics."""
-    model, found = layer.drafts.model, dict[int, Exporter]()
-    for position, target in model.targets.items() if not model.diagnostics.errors else ():
-        with model.diagnostics.catching("semantic", position):
+    model, diagnostics, found = layer.drafts.model, layer.drafts.diagnostics, dict[int, Exporter]()
+    for position, target in model.targets.items() if not diagnostics.errors else ():
+        with diagnostics.catching("semantic", position):
             new = Exporter(layer, target)
             if any(each.folder == new.folder for each in found.values()):
                 raise ModelError("Another target has the same `path`. Give each its own.")
             found[position] = new
-            _warn_of_a_folder_left_behind(model, position, new.folder)
+            _warn_of_a_folder_left_behind(model, position, new.folder, diagnostics)
     return found
 
 
-def _warn_of_a_folder_left_behind(model: Model, position: int, folder: Path) -> None:
+def _warn_of_a_folder_left_behind(
+    model: Model, position: int, folder: Path, diagnostics: Diagnostics
+) -> None:
     """Where production is itself an environment, its reports would go stale unnoticed."""
     target, own = model.targets[position], model.environment
     usual = _folder_of(target, model.settings.semantic[position].get("path"))
@@ -122,7 +125,7 @@ def _warn_of_a_folder_left_behind(model: Model, position: int, folder: Path) -> 
         if left.has_export and (
             left.last_environment is None or is_same(own, left.last_environment)
         ):
-            model.diagnostics.warn(
+            diagnostics.warn(
                 f"The export in {usual} is not kept up to date: '{own}' exports to {folder}. If it "
                 f"is to write there, give that `path` in `environments.{own}.semantic`.",
                 ("semantic", position),

@@ -6,12 +6,14 @@ from collections.abc import Mapping
 
 from starloom import names
 from starloom.compile.plan import PipelinePlan
+from starloom.errors import Problem
 from starloom.model.model import Model
 from starloom.run.state import State
 
 
-def refuse_restarts(model: Model, state: State, plans: Mapping[str, PipelinePlan]) -> None:
+def refuse_restarts(model: Model, state: State, plans: Mapping[str, PipelinePlan]) -> list[Problem]:
     """A history that starts just as a like one loses its pipeline was most likely renamed."""
+    diagnostics = model.new_diagnostics()
     left = {
         frozenset(names.fold(column.name) for column in kept.columns): name
         for name, kept in state.kept.items()
@@ -21,15 +23,17 @@ def refuse_restarts(model: Model, state: State, plans: Mapping[str, PipelinePlan
         if plan.durable and not plan.durable.takes_over and not names.find(name, state.kept):
             former = left.get(frozenset(map(names.fold, plan.durable.table.names)))
             if former:
-                model.diagnostics.error(
+                diagnostics.error(
                     f"Its history would start anew, while that of '{former}' loses its pipeline. "
                     f"If it was renamed, give it `renamed_from: {former}`. If not, remove "
                     f"'{former}' in a run of its own first.",
                     ("pipelines", name),
                 )
+    return diagnostics.problems
 
 
-def warn_of_orphans(model: Model, state: State, plans: Mapping[str, PipelinePlan]) -> None:
+def warn_of_orphans(model: Model, state: State, plans: Mapping[str, PipelinePlan]) -> list[Problem]:
+    diagnostics = model.new_diagnostics()
     taken_over = [plan.durable.takes_over or "" for plan in plans.values() if plan.durable]
     is_durable = {name: built.is_durable for name, built in state.built.items()}
     is_durable |= {name: plan.durable is not None for name, plan in plans.items()}
@@ -37,8 +41,9 @@ def warn_of_orphans(model: Model, state: State, plans: Mapping[str, PipelinePlan
         owner = names.find(name, model.settings.pipelines)
         is_owned = owner is not None and is_durable.get(owner, True)
         if not is_owned and not names.find(name, taken_over):
-            model.diagnostics.warn(
+            diagnostics.warn(
                 f"No pipeline owns the history '{name}'. It is kept, until it is cleared or a "
                 "history step takes it over with `renamed_from`.",
                 ("pipelines", owner) if owner else ("pipelines",),
             )
+    return diagnostics.problems

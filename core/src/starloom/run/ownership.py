@@ -4,24 +4,26 @@ from __future__ import annotations
 
 from typing import Any
 
-from starloom.errors import ModelError
+from starloom.errors import ModelError, Problem
 from starloom.model.environments import described, is_same, overrides_of
 from starloom.model.model import Model
 from starloom.model.withholding import DEFAULT_WAREHOUSE
 from starloom.run.state import State
 
 
-def claim_warehouse(model: Model, state: State) -> None:
+def claim_warehouse(model: Model, state: State) -> list[Problem]:
     """Before any write. Only an environment that names the warehouse takes it from another."""
     assert model.warehouse
+    diagnostics = model.new_diagnostics()
     owner, own = state.environment, model.environment
     if state.runs and not is_same(owner, own):
         held = f"{model.warehouse.location} holds the data of {described(owner)}"
         at = ("environments", own) if own else ("warehouse",)
         if advice := _objection(model, owner):
             raise ModelError(f"{held}, so nothing was written. {advice}", at=at)
-        model.diagnostics.warn(f"{held}. It now passes to {described(own)}, as the model says.", at)
+        diagnostics.warn(f"{held}. It now passes to {described(own)}, as the model says.", at)
     state.environment = own
+    return diagnostics.problems
 
 
 def _objection(model: Model, owner: str | None) -> str | None:

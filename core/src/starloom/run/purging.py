@@ -6,6 +6,7 @@ from sqlglot import exp
 
 from starloom.compile.plan import STAGING, STATE, WAREHOUSE
 from starloom.errors import StarloomError
+from starloom.model.diagnostics import Diagnostics
 from starloom.model.model import Model
 from starloom.plugin.warehouse import Warehouse
 from starloom.run.failures import categorised
@@ -17,7 +18,7 @@ from starloom.sql import trees
 _ERASED = "Secrets or sensitive values have been erased from the warehouse"
 
 
-def purge(model: Model, warehouse: Warehouse) -> None:
+def purge(model: Model, warehouse: Warehouse, diagnostics: Diagnostics) -> None:
     """The state says that it is due until it is done, so a failure only puts it off."""
     try:
         with categorised(), warehouse.begin(model.settings.timezone) as session:
@@ -33,7 +34,7 @@ def purge(model: Model, warehouse: Warehouse) -> None:
     except StarloomError as error:
         left = f"Its free space may have them until the next run rewrites it: {error.message}"
     if left:
-        model.diagnostics.warn(f"{_ERASED}. {left}", category="environment")
+        diagnostics.warn(f"{_ERASED}. {left}", category="environment")
 
 
 def _tables(state: State) -> list[exp.Table]:

@@ -55,13 +55,15 @@ class Published:
         self._model, self._connection, self._state = model, connection, State.read(connection)
         clock = self._state.reported.clock
         clock = clock.astimezone(ZoneInfo(model.settings.timezone)) if clock else now
-        compiler = Compiler(model, clock, self._state.stored_tables())
+        self._diagnostics = diagnostics = model.new_diagnostics()
+        diagnostics.extend(model.problems)
+        compiler = Compiler(model, clock, self._state.stored_tables(), diagnostics)
         for name in model.uses:
             if built := self._state.built.get(name):
                 compiler.assume(name, built.relation())
         self.layer = Layer(compiler)
-        if model.diagnostics.errors:
-            raise InvalidModel(model.diagnostics.problems)
+        if diagnostics.errors:
+            raise InvalidModel(diagnostics.problems)
         if not self.layer.drafts.tables:
             raise EnvironmentFailure("None of the model's pipelines is built. Run the model first.")
 
@@ -77,7 +79,7 @@ class Published:
         report = ReportQuery(self.layer, question)
         query = report.query()
         for guard in {id(each): each for each in report.guards}.values():
-            guards.enforce(guard, self._connection, self._model.diagnostics)
+            guards.enforce(guard, self._connection, self._diagnostics)
         return Report(question.formats, [*dict.fromkeys(report.warnings)], query, self._connection)
 
     def export(self, target: SemanticTarget, folder: Path | None) -> ExportResult:

@@ -50,7 +50,7 @@ def renew_fingerprints(state: State, model: Model) -> None:
         loaded = state.loaded.get(name) or state.loaded.get(
             model.pipelines[name].renamed_from or ""
         )
-        spec = LoadSpec(model, name, model.clock())
+        spec = LoadSpec.of(model, name)
         with suppress(ModelError):
             if loaded and loaded.definition == replace(spec, is_of_format_1=True).definition:
                 loaded.origin, loaded.definition = spec.origin, spec.definition

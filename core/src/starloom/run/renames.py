@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from starloom import names
 from starloom.compile.plan import HISTORY, STAGING
 from starloom.errors import ModelError
+from starloom.model.diagnostics import Diagnostics
 from starloom.model.model import Model
 from starloom.run.changes import staging_log
 from starloom.run.context import RunContext
@@ -16,12 +17,12 @@ from starloom.run.state import State
 from starloom.sql import trees
 
 
-def renames(model: Model, state: State) -> dict[str, str]:
+def renames(model: Model, state: State, diagnostics: Diagnostics) -> dict[str, str]:
     """Former name → present name, for those that the warehouse has not followed yet."""
     stored, found = list({**state.loaded, **state.built, **state.kept}), dict[str, str]()
     for name, pipeline in model.pipelines.items():
         former = names.find(name, stored) if name not in stored else None
-        with model.diagnostics.catching("pipelines", name, "renamed_from"):
+        with diagnostics.catching("pipelines", name, "renamed_from"):
             is_followed = name in stored and state.renamed.get(name) == pipeline.renamed_from
             if pipeline.renamed_from and not (former or is_followed):
                 former = _former(model, name, pipeline.renamed_from, stored)
@@ -51,7 +52,7 @@ def rename_in(state: State, former: str, name: str) -> None:
 def follow_renames(ctx: RunContext) -> bool:
     """Returns whether there were any."""
     state, store = ctx.state, ctx.store
-    found = renames(ctx.model, state)
+    found = renames(ctx.model, state, ctx.diagnostics)
     for former, name in found.items():
         tables = []
         if former in state.loaded:

@@ -135,7 +135,7 @@ class Reporter:
     def __init__(self, diagnostics: Diagnostics, listeners: list[tuple[str, Listener]]) -> None:
         self.result = RunResult()
         self.between_events: Callable[[], None] = lambda: None
-        self._diagnostics, self._listeners = diagnostics, listeners
+        self.diagnostics, self._listeners = diagnostics, listeners
         self._lock = threading.RLock()
         self._started = time.perf_counter()
         self._run: RunInfo | None = None
@@ -148,13 +148,13 @@ class Reporter:
         self._run = RunInfo(name, model.environment, trigger, model.sections, flows, self.result)
         self.expect(model, pipelines)
         self.emit(Event("run_started", message=name, pipelines=tuple(pipelines)))
-        self._diagnostics.on_problem = self._problem
-        for problem in list(self._diagnostics.problems):
+        self.diagnostics.on_problem = self._problem
+        for problem in list(self.diagnostics.problems):
             self._problem(problem)
 
     def set_aside(self, model: Model | None = None) -> None:
         """The errors so far count only at the end. With `model`, the work starts again."""
-        self._set_aside += self._diagnostics.take_errors()
+        self._set_aside += self.diagnostics.take_errors()
         failed = {each.pipeline for each in self._set_aside}
         if model:
             self.expect(model, [name for name in self.result.pipelines if name not in failed])
@@ -196,7 +196,7 @@ class Reporter:
         self.emit(Event("finished", name, "script", None, time.perf_counter() - started, "done"))
 
     def finish(self, published: bool, is_cancelled: bool = False) -> RunResult:
-        result, diagnostics = self.result, self._diagnostics
+        result, diagnostics = self.result, self.diagnostics
         self.between_events = lambda: None
         result.errors = [*dict.fromkeys([*diagnostics.errors, *self._set_aside])]
         result.status = "failed" if not published else "partial" if result.errors else "ok"
@@ -215,7 +215,7 @@ class Reporter:
         self.between_events()
         event = replace(event, run=self._run)
         if event.kind == "progress" and event.message:  # A plugin may have worded it.
-            event = replace(event, message=self._diagnostics.secrets.hide(event.message))
+            event = replace(event, message=self.diagnostics.secrets.hide(event.message))
         with self._lock:
             for entry in list(self._listeners):
                 name, listener = entry
@@ -227,7 +227,7 @@ class Reporter:
                     self._listeners.remove(entry)
                     cause = str(error) if isinstance(error, StarloomError) else repr(error)
                     message = f"The listener of {name} failed, and hears no more: {cause}"
-                    self._diagnostics.warn(message, category="environment")
+                    self.diagnostics.warn(message, category="environment")
                 else:
                     if event.kind == "run_finished":
                         self._listeners.remove(entry)

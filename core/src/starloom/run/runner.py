@@ -31,10 +31,12 @@ def run(
 ) -> RunResult:
     """Ctrl-C is recorded, and then raised again."""
     kind = DiscreetRecorder if options.unload else Recorder
-    recorder = kind(model, options.trigger, options.as_written(model))
+    diagnostics = model.new_diagnostics()
+    diagnostics.extend(model.problems)
+    recorder = kind(model, options.trigger, options.as_written(model), diagnostics)
     if not options.dry_run:
         recorder.begin()
-    reporter = Reporter(model.diagnostics, [("the run log", recorder.hear), *listeners])
+    reporter = Reporter(diagnostics, [("the run log", recorder.hear), *listeners])
     reporter.result.id, reporter.result.dry_run = recorder.id, options.dry_run
     interruption, watch = None, Watch(lambda: recorder.is_cancelled)
     run = _Run(model, clock, options, reporter, watch)
@@ -54,7 +56,7 @@ def run(
             if not run.has_published
             else "published, but its exports were cancelled"
         )
-        model.diagnostics.add(EnvironmentFailure(f"The run {what}."))
+        diagnostics.add(EnvironmentFailure(f"The run {what}."))
     is_cancelled = bool(interruption) and not run.has_published
     result = reporter.finish(run.has_published, is_cancelled)
     status: Status = "cancelled" if is_cancelled else result.status
@@ -70,20 +72,21 @@ class _Run:
     ) -> None:
         self.has_published = self._must_purge = False
         self._model, self._clock, self._options = model, clock, options
-        self._reporter, self._watch = reporter, watch
+        self._reporter, self._watch, self._diagnostics = reporter, watch, reporter.diagnostics
         self._failed: set[str] = set()
         """The pipelines with `on_error: continue` that the run goes on without."""
 
     def carry_out(self) -> None:
         model, result = self._model, self._reporter.result
         chosen = self._chosen()
-        check_scripts(model)
-        model.require_sources(chosen)
+        self._diagnostics.extend(check_scripts(model))
+        for error in model.lacking_for(chosen):
+            self._diagnostics.add(error)
         if model.warehouse:
             result.warehouse = model.secrets.hide_in_harmless(model.warehouse.location)
             result.schema = model.warehouse.results_schema
         self._reporter.start(model, chosen, self._options.trigger)
-        if not model.warehouse or model.diagnostics.errors:
+        if not model.warehouse or self._diagnostics.errors:
             return
         while not (course := self._attempt(model.warehouse, chosen)):
             if not self._goes_on():
@@ -92,8 +95,8 @@ class _Run:
             note_where(model)
             model.secrets.fingerprints.keep()
             if self._must_purge:
-                purge(model, model.warehouse)
-            with model.diagnostics.catching():
+                purge(model, model.warehouse, self._diagnostics)
+            with self._diagnostics.catching():
                 self._export(model.warehouse, course.exporters)
 
     def _attempt(self, warehouse: Warehouse, chosen: list[str]) -> Course | None:
@@ -112,7 +115,7 @@ class _Run:
                 self._reporter.note_results(ctx.compiler.results)
                 course.after_publishing()
         except StarloomError as error:
-            model.diagnostics.add(error)
+            self._diagnostics.add(error)
         return course if self.has_published else None
 
     def _begin(self, warehouse: Warehouse) -> AbstractContextManager[Session]:
@@ -121,13 +124,13 @@ class _Run:
 
     def _prepare(self, session: Session) -> None:
         """An `unload` is never postponed, since it has more to erase once it has published."""
-        warn = partial(self._model.diagnostics.warn, category="environment")
+        warn = partial(self._diagnostics.warn, category="environment")
         if not self._options.dry_run and session.prepare_to_publish(warn, not self._options.unload):
             self._reporter.result.published_kept_work = True
 
     def _goes_on(self) -> bool:
         """No warehouse can take back part of a run, so it starts again without what failed."""
-        model, errors = self._model, self._model.diagnostics.errors
+        model, errors = self._model, self._diagnostics.errors
         failed = {each.pipeline or "" for each in errors}
         if self._options.unload:
             return False
@@ -140,7 +143,7 @@ class _Run:
     def _export(self, warehouse: Warehouse, exporters: dict[int, Exporter]) -> None:
         if not exporters:
             return
-        diagnostics = self._model.diagnostics
+        diagnostics = self._diagnostics
         with warehouse.connect(self._model.settings.timezone) as connection:
             assert connection
             state = State.read(connection)
@@ -157,25 +160,25 @@ class _Run:
     def _chosen(self) -> list[str]:
         model, options, named = self._model, self._options, list[str]()
         if options.unload:
-            with model.diagnostics.catching():
+            with self._diagnostics.catching():
                 options.unload.check()
             return []
         for name in options.pipelines:
-            with model.diagnostics.catching():
+            with self._diagnostics.catching():
                 named.append(model.pipeline_name(name))
         for module in options.modules:
-            with model.diagnostics.catching():
+            with self._diagnostics.catching():
                 named += _in_module(model, module)
         if not (options.load or options.transform):
-            model.diagnostics.error("With --no-load and --no-transform there is nothing to do.")
+            self._diagnostics.error("With --no-load and --no-transform there is nothing to do.")
         if options.full and options.quick:
-            model.diagnostics.error("A run is either --full or --quick.")
+            self._diagnostics.error("A run is either --full or --quick.")
         if options.drop_missing and not (options.full and options.load):
-            model.diagnostics.error(
+            self._diagnostics.error(
                 "--drop-missing needs --full, which reads all that a source has."
             )
         if options.offline and options.dry_run:
-            model.diagnostics.error("A run is either --offline or --dry-run.")
+            self._diagnostics.error("A run is either --offline or --dry-run.")
         if not (options.pipelines or options.modules):
             return list(model.uses)
         return (

@@ -56,7 +56,7 @@ class Scrubber:
             ctx.store.replace(rows.staging, trees.select(rows.names, rows.staging.copy()))
             if rows.has_hidden:
                 ctx.store.replace(rows.hidden, rows.of(rows.hidden))
-            self._model.diagnostics.warn(
+            self._ctx.diagnostics.warn(
                 f"{names.listed(gone)} is sensitive and no longer loaded, so its values are gone "
                 "from the kept rows too.",
                 ("pipelines", name, "sensitive"),
@@ -89,7 +89,7 @@ class Scrubber:
         """Whether the model has been edited to load it again."""
         if name not in self._model.origins:
             return False
-        spec = LoadSpec(self._model, name, self._ctx.clock)
+        spec = LoadSpec.of(self._model, name)
         is_wanted = spec.wanted is None or bool(names.find(column, spec.wanted))
         return is_wanted and spec.origin != self._state.loaded[name].origin
 

@@ -19,7 +19,7 @@ from starloom.sql import trees
 
 def check_data(ctx: RunContext, guards: Iterable[Guard]) -> None:
     """Errors go to the diagnostics. What has passed on the same rows is not checked again."""
-    diagnostics, passed = ctx.model.diagnostics, []
+    diagnostics, passed = ctx.diagnostics, []
     logs = {each.table: each.log for each in ctx.state.built.values()}
     for guard in guards:
         read = sorted({logs[t.name] for t in guard.query.find_all(exp.Table) if t.name in logs})
@@ -33,7 +33,7 @@ def check_data(ctx: RunContext, guards: Iterable[Guard]) -> None:
 
 
 def fingerprints(layer: Layer, queries: dict[str, exp.Query]) -> dict[str, str]:
-    binder = layer.drafts.compiler.context.binder
+    binder = layer.drafts.compiler.binder
     return {
         name: fingerprint(
             trees.render(query),
@@ -44,7 +44,7 @@ def fingerprints(layer: Layer, queries: dict[str, exp.Query]) -> dict[str, str]:
 
 
 def publish_layer(ctx: RunContext, layer: Layer) -> None:
-    store, reported, model = ctx.store, ctx.state.reported, ctx.model
+    store, reported = ctx.store, ctx.state.reported
     queries = layer.views.queries()
     if layer.drafts.reads_clock:
         ctx.refuse_future_clock()
@@ -60,5 +60,5 @@ def publish_layer(ctx: RunContext, layer: Layer) -> None:
     reported.withheld = layer.withheld
     store.session.admit(
         layer.views.readers(),
-        lambda role, message: model.diagnostics.warn(message, ("roles", role), "environment"),
+        lambda role, message: ctx.diagnostics.warn(message, ("roles", role), "environment"),
     )

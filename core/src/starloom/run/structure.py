@@ -23,7 +23,10 @@ class Restructuring(Course):
     def _load(self, pipelines: list[str]) -> None:
         ctx = self._ctx
         for name in (name for name in pipelines if name in self._model.origins):
-            spec, stored = LoadSpec(self._model, name, ctx.clock), ctx.state.loaded.get(name)
+            spec, stored = (
+                LoadSpec(self._model, name, ctx.clock, ctx.diagnostics),
+                ctx.state.loaded.get(name),
+            )
             if not stored or stored.definition != spec.definition:
                 with categorised(*spec.at):
                     if restructure(ctx, spec):

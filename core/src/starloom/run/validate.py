@@ -11,6 +11,7 @@ from starloom.compile.compiler import Compiler
 from starloom.compile.inputs import visible_part
 from starloom.compile.scripts import check_scripts
 from starloom.errors import ModelError, Problem, StarloomError
+from starloom.model.diagnostics import Diagnostics
 from starloom.model.model import Model
 from starloom.plugin.relation import Guard, Relation
 from starloom.run import guards
@@ -42,53 +43,55 @@ class CompiledModel:
 
 
 def validate(model: Model, clock: datetime) -> list[Problem]:
-    check_scripts(model)
     known = examine(model, clock)
+    diagnostics = known.compiler.diagnostics
+    diagnostics.extend(check_scripts(model))
     for position, exporter in exporters(known.layer).items() if known.layer.is_whole else ():
         for warning in exporter.warnings:
-            model.diagnostics.warn(warning, ("semantic", position))
+            diagnostics.warn(warning, ("semantic", position))
     stored = {r.table.name for name, r in known.results.items() if name not in known.compiler.plans}
-    _check_stored_rows(model, known.layer.drafts.guards, stored)
-    return _sorted(model.diagnostics.problems)
+    _check_stored_rows(model, known.layer.drafts.guards, stored, diagnostics)
+    return _sorted(diagnostics.problems)
 
 
 def examine(model: Model, clock: datetime, pipelines: list[str] | None = None) -> CompiledModel:
-    """Errors go to the diagnostics."""
-    state, pipelines = stored_state(model), pipelines or list(model.uses)
-    for former, name in renames(model, state).items():
+    """The compiler's diagnostics have all that is wrong, the model's own problems included."""
+    diagnostics = model.new_diagnostics()
+    state, pipelines = stored_state(model, diagnostics), pipelines or list(model.uses)
+    for former, name in renames(model, state, diagnostics).items():
         rename_in(state, former, name)
-    if state.loaded:
-        # Stored columns are quick to get, but the source may have gained the one that is missing.
-        found, model.diagnostics = model.diagnostics, model.diagnostics.fresh()
-        known = _checked(compile_all(model, clock, state, pipelines, prefer_stored=True))
-        trial, model.diagnostics = model.diagnostics, found
-        if not trial.errors:
-            found.problems += trial.problems
-            return known
-    return _checked(compile_all(model, clock, state, pipelines, prefer_stored=False))
+    known = _checked(compile_all(model, clock, state, pipelines, prefer_stored=True))
+    # Stored columns are quick to get, but the source may have gained the one that is missing.
+    if state.loaded and known.compiler.diagnostics.errors != model.errors:
+        known = _checked(compile_all(model, clock, state, pipelines, prefer_stored=False))
+    known.compiler.diagnostics.extend(diagnostics.problems)
+    return known
 
 
-def stored_state(model: Model) -> State:
+def stored_state(model: Model, diagnostics: Diagnostics) -> State:
     try:
-        if model.warehouse and not model.diagnostics.has_error_in("warehouse"):
+        if model.warehouse and not model.has_error_in("warehouse"):
             with model.warehouse.connect(model.settings.timezone) as connection:
                 return recognised(State.read(connection), model)
     except StarloomError as error:
         message = f"The warehouse went unchecked: {error.message}"
-        model.diagnostics.warn(message, ("warehouse",), error.category)
+        diagnostics.warn(message, ("warehouse",), error.category)
     return State()
 
 
 def compile_all(
     model: Model, clock: datetime, state: State, pipelines: list[str], prefer_stored: bool
 ) -> CompiledModel:
-    known = CompiledModel(compiler := Compiler(model, clock, state.stored_tables()), state)
+    diagnostics = model.new_diagnostics()
+    diagnostics.extend(model.problems)
+    compiler = Compiler(model, clock, state.stored_tables(), diagnostics)
+    known = CompiledModel(compiler, state)
     for name in pipelines:
-        with model.diagnostics.catching(), categorised("pipelines", name):
+        with diagnostics.catching(), categorised("pipelines", name):
             staged = None
             if name in model.origins:
                 loaded = source_columns(
-                    LoadSpec(model, name, clock), state, compiler, prefer_stored
+                    LoadSpec(model, name, clock, diagnostics), state, compiler, prefer_stored
                 )
                 if loaded is None:
                     continue
@@ -107,13 +110,15 @@ def _checked(known: CompiledModel) -> CompiledModel:
     for name in compiler.results:
         made = compiler.plans.get(name) or known.state.built[name]
         compiler.final_guards(name, made.checked_in_steps)
-    refuse_restarts(compiler.model, known.state, compiler.plans)
-    warn_of_orphans(compiler.model, known.state, compiler.plans)
+    compiler.diagnostics.extend(refuse_restarts(compiler.model, known.state, compiler.plans))
+    compiler.diagnostics.extend(warn_of_orphans(compiler.model, known.state, compiler.plans))
     known.layer = Layer(compiler)
     return known
 
 
-def _check_stored_rows(model: Model, rules: list[Guard], stored: set[str]) -> None:
+def _check_stored_rows(
+    model: Model, rules: list[Guard], stored: set[str], diagnostics: Diagnostics
+) -> None:
     """For what a run only warns of, in the tables that are as designed."""
     rules = [
         each
@@ -123,12 +128,12 @@ def _check_stored_rows(model: Model, rules: list[Guard], stored: set[str]) -> No
     ]
     if rules and model.warehouse:
         with (
-            model.diagnostics.catching(),
+            diagnostics.catching(),
             model.warehouse.connect(model.settings.timezone) as connection,
         ):
             for guard in rules if connection else ():
                 assert connection
-                guards.enforce(guard, connection, model.diagnostics)
+                guards.enforce(guard, connection, diagnostics)
 
 
 def source_columns(
@@ -149,7 +154,7 @@ def source_columns(
             message = (
                 f"Its columns went unchecked, as the source could not be read: {error.message}"
             )
-            spec.model.diagnostics.warn(message, (*spec.at, "table"), error.category)
+            spec.diagnostics.warn(message, (*spec.at, "table"), error.category)
         return current
 
 

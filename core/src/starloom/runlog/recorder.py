@@ -12,6 +12,7 @@ from dataclasses import replace
 from datetime import UTC, datetime
 from typing import IO, Any
 
+from starloom.model.diagnostics import Diagnostics
 from starloom.model.model import Model
 from starloom.plugin.events import Event
 from starloom.runlog.log import RunLog, RunRecord, Status
@@ -22,8 +23,9 @@ _KINDS_OF_FILE = ("json", "jsonl", "lock", "cancel", "new")
 
 
 class Recorder:
-    def __init__(self, model: Model, trigger: str, action: str) -> None:
+    def __init__(self, model: Model, trigger: str, action: str, diagnostics: Diagnostics) -> None:
         self.id: int | None = None
+        self._diagnostics = diagnostics
         self._model, self._log = model, RunLog(model.folder, model.environment)
         self._record = RunRecord(0, datetime.now(UTC), trigger, action, "running", 0)
         self._entries: IO[str] | None = None
@@ -104,4 +106,4 @@ class Recorder:
         except OSError as error:
             self._close_entries()
             message = f"The run log in {self._log.folder} cannot be written: {error.strerror}."
-            self._model.diagnostics.warn(message, category="environment")
+            self._diagnostics.warn(message, category="environment")

@@ -31,7 +31,7 @@ def refuse_second_paths(drafts: Drafts) -> None:
                 if first
                 else f"Reports would go in a circle: {_shown(way)}"
             )
-            drafts.model.diagnostics.error(
+            drafts.diagnostics.error(
                 f"{problem}. Give one of these relationships `active: false`, or no `report`.",
                 ("pipelines", pipeline, "relationships", (first or way)[0].name),
             )

@@ -61,7 +61,7 @@ class Definitions:
                 at = ("pipelines", pipeline, "measures", name)
                 if taken := names.find(name, self.written):
                     owner = self.written[taken].table.name
-                    drafts.model.diagnostics.error(
+                    drafts.diagnostics.error(
                         f"'{owner}' has a measure '{taken}' too. Rename one.", at
                     )
                 elif pipeline in tables:

@@ -117,6 +117,7 @@ class Draft:
 
 class Drafts:
     def __init__(self, compiler: Compiler) -> None:
+        self.diagnostics = compiler.diagnostics
         self.compiler, self.model = compiler, compiler.model
         self.tables: dict[str, Draft] = {}
         self.relationships: list[Relationship] = []
@@ -187,7 +188,7 @@ class Drafts:
 
     @contextmanager
     def catching(self, *at: str | int) -> Iterator[None]:
-        with self.model.diagnostics.catching(*at), suppress(Unready):
+        with self.diagnostics.catching(*at), suppress(Unready):
             yield
 
 

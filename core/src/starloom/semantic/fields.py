@@ -50,7 +50,7 @@ def add_fields(drafts: Drafts, table: Draft) -> None:
     for option, what in (("label", "shown"), ("stored", "stored")):
         if again := names.repeated(getattr(each, option) for each in table.fields.values()):
             message = f"Two columns would be {what} as '{again[0]}'. Rename one."
-            drafts.model.diagnostics.error(message, ("pipelines", table.pipeline, "fields"))
+            drafts.diagnostics.error(message, ("pipelines", table.pipeline, "fields"))
 
 
 def is_chosen(drafts: Drafts, table: Draft, column: str, option: str) -> bool:

@@ -108,7 +108,7 @@ class Layer:
             label = self._model.pipelines[name].label or table.name
             if (owner := owners.setdefault(names.fold(label), name)) != name:
                 message = f"Reports would show both it and '{owner}' as '{label}'."
-                self._model.diagnostics.error(message, ("pipelines", name, "label"))
+                self.drafts.diagnostics.error(message, ("pipelines", name, "label"))
 
 
 def _ready(model: Model, built: set[str]) -> list[str]:

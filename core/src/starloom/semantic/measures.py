@@ -99,13 +99,13 @@ class Measures:
     def _written(self, name: str) -> Measure:
         if name not in self.made:
             written = self._definitions.written[name]
-            options, known = written.options, self._drafts.model.diagnostics.error_count
-            with self._drafts.model.diagnostics.catching(*written.at):
+            options, known = written.options, self._drafts.diagnostics.error_count
+            with self._drafts.diagnostics.catching(*written.at):
                 base = options.measure and self._definitions.find(options.measure)
                 format_ = options.format or (self._written(base).format if base else None)
                 definition = self._definitions.get(name)
                 self._make(definition, written.table, format=format_, **shown(name, options))
-            if self._drafts.model.diagnostics.error_count > known:
+            if self._drafts.diagnostics.error_count > known:
                 raise Unready(name)
         return self.made[name]
 
@@ -162,5 +162,5 @@ class Measures:
             taken += ["another measure"] * bool(names.find(label, labels))
             if taken:
                 message = f"The measure '{name}' is named like {taken[0]}, which BI tools refuse."
-                drafts.model.diagnostics.error(f"{message} Rename one.", written.at)
+                drafts.diagnostics.error(f"{message} Rename one.", written.at)
             labels.append(label)

@@ -103,7 +103,7 @@ class _Keys:
         return made
 
     def _check_types(self) -> None:
-        diagnostics, hop = self._drafts.model.diagnostics, self._hop
+        diagnostics, hop = self._drafts.diagnostics, self._hop
         for mine, theirs in self._match.pairs:
             said = f"'{mine.name}' is {mine.type}, but '{theirs.name}' of '{hop.target}' is "
             said += str(theirs.type)

@@ -79,7 +79,7 @@ def _role(
             with drafts.catching("roles", name, option, position):
                 places.update(_places(drafts, written))
                 resolved += 1
-    allowed, diagnostics = listed["show"], drafts.model.diagnostics
+    allowed, diagnostics = listed["show"], drafts.diagnostics
     hidden = listed["hide"] - allowed
     found = leaks.find(drafts, rows.keys(), hidden, allowed)
     for place in (

@@ -4,17 +4,16 @@ from __future__ import annotations
 
 import json
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any, TypeAlias
 
 from starloom.errors import ModelError
-from starloom.model.diagnostics import Diagnostics
 from starloom.model.files import MODEL_FILE, Files
 from starloom.model.model import Model
 from starloom.model.read import read_model
-from starloom.model.secrets import Secrets
 from starloom.plugin.calculation import Calculation
 from starloom.plugin.hooks import hookimpl
 from starloom.plugin.options import PluginType
@@ -47,11 +46,10 @@ def model_of(folder: Path, **sections: object) -> Model:
     text = json.dumps(sections, default=spelt, ensure_ascii=False)
     files = Files(folder, {MODEL_FILE: text}, {"STARLOOM_ENV": ""})
     model = read_model(files, _registry(*classes))
-    if errors := model.diagnostics.errors:
+    if errors := model.errors:
         failures = model.registry.failure_messages()
         raise ModelError("\n".join(dict.fromkeys([*(e.message for e in errors), *failures])))
-    model.diagnostics = Diagnostics(lambda path: None, Secrets(model.folder))
-    return model
+    return replace(model, place_of=lambda path: None, problems=())
 
 
 def with_texts(given: Any, change: Callable[[str], str]) -> Any:

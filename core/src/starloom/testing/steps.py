@@ -152,7 +152,7 @@ def _traces(outcome: Outcome) -> dict[str, Iterable[object]]:
     return {
         "the SQL, which the warehouse may log or keep as a view": map(trees.render, queries),
         "the rows": outcome.rows,
-        "a warning": [*model.diagnostics.problems, *(g.problem + g.cure for g in guards)],
+        "a warning": [*outcome.box.diagnostics.problems, *(g.problem + g.cure for g in guards)],
         "what is stored between runs": [*stored, outcome.box.state.stored_tables()],
     }
 

@@ -135,7 +135,7 @@ def _shop() -> SemanticModel:
     model = model_of(Path(), **YAML(typ="safe").load(text))
     known = compile_all(model, model.clock(), State(), list(model.uses), prefer_stored=False)
     layer = Layer(known.compiler)
-    assert not model.diagnostics.errors, model.diagnostics.errors
+    assert not known.compiler.diagnostics.errors, known.compiler.diagnostics.errors
     return layer.semantic_model
 
 

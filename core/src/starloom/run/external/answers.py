@@ -97,7 +97,7 @@ class Answers:
         if excess := inquiry.excess():
             if not ctx.options.is_trial:
                 raise excess
-            ctx.model.diagnostics.warn(excess.message, excess.at, excess.category)
+            ctx.diagnostics.warn(excess.message, excess.at, excess.category)
         if not ctx.options.is_trial:
             inquiry.ask(self._plan.name, self._report)
         columns, new = asking.answers.columns, self._store.temporary()
@@ -108,7 +108,7 @@ class Answers:
             error = complaint(asking, inquiry.failures, self._plan, self._store.session)
             if asking.step.on_failure == "fail":
                 raise error
-            ctx.model.diagnostics.warn(error.message, asking.at, error.category)
+            ctx.diagnostics.warn(error.message, asking.at, error.category)
         names = asking.answers.names
         self._store.insert(self._table, names, trees.select(names, new.copy()))
         self._store.drop(new)

@@ -102,7 +102,7 @@ class Carrier:
                     f"'{new.name}' is sensitive and no longer loaded, so its values are gone from "
                     f"{names.counted(self._values[name], 'kept row')} too."
                 )
-                spec.model.diagnostics.warn(message, (*spec.at, "sensitive"), "data")
+                spec.diagnostics.warn(message, (*spec.at, "sensitive"), "data")
             else:
                 found[new.name] = new
         return list(found.values())

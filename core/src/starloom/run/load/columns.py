@@ -146,7 +146,7 @@ class Columns:
             and (option in ("columns", "key", "where", "cursor") or spec.wanted is None)
         ]
         for fault in faults[:-1]:
-            spec.model.diagnostics.add(fault)
+            spec.diagnostics.add(fault)
         if faults:
             raise faults[-1]
         if not self._readers:

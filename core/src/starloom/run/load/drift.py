@@ -117,7 +117,7 @@ class Drift:
                 )
 
     def _warn(self, message: str) -> None:
-        self._spec.model.diagnostics.warn(message, self._spec.at, "source")
+        self._spec.diagnostics.warn(message, self._spec.at, "source")
 
 
 def is_wider(new: DataType, old: DataType) -> bool:

@@ -218,7 +218,7 @@ class Incoming:
                 self._warn_of_narrow_key()
         elif is_paged and self._keep_last_read(repeats):
             self.has_moved = True
-            ctx.model.diagnostics.warn(
+            ctx.diagnostics.warn(
                 f"The key {names.listed(key)} came twice, so the source changed between pages. No "
                 "row is removed, and the next run reads the same range again.",
                 spec.at,
@@ -234,7 +234,7 @@ class Incoming:
         spec, piece = self._spec, self._reading.plan.splits[0]
         own = [spec.renames.get(names.fold(n), n) for n in piece.source.describe(piece.table).key]
         if not all(names.find(name, self._loaded.key) for name in own):
-            self._ctx.model.diagnostics.warn(
+            self._ctx.diagnostics.warn(
                 f"The key {names.listed(self._loaded.key)} came twice, and the later row counts. "
                 f"To keep both, use the source's own key, {names.listed(own)}.",
                 (*spec.at, "key"),

@@ -45,7 +45,7 @@ class OtherTypes(Exception):
 
 
 @dataclass
-class DurableState:
+class KeptRows:
     rows: exp.Table | None = None
     """With the new stored columns, and a status."""
     missing: int = 0
@@ -64,7 +64,7 @@ class Keeper:
         self._columns = reading.extraction.columns
         self._missing = Missing(ctx, self._spec, self._plan, incoming.rows, self._columns.new_names)
 
-    def keep(self) -> DurableState:
+    def keep(self) -> KeptRows:
         missing, spec = self._missing, self._spec
         is_offline = is_in(SOURCE, sorted(spec.offline))
         is_missing = self._is_missing()
@@ -76,10 +76,10 @@ class Keeper:
             if where != exp.false()
         ]
         if not parts:
-            return DurableState()
+            return KeptRows()
         rows, count = self._store.hold(union(parts))
         if not count:
-            return DurableState()
+            return KeptRows()
         only_copies = both(trees.column(IS_MISSING), has_status(STAGED, FILTERED))
         total = self._store.count(trees.select([STATUS], rows.copy(), only_copies))
         self._refuse_to_drop(total)
@@ -93,7 +93,7 @@ class Keeper:
         if self._store.has_rows(trees.select([STATUS], rows.copy(), trees.column(IS_MISSING))):
             keys.refuse_other_spellings()
         keys.apply(kept)
-        return DurableState(kept, total)
+        return KeptRows(kept, total)
 
     def _is_missing(self) -> Node:
         """A read that moved between its pages may have passed over any row."""
@@ -229,7 +229,7 @@ class Keeper:
                 f"The column {names.listed(added)} is NULL in {names.counted(total, 'row')} that "
                 "the source no longer has, as it was not loaded then."
             )
-            spec.model.diagnostics.warn(message, (*spec.at, "columns"), "source")
+            spec.diagnostics.warn(message, (*spec.at, "columns"), "source")
         if settings.filter != self._loaded.settings.filter:
             left_out = trees.select([STATUS], carried.table.copy(), has_status(KEY_ONLY))
             if count := self._store.count(left_out):
@@ -237,4 +237,4 @@ class Keeper:
                     f"An earlier `where` left out {names.counted(count, 'row')} of files that are "
                     "gone. To have them judged again, put those files back."
                 )
-                spec.model.diagnostics.warn(message, (*spec.at, "where"), "source")
+                spec.diagnostics.warn(message, (*spec.at, "where"), "source")

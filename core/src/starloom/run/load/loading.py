@@ -105,7 +105,7 @@ def _going_on(ctx: RunContext, name: str, loader: Loader) -> Iterator[None]:
         if ctx.model.pipelines[name].on_error != "continue":
             raise
         loader.discard()
-        ctx.model.diagnostics.add(error)
+        ctx.diagnostics.add(error)
         ctx.reporter.set_aside()
         ctx.failed.add(name)
         raise _Unread from None
@@ -141,7 +141,7 @@ def complete_settings(ctx: RunContext) -> None:
     for model in (ctx.published_model(), ctx.model) if lacking else ():
         renew_fingerprints(ctx.state, model)
         for name, loaded in lacking.items():
-            spec = LoadSpec(model, name, ctx.clock)
+            spec = LoadSpec.of(model, name)
             is_its = (
                 name in model.uses
                 and name in model.origins
@@ -152,7 +152,7 @@ def complete_settings(ctx: RunContext) -> None:
 
 
 def spec_for(ctx: RunContext, name: str, feeds_history: bool = False) -> LoadSpec:
-    spec = LoadSpec(ctx.model, name, ctx.clock, feeds_history=feeds_history)
+    spec = LoadSpec(ctx.model, name, ctx.clock, ctx.diagnostics, feeds_history=feeds_history)
     spec.drops_missing = ctx.options.drop_missing
     spec.on_wait = lambda message: ctx.reporter.emit(
         Event("progress", name, "load", message=ctx.model.secrets.hide(message))

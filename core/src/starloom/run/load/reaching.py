@@ -66,7 +66,7 @@ def persistently(spec: LoadSpec, attempt: Callable[[], T]) -> T | None:
             message = (
                 f"The source {which} is offline, and its rows stay as they were: {error.message}"
             )
-            spec.model.diagnostics.warn(message, spec.at, "source")
+            spec.diagnostics.warn(message, spec.at, "source")
     return None
 
 

@@ -59,10 +59,10 @@ def _count_missing(ctx: RunContext, name: str) -> int:
     model, stored = ctx.published_model(), ctx.state.loaded[name]
     if name not in model.origins:
         raise ModelError("The published model does not say where it is.")
-    if model.diagnostics.has_error_in("pipelines", name):
+    if model.has_error_in("pipelines", name):
         raise ModelError("The published model lacks some of its options.")
     with model.secrets.hidden():
-        spec = LoadSpec(model, name, ctx.clock)
+        spec = LoadSpec(model, name, ctx.clock, model.new_diagnostics())
         plan = plan_load(spec, replace(stored, definition=""), full=True)
         columns = [each.name for each in stored.columns if each.name not in BOOKKEEPING]
         read = None

@@ -36,7 +36,7 @@ def sample(spec: LoadSpec, stored: StagingState | None, scope: Scope) -> Reading
     survey_sample(reading, batches)
     table = reading.describe().relation(spec.name).table
     rows = Relation(table, tuple(reading.extraction.layout))
-    with spec.model.diagnostics.catching(*spec.at):
+    with spec.diagnostics.catching(*spec.at):
         row_filter(spec, rows, scope)
         if spec.cursor:
             cursor.last_value(spec.cursor, rows, scope)

@@ -18,6 +18,7 @@ from starloom.compile.pairing import SOURCE
 from starloom.compile.pushdown import columns_in, pushed_filter
 from starloom.datatypes import PythonValue
 from starloom.errors import KeyPath
+from starloom.model.diagnostics import Diagnostics
 from starloom.model.model import Model
 from starloom.model.pipeline import Pipeline
 from starloom.model.secrets import without_url_passwords
@@ -89,6 +90,7 @@ class LoadSpec:
     model: Model
     name: str
     clock: datetime
+    diagnostics: Diagnostics
     date_range: tuple[date, date] | None = None
     limit: int | None = None
     feeds_history: bool = False
@@ -100,6 +102,11 @@ class LoadSpec:
     on_wait: Callable[[str], None] = lambda message: None
     is_of_format_1: bool = False
     """Whether its fingerprints are those of that format, from which a secret could be looked up."""
+
+    @classmethod
+    def of(cls, model: Model, name: str) -> LoadSpec:
+        """A spec to look at, such as for its fingerprints, and not to read with."""
+        return cls(model, name, model.clock(), model.new_diagnostics())
 
     @property
     def pipeline(self) -> Pipeline:
@@ -308,9 +315,7 @@ class LoadSpec:
             allow_empty=pipeline.allow_empty,
             key=tuple(name for name in key if name != SOURCE),
             clock=self.clock,
-            warn=lambda message: self.model.diagnostics.warn(
-                f"{piece}: {message}", self.at, "source"
-            ),
+            warn=lambda message: self.diagnostics.warn(f"{piece}: {message}", self.at, "source"),
         )
 
     def test(self, column: str, operator: str, value: str) -> Test:

@@ -12,7 +12,7 @@ from starloom.run.load.deletions import SourceKeys
 from starloom.run.load.drift import Drift, is_wider
 from starloom.run.load.format_1 import forgotten_rivals
 from starloom.run.load.incoming import Incoming
-from starloom.run.load.keeping import DurableState, Keeper, OtherTypes
+from starloom.run.load.keeping import Keeper, KeptRows, OtherTypes
 from starloom.run.load.loader import Loader, Outcome
 from starloom.run.load.merge import Merge
 from starloom.run.load.past import note_evidence
@@ -50,7 +50,7 @@ class Storing:
         remaining = self._source_keys.remaining(reading, loaded, incoming)
         if further := self._source_keys.plan_for_unloaded(reading, loaded, incoming):
             return self._again(further)
-        kept = DurableState()
+        kept = KeptRows()
         if plan.is_reload and self._stored:
             try:
                 kept = Keeper(self._ctx, reading, loaded, incoming).keep()
@@ -139,7 +139,7 @@ class Storing:
         if count := len(rejects):
             went = "would go" if self._ctx.options.dry_run else "went"
             message = f"{names.counted(count, 'bad row')} {went} to _starloom.rejects."
-            spec.model.diagnostics.warn(message, (*spec.at, "on_bad_row"), "data")
+            spec.diagnostics.warn(message, (*spec.at, "on_bad_row"), "data")
             event = Event("rejected", spec.name, "load", count, rejects=rejects.first_rows())
             self._ctx.reporter.emit(event)
 

@@ -75,7 +75,7 @@ def remove_rows(
 def _promote(ctx: RunContext, name: str, loaded: StagingState, rows: StoredRows) -> Node:
     """Stage the superseded rows that win now, and return them."""
     store = ctx.store
-    order = LoadSpec(ctx.model, name, ctx.clock).order_of(loaded.pieces)
+    order = LoadSpec.of(ctx.model, name).order_of(loaded.pieces)
     contest = Contest(store, rows.select(), rows.names, loaded.settings.identity, order)
     contest.check_order(ctx.model.pipelines[name].sensitive)
     winners, _ = store.hold(contest.winners())

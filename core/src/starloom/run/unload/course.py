@@ -71,7 +71,7 @@ class Unloading(Course):
             "The rows are erased, but the warehouse's free space may still have them. To rewrite "
             "it, unload again with --where false --history."
         )
-        with self._model.diagnostics.catching(), categorised():
+        with self._ctx.diagnostics.catching(), categorised():
             left = self._ctx.store.session.purge(self._tables())
         self._result.notes += [left] * bool(left)
 
@@ -161,7 +161,7 @@ class Unloading(Course):
         return removed
 
     def _stop_on_errors(self) -> None:
-        is_by_rule = any(each.category == "data" for each in self._model.diagnostics.errors)
+        is_by_rule = any(each.category == "data" for each in self._ctx.diagnostics.errors)
         if is_by_rule and self._worked_on:
             self._result.notes.append("If these rows refer to the ones that go, unload them first.")
         super()._stop_on_errors()
@@ -214,7 +214,7 @@ class Unloading(Course):
                 folder.resolve() not in written
                 and Folder(folder, folder.name, environment).has_rows
             ):
-                self._model.diagnostics.warn(
+                self._ctx.diagnostics.warn(
                     f"{folder} has rows from `starloom export`. Export again, or delete it."
                 )
 

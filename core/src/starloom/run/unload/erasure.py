@@ -57,7 +57,7 @@ class Erasure:
             self._store, subject.rows, self._versions(removed, keys), subject.literals(is_text=True)
         )
         for keeper, attributions in self._keepers:
-            with self._ctx.model.diagnostics.catching():
+            with self._ctx.diagnostics.catching():
                 self._stop_at_doubts(keeper, attributions, versions)
                 self._erase(keeper, attributions, versions)
         self._erase_rejects(versions, texts, keys)
@@ -78,7 +78,7 @@ class Erasure:
         if self._erased_keys:
             again = matches(subject.rows.key, self._erased_keys)
             if count := self._store.count(subject.rows.select([exp.Null()], again)):
-                model.diagnostics.warn(
+                self._ctx.diagnostics.warn(
                     f"The input of '{subject.name}' still has {names.counted(count, 'row')} of the "
                     "erased keys, with other values. Their history starts anew.",
                     category="data",
@@ -228,7 +228,7 @@ class Erasure:
         if len(subject.tested) == 1 and isinstance(subject.condition, exp.EQ | exp.In):
             cells |= {(each,) for each in subject.literals(is_text=False)}
         if unread := self._bad_rows.find_by_values(Words(words), cells):
-            self._ctx.model.diagnostics.warn(
+            self._ctx.diagnostics.warn(
                 f"The condition cannot be applied to {names.counted(unread, 'bad row')} of "
                 f"'{subject.name}', in which none of the erased values was found. Look at them in "
                 f"{STATE}.rejects.",
