@@ -1,4 +1,4 @@
-"""The core's one plugin: the step that has no work of its own."""
+"""The core's only plugin. It offers the `basic` step, which has just the common options."""
 
 from __future__ import annotations
 

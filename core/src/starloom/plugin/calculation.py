@@ -14,11 +14,13 @@ if TYPE_CHECKING:
 
 
 class Calculation(PluginType):
-    """Options that become one SQL expression."""
+    """The base class of calculation types. A calculation turns its options into a SQL
+    expression."""
 
     reach: ClassVar[str] = "whole"
-    """`row` promises that the value depends on its own row alone."""
+    """The incremental scope. Set it to `row` if the value depends only on its own row, so that a
+    run computes only the rows that changed. With `whole`, any change rebuilds the pipeline."""
 
     @abstractmethod
     def build(self, rows: Relation, context: Context) -> Node:
-        """The expression, over the columns of `rows`."""
+        """Return the expression, which may use the columns of `rows`."""

@@ -1,4 +1,4 @@
-"""Which texts a source takes for equal, and the SQL that compares them so in the warehouse."""
+"""A source's rules for comparing text, and the SQL that applies them in the warehouse."""
 
 from __future__ import annotations
 
@@ -19,31 +19,32 @@ if TYPE_CHECKING:
 _FIELD_KEY = b"starloom.collation"
 # Engines disagree on the lower case of these two.
 _CONTEXTUAL = "İΣ"
-# Up to the last of the Western European letters, of the Latin ones, and of all.
+# These are the last Western European letter, the last Latin letter and the last character of all.
 _LIST_ENDS = ("\u00ff", "\u017f", "\U0010ffff")
 _ACCENTS = "[\u0300-\u036f]"
 
 
 @dataclass(frozen=True)
 class Collation:
-    """How a source compares the texts of a column. Keys, relationships and conditions follow it.
+    """How a source compares the text in a column. Keys, relationships and conditions follow it.
 
-    Two texts are equal if they are the same after the replacements, lower case and trimming.
+    Two texts are equal if they are the same after replacing characters, lowering case and trimming.
     """
 
     ignores_case: bool = False
+    """Whether upper and lower case are equal."""
     pads: bool = False
-    """Whether spaces at the end do not count."""
+    """Whether trailing spaces are ignored, as with SQL's PAD SPACE."""
     replacements: tuple[tuple[str, str], ...] = field(default=(), repr=False, hash=False)
-    """Each character that stands for other text, or for none, with that text."""
+    """Each pair is a character and the text that it equals. That text is empty if it is ignored."""
     order: str = field(default="", repr=False)
-    """Characters that remain after all that, as the source sorts them."""
+    """The characters that remain after folding, in the order that the source sorts them."""
     known: str = field(default="", repr=False)
-    """The characters for which this is sure to be complete, as they would stand in the brackets of
-    a regular expression; by default all."""
+    """The characters for which these rules are known to be complete, written as in the brackets of
+    a regular expression. If it is empty, the rules cover all characters."""
     is_uniform: bool = False
-    """Whether the source writes equal values alike, as it does GUIDs. Then only comparisons with
-    other text need it."""
+    """Whether the source always writes equal values the same way, as it does GUIDs. The collation
+    is then needed only to compare them with other text."""
 
     def __str__(self) -> str:
         return self._written
@@ -51,23 +52,26 @@ class Collation:
     @staticmethod
     @lru_cache(maxsize=64)
     def parse(written: str) -> Collation:
-        """The opposite of `str`."""
+        """Read a collation from the text that `str` gives for it."""
         parts = json.loads(written)
         return Collation(**parts | {"replacements": tuple(map(tuple, parts["replacements"]))})
 
     @property
     def metadata(self) -> dict[bytes, bytes]:
-        """For the Arrow field of a column that has it."""
+        """The metadata to put in the Arrow field of a column that has this collation."""
         return {_FIELD_KEY: str(self).encode()}
 
     @staticmethod
     def of(column: pa.Field) -> Collation | None:
-        """The one in a field's metadata."""
+        """Return the collation in an Arrow field's metadata, or None if there is none."""
         written = (column.metadata or {}).get(_FIELD_KEY)
         return Collation.parse(written.decode()) if written else None
 
     def folded(self, text: Node, meets: Sequence[Node] = (), trims: bool = True) -> Node:
-        """One spelling for all texts that are equal. Knowing all that it `meets` may save work."""
+        """Return SQL that normalises `text`, so that equal texts become identical.
+
+        If `meets` lists everything that the text is compared with, the SQL may be simpler.
+        """
         replacements = self._replacements
         if text.is_string and replacements.keys().isdisjoint(text.name):
             replacements = {}
@@ -78,12 +82,15 @@ class Collation:
         return template("rtrim(:text, ' ')", text=node) if self.pads and trims else node
 
     def sortable(self, text: Node) -> Node:
-        """Text whose code points are in the source's order."""
+        """Return SQL for a text that sorts by code point as the source would sort `text`."""
         places = zip(self.order, sorted(self.order), strict=True)
         return _replaced(self.folded(text), {old: new for old, new in places if old != new})
 
     def pattern(self, text: Node) -> Node:
-        """For LIKE: the folded texts that it may equal. NULL if all its characters are `known`."""
+        """Return a LIKE pattern that matches the folded texts which `text` may equal.
+
+        The pattern is NULL if all the characters of the text are `known`.
+        """
         unknown = f"[^{self.known}]"
         return template(
             "CASE WHEN regexp_matches(:text, :unknown) THEN regexp_replace(:folded, :run, '%', 'g')"
@@ -104,7 +111,7 @@ class Collation:
 
     @cached_property
     def _replacements(self) -> dict[str, str]:
-        """Without those that lower case makes anyway."""
+        """Return the replacements, except those that lowering the case makes anyway."""
         return {
             old: new
             for old, new in self.replacements
@@ -113,10 +120,11 @@ class Collation:
 
 
 def _character_class(characters: Iterable[str]) -> str:
-    """What stands for them inside the brackets of a regular expression."""
+    """Write the characters as they would stand in the brackets of a regular expression."""
 
     def escaped(code: int) -> str:
-        return "\\" * (chr(code) in "\\]-^[&") + chr(code)
+        character = chr(code)
+        return f"\\{character}" if character in "\\]-^[&" else character
 
     codes = enumerate(sorted(set(map(ord, characters))))
     runs = ([code for _, code in run] for _, run in groupby(codes, lambda each: each[1] - each[0]))
@@ -124,12 +132,12 @@ def _character_class(characters: Iterable[str]) -> str:
 
 
 def _leading_to_ascii(replacements: Mapping[str, str]) -> dict[str, str]:
-    """Any other leaves a text as unequal to ASCII as it was."""
+    """Keep only the replacements that can change whether a text equals an ASCII text."""
     return {old: new for old, new in replacements.items() if new.isascii() or old.lower() < "\x80"}
 
 
 def _replaced_where_needed(text: Node, replacements: Mapping[str, str]) -> Node:
-    """Replacing takes time for each character on the list, so a text gets the shortest list."""
+    """Apply the shortest list that covers each text, because every listed character costs time."""
     if not replacements:
         return text.copy()
     lists = [{old: new for old, new in replacements.items() if old <= end} for end in _LIST_ENDS]

@@ -33,22 +33,30 @@ def _value_or_list(given: Any) -> Value | list[Value]:
 
 
 class Comparison(Options):
-    """A column set against a value, another column or a parameter."""
+    """Compares a column with a value, another column or a parameter."""
 
     column: str = Field(description="The column to test.")
-    operator: Operator = Field("equal", description="The test.")
+    operator: Operator = Field("equal", description="How the column is compared.")
     value: Annotated[
         Value | list[Value] | None,
         checked_by(
             _value_or_list, {"anyOf": [SCALAR_SCHEMA, {"type": "array", "items": SCALAR_SCHEMA}]}
         ),
     ] = Field(
-        None, description="A literal, typed by the column; for `is_any_of`, a list or commas."
+        None,
+        description="The value to compare with, read as the column's type. For `is_any_of`, give "
+        "a list, or values separated by commas.",
     )
-    other_column: str | None = Field(None, description="A column in place of `value`.")
-    parameter: str | None = Field(None, description="A parameter in place of `value`.")
-    negated: bool = Field(False, alias="not", description="SQL's NOT: a NULL still does not pass.")
-    ignore_case: bool = Field(False, description="Compare text without regard to letter case.")
+    other_column: str | None = Field(
+        None, description="A column to compare with, in place of `value`."
+    )
+    parameter: str | None = Field(
+        None, description="A parameter to compare with, in place of `value`."
+    )
+    negated: bool = Field(
+        False, alias="not", description="Negates the test. As in SQL, a NULL still does not pass."
+    )
+    ignore_case: bool = Field(False, description="Ignores letter case when it compares text.")
 
     @model_validator(mode="after")
     def _one_operand(self) -> Self:
@@ -71,8 +79,12 @@ class Comparison(Options):
 class Group(Options):
     """Conditions of which all, or any, must hold."""
 
-    all: ListOf[Condition] | None = Field(None, description="Every one must hold.")
-    any: ListOf[Condition] | None = Field(None, description="At least one must hold.")
+    all: ListOf[Condition] | None = Field(
+        None, description="Every one of these conditions must hold."
+    )
+    any: ListOf[Condition] | None = Field(
+        None, description="At least one of these conditions must hold."
+    )
     negated: bool = Field(False, alias="not", description="Negates the group.")
 
     @model_validator(mode="after")
@@ -98,9 +110,9 @@ def read_condition(given: Any, info: ValidationInfo) -> Expression | Comparison 
 Condition: TypeAlias = Annotated[
     Expression | Comparison | Group, checked_by(read_condition, plugged("condition"))
 ]
-"""An option that takes a condition in any of its forms; `Context.condition` gives its tree."""
+"""The type of an option that takes a condition in any form. `Context.condition` compiles it."""
 
 
 def split_commas(value: Value) -> list[Value]:
-    r"""The items of `a, b\, c`: `a` and `b, c`."""
+    r"""Split a value at its commas. A backslash escapes one, so `a, b\, c` has two items."""
     return [Value(item.strip().replace("\\,", ",")) for item in re.split(r"(?<!\\),", value.text)]

@@ -1,4 +1,4 @@
-"""What the compiler lends to steps and calculations."""
+"""The services that the compiler offers to steps and calculations."""
 
 from __future__ import annotations
 
@@ -18,44 +18,51 @@ if TYPE_CHECKING:
 
 
 class Context(Protocol):
-    """Turns what the user wrote into trees. Each method raises ModelError for a wrong name."""
+    """Compiles what the user wrote into SQL trees. An unknown name raises ModelError."""
 
     @property
     def clock(self) -> datetime:
-        """The run's clock, in the model's time zone."""
+        """The time of the run, in the model's time zone."""
 
     def expression(self, text: str, rows: Relation, *, order_by: Sequence[str] = ()) -> Node:
-        """An expression over the columns of `rows`, with its placeholders filled in.
+        """Compile an expression over the columns of `rows`, and fill in its placeholders.
 
-        `order_by` is for aggregates such as `first` that give no order of their own.
+        `order_by` orders aggregates such as `first` that give no order of their own.
         """
 
     def condition(self, condition: Condition, rows: Relation) -> Node:
-        """A condition, in any of its forms, over the columns of `rows`."""
+        """Compile a condition, in any of its forms, over the columns of `rows`."""
 
     def query(self, text: str, rows: Relation | None) -> exp.Query:
-        """A whole query, in which `@IN` is `rows`."""
+        """Compile a whole query, in which `@IN` stands for `rows`."""
 
     def ordering(self, terms: Sequence[str], rows: Relation) -> list[exp.Ordered]:
-        """Columns or expressions, each with an optional `desc`. Ties break by the key."""
+        """Compile sort terms. Each is a column or an expression, and may end in `desc`.
+
+        The key is added to break ties.
+        """
 
     def literal(self, value: Value | None, meets: DataType | None = None) -> Node:
-        """A literal, typed by the column that it `meets`, or else by how it was written."""
+        """Compile a literal. It takes the type `meets`, or else the type that it was written in."""
 
     def type_of(self, node: Node, rows: Relation) -> DataType:
-        """The type of an expression over the columns of `rows`."""
+        """Return the type of an expression over the columns of `rows`."""
 
     def columns_of(self, query: exp.Query) -> list[Column]:
-        """The columns that a query gives."""
+        """Return the columns that a query gives."""
 
     def stored_table(self, name: str | None = None) -> StoredTable | None:
-        """The durable table that this pipeline, or one of another `name`, has filled before."""
+        """Return the durable table that an earlier run filled, or None if there is none.
+
+        It is this pipeline's table, unless `name` names another pipeline.
+        """
 
     def aliases(self, column: str) -> list[str]:
-        """The other names that `aliases` gives a column, here or in a pipeline that this reads."""
+        """Return a column's other names, from `aliases` here or in a pipeline that this one
+        reads."""
 
     def durable_table(self, columns: Sequence[Column]) -> Relation:
-        """This pipeline's durable table, with the columns that it is to have; see `Durable`."""
+        """Return this pipeline's durable table, as it will be with these columns. See `Durable`."""
 
     def pipeline(self, name: str) -> Relation:
-        """The result of a pipeline that the step names in `uses` or as `$Pipeline`."""
+        """Return the result of a pipeline that the step names in `uses` or as `$Pipeline`."""

@@ -23,16 +23,20 @@ Phase = Literal["load", "transform", "script"]
 
 @dataclass(frozen=True)
 class Flow:
-    """Where a pipeline's rows come from, and where they go."""
+    """A pipeline's dataset lineage, which says where its rows come from and where they go."""
 
     table: str
-    """In the schema of the results."""
+    """The name of the pipeline's result, in the schema of the results."""
     uses: tuple[str, ...]
+    """The pipelines that it reads."""
     source: str | None = None
+    """The name of the source that it loads from, if it has one."""
     source_type: str | None = None
+    """The type of that source, such as `csv`."""
     source_tables: tuple[str, ...] = ()
+    """The tables that it reads from that source."""
     columns: tuple[Column, ...] = ()
-    """Known once the run has published."""
+    """The columns of its result. They are known once the run has published."""
 
 
 @dataclass
@@ -40,40 +44,51 @@ class RunInfo:
     """The run that an event belongs to."""
 
     model: str
+    """The name of the model."""
     environment: str | None
+    """The environment that the run uses, if one was chosen."""
     trigger: str
+    """What started the run, such as `command`, `python` or `schedule NAME`."""
     sections: Mapping[str, Section]
     """The top-level keys that plugins have added to the model."""
     flows: dict[str, Flow]
-    """For each pipeline of the model."""
+    """The dataset lineage of each pipeline in the model."""
     result: RunResult
-    """It fills as the run goes, and is whole at `run_finished`."""
+    """The result so far. It is complete at `run_finished`."""
     uuid: str = field(default_factory=lambda: str(uuid.uuid4()))
+    """An identifier that no other run has."""
 
 
 @dataclass(frozen=True)
 class Event:
-    """One thing that happened.
-
-    `started`, `progress` and `finished` are about a pipeline's phase, or a script. The `message` of
-    `run_finished` is the run's status, or `cancelled`.
-    """
+    """Something that happened during a run."""
 
     kind: EventKind
+    """What happened. The kinds `started`, `progress` and `finished` are about one phase of a
+    pipeline, or about a script."""
     pipeline: str | None = None
+    """The pipeline or the script that the event is about."""
     phase: Phase | None = None
+    """Whether the event is about a load, a transform or a script."""
     rows: int | None = None
+    """How many rows were read, written or rejected."""
     seconds: float | None = None
+    """How long the finished work took."""
     message: str = ""
+    """Text to show. For `run_finished`, it is the run's status or `cancelled`."""
     problem: Problem | None = None
+    """The error or warning that a `problem` event reports."""
     pipelines: tuple[str, ...] = ()
+    """The pipelines that a `run_started` event announces."""
     rejects: tuple[Mapping[str, Any], ...] = ()
-    """For `rejected`: the first thousand of its `rows`."""
+    """The first thousand rows that a `rejected` event reports."""
     time: datetime = field(default_factory=lambda: datetime.now(UTC), compare=False)
+    """When the event happened, in UTC."""
     run: RunInfo | None = field(default=None, compare=False, repr=False)
+    """The run that the event belongs to."""
 
     def to_dict(self) -> dict[str, Any]:
-        """As JSON, without its run and its empty parts."""
+        """Return the event as JSON values, without its run and its empty fields."""
         parts = {"time": self.time.isoformat(), "kind": self.kind} | {
             name: value for name, value in vars(self).items() if name not in ("time", "run")
         }

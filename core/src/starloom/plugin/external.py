@@ -24,43 +24,57 @@ HOW_TO_ASK = frozenset(
     "api_key max_calls on_failure expires_after retries timeout max_parallel "  # noqa: SIM905
     "requests_per_minute".split()
 )
-"""The options that change no value."""
+"""These options say how the service is called, and so cannot change any value."""
 
 
 class ExternalLookup(Step):
-    """Asks a service about each distinct input once, and joins the answers in the warehouse."""
+    """Asks a service once about each distinct input, and joins the answers to the rows."""
 
     harmless_options = frozenset({"*"})
     reach = "row"
     is_private: ClassVar[bool] = False
-    """Whether its inputs stay out of messages, as those of sensitive columns do."""
+    """Whether its inputs are kept out of messages, as the values of sensitive columns are."""
 
-    column: str | None = Field(None, description="The input.")
+    column: str | None = Field(None, description="The column whose values are sent to the service.")
     into: str | None = Field(
-        None, description="The name of the new column, or the start of the names of several."
+        None,
+        description="The name of the new column. If there are several, their names start with it.",
     )
-    endpoint: str | None = Field(None, description="The service's address: HTTPS, or loopback.")
-    api_key: SecretStr | None = Field(None, description="Write `${NAME}`, and not the key itself.")
+    endpoint: str | None = Field(
+        None, description="The service's address. It must use HTTPS, unless it is on this machine."
+    )
+    api_key: SecretStr | None = Field(
+        None, description="The service's key. Write `${NAME}`, and not the key itself."
+    )
     max_calls: int | None = Field(
         None, ge=0, description="If a run would make more calls, it makes none and fails."
     )
     on_failure: Literal["fail", "skip"] = Field(
-        "fail", description="For an input with no answer: `fail`, or `skip` it until the next run."
+        "fail",
+        description="If an input gets no answer, `fail` stops the run, and `skip` leaves it until "
+        "the next run.",
     )
     expires_after: str | None = Field(
-        None, description="When an answer is asked for again: a time such as `30 days`, or `never`."
+        None, description="How long a cached answer is used, such as `30 days` or `never`."
     )
     retries: int = Field(
-        4, ge=0, description="For a failure that may pass; twice as many for a rate limit."
+        4,
+        ge=0,
+        description="How often a temporary failure is retried. A rate limit gets twice as many "
+        "tries.",
     )
-    timeout: float = Field(120, gt=0, le=86_400, description="Seconds to wait for a reply.")
-    max_parallel: int = Field(4, ge=1, le=256, description="The most requests at a time.")
+    timeout: float = Field(
+        120, gt=0, le=86_400, description="How many seconds to wait for a reply."
+    )
+    max_parallel: int = Field(4, ge=1, le=256, description="How many requests may be sent at once.")
     requests_per_minute: float | None = Field(
-        None, gt=0, description="By default, the service's documented limit."
+        None,
+        gt=0,
+        description="The rate limit. By default it is the one that the service documents.",
     )
 
     def inputs(self, rows: Relation) -> list[Column]:
-        """The columns whose values, as text, make an input."""
+        """Return the columns whose values, as text, make up one input."""
         if self.column is None:
             raise ModelError("The key `column` is missing.")
         with located("column"):
@@ -68,26 +82,30 @@ class ExternalLookup(Step):
 
     @abstractmethod
     def adds(self) -> Mapping[str, DataType]:
-        """The new columns."""
+        """Return the name and type of each new column."""
 
     @abstractmethod
     def service(self) -> Service:
-        """It does no I/O, and raises ModelError for options that the service cannot work with."""
+        """Return the service to ask, without doing any I/O.
+
+        Raise ModelError if the service cannot work with the step's options.
+        """
 
     def questions(self, values: Sequence[str]) -> Sequence[Any]:
-        """What to ask about one input, in which NULL is empty text; each is one call.
+        """Return what to send to the service for one input. Each question counts as one call.
 
-        With no question the new columns are NULL, as they are for an input that is all blank.
+        A NULL arrives as empty text. The new columns are NULL if there is no question, or if the
+        whole input is blank.
         """
         return [values[0]]
 
     def result(self, values: Sequence[str], answers: Sequence[Any]) -> Sequence[object]:
-        """The value of each new column, from the answers to the input's questions."""
+        """Return the value of each new column, given the answers to the input's questions."""
         return answers
 
     @property
     def is_loopback(self) -> bool:
-        """Whether `endpoint` is this machine. No proxy must be used then: it would see the key."""
+        """Whether `endpoint` is on this machine. If so, use no proxy, as it would see the key."""
         return _is_loopback(urlsplit(self.endpoint or "").hostname or "")
 
     @field_validator("endpoint")
@@ -127,7 +145,7 @@ class ExternalLookup(Step):
 
 
 def lifetime(step: ExternalLookup, service: Service) -> float | None:
-    """For how many seconds the step may use an answer; None if for good."""
+    """Return how many seconds the step may use an answer for, or None if it never expires."""
     if step.expires_after is not None:
         return _seconds(step.expires_after)
     return service.keeps_for_days and timedelta(service.keeps_for_days).total_seconds()

@@ -1,4 +1,4 @@
-"""Which options may be stored and shown: only those that their plugin declares harmless."""
+"""Decides which options may be stored and shown. A plugin must declare them harmless."""
 
 from __future__ import annotations
 
@@ -12,8 +12,10 @@ from starloom.errors import KeyPath
 
 
 def is_harmless(form: Any, path: KeyPath, value: str, is_declared: bool = False) -> bool:
-    """`form` is a type, and `path` leads to `value` within it. A switch or a choice can hold no
-    secret, and so needs no declaration."""
+    """Return whether the `value` at `path`, within the type `form`, is known to be no secret.
+
+    A boolean or a fixed choice cannot hold a secret, and so needs no declaration.
+    """
     origin, parts = get_origin(form), get_args(form)
     if origin is Annotated:
         return is_harmless(parts[0], path, value, is_declared)
@@ -39,7 +41,10 @@ def is_harmless(form: Any, path: KeyPath, value: str, is_declared: bool = False)
 
 
 def _declares(form: type[BaseModel], field: str, path: KeyPath) -> bool:
-    """A base class does not speak for a field that its subclass defines anew."""
+    """Return whether the class declares the field harmless.
+
+    A base class's declaration does not cover a field that a subclass defines again.
+    """
     starts = {".".join(map(str, path[:end])).lower() for end in range(1, len(path) + 1)}
     for each in form.__mro__:
         declared = {name.lower() for name in vars(each).get("harmless_options", ())}

@@ -1,4 +1,5 @@
-"""The hooks. A plugin is a module, named in the entry-point group `starloom`, that has some."""
+"""The hooks that a plugin may implement. A plugin is a module in the entry-point group
+`starloom`."""
 
 from __future__ import annotations
 
@@ -20,51 +21,51 @@ if TYPE_CHECKING:
 GROUP = "starloom"
 
 hookimpl = pluggy.HookimplMarker(GROUP)
-"""The decorator that marks a function as a hook."""
+"""The decorator that marks a function as the implementation of a hook."""
 hookspec = pluggy.HookspecMarker(GROUP)
 
 
 class Hooks:
     @hookspec
     def starloom_sources(self) -> Sequence[type[Source]]:
-        """Types for the entries of `sources`."""
+        """Return the types that an entry of `sources` may have."""
         raise NotImplementedError
 
     @hookspec
     def starloom_steps(self) -> Sequence[type[Step]]:
-        """Types for a pipeline's `steps`."""
+        """Return the types that a pipeline's `steps` may have."""
         raise NotImplementedError
 
     @hookspec
     def starloom_calculations(self) -> Sequence[type[Calculation]]:
-        """Types for a step's `calculations`."""
+        """Return the types that a step's `calculations` may have."""
         raise NotImplementedError
 
     @hookspec
     def starloom_warehouses(self) -> Sequence[type[Warehouse]]:
-        """Types for `warehouse`."""
+        """Return the types that `warehouse` may have."""
         raise NotImplementedError
 
     @hookspec
     def starloom_semantic_targets(self) -> Sequence[type[SemanticTarget]]:
-        """Formats that the semantic model can be written in."""
+        """Return the formats that the semantic model can be exported in."""
         raise NotImplementedError
 
     @hookspec
     def starloom_solutions(self) -> Sequence[type[Solution]]:
-        """Ready-made models."""
+        """Return ready-made models for `init --solution`."""
         raise NotImplementedError
 
     @hookspec
     def starloom_sections(self) -> Sequence[type[Section]]:
-        """Further top-level keys of the model file."""
+        """Return new top-level keys for the model file."""
         raise NotImplementedError
 
     @hookspec
     def starloom_commands(self) -> Sequence[Callable[..., object]]:
-        """Further subcommands: functions in Typer's style, or named Typer groups."""
+        """Return new subcommands, as functions in Typer's style or as named Typer groups."""
         raise NotImplementedError
 
     @hookspec
     def starloom_on_event(self, event: Event) -> None:
-        """Hears each event of a run. An exception here is a warning, and never fails the run."""
+        """Receive each event of a run. An exception here is a warning, and never fails the run."""

@@ -31,22 +31,34 @@ def _lookback(text: str) -> str:
 
 
 class Cursor(Shorthand):
-    """A column that grows whenever a row changes."""
+    """A column whose value grows whenever a row changes, so that a run reads only the newer
+    rows."""
 
-    column: str = Field(description="The column.")
-    operator: Literal[">=", ">"] = Field(">=", description="`>` is safe only if values never tie.")
+    column: str = Field(description="The column that grows whenever a row changes.")
+    operator: Literal[">=", ">"] = Field(
+        ">=",
+        description="How rows are compared with the saved value. `>` is safe only if no two rows "
+        "ever have the same value.",
+    )
     start: str | None = Field(None, description="Rows before this value are never read.")
     lookback: Annotated[str, AfterValidator(_lookback)] | None = Field(
-        None, description="How far back to read again, for late rows: `2 hours`, or a number."
+        None,
+        description="How far back to read again, to catch late rows. Give a time such as `2 "
+        "hours`, or a number.",
     )
     last_value: Expression | None = Field(
         None,
-        description="The value to save, from the rows that were read; by default `MAX(@COLUMN)`.",
+        description="Computes the value to save from the rows that were read. The default is "
+        "`MAX(@COLUMN)`.",
     )
 
 
 class Update(Shorthand):
     """What a run does with the rows of a result that have changed."""
 
-    default: UpdateMode = Field("add_update", description="In an ordinary run.")
-    quick: UpdateMode = Field("add_only", description="In a run with `--quick`.")
+    default: UpdateMode = Field(
+        "add_update", description="What an ordinary run does with changed rows."
+    )
+    quick: UpdateMode = Field(
+        "add_only", description="What a run with `--quick` does with changed rows."
+    )

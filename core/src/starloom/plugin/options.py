@@ -1,4 +1,4 @@
-"""The base of everything that is written in the model file, and the field types it is made of."""
+"""The base class of all options in the model file, and the types that their fields can have."""
 
 from __future__ import annotations
 
@@ -52,7 +52,8 @@ class Options(BaseModel):
 
     harmless_options: ClassVar[frozenset[str]] = frozenset()
     """The options that can hold no secret, and so may be stored and shown. `headers.Accept` names a
-    part of one, and `*` all that this class itself defines. Those of its bases are added."""
+    part of an option, and `*` stands for every option that this class itself defines. The
+    declarations of its base classes count too."""
 
     @model_validator(mode="before")
     @classmethod
@@ -73,7 +74,7 @@ class Options(BaseModel):
 
 
 class Shorthand(Options):
-    """Options of which the first may be written alone."""
+    """Options that may be written as one value, which is then the value of the first field."""
 
     @model_validator(mode="before")
     @classmethod
@@ -89,11 +90,12 @@ class Shorthand(Options):
 
 
 class PluginType(Options):
-    """A type that a plugin offers; `type` is its name in the model file."""
+    """The base class of every type that a plugin offers."""
 
     type: ClassVar[str]
+    """The name of the type in the model file."""
     harmless_parameters: ClassVar[frozenset[str]] = frozenset()
-    """The parameters that are harmless in the query of its URLs."""
+    """The query parameters of its URLs that can hold no secret."""
     _folder: Path = PrivateAttr(default_factory=Path)
 
     def model_post_init(self, context: Any) -> None:
@@ -112,7 +114,7 @@ class PluginType(Options):
 
 
 def build(kind: str, given: Any, reading: Reading, default: str | None = None) -> Any:
-    """The plugin type that the mapping `given` names, filled with its other keys."""
+    """Build the plugin type that `given` names in `type`. Its other keys are the options."""
     if not isinstance(given, dict):
         raise ValueError(f"A {kind} is a mapping of keys to values, such as `type: ...`.")
     name = given.get("type", default)
@@ -145,7 +147,7 @@ class _CheckedBy:
 
 
 def plugged(kind: str) -> dict[str, Any]:
-    """Stands, in a JSON Schema, for all the installed types of a kind."""
+    """Return a placeholder that the JSON Schema replaces with all installed types of a kind."""
     return {"x-plugin": kind}
 
 
@@ -167,10 +169,12 @@ def as_list(given: Any) -> list[Any]:
 
 
 class Expression(str):
-    """SQL with placeholders, as the user wrote it. The core finds the pipelines that it uses."""
+    """An option that holds SQL with placeholders. The core finds the pipelines that it uses."""
 
     @classmethod
     def of(cls, given: object) -> Expression:
+        """Make an expression from a YAML value. Raise ValueError if it is empty or not one
+        value."""
         if isinstance(given, list | dict):
             raise ValueError(not_one_value(given))
         if given is None or not str(given).strip():
@@ -226,22 +230,23 @@ def _distinct_names(given: Any) -> Any:
 SCALAR_SCHEMA: dict[str, Any] = {"type": ["string", "number", "boolean", "null"], "title": "value"}
 
 ListOf: TypeAlias = Annotated[list[T], _OneMayStandAlone()]
-"""A list, of which one item may stand alone."""
+"""The type of an option that takes a list. A single item may be written without brackets."""
 ByName: TypeAlias = Annotated[dict[str, T], BeforeValidator(_distinct_names)]
-"""A mapping whose keys are names, so that no two may differ in letter case alone."""
+"""The type of an option that maps names to values. No two names may differ in letter case alone."""
 DeclaredType: TypeAlias = Annotated[
     DataType, checked_by(_declared_type, {"type": "string", "title": "type"}), PlainSerializer(str)
 ]
 LiteralValue: TypeAlias = Annotated[Value | None, checked_by(_literal, SCALAR_SCHEMA)]
-"""A literal, or None for YAML's null."""
+"""The type of an option that takes a literal. It holds a `Value`, or None for YAML's null."""
 JsonValue: TypeAlias = Annotated[Any, BeforeValidator(_json), WithJsonSchema({})]
-"""Free-form settings. Unquoted numbers and booleans are typed, unless that would change them."""
+"""The type of an option that takes free-form settings. Unquoted numbers and booleans are converted,
+unless that would change how they are written."""
 TimeZone: TypeAlias = Annotated[str, AfterValidator(_time_zone)]
-"""A zone's name, such as `Europe/Berlin`."""
+"""The type of an option that takes the name of a time zone, such as `Europe/Berlin`."""
 
 
 def walk(value: object, path: KeyPath = ()) -> Iterator[tuple[KeyPath, object]]:
-    """Every value inside some options, with the keys that lead to it."""
+    """Yield every value inside some options, with the keys that lead to it."""
     yield path, value
     if isinstance(value, BaseModel):
         for name, info in type(value).model_fields.items():

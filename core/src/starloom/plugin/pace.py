@@ -1,4 +1,4 @@
-"""When the next request to a server may be sent."""
+"""A rate limiter for requests to a server."""
 
 from __future__ import annotations
 
@@ -12,9 +12,10 @@ from starloom.plugin.waits import SECONDS_BETWEEN_REPORTS, current_progress, pau
 
 
 class Pace:
-    """Spaces the requests of any number of threads."""
+    """A rate limiter, which any number of threads may share."""
 
     def __init__(self, per_minute: float | None = None) -> None:
+        """Allow `per_minute` requests a minute, evenly spaced. With None there is no limit."""
         self._interval = 60 / per_minute if per_minute else 0
         self._next = 0.0
         self._reason = ""
@@ -25,8 +26,11 @@ class Pace:
         sleep: Callable[[float], object] | None = None,
         progress: Callable[[str], None] | None = None,
     ) -> None:
-        """A `sleep` of your own can end the wait early, by raising. `progress` is told the reason
-        of a hold, every ten seconds; by default the run that is loading shows it."""
+        """Block until the next request may be sent.
+
+        Your own `sleep` can end the wait early by raising. During a `hold`, `progress` is told the
+        reason every ten seconds. By default, the current run shows that reason.
+        """
         progress = progress or current_progress()
         while True:
             with self._lock:
@@ -41,14 +45,17 @@ class Pace:
             pause(delay, sleep or time.sleep)
 
     def hold(self, seconds: float, reason: str = "") -> None:
-        """Let no request go for so long."""
+        """Block all requests for this many seconds."""
         with self._lock:
             self._next = max(self._next, time.monotonic() + seconds)
             self._reason = reason or self._reason
 
     @staticmethod
     def asked_wait(headers: Mapping[str, str]) -> float | None:
-        """The seconds that a reply asks for. A date is set against the server's own clock."""
+        """Return the seconds that a reply's Retry-After header asks for, or None if it has none.
+
+        If the header gives a date, the wait is counted from the server's own clock.
+        """
         given = {name.lower(): value.strip() for name, value in headers.items()}
         for name, unit in (("retry-after-ms", 0.001), ("retry-after", 1)):
             if given.get(name, "").replace(".", "", 1).isdecimal():

@@ -1,4 +1,4 @@
-"""Parameters: named values that reach SQL only as literals."""
+"""Parameters are named values, which reach SQL only as literals."""
 
 from __future__ import annotations
 
@@ -14,8 +14,12 @@ from starloom.plugin.scalars import Value
 class Parameter(Shorthand):
     """A value, or a value with its type."""
 
-    value: Annotated[Value, checked_by(Value.of, SCALAR_SCHEMA)] = Field(description="The value.")
-    type: DeclaredType | None = Field(None, description="By default, as it is written.")
+    value: Annotated[Value, checked_by(Value.of, SCALAR_SCHEMA)] = Field(
+        description="The parameter's value."
+    )
+    type: DeclaredType | None = Field(
+        None, description="The value's type. By default it follows from how the value is written."
+    )
 
     @model_validator(mode="after")
     def _fits(self) -> Self:

@@ -19,21 +19,25 @@ if TYPE_CHECKING:
 
 
 class PrivateStore:
-    """Keeps what has replaced a credential of the model, such as a rotated refresh token.
+    """Keeps a secret that has replaced a credential in the model, such as a rotated refresh token.
 
-    A value is found by a fingerprint of the credential that the user gave, so a new one starts
-    afresh. Sources and environments share a value only if they were given the same credential,
-    and then they must: each would use up the other's token. The values are in `.starloom/private`,
-    which only the user can read and Git ignores. The source must keep them out of its messages.
+    A value is stored under a hash of the credential that the user gave, so a new credential starts
+    afresh. Sources and environments that have the same credential share the value, because
+    otherwise each would use up the other's token. The values are in `.starloom/private`, which only
+    the user can read and which Git ignores. The source must keep them out of its messages.
     """
 
     def __init__(self, model_folder: Path) -> None:
+        """Open the store of the model in this folder. A source gets it as `private_store`."""
         self._model_folder = model_folder
 
     @contextmanager
     def locked(self, given: str, timeout: float = 600) -> Iterator[PrivateValue]:
-        """The value for the credential `given`. Read it, use it and write its successor within the
-        block: other threads and processes wait meanwhile, for at most `timeout` seconds."""
+        """Lock the value that is kept for the credential `given`.
+
+        Read it, use it and write its replacement inside the block. Other threads and processes wait
+        meanwhile, for at most `timeout` seconds.
+        """
         from filelock import FileLock
 
         name = hashlib.sha256(given.encode(errors="surrogatepass")).hexdigest()[:32]
@@ -79,13 +83,14 @@ def _acquire(lock: BaseFileLock, timeout: float) -> None:
 
 
 class PrivateValue:
-    """One value of a `PrivateStore`, for as long as it is locked."""
+    """One value in a `PrivateStore`. Use it only while it is locked."""
 
     def __init__(self, path: Path) -> None:
+        """Use the value in this file. `PrivateStore.locked` calls this for you."""
         self._path = path
 
     def read(self) -> Any:
-        """What was last written, or None."""
+        """Return the value that was last written, or None if there is none."""
         try:
             return json.loads(self._path.read_bytes())
         except (FileNotFoundError, NotADirectoryError):
@@ -98,7 +103,7 @@ class PrivateValue:
             ) from None
 
     def write(self, value: Any) -> None:
-        """Stores JSON, whole and at once, whatever becomes of the run. No command takes it back."""
+        """Store a JSON value at once and atomically. It stays even if the run fails."""
         content, new = json.dumps(value).encode(), self._path.with_suffix(".new")
         try:
             with open(new, "wb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:

@@ -1,4 +1,4 @@
-"""What steps work on: rows with known columns and a key, and the rules that they must meet."""
+"""What steps work on and return: relations, their columns, and assertions about their rows."""
 
 from __future__ import annotations
 
@@ -24,22 +24,26 @@ class Column:
     """A column of a relation."""
 
     name: str
+    """The name of the column, as the model spells it."""
     type: DataType
+    """The type of its values."""
     sensitive: bool = False
+    """Whether its values are kept out of messages and masked in previews."""
     collation: Collation | None = field(default=None, compare=False, repr=False)
-    """How its source compares it. The core passes it on to the columns that are made from it."""
+    """How its source compares its text. Columns that are made from it inherit the collation."""
 
     def ref(self, table: str | None = None) -> exp.Column:
-        """The column, for use in a tree."""
+        """Return a reference to the column, for use in a SQL tree."""
         return trees.column(self.name, table)
 
     @property
     def has_spellings(self) -> bool:
-        """Whether values that are equal may be spelt in several ways."""
+        """Whether two values can be equal though they are spelt differently, as `a` and `A` may
+        be."""
         return bool(self.collation and not self.collation.is_uniform)
 
     def folded(self, table: str | None = None) -> Node:
-        """Like `ref`, but with one spelling for all texts that its collation takes for equal."""
+        """Like `ref`, but normalise the text, so that values which are equal become identical."""
         ref = self.ref(table)
         return self.collation.folded(ref) if self.collation and self.has_spellings else ref
 
@@ -49,12 +53,14 @@ class Revisions:
     """Marks rows as revisions over time, so that a relationship finds the one in force."""
 
     start: str
-    """A column of the key; the rest of the key says what the row is a revision of."""
+    """The key column that says when a revision begins. The rest of the key identifies the
+    record."""
     end: str | None = None
+    """The column that says when a revision ends, if there is one."""
     void: str | None = None
-    """A boolean column of the key that is true in rows which only cancel another."""
+    """A boolean key column that is true in rows which only cancel another row."""
     last_day: date | None = field(default=None, compare=False, repr=False)
-    """Where each row has a revision for every day, the last of these days."""
+    """If each record has a revision for every day, this is the last of those days."""
 
 
 class Origin(NamedTuple):
@@ -64,28 +70,35 @@ class Origin(NamedTuple):
     table: str
     column: str
     is_copy: bool = True
-    """Whether its whole value can arrive there."""
+    """Whether the stored value can reach the other column whole."""
 
 
 @dataclass(frozen=True)
 class Relation:
-    """A table, a view or an earlier step."""
+    """The rows that a step reads, which are those of a table, a view or an earlier step."""
 
     table: exp.Table
+    """The name by which a query refers to the rows. Prefer `source` or `select`."""
     columns: tuple[Column, ...]
+    """The columns, in order."""
     key: tuple[str, ...] = ()
+    """The names of the key's columns. It is empty if the rows have no key."""
     nullable_key: bool = False
     """Whether the key was made by grouping, and so may hold NULL."""
     unique: bool = False
-    """Whether the key is certain not to repeat."""
+    """Whether the key is known to be unique."""
     revisions: Revisions | None = None
+    """It is set if the rows are revisions over time, as those of a history are."""
     lineage: Mapping[str, tuple[Origin, ...]] = field(default_factory=dict, compare=False)
-    """Only a pipeline's result has it."""
+    """Maps each column to the stored columns that it is made from. Only a pipeline's result has
+    it."""
     left_out: tuple[str, ...] | None = field(default=None, compare=False, repr=False)
-    """For a staging table: its source's columns that are not loaded, if they are known."""
+    """For a staging table, these are the source's columns that are not loaded, if they are
+    known."""
 
     @property
     def names(self) -> list[str]:
+        """The names of the columns, in order."""
         return [column.name for column in self.columns]
 
     @cached_property
@@ -93,19 +106,20 @@ class Relation:
         return {names.fold(column.name): column for column in self.columns}
 
     def find(self, name: str) -> Column | None:
-        """The column of this name, in any letter case."""
+        """Return the column that has this name in any letter case, or None."""
         return self._by_name.get(names.fold(name))
 
     def column(self, name: str) -> Column:
-        """Like `find`, but an unknown name is a model error that offers the nearest one."""
+        """Like `find`, but raise a ModelError that suggests the nearest name if there is none."""
         if column := self.find(name):
             return column
         raise ModelError(f"There is no column '{name}'. {names.suggest(name, self.names)}")
 
     def source(self, alias: str | None = None) -> Node:
-        """The relation, for use after FROM or JOIN.
+        """Return the relation as a tree, for use after FROM or JOIN.
 
-        A column that has had no value is stored as text, but must combine with any type.
+        A column that has never had a value is stored as text. It is read as an untyped NULL here,
+        so that it combines with any type.
         """
         if all(column.type.kind != "null" for column in self.columns):
             return trees.aliased(self.table.copy(), alias) if alias else self.table.copy()
@@ -118,30 +132,41 @@ class Relation:
     def select(
         self, items: Iterable[Node | str] | None = None, where: Node | None = None
     ) -> exp.Select:
-        """A query for `items` (names or trees), or else for every column."""
+        """Return a query for `items`, which are names or trees. By default it has every column."""
         return trees.select(self.names if items is None else items, self.source(), where)
 
 
 @dataclass(frozen=True)
 class Guard:
-    """A rule about the data: `query` returns the rows that break it, which the message shows."""
+    """An assertion about the data. It fails if its query returns any row."""
 
     problem: str
+    """The start of the message, which says what is wrong."""
     query: exp.Query
+    """The query for the rows that break the rule. The message shows some of them."""
     cure: str = ""
+    """A hint for the end of the message, which says what the user can do."""
     severity: Severity = "error"
+    """An `error` stops the run, and a `warning` does not."""
     at: KeyPath = ()
+    """The path of the option that the message points to, counted from the step."""
     needs_all_rows: bool = False
-    """Whether a sample may break it though the whole does not."""
+    """Whether the rule holds only for the whole table, so that a sample may break it."""
 
 
 @dataclass(frozen=True)
 class Output:
-    """What a step's own work gives. The core finds the columns and their types from the query."""
+    """What a step returns. The core finds the columns and their types from the query."""
 
     query: exp.Query
+    """The query that gives the step's rows."""
     key: tuple[str, ...] = ()
+    """The columns that identify a row of the result. Leave it empty if there are none."""
     nullable_key: bool = False
+    """Whether the key may hold NULL, as it may after grouping."""
     guards: list[Guard] = field(default_factory=list)
+    """The assertions to check before the result is published."""
     revisions: Revisions | None = None
+    """Set this if the rows are revisions over time."""
     durable: Durable | None = None
+    """The stateful table that the step owns, if it has one."""

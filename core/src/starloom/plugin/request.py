@@ -14,42 +14,51 @@ TestOperator = Literal["=", "<>", "<", "<=", ">", ">=", "in", "not in", "is null
 
 @dataclass(frozen=True)
 class Test:
-    """A column against values. They are plainly spelt text: the column's `DataType.value` types
-    them."""
+    """A predicate that compares a column with values."""
 
     __test__ = False
 
     column: str
+    """The name of the column."""
     operator: TestOperator
+    """The SQL operator. A cursor's is `>=`, unless the model asks for `>`."""
     values: tuple[str, ...] = ()
+    """The values as text, such as `41` or `2026-01-01 09:00:00+00:00`. `DataType.value` converts
+    such a text to a Python value."""
     declared: DataType | None = None
-    """The type that the pipeline gives the column, if it does: the test is meant in that type."""
+    """The type that the pipeline declares for the column, if any. Compare the values in that
+    type."""
 
 
 @dataclass(frozen=True)
 class AllOf:
-    """A filter of which every part must hold."""
+    """A predicate that holds if all its parts do, like SQL's AND."""
 
     parts: tuple[Filter, ...]
+    """The predicates that must all hold."""
 
 
 @dataclass(frozen=True)
 class AnyOf:
-    """A filter of which at least one part must hold."""
+    """A predicate that holds if any of its parts does, like SQL's OR."""
 
     parts: tuple[Filter, ...]
+    """The predicates of which at least one must hold."""
 
 
 Filter = Test | AllOf | AnyOf
-"""It holds no negation, so a part that a source cannot apply may be taken as true."""
+"""A predicate for a source. It has no NOT, so a part that the source cannot apply counts as
+true."""
 
 
 @dataclass(frozen=True)
 class SourceQuery:
-    """SQL in the source's own dialect. A value is to be bound between each two fragments."""
+    """A query in the source's own SQL dialect, with its parameters kept apart."""
 
     fragments: tuple[str, ...]
+    """The pieces of SQL text. A parameter goes between each two of them."""
     values: tuple[PythonValue, ...] = ()
+    """The values to bind to those parameters, in order."""
 
 
 @dataclass(frozen=True)
@@ -57,38 +66,51 @@ class Part:
     """A piece of a table that is read as a whole, such as a file."""
 
     name: str
+    """The name that identifies the part from run to run."""
     version: str | None = None
-    """Changes whenever the content does. A part without one is read on every run."""
+    """A text that changes whenever the content does. A part without one is read on every run."""
 
 
 @dataclass(frozen=True)
 class ReadRequest:
-    """One read. `columns`, `filter`, `cursor` and `limit` only save work: a source may return more
-    than they ask for, never less, and the core applies them again."""
+    """Says what to read from a source.
+
+    `columns`, `filter`, `cursor` and `limit` only save work, and the core applies them again. So a
+    source may return more than they ask for, but never less.
+    """
 
     table: str | None = None
+    """The name of the table to read."""
     query: SourceQuery | None = None
-    """Given in place of `table`, to a source that `takes_sql`."""
+    """The query to run in place of reading `table`. Only a source that `takes_sql` gets one."""
     part: Part | None = None
+    """The part to read, if the table has parts."""
     columns: tuple[str, ...] | None = None
-    """In any letter case. The table need not have them all: the core reports what is missing."""
+    """The columns that are wanted, in any letter case, or None for all. The core reports any that
+    the table lacks."""
     types: Mapping[str, DataType] = field(default_factory=dict)
-    """What the pipeline declares. The core converts the values."""
+    """The types that the pipeline declares. The core converts the values to them."""
     filter: Filter | None = None
+    """Only rows that pass this predicate are wanted."""
     cursor: Test | None = None
-    """Rows that pass are wanted, and so are rows in which the column is NULL."""
+    """The rows that pass this test are wanted, and so are rows in which its column is NULL. It is
+    None when the whole table is to be read."""
     limit: int | None = None
+    """If this is set, the source may stop after so many rows."""
     state: dict[str, Any] = field(default_factory=dict)
-    """The source's own bookmarks, as JSON. Changes are committed with the rows; a full read
-    starts with none."""
+    """The source's own bookmarks, as JSON. Changes to it are committed with the rows. It is empty
+    at the start of a full read."""
     clock: datetime = field(default_factory=lambda: datetime.now(UTC))
+    """The time of the run."""
     warn: Callable[[str], None] = lambda message: None
+    """Call this to add a warning to the run."""
     allow_empty: bool = False
-    """Whether the pipeline takes a file without content for one without rows."""
+    """Whether a file without content counts as a table without rows."""
     key: tuple[str, ...] = ()
-    """For a source that is `paged`: the columns of the pipeline's key, if that is unique."""
+    """A `paged` source gets the columns of the pipeline's key here, if that key is unique."""
     progress: Callable[[str], None] = lambda message: None
-    """Shows what a read is waiting for. It raises if the run is being stopped."""
+    """Call this to show what the read is waiting for. It raises if the run is being stopped."""
     truncate: Callable[[int], None] = lambda rows: None
-    """Says that the table has started anew, and that this read gives all of it: its stored rows
-    go, and so do the first `rows` of this read. Not for a source with parts."""
+    """Call this if the table has started anew and this read gives all of it. The core drops the
+    stored rows, and also the first `rows` rows of this read. A source with parts must not call
+    it."""

@@ -38,15 +38,18 @@ class Value:
     """A literal from the model file, such as a condition's `value` or a rule's `then`."""
 
     text: str
+    """The value as it was written, without quotes."""
     quoted: bool = False
+    """Whether it was written in quotes."""
 
     @property
     def type(self) -> DataType:
-        """Its type where it meets no column: `41` is an integer; `"41"` and `0041` are text."""
+        """The type that it has on its own. `41` is an integer, but `"41"` and `0041` are text."""
         return TEXT if self.quoted else natural_type(self.text)
 
     @classmethod
     def of(cls, given: object) -> Value:
+        """Make a literal from a YAML or Python value. Raise ValueError unless it is one value."""
         if isinstance(given, Value):
             return given
         if given is None:
@@ -59,7 +62,7 @@ class Value:
 
 
 def quoted_form(text: str) -> str:
-    """How to write `text` in YAML so that it stays as it is."""
+    """Quote `text` for YAML, so that it is read back unchanged."""
     if '"' in text or "\\" in text:
         return "'" + text.replace("'", "''") + "'"
     return f'"{text}"'

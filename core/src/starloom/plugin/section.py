@@ -10,11 +10,14 @@ from starloom.plugin.options import PluginType
 
 
 class Section(PluginType):
-    """A top-level key of the model file, named by `type`. Its fields check what stands below it."""
+    """A new top-level key of the model file. `type` is the key, and the fields are its options."""
 
     whole: ClassVar[str | None] = None
-    """The field that takes all that stands below the key, such as a mapping of names."""
+    """If the key's whole value goes into one field, such as a mapping of names, name it here."""
 
     def mentions(self) -> Iterable[tuple[Literal["pipeline", "module", "parameter"], str, KeyPath]]:
-        """The names that it takes from the model, each with its option. An unknown one warns."""
+        """Return the names in the model that the section refers to, each with its option's path.
+
+        The core warns of any that the model does not have.
+        """
         return ()

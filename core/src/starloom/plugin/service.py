@@ -1,4 +1,4 @@
-"""What answers the questions of an external lookup, and the ways in which it can fail."""
+"""The client of an external lookup's service, and the ways in which a request can fail."""
 
 from __future__ import annotations
 
@@ -12,66 +12,75 @@ from starloom.plugin.pace import Pace
 
 
 class Unanswered(Exception):
-    """A question got no usable answer. It is asked again in the next run, but not in this one.
-
-    `reason` ends the sentence "There is no answer, as ...", and never quotes the question. What
-    may do so, such as the service's own words, goes in `detail`, which private inputs withhold.
-    """
+    """An error for one input, which got no usable answer. It is asked again in the next run."""
 
     def __init__(self, reason: str, detail: str = "") -> None:
+        """`reason` completes the sentence "There is no answer, as ...". It must not quote the
+        input.
+
+        Put anything that might quote it, such as the service's own words, in `detail`. That is not
+        shown if the inputs are private.
+        """
         super().__init__(reason)
         self.reason, self.detail = reason, detail
 
 
 class ServiceBusy(Unanswered):
-    """A failure that may pass, so that the request is sent again."""
+    """A temporary failure, after which the request is sent again."""
 
     def __init__(
         self, reason: str, detail: str = "", *, wait: float | None = None, throttled: bool = False
     ) -> None:
-        """`wait` is the seconds that the service asks for; `throttled`, that we are too fast."""
+        """`wait` is how many seconds the service asks for. `throttled` marks a rate limit."""
         super().__init__(reason, detail)
         self.wait, self.throttled = wait, throttled
 
 
 class Service(ABC):
-    """Questions and answers are JSON values. The core batches, paces, retries and caches."""
+    """The client of an external lookup's service.
+
+    Its inputs are called questions. Questions and answers are JSON values. The core batches,
+    rate-limits, retries and caches the requests.
+    """
 
     name: ClassVar[str]
-    """Shown in messages, and by `starloom cache stats`."""
+    """The name to show in messages and in `starloom cache stats`."""
     install: ClassVar[str] = "it"
-    """What to install if `open` cannot import a module."""
+    """What the user should install if `open` cannot import a module."""
     batch_size: ClassVar[int] = 1
-    """The most questions in one request."""
+    """How many questions one request may hold."""
     requests_per_minute: ClassVar[float | None] = None
-    """The service's limit, unless the step sets one."""
+    """The service's rate limit, which applies unless the step sets its own."""
     keeps_for_days: ClassVar[int | None] = None
-    """How long its answers may be kept, unless the step says."""
+    """How many days an answer may be cached, unless the step sets `expires_after`."""
     is_parallel: ClassVar[bool] = True
     """Whether several threads may call `ask` at once."""
 
     @abstractmethod
     def identity(self) -> object:
-        """As JSON, all that an answer depends on besides its question. Only its hash is kept."""
+        """Return, as JSON, everything besides the question that an answer depends on.
+
+        Its hash is part of the cache key, and the value itself is not stored.
+        """
 
     def open(self) -> None:  # noqa: B027
         """Import libraries and make clients. It is called only if there is something to ask."""
 
     def close(self) -> None:  # noqa: B027
-        """Undo `open`."""
+        """Release whatever `open` acquired."""
 
     @abstractmethod
     def ask(self, questions: Sequence[Any]) -> Sequence[Any]:
-        """One request, tried once: for each question in turn, its answer or an `Unanswered`.
+        """Send one request, without retries. Return an answer or an `Unanswered` for each question.
 
-        Raise `ServiceBusy` to have it sent again, `Unanswered` to have its questions sent one by
-        one, and a `StarloomError` to stop the run.
+        Raise `ServiceBusy` to have the request sent again, `Unanswered` to have its questions sent
+        one by one, or a `StarloomError` to stop the run.
         """
 
     def failure(
         self, status: int, headers: Mapping[str, str], code: str = "", detail: str = ""
     ) -> Exception:
-        """What an HTTP status usually means, for `ask` to raise."""
+        """Return the exception that `ask` should raise for an HTTP status."""
         if status == 402 or (status == 403 and "quota" in detail.lower()):
             return SourceError(
                 f"The quota of {self.name} is used up. Wait until it is renewed, or move to a paid "
@@ -94,7 +103,10 @@ class Service(ABC):
         return Unanswered(said, detail)
 
     def lost(self, error: BaseException) -> Exception:
-        """What a failed connection means, for `ask` to raise. Its own words may quote headers."""
+        """Return the exception that `ask` should raise for a connection error.
+
+        It leaves out the error's own text, which may quote the request's headers.
+        """
         if "CERTIFICATE_VERIFY_FAILED" in str(error):
             return SourceError(
                 f"The certificate of {self.name} is not trusted. If your own authority signed it, "
@@ -109,5 +121,5 @@ class Service(ABC):
         return ServiceBusy(f"the connection to {self.name} failed ({reason})")
 
     def garbled(self) -> Exception:
-        """For `ask` to raise where a reply is not in the service's format."""
+        """Return the exception that `ask` should raise for a response that it cannot parse."""
         return ServiceBusy(f"the reply is not one that {self.name} gives; is `endpoint` right?")

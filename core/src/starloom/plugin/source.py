@@ -26,17 +26,23 @@ class ColumnInfo:
     """What a source knows of a column without reading it."""
 
     name: str
+    """The name of the column in the source."""
     type: DataType | None = None
+    """Its type, if the source declares one."""
     description: str | None = None
+    """The source's comment on the column, if it has one."""
 
 
 @dataclass(frozen=True)
 class ForeignKey:
-    """Columns whose values are those of `related_columns` in another table."""
+    """A reference from the columns of one table to those of another."""
 
     columns: tuple[str, ...]
+    """The columns that hold the reference."""
     table: str
+    """The name of the table that they refer to."""
     related_columns: tuple[str, ...]
+    """The matching columns of that table, in the same order."""
 
 
 @dataclass(frozen=True)
@@ -44,36 +50,54 @@ class TableInfo:
     """What a source knows of a table without reading it."""
 
     name: str
+    """The name of the table in the source."""
     columns: tuple[ColumnInfo, ...] = ()
+    """Its columns. This is empty if they are known only after reading."""
     key: tuple[str, ...] = ()
+    """The columns of its primary key, if it has one."""
     foreign_keys: tuple[ForeignKey, ...] = ()
+    """Its references to other tables."""
     description: str | None = None
+    """The source's comment on the table, if it has one."""
 
 
 class Source(PluginType):
-    """Somewhere that tables are read from."""
+    """The base class of sources. A source lists its tables and reads them as Arrow batches."""
 
     harmless_options = frozenset({"*"})
     takes_sql: ClassVar[bool] = False
     """Whether a pipeline may give `sql` in place of `table`."""
     pushes_down: ClassVar[frozenset[str]] = frozenset()
-    """Which of `columns`, `filter` and `cursor` it wants to find in a request."""
+    """Which of `columns`, `filter` and `cursor` the source can apply itself. The core puts only
+    those in a request."""
     sparse: ClassVar[bool] = False
-    """Whether a column shows only in rows that have a value for it, as in JSON."""
+    """Whether a column appears only in the rows that have a value for it, as in JSON."""
     repeats_keys: ClassVar[bool] = False
     """Whether a read may give a key again, as a change log does. The later row then wins."""
 
-    retries: int = Field(2, ge=0, le=100, description="Further tries when it cannot be reached.")
-    max_parallel: int = Field(1, ge=1, le=64, description="How many tables are read at once.")
-    profile_rows: int = Field(10_000, ge=1, description="Rows sampled to find columns and types.")
-    parameters: ByName[Parameter] = Field({}, description="Parameters for its pipelines only.")
-    cursor: Cursor | None = Field(None, description="For its pipelines that give none.")
-    update: Update | None = Field(None, description="For its pipelines that give none.")
-    code: str | None = Field(None, description="Its own value of `_source`, beside its children's.")
-    children: ByName[dict[str, Any] | None] = Field(
-        {}, description="Code → the options that differ, for each further source of the same shape."
+    retries: int = Field(
+        2, ge=0, le=100, description="How often to try again if the source cannot be reached."
     )
-    shared: ListOf[str] = Field([], description="Tables that come from the parent alone.")
+    max_parallel: int = Field(1, ge=1, le=64, description="How many tables are read at once.")
+    profile_rows: int = Field(
+        10_000, ge=1, description="How many rows are sampled to find the columns and types."
+    )
+    parameters: ByName[Parameter] = Field(
+        {}, description="Parameters that only this source's pipelines can use."
+    )
+    cursor: Cursor | None = Field(None, description="The cursor for its pipelines that give none.")
+    update: Update | None = Field(
+        None, description="The `update` for its pipelines that give none."
+    )
+    code: str | None = Field(
+        None, description="The value of `_source` in its own rows, when it has `children`."
+    )
+    children: ByName[dict[str, Any] | None] = Field(
+        {},
+        description="Further sources of the same shape. Each has a code, and the options that "
+        "differ.",
+    )
+    shared: ListOf[str] = Field([], description="The tables that are read from the parent only.")
 
     @model_validator(mode="after")
     def _distinct_codes(self) -> Self:
@@ -85,44 +109,47 @@ class Source(PluginType):
 
     @property
     def private_store(self) -> PrivateStore:
-        """For secrets that it must keep between runs, such as a rotated refresh token."""
+        """A store for secrets that must be kept between runs, such as a rotated refresh token."""
         return PrivateStore(self.folder)
 
     @property
     def paged(self) -> bool:
-        """Whether a read is several requests, between which rows may move and so come twice."""
+        """Whether a read takes several requests. Rows may move between pages, and so come twice."""
         return False
 
     @abstractmethod
     def tables(self) -> list[str]:
-        """The names of its tables."""
+        """Return the names of the source's tables."""
 
     def describe(self, table: str) -> TableInfo:
-        """What is known of a table. Its key serves a pipeline that gives none."""
+        """Return what is known of a table. A pipeline that gives no key uses the table's key."""
         return TableInfo(table)
 
     def scope_of(self, table: str) -> str | None:
-        """Which rows a table gives, where the options alone do not tell. When this changes, an
-        incremental load reads the table from its start, and keeps the rows that it has."""
+        """Return a text that says which rows the table covers, if the options alone do not.
+
+        When that text changes, an incremental load reads the table from its start, and keeps the
+        rows that it already has.
+        """
         return None
 
     def parts(self, table: str, clock: datetime) -> list[Part] | None:
-        """The files, or the like, that make up a table; None if it is read in one piece."""
+        """Return the files or other parts of a table, or None if it is read in one piece."""
         return None
 
     def has_part(self, name: str) -> bool:
-        """Whether a part of this name still exists, even if no table or `exclude` selects it any
-        more."""
+        """Return whether this part still exists, even if no table selects it any more."""
         return False
 
     def values_in_name(self, part: str) -> dict[str, str | None]:
-        """Column → text, for the columns that a part's name gives its rows."""
+        """Return the columns that a part's name gives its rows, each with its text."""
         return {}
 
     @abstractmethod
     def read(self, request: ReadRequest) -> Iterator[pa.RecordBatch]:
-        """The rows, in batches whose columns may differ. A table with no rows is one empty batch.
+        """Yield the rows in batches, whose columns may differ. Yield one empty batch if there are
+        none.
 
-        A column is a typed Arrow array, or else cells, which the core types. Text that the source
-        does not compare exactly has the `metadata` of a `Collation` in its field.
+        A column is either a typed Arrow array or cells, which the core types. If the source does
+        not compare a column's text exactly, put the `metadata` of a `Collation` in its field.
         """

@@ -10,7 +10,8 @@ _listener: ContextVar[Callable[[str], None] | None] = ContextVar("sql", default=
 
 
 def note_sql(sql: str) -> None:
-    """A warehouse calls this before each statement. Secrets in it are hidden."""
+    """Add a statement to the run log, with secrets hidden. A warehouse calls this before each
+    one."""
     if listener := _listener.get():
         listener(sql)
 

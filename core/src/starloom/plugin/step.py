@@ -33,40 +33,54 @@ def _calculation(given: Any, info: ValidationInfo) -> Any:
 
 
 class Step(PluginType):
-    """Does only the work that is common to all steps."""
+    """The base class of steps. Used as it is, it applies only the options that all steps have."""
 
     type = "basic"
     harmless_options = frozenset({"*"})
     reach: ClassVar[str] = "whole"
-    """`row` promises that each output row comes from the one input row whose key it carries."""
+    """The incremental scope. Set it to `row` if each output row depends only on the input row whose
+    key it carries, so that a run computes only the rows that changed. With `whole`, any change
+    rebuilds the pipeline."""
 
-    name: str | None = Field(None, description="Shown in messages and in the name of its view.")
-    rename: ByName[str] = Field({}, description="Old name → new name.")
-    types: ByName[DeclaredType] = Field({}, description="Column → type. Nothing is rounded.")
-    lookups: ByName[str] = Field({}, description="New name → `Relationship.Column`.")
+    name: str | None = Field(
+        None, description="The name to show in messages and in the name of the step's view."
+    )
+    rename: ByName[str] = Field({}, description="Maps old column names to new ones.")
+    types: ByName[DeclaredType] = Field(
+        {}, description="Converts columns to these types. Nothing is rounded."
+    )
+    lookups: ByName[str] = Field(
+        {}, description="Adds columns from related rows. Each is written as `Relationship.Column`."
+    )
     calculations: ByName[
         Annotated[Expression | Calculation, checked_by(_calculation, plugged("calculation"))]
-    ] = Field({}, description="New name → an expression, or a calculation type.")
-    filter: Condition | None = Field(None, description="The rows to keep.")
-    drop: ListOf[str] = Field([], description="Columns to leave out.")
-    key: ListOf[str] | None = Field(None, description="The key from here on; `[]` for none.")
+    ] = Field({}, description="Adds columns. Each is an expression or a calculation type.")
+    filter: Condition | None = Field(
+        None, description="The condition that a row must meet to be kept."
+    )
+    drop: ListOf[str] = Field([], description="The columns to leave out.")
+    key: ListOf[str] | None = Field(
+        None, description="The key from this step on. `[]` means no key."
+    )
 
     def uses(self) -> list[str]:
-        """The pipelines that the step's own options name, apart from `$Pipeline` in expressions."""
+        """Return the pipelines that the step's options name. The core finds any `$Pipeline`
+        itself."""
         return []
 
     def apply(self, rows: Relation, context: Context) -> Output | None:
-        """The step's own work, which comes before the common options; None if it has none.
+        """Build the step's query over `rows`, without doing any I/O.
 
-        It builds a query and does no I/O.
+        The common options are applied to the result. Return None if the step has no work of its
+        own.
         """
         return None
 
     @classmethod
     def erasable_by(cls, table: StoredTable) -> tuple[str, ...] | None:
-        """For a durable table of this type of step, the key of the input rows that it copies.
+        """Return the key of the input rows that this step type copies into its durable table.
 
-        That lets `unload --history` delete its rows, and put NULL in place of values. It finds
-        them by the input's column names. With None, it stops at the table.
+        With that key, `unload --history` can delete rows from the table and set values to NULL. It
+        finds the columns by their names in the input. With None, it stops at the table.
         """
         return None

@@ -17,34 +17,37 @@ if TYPE_CHECKING:
 
 @dataclass
 class Export:
-    """What a target wants in its folder. Paths are relative, with `/`."""
+    """The files that a semantic target produces. Paths are relative to its folder, and use `/`."""
 
     files: dict[str, str | Table] = field(default_factory=dict)
-    """Path → text, or a table whose rows are to be there as Parquet, under its fields' names."""
+    """Maps each path to its text. In place of text, a table has its rows written there as Parquet,
+    with its fields' names as the column names."""
     starters: dict[str, str] = field(default_factory=dict)
-    """Files that people go on to edit: each is written only if it is absent."""
+    """Files that users go on to edit. Each is written only if it does not exist yet."""
     warnings: list[str] = field(default_factory=list)
-    """A sentence for each thing that the format cannot express."""
+    """One sentence for each thing in the model that the format cannot express."""
 
 
 class SemanticTarget(PluginType):
-    """A format that the semantic model is written in."""
+    """The base class of the formats that the semantic model is exported in."""
 
     harmless_options = frozenset({"*"})
     enforces_roles: ClassVar[bool] = False
-    """If so, `export` raises ModelError for a role that it cannot enforce."""
+    """Whether the format can enforce roles. If so, `export` must raise ModelError for any role that
+    it cannot enforce."""
     location_options: ClassVar[tuple[str, ...]] = ()
-    """Options that say where the data is. An environment does not inherit them."""
+    """The options that say where the data is. An environment does not inherit them."""
 
-    path: str | None = Field(None, description="The folder to write to; by default `out/TYPE`.")
-    backup: bool = Field(False, description="Keep the previous files, in `PATH.backup`.")
+    path: str | None = Field(None, description="The folder to write to. The default is `out/TYPE`.")
+    backup: bool = Field(False, description="Keeps the previous files in `PATH.backup`.")
     without_roles: bool = Field(
-        False, description="Leave the roles out, so that every reader of it sees everything."
+        False,
+        description="Leaves the roles out, so that every reader of the export sees everything.",
     )
 
     @abstractmethod
     def export(self, model: SemanticModel, folder: Path) -> Export:
-        """It reads and writes nothing, and gives the same for the same model.
+        """Return the files for `model`, which the core then writes to `folder`.
 
-        `folder` is where the files will be.
+        It must do no I/O, and must always give the same files for the same model.
         """

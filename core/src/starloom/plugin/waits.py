@@ -1,4 +1,4 @@
-"""Shows the waits of a source wherever they come up, such as while it describes a table."""
+"""Shows what a source is waiting for, even outside a read, such as while it describes a table."""
 
 from __future__ import annotations
 
@@ -14,7 +14,10 @@ _progress: ContextVar[Callable[[str], None] | None] = ContextVar("progress", def
 
 @contextmanager
 def shown_by(progress: Callable[[str], None]) -> Iterator[None]:
-    """For the waits of this thread. `progress` ends one by raising; it shows no empty message."""
+    """Report this thread's waits to `progress`, which can end a wait by raising.
+
+    An empty message only gives it that chance, and must not be shown.
+    """
     token = _progress.set(progress)
     try:
         yield
@@ -27,7 +30,10 @@ def current_progress() -> Callable[[str], None] | None:
 
 
 def pause(seconds: float, sleep: Callable[[float], object]) -> None:
-    """Ctrl-C reaches only the main thread, so the others must ask whether the run is stopping."""
+    """Sleep in short steps, and check after each whether the run is stopping.
+
+    Ctrl-C reaches only the main thread, so the other threads must ask.
+    """
     while (progress := _progress.get()) and seconds > SECONDS_BETWEEN_CHECKS:
         sleep(SECONDS_BETWEEN_CHECKS)
         seconds -= SECONDS_BETWEEN_CHECKS

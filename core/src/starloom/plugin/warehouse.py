@@ -29,89 +29,108 @@ class Capabilities:
     """What a warehouse can do. The core asks this, and never which warehouse it is."""
 
     is_shared: bool = True
-    """Whether another model may be pointed at it by mistake."""
+    """Whether it is a shared server, which another model could be pointed at by mistake."""
     asof_joins: bool = False
+    """Whether the engine has ASOF JOIN."""
     keeps_letter_case: bool = True
     """Whether readers see names as the model spells them."""
     atomic_structure: bool = True
-    """Whether new tables and columns appear together with all rows, and not table by table."""
+    """Whether new tables and columns become visible at the same moment as all the rows."""
     enforces_roles: bool = False
-    """Whether its sessions have `admit`."""
+    """Whether it enforces roles itself. If so, its sessions implement `admit`."""
 
 
 @dataclass(frozen=True)
 class Reference:
-    """Each row's `columns` are NULL, or are the primary key of a row of `table`."""
+    """A foreign key. In each row, its columns are NULL or match a row of another table."""
 
     columns: tuple[str, ...]
+    """The columns that hold the reference."""
     table: exp.Table
+    """The table that they refer to."""
     key: tuple[str, ...]
+    """The columns of that table's primary key, in the same order."""
 
 
 @dataclass(frozen=True)
 class Outline:
-    """The keys and indexes that a table should have. The core checks all of it by query.
+    """The constraints, indexes and comments that a table should have. A view has only comments.
 
-    A view has only its descriptions.
+    The warehouse need not enforce the constraints, because the core checks them with queries.
     """
 
     table: exp.Table
+    """The table or view that is described."""
     columns: tuple[Column, ...]
+    """Its columns, in order."""
     description: str | None = None
+    """The comment on the table."""
     primary_key: tuple[str, ...] = ()
+    """The columns of its primary key."""
     unique: tuple[tuple[str, ...], ...] = ()
+    """The columns of each unique constraint."""
     indexes: tuple[tuple[str, ...], ...] = ()
+    """The columns of each index."""
     references: tuple[Reference, ...] = ()
+    """Its foreign keys."""
     column_descriptions: Mapping[str, str] = field(default_factory=dict)
+    """The comment on each column that has one."""
 
 
 @dataclass(frozen=True)
 class Readers:
-    """A role of the model, and all that it may read."""
+    """The grants of one role, which say who has the role and what they may read."""
 
     role: str
+    """The name of the role in the model."""
     members: tuple[str, ...]
+    """The names of those who have the role."""
     tables: tuple[tuple[exp.Table, tuple[str, ...] | None], ...]
-    """Each with its columns, or with None for all."""
+    """Each table that they may read, with its permitted columns. None permits all columns."""
 
 
 class Connection(ABC):
-    """Reads a warehouse. Every method raises a StarloomError of the right category."""
+    """Reads a warehouse. When a method fails, it raises a StarloomError of the right category."""
 
     @abstractmethod
     def state(self) -> str | None:
-        """The text that was last given to `publish`."""
+        """Return the text that was last given to `publish`."""
 
     @abstractmethod
     def fetch(self, query: exp.Query | str) -> pa.RecordBatchReader:
-        """The rows of a tree, or of a user's SQL, which goes to the engine unchanged."""
+        """Run a query and return its rows. A string is a user's SQL, and is sent unchanged."""
 
     @abstractmethod
     def objects(self, schemas: Sequence[str]) -> dict[tuple[str, str], str]:
-        """(schema, name) → `TABLE` or `VIEW`, for all that these schemas hold, whoever made it."""
+        """Return everything in these schemas, whoever made it.
+
+        Each key is a schema and a name, and each value is `TABLE` or `VIEW`.
+        """
 
     def sql(self, query: exp.Query) -> str:
-        """A tree as the engine gets it, for people to read."""
+        """Return a tree as the SQL that the engine would get, formatted for people to read."""
         return trees.render(query, pretty=True)
 
     def rows(self, query: exp.Query) -> list[tuple[Any, ...]]:
-        """A small result, as Python values."""
+        """Run a query that has a small result, and return its rows as Python values."""
         columns = self.fetch(query).read_all().columns
         return list(zip(*(column.to_pylist() for column in columns), strict=True))
 
 
 class Session(Connection):
-    """One run. Readers see nothing of it until `publish`; leaving it without that abandons it.
+    """The transaction of one run. Readers see none of it until `publish`.
 
-    A table without a schema is temporary. Schemas are made as needed, and what is created has a
-    name that is free. A view finds its tables by name each time it is read.
+    A session that ends without `publish` is rolled back. A table without a schema is temporary.
+    Create schemas as they are needed. The core never creates a table or view whose name is taken. A
+    view must find its tables by name each time it is read.
     """
 
     def prepare_to_publish(self, warn: Callable[[str], None], may_postpone: bool) -> bool:
-        """Comes first, except in a dry run: `warn` of anything that would keep `publish` waiting.
+        """Call `warn` for anything that would keep `publish` waiting, such as a reader's lock.
 
-        If `may_postpone`, a `publish` that fails for it may keep the finished work. This is where
-        the next session publishes that, and returns True. Otherwise, raise in place of the warning.
+        The core calls this first, except in a dry run. If `may_postpone` is true, a `publish` that
+        is blocked may save the finished work. The next session then publishes that work here, and
+        returns True. If `may_postpone` is false, raise an error in place of the warning.
         """
         return False
 
@@ -123,88 +142,104 @@ class Session(Connection):
 
     @abstractmethod
     def create_table(self, table: exp.Table, query: exp.Query) -> int:
-        """Returns the number of rows, as `insert` and `delete` do."""
+        """Create `table` from the rows of a query, and return how many there are."""
 
     @abstractmethod
-    def create_view(self, view: exp.Table, query: exp.Query) -> None: ...
+    def create_view(self, view: exp.Table, query: exp.Query) -> None:
+        """Create a view of a query."""
 
     @abstractmethod
-    def insert(self, table: exp.Table, columns: Sequence[str], rows: exp.Query) -> int: ...
+    def insert(self, table: exp.Table, columns: Sequence[str], rows: exp.Query) -> int:
+        """Insert a query's rows into these columns of `table`, and return how many there are."""
 
     @abstractmethod
-    def delete(self, table: exp.Table, where: exp.Expr) -> int: ...
+    def delete(self, table: exp.Table, where: exp.Expr) -> int:
+        """Delete the rows that meet a condition, and return how many there were."""
 
     @abstractmethod
     def rename(self, table: exp.Table, to: exp.Table) -> None:
-        """Within its schema."""
+        """Rename a table within its schema."""
 
     @abstractmethod
-    def drop(self, table: exp.Table, kind: str) -> None: ...
+    def drop(self, table: exp.Table, kind: str) -> None:
+        """Drop a table or a view. `kind` is `TABLE` or `VIEW`."""
 
     def describe(self, outlines: Iterable[Outline]) -> None:
-        """How tables are to be once published. It comes before any result is changed."""
+        """Take note of the constraints, indexes and comments that tables should have once
+        published.
+
+        The core calls this before it changes any result.
+        """
 
     def admit(self, readers: Sequence[Readers], warn: Callable[[str, str], None]) -> None:
-        """Who is to read what once published, in place of those who were admitted before.
+        """Grant read access to these roles once published, and revoke the earlier grants.
 
-        Views then find the table `_starloom.reader`, with the `name` of whoever reads them and a
-        row for each `role` of theirs; the owner has none. Those views must let no row slip,
-        whatever the reader asks. `warn` takes a role and a message.
+        Provide a table `_starloom.reader` for views to use. It has the `name` of the current
+        reader, and one row for each `role` that they have. The owner has no role. Views that use it
+        must not leak a row, whatever the reader's query is. `warn` takes a role and a message.
         """
 
     def run_script(self, statement: str) -> int | None:
-        """A user's statement, for a warehouse with a `script_dialect`. Returns the number of rows
-        that it changed, if that is known."""
+        """Run a user's statement, and return how many rows it changed, if that is known.
+
+        Only a warehouse that has a `script_dialect` needs this.
+        """
         raise NotImplementedError
 
     def commit(self, state: str) -> None:
-        """For a session of `begin_in_place`: keep what is done so far, and go on."""
+        """Commit the work so far and continue. Only a session from `begin_in_place` needs this."""
         raise NotImplementedError
 
     @abstractmethod
     def publish(self, state: str | None) -> None:
-        """Make all that was done visible at once. With no `state`, the stored one stays."""
+        """Make all the work visible at once, and store `state`. With None, the old state stays."""
 
     def purge(self, tables: Sequence[exp.Table]) -> str:
-        """After `publish`: rewrite storage, so that it has nothing that was ever deleted from these
-        tables. Returns a sentence on where that may still be, if anywhere."""
+        """Rewrite storage after `publish`, so that no row deleted from these tables remains in it.
+
+        Return a sentence that says where such rows may still be, if anywhere.
+        """
         return (
             "This warehouse cannot rewrite its storage, so deleted rows may be in its free space."
         )
 
 
 class Warehouse(PluginType):
-    """Where the data is stored and the SQL is run."""
+    """The base class of warehouses. A warehouse stores the data and runs the SQL."""
 
     capabilities: ClassVar[Capabilities] = Capabilities()
+    """What this type of warehouse can do."""
     script_dialect: ClassVar[str | None] = None
-    """SQLGlot's name for its SQL, if a script can be part of a run and be undone with it."""
+    """SQLGlot's name for the engine's SQL. Set it only if a script can be rolled back with its
+    run."""
     location_options: ClassVar[tuple[str, ...]] = ()
-    """The options by which an environment names a warehouse of its own; by default, any."""
+    """An environment has its own warehouse if it changes one of these options. If this is empty,
+    any option counts."""
 
     @property
     @abstractmethod
     def location(self) -> str:
-        """Where a person finds the results, without any secret."""
+        """A text that tells a person where the results are. It must hold no secret."""
 
     @property
     def results_schema(self) -> str:
-        """What readers call the schema `warehouse`."""
+        """The name by which readers know the schema `warehouse`."""
         return self.dialect.schema("warehouse") if self.dialect else "warehouse"
 
     @property
     def dialect(self) -> Dialect | None:
-        """With one, `validate` refuses what it cannot spell."""
+        """The engine's SQL dialect, or None for DuckDB's. `validate` refuses SQL that it lacks."""
         return None
 
     @abstractmethod
     def connect(self, timezone: str) -> AbstractContextManager[Connection | None]:
-        """Read what was last published, or None if nothing was. It writes nothing."""
+        """Open what was last published, for reading only. It gives None if nothing was
+        published."""
 
     @abstractmethod
     def begin(self, timezone: str) -> AbstractContextManager[Session]:
         """Start a run, or raise EnvironmentFailure if another is under way."""
 
     def begin_in_place(self, timezone: str) -> AbstractContextManager[Session]:
-        """For `--offline`: like `begin`, for a session that can `commit` as it goes."""
+        """Like `begin`, but for `--offline`, so the session can `commit` as it goes."""
         raise ModelError(f"The {self.type} warehouse has no use for --offline. Run without it.")
