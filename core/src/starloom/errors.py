@@ -79,16 +79,23 @@ class Problem:
     """An error or a warning, with its place in the model file where it has one."""
 
     severity: Severity
+    """Whether it is an error or a warning."""
     category: Category
+    """What is at fault, such as the `model`, the `data` or a `source`."""
     message: str
+    """What happened, and what to do about it."""
     pipeline: str | None = None
+    """The pipeline that it is about, if any."""
     file: str | None = None
+    """The model file that it points to."""
     line: int | None = None
+    """The line in that file."""
     check: str | None = None
-    """The entry of the pipeline's `checks` that it is about."""
+    """The name of the check that failed, if it is about one."""
 
     @property
     def place(self) -> str | None:
+        """The file and line as one text, if they are known."""
         return f"{self.file}:{self.line}" if self.line else self.file
 
     def __str__(self) -> str:

@@ -64,14 +64,20 @@ def load(
 
 @dataclass(frozen=True)
 class About:
-    """What a model says of itself."""
+    """The model's top-level information."""
 
     name: str
+    """The name of the model."""
     description: str | None
+    """Its description, if it has one."""
     timezone: str
+    """The name of its time zone."""
     owners: tuple[str, ...]
+    """The people who look after it."""
     environment: str | None
+    """The environment that was chosen, if any."""
     modules: tuple[str, ...]
+    """The names of its modules."""
     sections: Mapping[str, Section]
     """The top-level keys that plugins have added."""
 

@@ -51,8 +51,8 @@ class CalendarSource(Source):
     type = "calendar"
     harmless_options = frozenset({"*"})
 
-    first: Day = Field(description="A date, or one like `today - 3 years`.")
-    last: Day = Field(description="A date, or one like `today + 2 years`.")
+    first: Day = Field(description="The first day, as a date or like `today - 3 years`.")
+    last: Day = Field(description="The last day, as a date or like `today + 2 years`.")
     fiscal_start_month: int = Field(
         1, ge=1, le=12, description="The month that fiscal years start in."
     )
@@ -62,15 +62,18 @@ class CalendarSource(Source):
     fiscal_pattern: Annotated[
         Literal["months", "445", "454", "544"],
         BeforeValidator(lambda given: str(given).replace("-", "")),
-    ] = Field("months", description="Periods are months, or so many weeks in each quarter.")
+    ] = Field(
+        "months",
+        description="Whether periods are months, or follow a pattern of weeks in each quarter.",
+    )
     week_start: Annotated[Weekday, BeforeValidator(_weekday)] = Field(
         "monday", description="The first day of a week."
     )
     language: Annotated[str, AfterValidator(_language)] = Field(
-        "en", description="Of the names of months and days."
+        "en", description="The language of month and day names."
     )
     holidays: ListOf[str | dict[date, str]] = Field(
-        [], description="Countries or regions (`NZ`, `DE-BY`), dates, or date → name."
+        [], description="Lists countries or regions (`NZ`, `DE-BY`), dates, or dates with names."
     )
 
     @model_validator(mode="after")

@@ -42,18 +42,22 @@ class CsvSource(LayoutOptions, FileSource):
     seeks = False
 
     delimiter: Character | None = Field(
-        None, description="By default found from the file: `,` `;` `tab` or `|`."
+        None, description="The field separator. By default `,` `;` `tab` or `|` is detected."
     )
-    quote: Character = Field('"', description='Encloses a value; `""` for none.')
+    quote: Character = Field(
+        '"', description='The character that encloses a value. `""` means none.'
+    )
     multiline: bool = Field(
-        False, description="Take quoted lines as one value even where they could be rows."
+        False, description="Takes quoted lines as one value, even if they could be rows."
     )
-    escape: Character | None = Field(None, description="Makes the next character plain.")
+    escape: Character | None = Field(
+        None, description="The character that makes the next one plain text."
+    )
     encoding: Annotated[str, AfterValidator(_encoding)] = Field(
-        "utf-8", description="Of files that have no byte-order mark."
+        "utf-8", description="The encoding of files that have no byte-order mark."
     )
     comment: str | None = Field(
-        None, min_length=1, description="Lines that start with this are passed over."
+        None, min_length=1, description="Lines that start with this are skipped."
     )
     short_rows: Literal["fail", "pad"] = Field(
         "fail", description="Whether a short row is bad, or is filled with NULLs."

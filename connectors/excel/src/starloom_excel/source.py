@@ -30,15 +30,15 @@ class ExcelSource(LayoutOptions, FileSource):
     range: str | None = Field(
         None,
         min_length=1,
-        description="Cells such as `B4:N20` or `B4:N`, or the name of a range or table.",
+        description="The cells to read, such as `B4:N20`, or the name of a range or table.",
     )
     merged_cells: Literal["first", "fill"] | bool | None = Field(
         None,
-        description="`fill` (or true) repeats a merged cell's value in every cell that it covers; "
-        "`first` (or false) leaves those NULL. Unset, text and dates are "
-        "repeated down their rows, and a number stops the run.",
+        description="`fill` (or true) repeats a merged value in every cell that it covers, and "
+        "`first` (or false) leaves those NULL. By default, text and dates are repeated down their "
+        "rows, and a number stops the run.",
     )
-    hidden_sheets: bool = Field(False, description="Whether a glob of sheets takes hidden ones.")
+    hidden_sheets: bool = Field(False, description="Whether a glob of sheets includes hidden ones.")
 
     def files_of(self, table: str) -> str:
         named = _FILES_AND_SHEET.fullmatch(table)

@@ -47,22 +47,24 @@ class ApiSource(Source):
         }
     )
 
-    url: Url = Field(description="The address that tables are below.")
-    auth: Auth | None = Field(None, description="`bearer`, `basic`, `api_key` or `oauth2`.")
+    url: Url = Field(description="The base address of the API.")
+    auth: Auth | None = Field(
+        None, description="How to log in: `bearer`, `basic`, `api_key` or `oauth2`."
+    )
     headers: Annotated[dict[HeaderName, str | SecretStr], AfterValidator(_headers)] = Field(
-        {}, description="Sent with every request."
+        {}, description="These headers are sent with every request."
     )
     params: Annotated[dict[str, ListOf[str | SecretStr]], AfterValidator(_params)] = Field(
-        {}, description="Query parameters. A list repeats one."
+        {}, description="The query parameters. A list repeats its parameter."
     )
     timeout: float = Field(
-        60, gt=0, le=86_400, description="Seconds that the server may stay silent."
+        60, gt=0, le=86_400, description="How many seconds the server may stay silent."
     )
     requests_per_minute: float | None = Field(
-        None, ge=0.01, description="Spaces requests evenly, across all tables."
+        None, ge=0.01, description="The rate limit, which all tables share."
     )
     max_wait: float = Field(
-        300, ge=0, le=86_400, description="Seconds that one request may wait for a rate limit."
+        300, ge=0, le=86_400, description="How many seconds a request may wait for a rate limit."
     )
 
     @property

@@ -61,8 +61,8 @@ class Credentials:
 class Bearer(Options):
     """A fixed token, in the Authorization header."""
 
-    type: Literal["bearer"] = Field(description="The kind.")
-    token: Token = Field(description="Sent after the word `Bearer`.")
+    type: Literal["bearer"] = Field(description="Chooses this method.")
+    token: Token = Field(description="The token to send after the word `Bearer`.")
 
     def credentials(self) -> Credentials:
         return Credentials.bearer(self.token.get_secret_value().removeprefix("Bearer "))
@@ -71,7 +71,7 @@ class Bearer(Options):
 class Basic(Options):
     """HTTP Basic authentication."""
 
-    type: Literal["basic"] = Field(description="The kind.")
+    type: Literal["basic"] = Field(description="Chooses this method.")
     user: str = Field(description="The user's name.")
     password: SecretStr = Field(SecretStr(""), description="The user's password.")
 
@@ -84,10 +84,10 @@ class ApiKey(Options):
 
     harmless_options = frozenset({"header", "param"})
 
-    type: Literal["api_key"] = Field(description="The kind.")
-    api_key: Token = Field(description="The key.")
-    header: HeaderName | None = Field(None, description="The header that carries it.")
-    param: str | None = Field(None, description="The query parameter that carries it.")
+    type: Literal["api_key"] = Field(description="Chooses this method.")
+    api_key: Token = Field(description="The key to send.")
+    header: HeaderName | None = Field(None, description="The header that carries the key.")
+    param: str | None = Field(None, description="The query parameter that carries the key.")
 
     @model_validator(mode="after")
     def _one_place(self) -> Self:
@@ -105,13 +105,13 @@ class OAuth2(Options):
 
     harmless_options = frozenset({"token_url", "client_id", "scopes"})
 
-    type: Literal["oauth2"] = Field(description="The kind.")
-    token_url: Url = Field(description="Where tokens are issued.")
+    type: Literal["oauth2"] = Field(description="Chooses this method.")
+    token_url: Url = Field(description="The address that issues tokens.")
     client_id: str = Field(description="The application's identifier.")
     client_secret: SecretStr | None = Field(None, description="The application's secret.")
-    scopes: ListOf[str] = Field([], description="What the token is to allow.")
+    scopes: ListOf[str] = Field([], description="The permissions to ask for.")
     refresh_token: SecretStr | None = Field(
-        None, description="Acts for a user. Without it, the grant is client credentials."
+        None, description="A user's refresh token. Without it, client credentials are used."
     )
 
     @model_validator(mode="after")

@@ -13,26 +13,31 @@ from starloom import Options
 class Paging(Options):
     """How to get from one page to the next."""
 
-    type: Literal["page", "offset", "token", "link"] = Field(description="What names a page.")
+    type: Literal["page", "offset", "token", "link"] = Field(
+        description="How the API identifies a page."
+    )
     param: str | None = Field(
-        None, description="Carries the number, offset or token. By default `page` or `offset`."
+        None,
+        description="The parameter for the page number, offset or token. The default is `page` or "
+        "`offset`.",
     )
     start: int | str | None = Field(
-        None, description="Its first value. By default page 1, offset 0, and no token."
+        None, description="The first value of `param`. The default is page 1, offset 0 or no token."
     )
-    size: int | None = Field(None, ge=1, description="Rows to ask for in a page.")
-    size_param: str | None = Field(None, description="Carries `size`.")
+    size: int | None = Field(None, ge=1, description="How many rows to ask for in a page.")
+    size_param: str | None = Field(None, description="The parameter that carries `size`.")
     next: str | None = Field(
         None,
-        description="The dotted path or the header of the next token or link; by default the Link "
-        "header. For `page` and `offset`, of a value that is null or false on the last page.",
+        description="The dotted path or header of the next token or link. The default is the Link "
+        "header. For `page` and `offset`, name a value that is null or false on the last page.",
     )
     total: str | None = Field(
         None,
-        description="The dotted path or the header of the count of all rows, if it has an "
-        "unusual name.",
+        description="The dotted path or header of the total row count, if its name is unusual.",
     )
-    max_pages: int | None = Field(None, ge=1, description="The read fails if it needs more.")
+    max_pages: int | None = Field(
+        None, ge=1, description="The read fails if it needs more pages than this."
+    )
 
     @model_validator(mode="after")
     def _fits_its_type(self) -> Self:

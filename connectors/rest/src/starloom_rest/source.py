@@ -28,19 +28,27 @@ class RestSource(ValueOptions, ApiSource):
     sparse = True
 
     method: Literal["GET", "POST", "get", "post"] | None = Field(
-        None, description="By default GET, or POST where there is a `body`."
+        None, description="The default is GET, or POST if there is a `body`."
     )
-    body: JsonValue = Field(None, description="Sent as JSON; text is sent as it is.")
-    records: str | None = Field(None, description="The dotted path of the rows in an answer.")
-    flatten: bool = Field(True, description="Objects become `parent_child` columns, not JSON.")
-    paging: Paging | None = Field(None, description="Without it, one request is made.")
+    body: JsonValue = Field(
+        None, description="The request's body. Text is sent as it is, and anything else as JSON."
+    )
+    records: str | None = Field(None, description="The dotted path to the rows in a response.")
+    flatten: bool = Field(
+        True, description="Turns objects into `parent_child` columns instead of JSON."
+    )
+    paging: Paging | None = Field(
+        None, description="How to get further pages. Without it, one request is made."
+    )
     ignore_fields: ListOf[str] = Field(
         [],
-        description="Paths and headers that only seem to tell of an error or of more rows.",
+        description="Paths and headers that only seem to report an error or more rows.",
     )
     cursor_param: str | None = Field(None, description="The parameter that carries the cursor.")
     cursor_format: CursorFormat | None = Field(
-        None, description="strftime codes, `unix` or `unix_ms`. By default ISO 8601."
+        None,
+        description="The cursor's format: strftime codes, `unix` or `unix_ms`. The default is ISO "
+        "8601.",
     )
 
     @model_validator(mode="after")

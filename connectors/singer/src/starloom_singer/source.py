@@ -41,16 +41,19 @@ class SingerSource(Source):
     pushes_down = frozenset({"columns"})
 
     command: Annotated[str | list[str], AfterValidator(_words)] = Field(
-        description="The program and its arguments: a list, or one line. No shell runs it."
+        description="The program and its arguments, as a list or one line. No shell is used."
     )
     config: Annotated[dict[str, JsonValue], AfterValidator(guarded)] = Field(
         {}, description="The tap's settings."
     )
     catalog_flag: Literal["--catalog", "--properties"] = Field(
-        "--catalog", description="Older taps take their catalog as `--properties`."
+        "--catalog", description="The flag that passes the catalog. Older taps need `--properties`."
     )
     max_wait: float = Field(
-        3600, ge=0, le=86_400, description="Seconds to wait for a tap that has the same token."
+        3600,
+        ge=0,
+        le=86_400,
+        description="How many seconds to wait for another tap with the same token.",
     )
 
     @cached_property

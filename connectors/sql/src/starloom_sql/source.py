@@ -42,24 +42,33 @@ class SqlSource(Source):
     url: Annotated[str, AfterValidator(_url)] = Field(
         description="An SQLAlchemy URL, such as `postgresql://host/database`."
     )
-    user: str | None = Field(None, description="In place of the URL's.")
+    user: str | None = Field(None, description="Replaces the user in the URL.")
     password: SecretStr | None = Field(
-        None, description="In place of the URL's. It needs no escaping."
+        None, description="Replaces the password in the URL. It needs no escaping."
     )
     schema_name: str | None = Field(
-        None, alias="schema", description="Where its tables are; by default, the user's own."
+        None,
+        alias="schema",
+        description="The schema that has the tables. The default is the user's own.",
     )
-    connect_args: dict[str, JsonValue] = Field({}, description="Passed to the driver's `connect`.")
+    connect_args: dict[str, JsonValue] = Field(
+        {}, description="Arguments for the driver's `connect`."
+    )
     isolation_level: str | None = Field(
-        None, description="Such as `repeatable read` or `snapshot`; by default, the database's."
+        None,
+        description="A level such as `repeatable read` or `snapshot`. The default is the "
+        "database's.",
     )
     timeout: int | None = Field(
         None,
         ge=1,
         le=1_000_000,
-        description="Seconds to wait for a connection (by default 30), and for a query (no limit).",
+        description="How many seconds to wait for a connection (by default 30) or a query (by "
+        "default no limit).",
     )
-    batch_rows: int = Field(20_000, ge=1, le=10_000_000, description="Rows fetched at a time.")
+    batch_rows: int = Field(
+        20_000, ge=1, le=10_000_000, description="How many rows are fetched at a time."
+    )
 
     def tables(self) -> list[str]:
         from starloom_sql.catalog import table_names

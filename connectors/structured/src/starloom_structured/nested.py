@@ -15,7 +15,7 @@ _MOST_LISTED = 12
 
 class NestedSource(FileSource):
     flatten: bool = Field(
-        True, description="Give each field of an object a column, `parent_child`; else it is json."
+        True, description="Turns objects into `parent_child` columns instead of JSON."
     )
 
 

@@ -30,29 +30,40 @@ class Change:
 
     kind: Kind
     what: str
-    """Such as `key`, `step 2.calculations.Net` or `column Net`."""
+    """What differs, such as `key`, `step 2.calculations.Net` or `column Net`."""
     before: Any = None
+    """The old value, as the model wrote it."""
     after: Any = None
+    """The new value, as the model writes it."""
 
 
 @dataclass(frozen=True)
 class PipelineChanges:
-    """A pipeline that is not itself edited may still change, through what it reads."""
+    """The changes to one pipeline. One that is not edited may still change through what it
+    reads."""
 
     name: str
+    """The name of the pipeline."""
     kind: Kind
+    """Whether it was added, removed or changed."""
     changes: list[Change]
+    """The differences in its options, steps and columns."""
     cost: Cost
+    """The work that the next run would need for it."""
     reason: str
+    """Why that work is needed."""
 
 
 @dataclass(frozen=True)
 class Diff:
-    """The changes outside the pipelines, and in each pipeline that has any or a cost."""
+    """The differences between two models, which `Project.diff` returns."""
 
     settings: list[Change]
+    """The changes outside the pipelines."""
     pipelines: list[PipelineChanges]
+    """Each pipeline that is edited, or that a run would have to work on."""
     warnings: list[Problem]
+    """The warnings that came up during the comparison."""
 
     def __bool__(self) -> bool:
         return bool(self.settings or self.pipelines)

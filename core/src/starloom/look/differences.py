@@ -21,12 +21,15 @@ class Difference:
     """A way in which a result differs from the rows that a test expects."""
 
     kind: Literal["changed", "missing", "unexpected"]
+    """Whether the row has other values, is missing, or was not expected."""
     row: int | None
-    """Its place in `expect`, from 1."""
+    """The row's position in `expect`, counted from 1."""
     expected: dict[str, str | None]
+    """The values that the test expects, as text."""
     found: dict[str, Any]
+    """The values that the pipeline gave."""
     columns: list[str]
-    """Those that differ, in a changed row."""
+    """The columns that differ, if the row is `changed`."""
 
 
 def typed(value: Value, type_: DataType, zone: tzinfo) -> Any:

@@ -35,17 +35,21 @@ class TestResult:
     __test__ = False
 
     pipeline: str
+    """The pipeline that was tested."""
     name: str
+    """The name of the test."""
     place: str
-    """Its file and line."""
+    """The file and line of the test."""
     differences: list[Difference] = field(default_factory=list)
+    """The rows that differ from what the test expects."""
     error: str | None = None
-    """Why it gave no rows to compare."""
+    """The error that kept the pipeline from giving rows, if there was one."""
     is_invalid: bool = False
-    """Whether that error is the model's."""
+    """Whether that error is a mistake in the model."""
 
     @property
     def has_passed(self) -> bool:
+        """Whether there was no error and no difference."""
         return not (self.differences or self.error)
 
 

@@ -39,27 +39,33 @@ class StepRows(StepInfo):
     """The rows after one step."""
 
     rows: pa.Table
-    """Sensitive columns are masked."""
+    """The rows, with sensitive columns masked."""
     has_more: bool
+    """Whether there are more rows than these."""
     is_narrowed: bool
-    """False if it lacks a column that the filter or the order names, and so has neither."""
+    """Whether the filter and the order were applied. They are not if the step lacks a column of
+    theirs."""
 
 
 @dataclass(frozen=True)
 class Preview:
-    """What `Project.preview` gives."""
+    """The rows of a pipeline, which `Project.preview` returns."""
 
     pipeline: str
+    """The name of the pipeline."""
     steps: list[StepRows]
+    """The rows after each step that was asked for."""
     is_from_warehouse: bool
-    """Whether its inputs are as the last run left them, and not read from the sources now."""
+    """Whether the inputs came from the warehouse. If not, they were read from the sources just
+    now."""
     sampled: dict[str, int] = field(default_factory=dict)
-    """Pipeline → how many rows were read, for those whose source has more."""
+    """Maps each pipeline whose source was only sampled to the number of rows that were read."""
     unanswered: list[str] = field(default_factory=list)
     """The pipelines in which a lookup is NULL because only a run calls its service."""
     warnings: list[Problem] = field(default_factory=list)
+    """The warnings that came up while the rows were computed."""
     begun_anew: list[str] = field(default_factory=list)
-    """The pipelines that show none of their stored history."""
+    """The pipelines whose stored history is not shown."""
 
 
 @dataclass(frozen=True)

@@ -30,33 +30,43 @@ _ALL_ROWS = 2**40
 
 @dataclass(frozen=True)
 class ColumnProfile:
-    """Of a sensitive column, it has only the counts."""
+    """The statistics of one column. A sensitive column has only the counts."""
 
     name: str
+    """The name of the column."""
     type: DataType
+    """The type of its values."""
     nulls: int
+    """How many values are NULL."""
     distinct: int
+    """How many different values there are."""
     least: Any = None
+    """The least value."""
     greatest: Any = None
+    """The greatest value."""
     histogram: list[Bar] = field(default_factory=list)
+    """The bins, which are equal ranges for numbers and times, and else the commonest values."""
 
 
 @dataclass(frozen=True)
 class Profile:
-    """What `Project.profile` gives."""
+    """The statistics of a table, which `Project.profile` returns."""
 
     name: str
-    """A pipeline, or `SOURCE.TABLE`."""
+    """The name of the pipeline, or `SOURCE.TABLE`."""
     info: TableInfo
-    """What the source declares."""
+    """What the source declares about the table."""
     rows: pa.Table
-    """Those that were read. Sensitive columns are masked."""
+    """The rows that were read, with sensitive columns masked."""
     is_sample: bool
-    """If so, every figure, inferred type and candidate key rests on these rows alone."""
+    """Whether the table has more rows. If so, all figures, types and keys rest on the sample
+    alone."""
     columns: list[ColumnProfile]
+    """The statistics of each column."""
     keys: list[tuple[str, ...]]
-    """Sets of columns with no NULL and no repeat, the smallest first."""
+    """The candidate keys, smallest first. Each is a set of columns with no NULL and no repeat."""
     warnings: list[Problem]
+    """The warnings that came up while the table was read."""
 
 
 def tables_of(model: Model, source: str) -> list[str]:

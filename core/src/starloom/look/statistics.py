@@ -19,12 +19,14 @@ _BARS, _MOST_KEYS, _WIDEST_KEY, _MOST_TRIES = 10, 5, 4, 500
 
 @dataclass(frozen=True)
 class Bar:
-    """One bar of a histogram."""
+    """One bin of a histogram."""
 
     least: Any
+    """The least value in the bin, or None if the bin is empty."""
     greatest: Any
-    """Of its values; None, as is `least`, if it has none."""
+    """The greatest value in the bin, or None if the bin is empty."""
     count: int
+    """How many values the bin has."""
 
 
 def histogram(values: pa.ChunkedArray, type_: DataType) -> list[Bar]:

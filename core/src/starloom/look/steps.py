@@ -20,16 +20,20 @@ Steps = int | Literal["all"] | None
 
 @dataclass(frozen=True)
 class StepInfo:
-    """What a pipeline's rows are like after one step."""
+    """The columns, key and SQL of a pipeline after one step."""
 
     number: int | None
-    """0 for the input, and None for the result."""
+    """The number of the step. It is 0 for the input, and None for the result."""
     title: str
+    """The heading to show for the step."""
     options: dict[str, Any]
-    """As the model writes them, without secrets."""
+    """The step's options as the model writes them, without secrets."""
     columns: tuple[Column, ...]
+    """The columns after the step."""
     key: tuple[str, ...]
+    """The key after the step."""
     sql: str
+    """The query that gives the step's rows."""
 
 
 def described(

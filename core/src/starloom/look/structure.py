@@ -29,34 +29,46 @@ class PipelineInfo:
     """One pipeline of a `Structure`."""
 
     name: str
+    """The name of the pipeline."""
     file: str
+    """The model file that defines it."""
     line: int | None
+    """The line on which it starts."""
     description: str | None
+    """Its description, if it has one."""
     modules: tuple[str, ...]
+    """The modules that it belongs to."""
     source: str | None
+    """The source that it loads from, if it has one."""
     tables: tuple[str, ...]
+    """The tables that it reads from that source."""
     uses: tuple[str, ...]
+    """The pipelines that it reads."""
     loaded: tuple[Column, ...] | None
-    """The source's columns, as the last run loaded them; None if it has not."""
+    """The source's columns as the last run loaded them, or None if no run has."""
     columns: tuple[Column, ...] | None
-    """Those of its result; None where they cannot be known."""
+    """The columns of its result, or None if they cannot be known."""
     key: tuple[str, ...]
+    """The columns of its result's key."""
     is_table: bool
+    """Whether its result is a table, and not a view."""
     rows: int | None
-    """Of the stored result, if that is known without counting."""
+    """How many rows the stored result has, if that is known without counting."""
     status: Status
-    """`new` (unbuilt), `changed` (built from another design), `stale` (behind its inputs),
-    `current`, or `blocked` (it is faulty, or an input has an error or unknown columns)."""
+    """It is `new` if never built, `changed` if edited since, `stale` if behind its inputs, and
+    `current` if up to date. It is `blocked` if it or an input has an error or unknown columns."""
 
 
 @dataclass(frozen=True)
 class Thing:
-    """A table or one of its columns, or a measure."""
+    """A node of the lineage graph, which is a table, a column or a measure."""
 
     kind: str
-    """`source`, `pipeline` or `measure`. A source's `name` is `SOURCE.TABLE`."""
+    """It is `source`, `pipeline` or `measure`."""
     name: str
+    """The name of the pipeline or measure. A source's table is named `SOURCE.TABLE`."""
     column: str | None = None
+    """The name of the column, or None for a whole table or a measure."""
 
     def __str__(self) -> str:
         return self.name if self.column is None else f"{self.name}.{self.column}"
@@ -64,29 +76,34 @@ class Thing:
 
 @dataclass(frozen=True)
 class Link:
-    """`to` is made from `origin`."""
+    """An edge of the lineage graph."""
 
     origin: Thing
+    """The node that the data comes from."""
     to: Thing
+    """The node that is made from it."""
     how: str
-    """Between tables `rows` or `lookup`; between columns `copy` or `computed`."""
+    """It is `rows` or `lookup` between tables, and `copy` or `computed` between columns."""
 
 
 @dataclass(frozen=True)
 class Structure:
-    """What `Project.structure` gives."""
+    """The pipelines of a model and their lineage, which `Project.structure` returns."""
 
     pipelines: Mapping[str, PipelineInfo]
-    """Each after those that it reads."""
+    """The pipelines, by name. Each comes after those that it reads."""
     faulty: Mapping[str, PipelineInfo]
-    """Those that an error keeps out of `pipelines`, as far as their options could be read."""
+    """The pipelines that have an error, as far as their options could be read."""
     links: tuple[Link, ...]
+    """The edges of the lineage graph."""
     relationships: tuple[Relationship, ...]
-    """Those that reports follow."""
+    """The relationships that reports follow."""
     problems: list[Problem]
+    """The model's errors and warnings."""
 
     def find(self, written: str) -> Thing:
-        """`PIPELINE` or `PIPELINE.COLUMN`; either may hold dots."""
+        """Return the node that is written as `PIPELINE` or `PIPELINE.COLUMN`. Names may hold
+        dots."""
         if name := names.find(written, self.pipelines):
             return Thing("pipeline", name)
         ends = [n for n, character in enumerate(written) if character == "."]
@@ -102,9 +119,11 @@ class Structure:
         )
 
     def uses(self, thing: Thing) -> list[Link]:
+        """Return the edges that lead to a node."""
         return [each for each in self.links if each.to == thing]
 
     def used_by(self, thing: Thing) -> list[Link]:
+        """Return the edges that lead from a node."""
         return [each for each in self.links if each.origin == thing]
 
 

@@ -16,12 +16,10 @@ class Check(Options):
     assert_: Condition | None = Field(
         None,
         alias="assert",
-        description="Must be true of each row or, with aggregates, each group.",
+        description="A condition that each row must meet, or each group if it has aggregates.",
     )
     by: ListOf[str] = Field([], description="The columns to group by for `assert`.")
-    sql: Expression | None = Field(
-        None, description="A query, over `@IN`, that must return no row."
-    )
+    sql: Expression | None = Field(None, description="A query over `@IN` that must return no row.")
     severity: Literal["error", "warn"] = Field("error", description="`warn` lets the run publish.")
 
     @model_validator(mode="after")
@@ -43,5 +41,5 @@ def read_check(given: Any, info: ValidationInfo) -> Check:
 class Index(Shorthand):
     """Columns to find rows by."""
 
-    columns: ListOf[str] = Field(min_length=1, description="The columns.")
+    columns: ListOf[str] = Field(min_length=1, description="The columns to index.")
     unique: bool = Field(False, description="No two rows may have the same values, NULLs aside.")

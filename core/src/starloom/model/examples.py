@@ -14,9 +14,15 @@ Rows = ListOf[ByName[LiteralValue]]
 class Example(Options):
     """Rows that go in, and the rows that must come out."""
 
-    description: str | None = Field(None, description="What it shows.")
+    description: str | None = Field(None, description="What the test shows.")
     given: ByName[Rows] = Field(
-        {}, description="Pipeline → rows: its own input, or the result of one that it reads."
+        {},
+        description="Maps pipelines to rows. Give this pipeline's input, or the result of one "
+        "that it reads.",
     )
-    expect: Rows = Field(description="The result, in any order. Only listed columns are compared.")
-    as_of: datetime | None = Field(None, description="The clock; by default now.")
+    expect: Rows = Field(
+        description="The expected rows, in any order. Only the listed columns are compared."
+    )
+    as_of: datetime | None = Field(
+        None, description="The time of the test's run. The default is now."
+    )

@@ -43,54 +43,68 @@ def _version(given: Any) -> Any:
 class Environment(Options):
     """What differs in one environment. It may also override the sections that plugins add."""
 
-    warehouse: dict[str, Any] = Field({}, description="Overrides of `warehouse`.")
-    sources: ByName[dict[str, Any]] = Field({}, description="Source → overrides.")
-    parameters: ByName[Any] = Field({}, description="Parameter → value.")
-    semantic: ListOf[Annotated[Any, _read_later(plugged("semantic target"))]] = Field(
-        [], description="Its targets, in place of all those of `semantic`."
+    warehouse: dict[str, Any] = Field({}, description="Overrides options of `warehouse`.")
+    sources: ByName[dict[str, Any]] = Field(
+        {}, description="Overrides options of sources, by name."
     )
-    scripts: ByName[dict[str, Any] | None] = Field({}, description="Script → overrides.")
-    owners: ListOf[str] = Field([], description="In place of `owners`.")
-    run_log: dict[str, Any] = Field({}, description="Overrides of `run_log`.")
+    parameters: ByName[Any] = Field({}, description="Overrides the values of parameters.")
+    semantic: ListOf[Annotated[Any, _read_later(plugged("semantic target"))]] = Field(
+        [], description="Replaces all the targets in `semantic`."
+    )
+    scripts: ByName[dict[str, Any] | None] = Field(
+        {}, description="Overrides options of scripts, by name."
+    )
+    owners: ListOf[str] = Field([], description="Replaces the model's `owners`.")
+    run_log: dict[str, Any] = Field({}, description="Overrides options of `run_log`.")
 
 
 class Settings(Options):
     """The top level of the model file."""
 
     version: Annotated[Literal[1], BeforeValidator(_version)] = Field(
-        1, description="Of this format."
+        1, description="The version of the model file's format."
     )
-    name: str | None = Field(None, description="The model's name; by default its folder's.")
+    name: str | None = Field(
+        None, description="The model's name. The default is its folder's name."
+    )
     description: str | None = Field(None, description="What the model is for.")
-    timezone: TimeZone = Field("UTC", description="For the run's clock, and for times with a zone.")
-    language: str = Field("en", description="The language that its names are written in.")
-    owners: ListOf[str] = Field([], description="Who looks after it.")
-    warehouse: Annotated[Any, _read_later(plugged("warehouse"))] = Field(
-        None, description="Where the data goes; by default the file starloom.duckdb."
+    timezone: TimeZone = Field(
+        "UTC", description="The time zone of the run's clock, and of times that have a zone."
     )
-    parameters: ByName[Parameter] = Field({}, description="Name → value, for `#Name#`.")
+    language: str = Field("en", description="The language of the model's names.")
+    owners: ListOf[str] = Field([], description="The people who look after the model.")
+    warehouse: Annotated[Any, _read_later(plugged("warehouse"))] = Field(
+        None, description="Where the data goes. The default is the file starloom.duckdb."
+    )
+    parameters: ByName[Parameter] = Field(
+        {}, description="Named values, which expressions use as `#Name#`."
+    )
     sources: ByName[Annotated[Any, _read_later(plugged("source"))]] = Field(
-        {}, description="Name → source."
+        {}, description="The sources, by name."
     )
     pipelines: ByName[Annotated[Any, _read_later(plugged("pipeline"))]] = Field(
-        {}, description="Name → pipeline. Files below pipelines/ may hold more."
+        {}, description="The pipelines, by name. Files in pipelines/ may hold more."
     )
     dates: str | None = Field(None, description="The name of the date pipeline.")
     environments: ByName[Environment] = Field(
-        {}, description="Name → overrides; chosen by `--env` or `STARLOOM_ENV`."
+        {}, description="Named sets of overrides, which `--env` or `STARLOOM_ENV` chooses from."
     )
     skip_offline_sources: bool = Field(
         False,
-        description="A source or child that cannot be reached is a warning, and keeps its rows.",
+        description="If a source cannot be reached, the run warns and keeps its stored rows.",
     )
-    scripts: ByName[Script] = Field({}, description="Name → SQL to run at a moment of each run.")
-    run_log: RunLogOptions = Field(RunLogOptions(), description="`{keep_days: 28}`.")
+    scripts: ByName[Script] = Field({}, description="Named SQL scripts to run during each run.")
+    run_log: RunLogOptions = Field(
+        RunLogOptions(), description="How long runs are logged, as in `{keep_days: 28}`."
+    )
     unified_layers: ByName[UnifiedLayer] = Field(
-        {}, description="Name → a contract for a result, or the file that has it."
+        {}, description="Named contracts for results. Each may be the path of a file."
     )
-    roles: ByName[RoleOptions] = Field({}, description="Name → what its members may see.")
+    roles: ByName[RoleOptions] = Field(
+        {}, description="Named roles, which limit what their members see."
+    )
     semantic: ListOf[Annotated[Any, _read_later(plugged("semantic target"))]] = Field(
-        [], description="The targets to write after each run."
+        [], description="The targets to export to after each run."
     )
 
 

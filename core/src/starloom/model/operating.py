@@ -14,14 +14,18 @@ Moment = Literal["before_load", "after_load", "after_transform"]
 class Script(Options):
     """SQL of your own, inside the run's transaction."""
 
-    sql: str = Field(description="The warehouse's own SQL, with `#Parameter#` and `$Pipeline`.")
-    when: Moment = Field("after_transform", description="Its moment.")
+    sql: str = Field(
+        description="SQL in the warehouse's own dialect. It may use `#Parameter#` and `$Pipeline`."
+    )
+    when: Moment = Field("after_transform", description="When the script runs.")
     uses: ListOf[str] = Field(
-        [], description="It runs only in runs that cover one of these pipelines; by default in all."
+        [], description="Limits the script to runs that cover one of these pipelines."
     )
 
 
 class RunLogOptions(Options):
     """What is kept about past runs."""
 
-    keep_days: float = Field(28, gt=0, description="Older runs are deleted by the next one.")
+    keep_days: float = Field(
+        28, gt=0, description="Runs are deleted from the log after this many days."
+    )

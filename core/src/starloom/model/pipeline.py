@@ -36,28 +36,29 @@ class Relationship(Options):
     """How a pipeline's rows find their related row in another."""
 
     to: str | None = Field(
-        None, description="The related pipeline; by default the relationship's name."
+        None, description="The related pipeline. The default is the relationship's name."
     )
     match: ListOf[str] | ByName[str] = Field(
-        [], description="Own columns, set against the related key; or own → related."
+        [],
+        description="This pipeline's columns that match the related key, or a mapping of its "
+        "columns to related ones.",
     )
-    ignore_case: bool = Field(False, description="Match text without regard to letter case.")
+    ignore_case: bool = Field(False, description="Ignores letter case when it matches text.")
     when: Condition | None = Field(
-        None, description="A further condition; related columns are `Relationship.Column`."
+        None, description="A further condition. Write related columns as `Relationship.Column`."
     )
     as_of: str | ByName[str] | None = Field(
         None,
-        description=(
-            "`{own: related}` finds the latest related row at or before. Into a history pipeline, "
-            "the own column alone finds the revision then in force."
-        ),
+        description=("Finds the related row that was in force at the time in this column."),
     )
-    report: bool = Field(
-        False, description="Reports follow it, so it is checked against the result."
+    report: bool = Field(False, description="Lets reports follow the relationship.")
+    active: bool = Field(
+        True, description="`false` marks a second path, which a measure follows only with `using`."
     )
-    active: bool = Field(True, description="`false` marks a second path for reports.")
     unmatched: Literal["keep", "warn", "fail", "unknown"] | None = Field(
-        None, description="For values with no match. By default `fail` with `report`, else `keep`."
+        None,
+        description="What to do if a value has no match. The default is `fail` with `report`, "
+        "else `keep`.",
     )
 
     @model_validator(mode="after")
@@ -103,30 +104,38 @@ class Pipeline(Shown):
 
     source: str | None = Field(None, description="The source that `table` or `sql` is read from.")
     table: ListOf[str] = Field(
-        [], description="A table, or a path or glob of files. A list is unioned by column name."
+        [], description="A table, or a path or glob of files. Several are combined by column name."
     )
     sql: Expression | None = Field(
-        None, description="A query for the source, or else the warehouse."
+        None, description="A query that the source runs. Without a source, the warehouse runs it."
     )
-    from_: str | None = Field(None, alias="from", description="Another pipeline's result.")
+    from_: str | None = Field(
+        None, alias="from", description="The pipeline whose result is the input."
+    )
     options: dict[str, Any] = Field({}, description="Overrides the options of its source.")
-    columns: ListOf[str] | None = Field(None, description="The columns to load; by default all.")
-    types: ByName[DeclaredType] = Field({}, description="Column → type. Others are inferred.")
+    columns: ListOf[str] | None = Field(
+        None, description="The columns to load. The default is all."
+    )
+    types: ByName[DeclaredType] = Field(
+        {}, description="Declares the types of columns. The others are inferred."
+    )
     aliases: ByName[ListOf[str]] = Field(
-        {}, description="Column → other spellings to load into it."
+        {}, description="Gives a column the other names that it may have in the source."
     )
     key: ListOf[str] | None = Field(
-        None, description="The columns that identify a row; by default the source's own key."
+        None, description="The columns that identify a row. The default is the source's key."
     )
-    where: Condition | None = Field(None, description="The rows to load.")
+    where: Condition | None = Field(
+        None, description="The condition that a row must meet to be loaded."
+    )
     date_filter: str | None = Field(
-        None, description="A column to keep within the range of `dates`."
+        None, description="Loads only rows in which this column is within the range of `dates`."
     )
     load: Literal["full", "incremental", "once"] | None = Field(
-        None, description="By default `incremental` with a cursor, else `full`."
+        None, description="The default is `incremental` if there is a cursor, else `full`."
     )
     cursor: Cursor | None = Field(
-        None, description="Finds the rows that changed; by default the source's."
+        None, description="The column that shows which rows changed. The default is the source's."
     )
     replace_by: ListOf[str] = Field(
         [],
@@ -136,59 +145,64 @@ class Pipeline(Shown):
     )
     file_order: ListOf[str] = Field(
         [],
-        description=(
-            "Where names leave the order of files open: `day_first`, `month_first`, `year_first`, "
-            "`alphabetical`, or globs from first to last."
-        ),
+        description=("The order of files, if their names leave it open."),
     )
-    sync_deletes: bool = Field(
-        False, description="Also remove the rows that the source no longer has."
-    )
-    allow_empty: bool = Field(False, description="Accept a source that suddenly has no rows.")
+    sync_deletes: bool = Field(False, description="Removes the rows that the source no longer has.")
+    allow_empty: bool = Field(False, description="Accepts a source that suddenly has no rows.")
     max_shrink: Annotated[float, BeforeValidator(_share)] = Field(
         0.5,
         ge=0,
         le=1,
-        description="The share of its rows that a run may remove, or close in history: 0.8 or 80%.",
+        description="The share of rows that a run may remove or close in history, such as 0.8 or "
+        "80%.",
     )
     on_bad_row: Literal["fail", "reject"] = Field(
         "fail", description="`reject` keeps bad rows in `_starloom.rejects` and goes on."
     )
     on_schema_change: Literal["add", "fail", "ignore"] = Field(
-        "add", description="For new source columns."
+        "add", description="What to do with a new source column."
     )
-    sensitive: ListOf[str] = Field([], description="Columns to mask; none may reach the result.")
-    relationships: ByName[Relationship] = Field({}, description="Name → relationship.")
+    sensitive: ListOf[str] = Field(
+        [], description="The columns to mask. None of them may reach the result."
+    )
+    relationships: ByName[Relationship] = Field(
+        {}, description="Its relationships to other pipelines, by name."
+    )
     steps: ListOf[Annotated[Step, checked_by(_step, plugged("step"))]] = Field(
         [], description="The transformations, in order."
     )
     materialize: Literal["table", "view"] | None = Field(
-        None, description="By default a view if it has no steps, else a table."
+        None, description="The default is a view if there are no steps, else a table."
     )
     unique_key: bool = Field(True, description="`false` lets the key repeat, or be NULL.")
     on_error: Literal["fail", "continue"] = Field(
-        "fail", description="With `continue`, it keeps what it had, and the rest is published."
+        "fail",
+        description="With `continue`, a failed pipeline keeps its old rows and the rest is "
+        "published.",
     )
     update: Update | None = Field(None, description="`add_only` leaves changed rows as they are.")
-    indexes: ListOf[Index] = Field([], description="Each is columns, or `{columns, unique}`.")
-    checks: ByName[Annotated[Check, checked_by(read_check, plugged("check"))]] = Field(
-        {}, description="Name → a rule that the result must meet."
+    indexes: ListOf[Index] = Field(
+        [], description="Each index is a column, a list of columns, or `{columns, unique}`."
     )
-    tests: ByName[Example] = Field({}, description="Name → rows to try it on, for `starloom test`.")
+    checks: ByName[Annotated[Check, checked_by(read_check, plugged("check"))]] = Field(
+        {}, description="Named rules that the result must meet."
+    )
+    tests: ByName[Example] = Field({}, description="Named examples for `starloom test`.")
     unknown_member: ByName[LiteralValue] | None = Field(
-        None, description="Column → value, for relationships with `unmatched: unknown`."
+        None, description="The values that relationships with `unmatched: unknown` find here."
     )
     renamed_from: str | None = Field(
-        None, description="Its former name, whose staging, cursors and history it takes over."
+        None,
+        description="The pipeline's former name. It takes over that staging, cursor and history.",
     )
     physical_name: str | None = Field(None, description="The result's name in `warehouse`.")
     unified_layer: LayerUse | None = Field(
-        None, description="`{name, map}`: the contract that its result meets."
+        None, description="The contract that the result meets, as `{name, map}`."
     )
     modules: ListOf[str] = Field([], description="The parts of the model that it belongs to.")
-    fields: ByName[FieldOptions] = Field({}, description="Column → how reports show it.")
-    measures: ByName[MeasureOptions] = Field({}, description="Name → measure.")
-    hierarchies: ByName[HierarchyOptions] = Field({}, description="Name → hierarchy.")
+    fields: ByName[FieldOptions] = Field({}, description="How reports show each column.")
+    measures: ByName[MeasureOptions] = Field({}, description="Its measures, by name.")
+    hierarchies: ByName[HierarchyOptions] = Field({}, description="Its hierarchies, by name.")
 
     @model_validator(mode="after")
     def _one_input(self) -> Self:

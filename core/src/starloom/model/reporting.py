@@ -33,9 +33,9 @@ Labels = ByName[Name]
 class Shown(Options):
     """How reports show something."""
 
-    label: Name | None = Field(None, description="What readers see; by default its name.")
-    labels: Labels = Field({}, description="Language → its label there.")
-    description: str | None = Field(None, description="What it holds.")
+    label: Name | None = Field(None, description="The name that readers see.")
+    labels: Labels = Field({}, description="The label in other languages, by language code.")
+    description: str | None = Field(None, description="A description for readers.")
     hidden: bool | None = Field(None, description="Keeps it out of the lists in BI tools.")
 
     @field_validator("labels")
@@ -51,37 +51,45 @@ class Filed(Shown):
 class FieldOptions(Filed):
     """A column of the result, for reports."""
 
-    format: str | None = Field(None, description="As a spreadsheet writes it: `#,##0.00`, `0%`.")
+    format: str | None = Field(
+        None, description="A spreadsheet's number format, such as `#,##0.00` or `0%`."
+    )
     summarize: Literal["sum", "avg", "min", "max", "count", "count_distinct", "none"] | None = (
-        Field(None, description="What it gives as a measure.")
+        Field(None, description="How the column is aggregated when it is used as a measure.")
     )
     sort_by: str | None = Field(None, description="The column that its values are ordered by.")
-    property_of: str | None = Field(None, description="The column whose members it describes.")
+    property_of: str | None = Field(None, description="The column whose values this one describes.")
     physical_name: Name | None = Field(None, description="Its name in the view in `semantic`.")
 
 
 class _Computed(Shorthand):
     expression: Expression | None = Field(
-        None, description="Aggregates of columns, other measures, and arithmetic on these."
+        None, description="The formula. It may combine aggregates of columns and other measures."
     )
 
 
 class MeasureOptions(Filed, _Computed):
     """A number that reports compute for any group of rows."""
 
-    measure: str | None = Field(None, description="Another measure, in place of `expression`.")
+    measure: str | None = Field(
+        None, description="Another measure to build on, in place of `expression`."
+    )
     where: Condition | None = Field(
-        None, description="The rows that count. Related columns are `Pipeline.Column`."
+        None, description="Limits the rows that count. Write related columns as `Pipeline.Column`."
     )
     using: ListOf[str] = Field([], description="Inactive relationships to follow.")
     to_date: Literal["year", "fiscal_year", "quarter", "month", "all"] | None = Field(
-        None, description="From the start of this period to the last day chosen."
+        None, description="Totals from the start of this period to the last day chosen."
     )
-    offset: str | None = Field(None, description="Another time: `-1 year`, `-3 months`, `7 days`.")
+    offset: str | None = Field(
+        None, description="Shifts the period, as in `-1 year`, `-3 months` or `7 days`."
+    )
     over_time: Literal["last", "sum"] | None = Field(
         None, description="`last` takes a balance's last day; `sum` takes all rows of a history."
     )
-    format: str | None = Field(None, description="By default that of `measure`.")
+    format: str | None = Field(
+        None, description="The number format. The default is that of `measure`."
+    )
 
     @model_validator(mode="after")
     def _one_definition(self) -> Self:
@@ -96,7 +104,9 @@ class MeasureOptions(Filed, _Computed):
 
 
 class _Levels(Options):
-    levels: ListOf[str] = Field([], description="Columns, from the top. They may stand alone.")
+    levels: ListOf[str] = Field(
+        [], description="The columns, from the top down. The list may be written alone."
+    )
 
     @model_validator(mode="before")
     @classmethod
@@ -108,14 +118,16 @@ class HierarchyOptions(_Levels):
     """Levels to drill down through."""
 
     parent: str | None = Field(
-        None, description="In place of `levels`: a relationship of the pipeline to itself."
+        None, description="A relationship of the pipeline to itself, in place of `levels`."
     )
-    label: str | None = Field(None, description="With `parent`: the column that names a member.")
+    label: str | None = Field(
+        None, description="The column that names a member, if there is a `parent`."
+    )
     depth: int | None = Field(
-        None, ge=1, le=MOST_LEVELS, description="With `parent`: the number of levels."
+        None, ge=1, le=MOST_LEVELS, description="The number of levels, if there is a `parent`."
     )
-    labels: Labels = Field({}, description="Language → its name there.")
-    description: str | None = Field(None, description="What it is for.")
+    labels: Labels = Field({}, description="The name in other languages, by language code.")
+    description: str | None = Field(None, description="A description for readers.")
     folder: str | None = Field(None, description="The folder that BI tools list it in.")
 
     @classmethod
@@ -136,17 +148,19 @@ class HierarchyOptions(_Levels):
 class LayerColumn(Shorthand):
     """A column of a unified layer. Its type may stand alone."""
 
-    type: DeclaredType = Field(description="Values must fit it without loss.")
+    type: DeclaredType = Field(description="The type that values must fit without loss.")
     required: bool = Field(
-        False, description="A pipeline must map it. Others are NULL if unmapped."
+        False, description="Whether a pipeline must supply the column. If not, it may be NULL."
     )
-    description: str | None = Field(None, description="What it holds.")
+    description: str | None = Field(None, description="What the column holds.")
 
 
 class UnifiedLayer(Options):
     """A contract for a pipeline's result."""
 
-    columns: ByName[LayerColumn] = Field(min_length=1, description="Name → column, in order.")
+    columns: ByName[LayerColumn] = Field(
+        min_length=1, description="The columns, by name and in order."
+    )
     description: str | None = Field(None, description="What the result holds.")
 
     @classmethod
@@ -158,18 +172,25 @@ class LayerUse(Shorthand):
     """The unified layer that a pipeline fills. Its name may stand alone."""
 
     name: str = Field(description="An entry of `unified_layers`.")
-    map: ByName[str] = Field({}, description="Its column → own column; the rest match by name.")
+    map: ByName[str] = Field(
+        {}, description="Maps the layer's columns to the pipeline's. The rest match by name."
+    )
 
 
 class RoleOptions(Options):
     """What some readers may see."""
 
-    description: str | None = Field(None, description="Whom it is for.")
-    members: ListOf[Name] = Field([], description="Users or groups, as the target knows them.")
-    rows: ByName[Condition] = Field(
-        {}, description="Pipeline → the rows that they see; `#User#` is the reader."
+    description: str | None = Field(None, description="Whom the role is for.")
+    members: ListOf[Name] = Field(
+        [], description="The users or groups, as the warehouse or BI tool knows them."
     )
-    hide: ListOf[str] = Field([], description="Pipelines, modules, and `Pipeline.Column`.")
+    rows: ByName[Condition] = Field(
+        {},
+        description="Maps pipelines to a condition for the visible rows. `#User#` is the reader.",
+    )
+    hide: ListOf[str] = Field(
+        [], description="The pipelines, modules and columns (`Pipeline.Column`) to hide."
+    )
     show: ListOf[str] = Field(
-        [], description="Pipelines and columns to leave readable, though they show hidden data."
+        [], description="Pipelines and columns that stay readable though they show hidden data."
     )

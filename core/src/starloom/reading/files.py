@@ -52,11 +52,13 @@ class FileSource(ValueOptions, Source):
     """Whether a file without content can mean no rows, so that `allow_empty` accepts it."""
 
     path: str = Field(".", description="A folder, a file, a glob or an fsspec URL.")
-    exclude: ListOf[str] = Field([], description="Globs of files, or sheets, to leave out.")
+    exclude: ListOf[str] = Field([], description="Globs of the files or sheets to leave out.")
     file_pattern: Annotated[str, AfterValidator(_regex)] | None = Field(
-        None, description="A regex that each file's name must match; named groups become columns."
+        None, description="A regex that each file's name must match. Named groups become columns."
     )
-    storage_options: dict[str, JsonValue] = Field({}, description="Passed to fsspec.")
+    storage_options: dict[str, JsonValue] = Field(
+        {}, description="Options for fsspec, such as credentials."
+    )
 
     @abstractmethod
     def read_file(self, file: BinaryIO, request: ReadRequest) -> Iterator[pa.RecordBatch]:

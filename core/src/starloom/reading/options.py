@@ -76,25 +76,31 @@ class ValueOptions(Options):
         ),
     ] = Field(
         None,
-        description="Texts that mean NULL, besides the empty field: a list, or column → list. "
-        "`[]` keeps empty text.",
+        description="Further texts that mean NULL, as one list or a list for each column. With "
+        "`[]`, empty text is not NULL either.",
     )
-    decimal_separator: Literal[".", ","] | None = Field(None, description="Before the fraction.")
+    decimal_separator: Literal[".", ","] | None = Field(
+        None, description="The character before the fraction."
+    )
     thousands_separator: Annotated[str, AfterValidator(_grouping)] | None = Field(
-        None, description='Between groups of digits; `""` for none.'
+        None, description='The character between groups of digits. `""` means none.'
     )
     amount_marks: Annotated[
         dict[str, int],
         checked_by(_amount_marks, {"type": "object", "additionalProperties": {"enum": [1, -1, 0]}}),
     ] = Field(
         {},
-        description="A mark beside a number → its sign, 1 or -1: `{CR: 1, DR: -1}`. "
-        "0 makes a mark that stands alone zero.",
+        description="Gives each mark beside a number its sign, as in `{CR: 1, DR: -1}`. A mark "
+        "with 0 stands alone and means zero.",
     )
-    date_format: ListOf[Format] = Field([], description="strftime codes, such as `%d/%m/%Y`.")
-    timestamp_format: ListOf[Format] = Field([], description="strftime codes for date and time.")
-    timezone: TimeZone | None = Field(None, description="The zone of times that name none.")
-    trim: bool = Field(False, description="Remove spaces around text.")
+    date_format: ListOf[Format] = Field(
+        [], description="The format of dates in strftime codes, such as `%d/%m/%Y`."
+    )
+    timestamp_format: ListOf[Format] = Field(
+        [], description="The format of timestamps in strftime codes."
+    )
+    timezone: TimeZone | None = Field(None, description="The time zone of times that name none.")
+    trim: bool = Field(False, description="Removes the spaces around text.")
 
     @model_validator(mode="after")
     def _separators_differ(self) -> Self:
@@ -142,19 +148,25 @@ class LayoutOptions(Options):
         Literal["auto", False] | list[int],
         checked_by(_header, {"anyOf": [{"enum": ["auto", True, False]}, _ROW_NUMBERS]}),
     ] = Field(
-        "auto", description="`auto` passes over titles; or `false`, a row, or a list of rows."
+        "auto",
+        description="The header's row number, a list of them, or `false`. `auto` finds it below "
+        "any titles.",
     )
     header_separator: str = Field(" ", description="Joins the parts of a header of several rows.")
     column_names: Annotated[
         list[str] | dict[int, str] | None,
         checked_by(_column_names, {"anyOf": [_TEXTS, {"type": "object"}]}),
-    ] = Field(None, description="Names in place of the header's: a list, or position → name.")
-    skip_footer: int = Field(0, ge=0, description="Rows to leave out at the end, blank ones aside.")
+    ] = Field(
+        None, description="Replaces the header's names. Give a list, or map positions to names."
+    )
+    skip_footer: int = Field(
+        0, ge=0, description="How many rows to leave out at the end. Blank rows do not count."
+    )
     stop_at: ListOf[str] = Field(
         [], description="The table ends before the first row whose first value is this text."
     )
     totals: Literal["auto", "drop", "keep"] = Field(
         "auto",
-        description="`auto` leaves out proven totals, `drop` doubtful ones too, `keep` none.",
+        description="`auto` leaves out proven totals, `drop` also doubtful ones, and `keep` none.",
     )
     fill_down: ListOf[str] = Field([], description="Columns whose blanks repeat the value above.")

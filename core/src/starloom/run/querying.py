@@ -35,16 +35,19 @@ class Report:
     """A report's query, ready to be read."""
 
     formats: list[str | None]
-    """For each column, as a spreadsheet writes it."""
+    """A spreadsheet's number format for each column, or None where there is none."""
     warnings: list[str]
+    """The warnings to show with the report."""
     _query: exp.Query
     _connection: Connection
 
     @property
     def sql(self) -> str:
+        """The query as the warehouse gets it."""
         return self._connection.sql(self._query)
 
     def batches(self) -> pa.RecordBatchReader:
+        """Run the query, and return its rows."""
         return self._connection.fetch(self._query)
 
 

@@ -23,22 +23,28 @@ _SECONDS_TO_STOP = 60
 
 @dataclass(frozen=True)
 class RunRecord:
-    """One run, past or under way."""
+    """The summary of a run that has ended or is under way."""
 
     id: int
+    """The run's number in the log."""
     started: datetime
+    """When the run started."""
     trigger: str
-    """Such as `command`, `python` or `schedule NAME`."""
+    """What started it, such as `command`, `python` or `schedule NAME`."""
     action: str
-    """What was asked for, as on the command line."""
+    """What was asked for, as it would be written on the command line."""
     status: Status
+    """Whether it is still running, or how it ended."""
     seconds: float
+    """How long the run took."""
     rows_read: int = 0
+    """How many rows it read from sources."""
     rows_written: int = 0
+    """How many rows it wrote to results."""
     category: str | None = None
-    """Of its first error."""
+    """The category of its first error, if it had one."""
     result: dict[str, Any] = field(default_factory=dict)
-    """As `run --json` prints it, once it has ended."""
+    """The result as `run --json` prints it. It is there once the run has ended."""
 
 
 def folder_for(model_folder: Path, environment: str | None, create: bool = False) -> Path:
@@ -49,33 +55,35 @@ class RunLog:
     """The runs of one environment."""
 
     def __init__(self, model_folder: Path, environment: str | None) -> None:
+        """Open the log of a model's environment. `Project.runs` does this for you."""
         self._model_folder = model_folder
         self.folder = folder_for(model_folder, environment) / "runs"
 
     def ids(self) -> list[int]:
-        """The newest first."""
+        """Return the numbers of the runs, newest first."""
         stems = (path.stem for path in self.folder.glob("*.json"))
         return sorted((int(stem) for stem in stems if stem.isdecimal()), reverse=True)
 
     def latest(self, count: int | None = None) -> list[RunRecord]:
+        """Return the newest `count` runs, or all of them."""
         return [record for id_ in self.ids()[:count] if (record := self._read(id_))]
 
     def get(self, id_: int | str) -> RunRecord:
-        """By its number, or `last`."""
+        """Return the run that has this number. `last` stands for the newest."""
         wanted = str(next(iter(self.ids()), id_) if id_ == "last" else id_)
         if wanted.isdecimal() and (record := self._read(int(wanted))):
             return record
         raise ModelError(f"There is no run '{id_}'. `starloom runs` lists them.")
 
     def entries(self, id_: int | str) -> Iterator[dict[str, Any]]:
-        """Its log so far. Each entry has a `time` and a `kind`."""
+        """Yield the entries that a run has logged so far. Each has a `time` and a `kind`."""
         with suppress(FileNotFoundError), self.file(self.get(id_).id, "jsonl").open("rb") as lines:
             for line in lines:
                 with suppress(ValueError):  # A kill or a full disk may have cut the last one.
                     yield json.loads(line)
 
     def cancel(self, id_: int | str, wait: bool = True) -> RunRecord:
-        """Asks the run to stop. One that is already publishing finishes."""
+        """Ask a run to stop. One that is already publishing finishes."""
         record = self.get(id_)
         if record.status != "running":
             raise ModelError(f"Run {record.id} is not running: its status is {record.status}.")
@@ -90,7 +98,7 @@ class RunLog:
         return record
 
     def new_id(self) -> int:
-        """Takes the next number, so that no other run gets it."""
+        """Reserve the next number, so that no other run gets it."""
         own_folder(self._model_folder, create=True)
         self.folder.mkdir(parents=True, exist_ok=True)
         id_ = max(self.ids(), default=0)
@@ -100,7 +108,7 @@ class RunLog:
                 return id_
 
     def add_error(self, id_: int, error: Problem) -> RunRecord:
-        """For whoever has ended a run, to say why. Unless it has published, it has then failed."""
+        """Record why a run was ended from outside. Unless it had published, it counts as failed."""
         record, now = self.get(id_), datetime.now(UTC)
         status: Status = "partial" if record.status in ("ok", "partial") else "failed"
         errors = [asdict(error), *record.result.get("errors", ())]
@@ -123,12 +131,13 @@ class RunLog:
         return record
 
     def save(self, record: RunRecord) -> None:
-        """Writes a run's summary."""
+        """Write a run's summary."""
         new = self.file(record.id, "new")
         new.write_text(json.dumps(asdict(record) | {"started": record.started.isoformat()}))
         retried(lambda: new.replace(self.file(record.id, "json")))
 
     def file(self, id_: int, kind: str) -> Path:
+        """Return the path of one of a run's files."""
         return self.folder / f"{id_}.{kind}"
 
     def _read(self, id_: int) -> RunRecord | None:
@@ -146,7 +155,7 @@ class RunLog:
         return RunRecord(**stored)
 
     def is_alive(self, id_: int) -> bool:
-        """A run holds its lock for as long as its process lives."""
+        """Return whether the run's process still exists, which its lock shows."""
         if not (path := self.file(id_, "lock")).exists():
             return False
         from filelock import FileLock, Timeout

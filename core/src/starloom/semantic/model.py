@@ -1,8 +1,8 @@
 """The resolved semantic model, which every target reads.
 
-All that needs SQL has been made a column of a view in `semantic`. So a target has only to join on
-single columns, aggregate plain columns, and do arithmetic on the totals. Things refer to each other
-by `name`; readers see the `label`.
+Everything that needs SQL is already a column of a view in the schema `semantic`. So a target only
+has to join on single columns, aggregate plain columns, and do arithmetic on the totals. The parts
+of the model refer to each other by `name`, and readers see their `label`.
 """
 
 from __future__ import annotations
@@ -21,16 +21,20 @@ Unit = Literal["year", "quarter", "month", "week", "day"]
 
 @dataclass(frozen=True, kw_only=True)
 class Labelled:
-    """How readers see a thing."""
+    """The names and descriptions that a table, a field, a hierarchy or a measure has."""
 
     name: str
+    """The name by which the rest of the model refers to it."""
     label: str
+    """The name that readers see."""
     labels: Mapping[str, str] = field(default_factory=dict)
-    """Language → its label there."""
+    """Its label in other languages, by language code."""
     description: str | None = None
+    """Its description for readers, if it has one."""
     folder: str | None = None
+    """The folder that BI tools list it in, if any."""
     hidden: bool = False
-    """Kept out of field lists. Only a role keeps a reader from it."""
+    """Whether it is left out of field lists. This is no security, which only a role gives."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -38,17 +42,19 @@ class Field(Labelled):
     """A column of a table."""
 
     type: DataType
+    """The type of its values."""
     stored: str
     """The column's name in the warehouse."""
     format: str | None = None
-    """As a spreadsheet writes it, such as `#,##0.00`."""
+    """A spreadsheet's number format, such as `#,##0.00`."""
     summarize: Function | None = None
-    """What it gives where it is used as a measure."""
+    """How the field is aggregated when it is used as a measure."""
     sort_by: str | None = None
+    """The field that its values are ordered by, if that is another one."""
     property_of: str | None = None
-    """The field whose members it describes."""
+    """The field whose values this one describes, if any."""
     is_added: bool = False
-    """Whether the semantic layer made it, and the pipeline does not have it."""
+    """Whether the field was added for reporting, and so is not a column of the pipeline."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -56,9 +62,9 @@ class Hierarchy(Labelled):
     """Fields that a reader drills down through."""
 
     levels: tuple[str, ...]
-    """Fields, from the top."""
+    """The names of the fields, from the top down."""
     is_ragged: bool = False
-    """Made of parents and children: below a row's own level, its levels are NULL."""
+    """Whether it is a parent-child hierarchy. The levels below a row's own are then NULL."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -66,97 +72,117 @@ class Table(Labelled):
     """A pipeline's rows, as reports read them."""
 
     schema: str
+    """The schema that holds its rows in the warehouse."""
     stored: str
-    """With `schema`, where the warehouse has its rows."""
+    """The name of the table or view in that schema."""
     fields: tuple[Field, ...]
+    """Its columns, in order."""
     key: tuple[str, ...] = ()
-    """Fields that never repeat together, if it has any."""
+    """The fields that identify a row. It is empty if the table has no key."""
     hierarchies: tuple[Hierarchy, ...] = ()
+    """The hierarchies of its fields."""
     date: str | None = None
-    """In a table with one row for each day, the field that has the day."""
+    """If the table has one row for each day, this is the field that holds the day."""
     has_unknown_member: bool = False
     """Whether one row stands for all unmatched values. Most of its fields may be NULL."""
 
     def field(self, name: str) -> Field:
+        """Return the field that has exactly this name."""
         return next(each for each in self.fields if each.name == name)
 
 
 @dataclass(frozen=True)
 class Relationship:
-    """Each row of `table` has at most one row of `to`. The two fields are of one type.
+    """A many-to-one join between two fields of the same type.
 
-    Active relationships make no circle, and at most one path from a table to another.
+    Active relationships form no cycle, and give at most one path from one table to another.
     """
 
     name: str
+    """The relationship's name in the model."""
     table: str
+    """The table on the many side."""
     field: str
+    """The field of `table` to join on."""
     to: str
+    """The table on the one side."""
     to_field: str
+    """The field of `to` to join on."""
     active: bool = True
+    """Whether reports follow it by default. If not, a total must name it in `using`."""
 
 
 @dataclass(frozen=True)
 class Span:
-    """In place of the days that a reader has chosen, a total covers those from the greatest `first`
-    among them to the greatest `last`. Both are date fields of the table `days`.
+    """A date range that a total covers in place of the days that the reader chose.
 
-    Without `first` it covers all earlier days. Where `last` is NULL throughout, it has no value.
+    Among the chosen days, the range runs from the greatest `first` to the greatest `last`.
     """
 
     days: str
+    """The name of the date table."""
     first: str | None
+    """The date field that gives the start. With None, the range covers all earlier days."""
     last: str
+    """The date field that gives the end. If it is NULL on all chosen days, the total has no
+    value."""
 
 
 @dataclass(frozen=True)
 class Offset:
-    """A total covers the chosen days of the table `days`, moved by so many units."""
+    """A time shift. The total covers the days that the reader chose, moved by some units."""
 
     days: str
+    """The name of the date table."""
     count: int
+    """How many units to move. A negative count moves back in time."""
     unit: Unit
+    """The unit to move by."""
     field: str
-    """Of the measure's table: the day under which a row then counts. Joining `days` by this, and
-    leaving out the rows that find no day, has the same effect."""
+    """The field of the measure's table that holds the day under which a row counts after the shift.
+    A target can apply the shift with an inner join of the date table on this field."""
 
 
 @dataclass(frozen=True)
 class Total:
-    """An aggregate of the rows of the measure's table. Of no rows it is NULL, or 0 for a count."""
+    """An aggregate over the rows of the measure's table. Without rows it is NULL, or 0 for a
+    count."""
 
     function: Function | None
-    """None for any other aggregate, which only `starloom report` computes."""
+    """The aggregate function. It is None for one that only `starloom report` can compute."""
     field: str | None
-    """None where `count` counts rows."""
+    """The field to aggregate. It is None if `count` counts rows."""
     only: str | None = None
-    """An integer field that is 1 in the rows that count, and 0 in the others."""
+    """If only some rows count, this integer field is 1 in those and 0 in the others."""
     using: tuple[Relationship, ...] = ()
-    """Inactive relationships, each of which takes the place of the active path to its table."""
+    """The inactive relationships to follow. Each replaces the active path to its table."""
     span: Span | None = None
+    """The date range that the total covers, as for a year to date."""
     offset: Offset | None = None
-    """It never has both `span` and `offset`."""
+    """The time shift of the total. A total never has both `span` and `offset`."""
     last: str | None = None
-    """A table of days. Of the rows that would count in a cell, only those of the last day do."""
+    """If this names a date table, only the rows of each cell's last day count, as for a balance."""
 
     @property
     def days(self) -> str | None:
-        """The table of days, for a total that depends on time."""
+        """The name of the date table, if the total depends on time."""
         return next((each.days for each in (self.span, self.offset) if each), self.last)
 
 
 @dataclass(frozen=True)
 class Formula:
-    """Arithmetic on other measures, in DuckDB's SQL, with a column for each of them.
+    """Arithmetic on other measures.
 
-    In `+` and `-`, NULL counts as 0 unless both sides are NULL. `/` gives a float, and NULL for a
-    divisor of 0. `divide(a, b, scale)` is an anonymous function.
+    In `+` and `-`, NULL counts as 0 unless both sides are NULL. `/` gives a float, or NULL if the
+    divisor is 0. `divide(a, b, scale)` appears as an anonymous function.
     """
 
     tree: exp.Expr
+    """The expression in DuckDB's SQL, in which each measure is a column."""
 
     @property
     def measures(self) -> list[str]:
+        """The names of the measures that the formula reads."""
         found = self.tree.find_all(exp.Column, bfs=False)
         return list(dict.fromkeys(column.name for column in found))
 
@@ -166,9 +192,13 @@ class Measure(Labelled):
     """A value that is computed for each group of a report."""
 
     table: str
+    """The table that the measure belongs to."""
     type: DataType
+    """The type of its value."""
     value: Total | Formula
+    """How the value is computed."""
     format: str | None = None
+    """A spreadsheet's number format, such as `#,##0.00`."""
 
 
 @dataclass(frozen=True)
@@ -176,57 +206,72 @@ class RowFilter:
     """The rows of one table that a role sees."""
 
     condition: exp.Expr
-    """In DuckDB's SQL. `exp.CurrentUser` is the reader. Its columns are fields of the table; in a
-    subquery, they are those of the model's table that is named after FROM."""
+    """The condition in DuckDB's SQL, in which `exp.CurrentUser` is the reader. Its columns are the
+    table's fields. In a subquery, they are the fields of the table that is named after FROM."""
     flag: str | None
-    """An integer field that is 1 where the condition holds; None if that depends on the reader."""
+    """An integer field that is 1 where the condition holds. It is None if that depends on the
+    reader."""
     by_spelling: exp.Expr | None = None
-    """For a target that cannot follow a source's collation: a condition that lets fewer rows
-    through, and never others. Only where there is no `flag`, and a collation is followed."""
+    """A stricter condition, for a target that cannot follow a source's collation. It may let fewer
+    rows through, but never other rows. It is set only if a collation applies and there is no
+    `flag`."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Role:
-    """Readers, and the limits on what they see."""
+    """A group of readers, and the limits on what they see."""
 
     name: str
+    """The role's name in the model."""
     description: str | None = None
+    """Its description, if it has one."""
     members: tuple[str, ...] = ()
+    """The users or groups that have the role."""
     rows: Mapping[str, RowFilter] = field(default_factory=dict)
-    """Table → its rows that the role sees. A table with an active path to it has only the rows
-    that lead to one of these."""
+    """Maps tables to their row filters. A filter also limits every table that has an active path to
+    its table, to the rows that lead to a visible row."""
     hidden_tables: frozenset[str] = frozenset()
+    """The tables that the role cannot see."""
     hidden_fields: frozenset[tuple[str, str]] = frozenset()
-    """Each a table and a field; the added fields that show one are among them."""
+    """The fields that it cannot see, each as a table and a field. They include the added fields
+    that would show a hidden one."""
     hidden_measures: frozenset[str] = frozenset()
-    """Those that read anything hidden."""
+    """The measures that it cannot see, because they read something hidden."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class SemanticModel:
-    """All that a target exports."""
+    """The tables, relationships, measures and roles that a target exports."""
 
     name: str
+    """The name of the model."""
     description: str | None
+    """The model's description, if it has one."""
     language: str
+    """The language that the labels are written in."""
     warehouse: str
-    """Its `type`."""
+    """The type of the warehouse, such as `duckdb`."""
     location: str
-    """Its file, or its URL without user and password."""
+    """The warehouse's file, or its URL without the user and password."""
     tables: Mapping[str, Table]
+    """The tables, by name."""
     relationships: tuple[Relationship, ...]
+    """The relationships between the tables, whether active or not."""
     measures: Mapping[str, Measure]
-    """Each comes after those that it reads. Hidden ones stand for the parts of a formula."""
+    """The measures, by name. Each comes after those that it reads. The parts of a formula are there
+    as hidden measures."""
     dates: str | None
-    """The date pipeline's table."""
+    """The name of the date pipeline's table, if there is one."""
     modules: Mapping[str, tuple[str, ...]]
-    """Module → its tables, and all that they lead to."""
+    """Maps each module to its tables, and to all the tables that those lead to."""
     roles: Mapping[str, Role]
+    """The roles, by name."""
 
     def paths(
         self, table: str, using: tuple[Relationship, ...] = ()
     ) -> dict[str, tuple[Relationship, ...]]:
-        """The tables that `table` leads to, itself first, each with the way there."""
+        """Return each table that `table` leads to, itself first, with the relationships to
+        follow."""
         return paths(self.relationships, table, using)
 
 

@@ -16,7 +16,7 @@ class _Total(Partitioned):
     function: ClassVar[type[exp.AggFunc]]
     takes: ClassVar[Kinds | None] = None
 
-    column: str = Field(description="The values.")
+    column: str = Field(description="The column to aggregate.")
 
     def build(self, rows: Relation, context: Context) -> sql.Node:
         return self.over(self.function(this=operand(rows, self.column, self.takes).node), rows)
@@ -57,7 +57,9 @@ class Count(Partitioned):
 
     type = "count"
 
-    column: str | None = Field(None, description="Count only rows in which this is not NULL.")
+    column: str | None = Field(
+        None, description="Counts only the rows in which this column is not NULL."
+    )
 
     def build(self, rows: Relation, context: Context) -> sql.Node:
         counted = exp.Star() if self.column is None else operand(rows, self.column).node
@@ -69,7 +71,7 @@ class DistinctCount(Partitioned):
 
     type = "distinct_count"
 
-    column: str = Field(description="The values.")
+    column: str = Field(description="The column to aggregate.")
 
     def build(self, rows: Relation, context: Context) -> sql.Node:
         # Not every engine has count(DISTINCT ...) as a window; a value's two ranks add up to it.
@@ -91,9 +93,9 @@ class ShareOfTotal(Partitioned):
 
     type = "share_of_total"
 
-    column: str = Field(description="The values.")
+    column: str = Field(description="The column to aggregate.")
     scale: int | None = Field(
-        None, description="Gives a decimal rounded to so many places, in place of a float."
+        None, description="Gives a decimal with this many places instead of a float."
     )
 
     def build(self, rows: Relation, context: Context) -> sql.Node:
@@ -110,7 +112,7 @@ class RunningTotal(Ordered):
 
     type = "running_total"
 
-    column: str = Field(description="The values.")
+    column: str = Field(description="The column to aggregate.")
 
     def build(self, rows: Relation, context: Context) -> sql.Node:
         total = exp.Sum(this=operand(rows, self.column, NUMBER).node)
@@ -122,8 +124,8 @@ class MovingAverage(Ordered):
 
     type = "moving_average"
 
-    column: str = Field(description="The values.")
-    rows: int = Field(ge=1, description="How many rows, this one included.")
+    column: str = Field(description="The column to aggregate.")
+    rows: int = Field(ge=1, description="How many rows to average, including this one.")
 
     def build(self, rows: Relation, context: Context) -> sql.Node:
         mean = exp.Avg(this=operand(rows, self.column, NUMBER).node)

@@ -15,8 +15,8 @@ from starloom_calculations.windows import Ordered, all_rows
 class _FromAnotherRow(Ordered):
     function: ClassVar[type[exp.Func]]
 
-    column: str = Field(description="The values.")
-    skip_nulls: bool = Field(False, description="Pass over rows in which the value is NULL.")
+    column: str = Field(description="The column to read.")
+    skip_nulls: bool = Field(False, description="Skips rows in which the value is NULL.")
 
     def _call(self, **arguments: sql.Node | None) -> sql.Node:
         call = self.function(**arguments)
@@ -24,8 +24,8 @@ class _FromAnotherRow(Ordered):
 
 
 class _Neighbour(_FromAnotherRow):
-    offset: int = Field(1, ge=1, description="How many rows away.")
-    otherwise: LiteralValue = Field(None, description="A literal for where there is no such row.")
+    offset: int = Field(1, ge=1, description="How many rows away to look.")
+    otherwise: LiteralValue = Field(None, description="The value to give if there is no such row.")
 
     def build(self, rows: Relation, context: Context) -> sql.Node:
         value = self._typed(operand(rows, self.column))

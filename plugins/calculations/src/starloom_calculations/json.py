@@ -18,8 +18,10 @@ _STEP = re.compile(
 class _AtPath(Calculation):
     reach = "row"
 
-    column: str = Field(description="JSON, or its text.")
-    path: str = Field("$", description="Such as `$.lines[0].sku`; by default the whole document.")
+    column: str = Field(description="A column of JSON, or of JSON text.")
+    path: str = Field(
+        "$", description="A path such as `$.lines[0].sku`. The default is the whole document."
+    )
 
     @field_validator("path")
     @classmethod
@@ -79,7 +81,7 @@ class IsJson(Calculation):
     type = "is_json"
     reach = "row"
 
-    column: str = Field(description="The text.")
+    column: str = Field(description="The column to test.")
 
     def build(self, rows: Relation, context: Context) -> sql.Node:
         return sql.template("json_valid(:text)", text=operand(rows, self.column, JSON).node)

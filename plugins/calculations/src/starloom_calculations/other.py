@@ -32,7 +32,7 @@ class Sql(Calculation):
     type = "sql"
     reach = "row"
 
-    sql: Expression = Field(description="The expression.")
+    sql: Expression = Field(description="The expression to compute.")
 
     def build(self, rows: Relation, context: Context) -> Node:
         with located("sql"):
@@ -63,7 +63,7 @@ class Coalesce(Calculation):
     reach = "row"
 
     columns: ListOf[str] = Field(min_length=1, description="The columns to try, in order.")
-    otherwise: LiteralValue = Field(None, description="A literal for where all are NULL.")
+    otherwise: LiteralValue = Field(None, description="The value to give if all are NULL.")
 
     def build(self, rows: Relation, context: Context) -> Node:
         found, type_ = columns(rows, self.columns), DataType("null")
@@ -114,7 +114,9 @@ class SurrogateKey(Calculation):
     type = "surrogate_key"
     reach = "row"
 
-    columns: ListOf[str] = Field(min_length=1, description="The parts. Their order matters.")
+    columns: ListOf[str] = Field(
+        min_length=1, description="The columns to hash. Their order matters."
+    )
     algorithm: Algorithm = Field("sha256", description="The hash function.")
 
     def build(self, rows: Relation, context: Context) -> Node:

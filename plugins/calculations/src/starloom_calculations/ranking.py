@@ -25,7 +25,7 @@ class Ntile(Ordered):
 
     type = "ntile"
 
-    buckets: int = Field(ge=1, description="How many buckets: 4 gives quartiles.")
+    buckets: int = Field(ge=1, description="The number of buckets. 4 gives quartiles.")
 
     def build(self, rows: Relation, context: Context) -> sql.Node:
         return self.in_order(exp.Ntile(this=sql.literal(self.buckets)), rows, context)
@@ -35,7 +35,7 @@ class _KeepingTies(Ordered):
     function: ClassVar[type[exp.Func]]
 
     order_by: ListOf[str] = Field(
-        min_length=1, description="The order of the rows; those that tie share a rank."
+        min_length=1, description="The order of the rows. Rows that tie share a rank."
     )
 
     def build(self, rows: Relation, context: Context) -> sql.Node:

@@ -23,7 +23,7 @@ class Concatenate(Calculation):
     type = "concatenate"
     reach = "row"
 
-    columns: ListOf[str] = Field(min_length=1, description="The parts, of any type.")
+    columns: ListOf[str] = Field(min_length=1, description="The columns to join, of any type.")
     separator: str = Field("", description="The text between two parts.")
 
     def build(self, rows: Relation, context: Context) -> sql.Node:
@@ -40,7 +40,7 @@ class _OfText(Calculation):
     formula: ClassVar[str]
     """SQL in which `:text` is the column, and any other `:name` the option of that name."""
 
-    column: str = Field(description="The text.")
+    column: str = Field(description="A column of text.")
 
     def build(self, rows: Relation, context: Context) -> sql.Node:
         return self._fill(self.formula, rows)
@@ -56,7 +56,9 @@ class Substring(_OfText):
     type = "substring"
 
     start: int = Field(ge=1, description="The position of the first character.")
-    length: int | None = Field(None, ge=0, description="How many; by default all the rest.")
+    length: int | None = Field(
+        None, ge=0, description="How many characters to take. The default is all the rest."
+    )
 
     def build(self, rows: Relation, context: Context) -> sql.Node:
         if self.length is None:
@@ -70,7 +72,7 @@ class Left(_OfText):
     type = "left"
     formula = "left(:text, :length)"
 
-    length: int = Field(ge=0, description="How many.")
+    length: int = Field(ge=0, description="How many characters to take.")
 
 
 class Right(_OfText):
@@ -79,7 +81,7 @@ class Right(_OfText):
     type = "right"
     formula = "right(:text, :length)"
 
-    length: int = Field(ge=0, description="How many.")
+    length: int = Field(ge=0, description="How many characters to take.")
 
 
 class Trim(_OfText):
@@ -87,11 +89,11 @@ class Trim(_OfText):
 
     type = "trim"
 
-    side: Literal["both", "left", "right"] = Field("both", description="Which ends.")
+    side: Literal["both", "left", "right"] = Field("both", description="Which end to trim.")
     characters: str | None = Field(
         None,
-        description="Each of these is removed; by default spaces, tabs, line ends and no-break "
-        "spaces.",
+        description="The characters to remove. The default is spaces, tabs, line ends and "
+        "no-break spaces.",
     )
 
     def build(self, rows: Relation, context: Context) -> sql.Node:
@@ -120,8 +122,8 @@ class Replace(_OfText):
     type = "replace"
     formula = "replace(:text, :find, :replacement)"
 
-    find: str = Field(min_length=1, description="Plain text; letter case matters.")
-    replacement: str = Field("", description="What takes its place; by default nothing.")
+    find: str = Field(min_length=1, description="The plain text to find. Letter case matters.")
+    replacement: str = Field("", description="The text to put in its place.")
 
 
 class SplitPart(_OfText):
@@ -134,7 +136,7 @@ class SplitPart(_OfText):
         "THEN split_part(:text, :separator, :position) END"
     )
 
-    separator: str = Field(min_length=1, description="Plain text.")
+    separator: str = Field(min_length=1, description="The plain text to split at.")
     position: int = Field(description="1 is the first part, and -1 the last.")
 
     @field_validator("position")
@@ -151,12 +153,15 @@ class Pad(Calculation):
     type = "pad"
     reach = "row"
 
-    column: str = Field(description="Text, or an integer.")
-    length: int = Field(ge=1, le=_LONGEST_PADDING, description="The least length of the result.")
+    column: str = Field(description="A column of text or integers.")
+    length: int = Field(ge=1, le=_LONGEST_PADDING, description="The minimum length of the result.")
     character: str = Field(
-        " ", min_length=1, max_length=1, description="What to fill with; by default a space."
+        " ",
+        min_length=1,
+        max_length=1,
+        description="The character to fill with. The default is a space.",
     )
-    side: Literal["left", "right"] = Field("left", description="Where to add it.")
+    side: Literal["left", "right"] = Field("left", description="Which end to fill.")
 
     def build(self, rows: Relation, context: Context) -> sql.Node:
         value = operand(rows, self.column, Kinds("text or an integer", ("text", "integer")))
@@ -187,7 +192,8 @@ class RegexExtract(_OfText):
         None,
         ge=0,
         le=9,
-        description="The group to give, or 0 for the whole match; by default the first, if any.",
+        description="The group to give, or 0 for the whole match. The default is the first group, "
+        "if any.",
     )
 
     def build(self, rows: Relation, context: Context) -> sql.Node:
@@ -216,7 +222,7 @@ class Hash(Calculation):
     type = "hash"
     reach = "row"
 
-    column: str = Field(description="A value of any type. Text is hashed as UTF-8.")
+    column: str = Field(description="A column of any type. Text is hashed as UTF-8.")
     algorithm: Algorithm = Field("sha256", description="The hash function.")
 
     def build(self, rows: Relation, context: Context) -> sql.Node:

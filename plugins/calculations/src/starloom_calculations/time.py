@@ -40,13 +40,13 @@ class DateDifference(Calculation):
     type = "date_difference"
     reach = "row"
 
-    start: str = Field(description="A column of dates or timestamps.")
-    end: str = Field(description="Another such column.")
-    unit: Unit = Field("day", description="What to count.")
+    start: str = Field(description="The column that has the start.")
+    end: str = Field(description="The column that has the end.")
+    unit: Unit = Field("day", description="The unit to count in.")
     count: Literal["whole_units", "boundaries"] = Field(
         "whole_units",
-        description="`whole_units` that have passed, as for an age; or the `boundaries` between "
-        "units that are crossed.",
+        description="Counts the `whole_units` that have passed, as for an age, or the "
+        "`boundaries` that are crossed.",
     )
 
     def build(self, rows: Relation, context: Context) -> sql.Node:
@@ -78,9 +78,9 @@ class DateAdd(Calculation):
     type = "date_add"
     reach = "row"
 
-    column: str = Field(description="A date or a timestamp.")
+    column: str = Field(description="A column of dates or timestamps.")
     amount: Expression = Field(description="An integer, or an expression that gives one.")
-    unit: Unit = Field("day", description="What to add.")
+    unit: Unit = Field("day", description="The unit of `amount`.")
 
     def build(self, rows: Relation, context: Context) -> sql.Node:
         moment, zone = operand(rows, self.column, MOMENT), _model_zone(rows, context)
@@ -105,11 +105,11 @@ class DatePart(Calculation):
     type = "date_part"
     reach = "row"
 
-    column: str = Field(description="A date, a timestamp or a time.")
+    column: str = Field(description="A column of dates, timestamps or times.")
     part: Literal[
         "year", "quarter", "month", "day", "hour", "minute", "second", "day_of_week",
         "day_of_year", "iso_week", "iso_year",
-    ] = Field(description="Monday's `day_of_week` is 1.")  # fmt: skip
+    ] = Field(description="The part to give. Monday's `day_of_week` is 1.")  # fmt: skip
 
     def build(self, rows: Relation, context: Context) -> sql.Node:
         moment = operand(rows, self.column, _WITH_TIME if self.part in _CLOCK_UNITS else MOMENT)
@@ -121,11 +121,13 @@ class DatePart(Calculation):
 class _OfPeriod(Calculation):
     reach = "row"
 
-    column: str = Field(description="A date or a timestamp.")
-    period: Literal["year", "quarter", "month", "week", "day"] = Field(description="The period.")
+    column: str = Field(description="A column of dates or timestamps.")
+    period: Literal["year", "quarter", "month", "week", "day"] = Field(
+        description="The kind of period."
+    )
     week_start: Weekday = Field("monday", description="The first day of a week.")
     fiscal_start_month: int = Field(
-        1, ge=1, le=12, description="The month in which years, and so quarters, begin."
+        1, ge=1, le=12, description="The month in which years and their first quarter begin."
     )
 
     def _start(self, rows: Relation, context: Context) -> sql.Node:
@@ -165,17 +167,19 @@ class ConvertTimezone(Calculation):
     type = "convert_timezone"
     reach = "row"
 
-    column: str = Field(description="A timestamp, with or without a zone.")
+    column: str = Field(description="A column of timestamps, with or without a zone.")
     from_: TimeZone | None = Field(
         None,
         alias="from",
-        description="The zone of a timestamp that has none; by default the model's.",
+        description="The zone of timestamps that have none. The default is the model's.",
     )
-    to: TimeZone | None = Field(None, description="The zone wanted; by default the model's.")
+    to: TimeZone | None = Field(
+        None, description="The zone to convert to. The default is the model's."
+    )
     ambiguous: Literal["fail", "standard"] = Field(
         "fail",
-        description="For a time that the clocks of `from` skipped or showed twice: `fail`, or read "
-        "it as `standard` time.",
+        description="If daylight saving skipped or repeated a time, `fail` stops the run, and "
+        "`standard` reads it as standard time.",
     )
 
     def build(self, rows: Relation, context: Context) -> sql.Node:

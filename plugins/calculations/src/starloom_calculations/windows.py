@@ -13,7 +13,7 @@ from starloom_calculations.inputs import columns
 
 class Partitioned(Calculation):
     partition_by: ListOf[str] = Field(
-        [], description="Rows that agree in these columns belong together; by default all do."
+        [], description="Rows that agree in these columns form a partition. By default all rows do."
     )
 
     def over(
@@ -32,7 +32,7 @@ class Partitioned(Calculation):
 
 
 class Ordered(Partitioned):
-    order_by: ListOf[str] = Field([], description="The order of the rows; ties break by the key.")
+    order_by: ListOf[str] = Field([], description="The order of the rows.")
 
     def ordering(self, rows: Relation, context: Context) -> list[exp.Ordered]:
         with located("order_by"):

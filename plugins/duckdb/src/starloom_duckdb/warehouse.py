@@ -25,18 +25,18 @@ class DuckDBWarehouse(Warehouse):
     script_dialect = "duckdb"
     location_options = ("path",)
 
-    path: str = Field("starloom.duckdb", description="The file.")
+    path: str = Field("starloom.duckdb", description="The database file.")
     memory_limit: str | None = Field(
         None,
         pattern=r"(?i)^\d+(\.\d+)? ?[KMGT]i?B$",
-        description="Such as `2GB`; beyond it DuckDB uses the disk.",
+        description="A limit such as `2GB`, beyond which DuckDB uses the disk.",
     )
-    threads: int | None = Field(None, ge=1, description="By default, one for each core.")
+    threads: int | None = Field(None, ge=1, description="The default is one thread for each core.")
     lock_timeout: float = Field(
         30,
         ge=0,
         allow_inf_nan=False,
-        description="On Windows: seconds to wait for a program that holds the file.",
+        description="How many seconds to wait on Windows for a program that holds the file.",
     )
 
     @field_validator("path")

@@ -26,18 +26,21 @@ class OpenLineage(Section):
     type = "openlineage"
     harmless_options = frozenset({"url", "endpoint", "namespace", "timeout"})
 
-    url: str = Field("", description="The server. Else `OPENLINEAGE_URL`.")
+    url: str = Field("", description="The server's address. The default is `OPENLINEAGE_URL`.")
     endpoint: str = Field(
-        "", description="The path below it. Else `OPENLINEAGE_ENDPOINT`, or `api/v1/lineage`."
+        "",
+        description="The path below `url`. The default is `OPENLINEAGE_ENDPOINT`, or "
+        "`api/v1/lineage`.",
     )
     api_key: SecretStr | None = Field(
-        None, description="Sent as a bearer token. Else `OPENLINEAGE_API_KEY`."
+        None, description="The bearer token. The default is `OPENLINEAGE_API_KEY`."
     )
     namespace: str = Field(
-        "", description="Of the jobs. Else `OPENLINEAGE_NAMESPACE`, or `starloom`."
+        "",
+        description="The jobs' namespace. The default is `OPENLINEAGE_NAMESPACE`, or `starloom`.",
     )
     timeout: float = Field(
-        3, gt=0, le=3600, description="The seconds that a run waits, at its end, for the server."
+        3, gt=0, le=3600, description="How many seconds a finished run waits for the server."
     )
 
     @field_validator("url")

@@ -31,18 +31,18 @@ class PostgresWarehouse(Warehouse):
     script_dialect = "postgres"
     location_options = ("url", "schema_prefix")
 
-    url: str = Field(description="`postgresql://USER:PASSWORD@HOST/DATABASE`, as libpq takes it.")
-    password: SecretStr | None = Field(None, description="In place of one in the URL.")
+    url: str = Field(description="A libpq URL, such as `postgresql://USER@HOST/DATABASE`.")
+    password: SecretStr | None = Field(None, description="Replaces the password in the URL.")
     schema_prefix: str = Field(
         "",
         pattern=r"^([a-z_][a-z0-9_]{0,39})?$",
-        description="With `dev_`, the results are in `dev_warehouse`, and so on for each schema.",
+        description="Starts each schema's name. With `dev_`, the results are in `dev_warehouse`.",
     )
     lock_timeout: float = Field(
-        30, ge=0, description="Seconds to wait for readers, where a table must be altered."
+        30, ge=0, description="How many seconds to wait for readers if a table must be altered."
     )
     work_mem: str = Field(
-        "256MB", pattern=r"^\d+[kMG]B$", description="Memory for each of a run's joins and sorts."
+        "256MB", pattern=r"^\d+[kMG]B$", description="The memory for each join and sort of a run."
     )
 
     @field_validator("url")

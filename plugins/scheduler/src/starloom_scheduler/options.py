@@ -25,16 +25,16 @@ _NAMING: dict[str, _Kind] = {
 class Run(Options):
     """The options of `run`, as the Python API or the command line spells them."""
 
-    pipelines: ListOf[str] = Field([], description="By default, all.")
-    modules: ListOf[str] = Field([], description="The pipelines of these modules.")
-    params: ByName[LiteralValue] = Field({}, description="Parameter → value.")
-    full: bool = Field(False, description="Load and build anew. History stays.")
-    quick: bool = Field(False, description="Only add new rows to the results.")
-    offline: bool = Field(False, description="Work in place, and commit each pipeline.")
-    dry_run: bool = Field(False, description="Publish nothing.")
-    dependencies: bool = Field(True, description="Also what the chosen pipelines read.")
-    load: bool = Field(True, description="Read the sources.")
-    transform: bool = Field(True, description="Build the results.")
+    pipelines: ListOf[str] = Field([], description="The pipelines to run. The default is all.")
+    modules: ListOf[str] = Field([], description="Runs the pipelines of these modules.")
+    params: ByName[LiteralValue] = Field({}, description="Sets parameters, by name.")
+    full: bool = Field(False, description="Reloads and rebuilds everything. History stays.")
+    quick: bool = Field(False, description="Only adds new rows to the results.")
+    offline: bool = Field(False, description="Works in place, and commits each pipeline.")
+    dry_run: bool = Field(False, description="Publishes no change.")
+    dependencies: bool = Field(True, description="Also runs what the chosen pipelines read.")
+    load: bool = Field(True, description="Reads the sources.")
+    transform: bool = Field(True, description="Builds the results.")
     module: ListOf[str] = Field([], description="The same as `modules`.")
     param: ByName[LiteralValue] = Field({}, description="The same as `params`.")
     no_dependencies: bool = Field(False, description="The opposite of `dependencies`.")
@@ -97,15 +97,19 @@ class Run(Options):
 
 
 class Schedule(Options):
-    cron: str | None = Field(None, description="Minute, hour, day, month and weekday.")
-    every: str | None = Field(None, description="In place of `cron`: such as `15 minutes`.")
-    run: Run = Field(default_factory=Run, description="The options of `run`.")
+    cron: str | None = Field(
+        None, description="The minute, hour, day, month and weekday to run at."
+    )
+    every: str | None = Field(
+        None, description="An interval such as `15 minutes`, in place of `cron`."
+    )
+    run: Run = Field(default_factory=Run, description="The options of `starloom run`.")
     timeout: str = Field(
-        "6 hours", description="A run that takes longer is ended: such as `30m`, or `2 hours`."
+        "6 hours", description="The time limit of a run, such as `30m` or `2 hours`."
     )
     email_on: Literal["failure", "warning", "always", "never"] = Field(
         "failure",
-        description="Alert on a `failure`, also on a `warning`, `always` or `never`.",
+        description="Alerts on a `failure`, also on a `warning`, `always` or `never`.",
     )
 
     @field_validator("cron")
@@ -150,7 +154,7 @@ class Schedules(Section):
     harmless_options = frozenset({"*"})
     whole = "by_name"
 
-    by_name: ByName[Schedule] = Field({}, description="Name → schedule.")
+    by_name: ByName[Schedule] = Field({}, description="The schedules, by name.")
 
     def mentions(self) -> Iterator[tuple[_Kind, str, tuple[str, ...]]]:
         for title, schedule in self.by_name.items():

@@ -32,26 +32,36 @@ class TrinoWarehouse(Warehouse):
     capabilities = Capabilities(keeps_letter_case=False, atomic_structure=False)
     location_options = ("url", "schema_prefix")
 
-    url: str = Field(description="`trino://USER@HOST:PORT/CATALOG`, with an Iceberg catalog.")
-    password: SecretStr | None = Field(None, description="It is sent only over HTTPS.")
-    https: bool | None = Field(None, description="By default with a password, or on port 443.")
+    url: str = Field(
+        description="The cluster and an Iceberg catalog, as `trino://USER@HOST:PORT/CATALOG`."
+    )
+    password: SecretStr | None = Field(
+        None, description="The user's password. It is sent only over HTTPS."
+    )
+    https: bool | None = Field(
+        None, description="By default, HTTPS is used with a password or on port 443."
+    )
     schema_prefix: str = Field(
         "",
         pattern=r"^([a-z_][a-z0-9_]{0,39})?$",
-        description="With `dev_`, the results are in `dev_warehouse`, and so on for each schema.",
+        description="Starts each schema's name. With `dev_`, the results are in `dev_warehouse`.",
     )
     staging: str = Field(
         ".starloom/trino",
         description="A folder or fsspec URL for Parquet files, which every node can read.",
     )
-    storage_options: dict[str, JsonValue] = Field({}, description="For fsspec, to write there.")
+    storage_options: dict[str, JsonValue] = Field(
+        {}, description="The fsspec options for writing to `staging`."
+    )
     staging_catalog: str | None = Field(
-        None, description="The Hive catalog that reads those files; by default the only one."
+        None, description="The Hive catalog that reads those files, if there are several."
     )
     reader_grace: float = Field(
-        5, ge=0, description="Seconds after a run for which nothing that it replaced is removed."
+        5, ge=0, description="How many seconds the data that a run replaced is kept for readers."
     )
-    session_properties: dict[str, str] = Field({}, description="For each of a run's queries.")
+    session_properties: dict[str, str] = Field(
+        {}, description="Trino's session properties for each query of a run."
+    )
 
     @field_validator("url")
     @classmethod

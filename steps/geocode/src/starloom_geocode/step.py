@@ -22,17 +22,20 @@ class GeocodeStep(ExternalLookup):
     harmless_options = frozenset({"*"})
 
     provider: Literal["azure", "local"] | None = Field(
-        None, description="By default `azure` if there is an `endpoint` or `api_key`, else `local`."
+        None,
+        description="The default is `azure` if there is an `endpoint` or `api_key`, else `local`.",
     )
-    street: str | None = Field(None, description="In place of `column`: the street's column.")
+    street: str | None = Field(None, description="The street's column, in place of `column`.")
     city: str | None = Field(None, description="The city's column.")
     region: str | None = Field(None, description="The column of the state or province.")
     postal_code: str | None = Field(None, description="The postal code's column.")
     country: str | None = Field(
-        None, description="The column of the country's name or code; it may also go with `column`."
+        None, description="The column of the country's name or code. It may also go with `column`."
     )
     language: str | None = Field(
-        None, pattern=r"^[A-Za-z0-9-]+$", description="For `azure`: of the matched address."
+        None,
+        pattern=r"^[A-Za-z0-9-]+$",
+        description="The language in which `azure` gives the matched address.",
     )
 
     def inputs(self, rows: Relation) -> list[Column]:

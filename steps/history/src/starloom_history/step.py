@@ -33,20 +33,21 @@ class HistoryStep(Step):
 
     mode: Mode = Field(
         "scd2",
-        description=(
-            "`scd2` gives a row for each revision, `snapshot` one for each day, and `compensating` "
-            "also a row that cancels each closed revision."
-        ),
+        description=("Which rows the step gives for the revisions."),
     )
     track: ListOf[str] | None = Field(
-        None, description="The columns whose changes open a revision; by default all."
+        None, description="The columns whose changes open a revision. The default is all."
     )
-    ignore: ListOf[str] = Field([], description="In place of `track`: those whose changes do not.")
+    ignore: ListOf[str] = Field(
+        [], description="The columns whose changes open no revision, in place of `track`."
+    )
     measures: ListOf[str] = Field(
-        [], description="For `compensating`: the numbers to negate. They are always tracked."
+        [], description="The numbers that `compensating` negates. They are always tracked."
     )
     deleted: Literal["close", "keep"] = Field(
-        "close", description="A row that leaves the input: `close` its revision, or `keep` it open."
+        "close",
+        description="Whether to `close` the revision of a row that leaves the input, or `keep` it "
+        "open.",
     )
     renamed_from: str | None = Field(
         None, description="The pipeline whose history this one takes over."

@@ -18,14 +18,15 @@ class TextStep(ExternalLookup):
     overlap: ClassVar[int] = 0
 
     provider: Literal["azure", "local"] | None = Field(
-        None, description="By default `azure` if there is an `endpoint` or `api_key`, else `local`."
+        None,
+        description="The default is `azure` if there is an `endpoint` or `api_key`, else `local`.",
     )
     language: str = Field(
-        "en", min_length=2, description="The language of the text, which is never detected."
+        "en", min_length=2, description="The language of the text. It is never detected."
     )
     model: str | None = Field(
         None,
-        description="For `azure`, a model version (`latest`). For `local`, a spaCy package "
+        description="Azure's model version (`latest`), or a local spaCy package "
         "(`en_core_web_sm`) or folder.",
     )
 
@@ -57,7 +58,9 @@ class SpanStep(TextStep):
     harmless_options = frozenset({"*"})
     overlap = 400
 
-    min_confidence: float = Field(0, ge=0, le=1, description="Less certain finds are left out.")
+    min_confidence: float = Field(
+        0, ge=0, le=1, description="Findings with less confidence than this are left out."
+    )
 
     def spans(self, text: str, answers: Sequence[Any]) -> list[list[Span]]:
         """For each piece, what was found there, placed in the whole text."""

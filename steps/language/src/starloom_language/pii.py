@@ -21,7 +21,9 @@ class PiiStep(SpanStep):
     harmless_options = frozenset({"*"})
     is_private = True
 
-    categories: ListOf[str] = Field([], description="Which to hide; by default all.")
+    categories: ListOf[str] = Field(
+        [], description="The kinds of information to hide. The default is all."
+    )
     redact_with: Literal["mask", "category"] = Field(
         "mask", description="`mask` gives `*` for each character, and `category` gives `[Email]`."
     )

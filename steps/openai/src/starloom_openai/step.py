@@ -48,24 +48,32 @@ class OpenAIStep(ExternalLookup):
         }
     )
 
-    model: str = Field(min_length=1, description="The model; on Azure, the deployment.")
+    model: str = Field(min_length=1, description="The model's name, or the deployment's on Azure.")
     question: str | None = Field(None, description="What to ask about `column`.")
     prompt: str | None = Field(
-        None, description="In place of those two: the whole message, with `{Column}` for values."
+        None,
+        description="The whole message, in place of `question` and `column`. `{Column}` inserts a "
+        "value.",
     )
-    system: str | None = Field(None, description="Instructions, which may have `{Column}` too.")
+    system: str | None = Field(
+        None, description="The system prompt, which may also use `{Column}`."
+    )
     outputs: ByName[Annotated[str | list[str | None], AfterValidator(_checked_output)]] = Field(
-        {}, description="New column → a type, or a list of choices. Without it, the answer is text."
+        {},
+        description="Maps each new column to a type or a list of choices. Without it, the answer "
+        "is text.",
     )
-    temperature: float | None = Field(None, ge=0, le=2, description="By default, none is sent.")
+    temperature: float | None = Field(
+        None, ge=0, le=2, description="The sampling temperature. By default none is sent."
+    )
     max_tokens: int | None = Field(
-        None, ge=1, description="The longest answer, with its reasoning."
+        None, ge=1, description="The most tokens that an answer may use, including its reasoning."
     )
     parameters: dict[str, JsonValue] = Field(
         {}, description="Further fields of the request, such as `seed` or `reasoning_effort`."
     )
     api_version: str | None = Field(
-        None, description="For the dated Azure API, such as `2024-10-21`, in place of its `v1`."
+        None, description="A dated Azure API to use in place of `v1`, such as `2024-10-21`."
     )
 
     def inputs(self, rows: Relation) -> list[Column]:

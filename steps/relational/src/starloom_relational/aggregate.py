@@ -29,19 +29,19 @@ class AggregateStep(Step):
     type = "aggregate"
 
     group_by: ListOf[str] = Field(
-        [], description="The columns to group by; with none, one row of totals."
+        [], description="The columns to group by. Without any, the result is one row of totals."
     )
     aggregates: ByName[Expression] = Field(
         {},
-        description="Name → an expression, or a bare `sum`, `min`, `max`, `avg`, `count`, "
-        "`count_distinct`, `first` or `last` of the column of that name.",
+        description="Maps each name to an expression. A bare `sum`, `min`, `max`, `avg`, `count`, "
+        "`count_distinct`, `first` or `last` applies to the column of that name.",
     )
     order_by: ListOf[str] = Field(
-        [], description="The order for `first` and `last`; ties break by the key."
+        [], description="The order for `first` and `last`. The key breaks ties."
     )
     template: Literal["ignore_duplicates", "summarize_duplicates"] | None = Field(
         None,
-        description="Keeps the other columns: from the first row, or else with numbers summed.",
+        description="Keeps all the other columns too.",
     )
 
     @model_validator(mode="after")

@@ -24,8 +24,8 @@ from starloom_relational.naming import refuse_key
 
 
 class Rule(Options):
-    when: Condition = Field(description="The rows that it applies to.")
-    then: LiteralValue = Field(description="Their class: a literal.")
+    when: Condition = Field(description="The condition that a row must meet.")
+    then: LiteralValue = Field(description="The literal value to give such a row.")
 
 
 class ClassificationStep(Step):
@@ -38,7 +38,7 @@ class ClassificationStep(Step):
         min_length=1, description="The new column. It replaces an input column of that name."
     )
     rules: ListOf[Rule] = Field(
-        min_length=1, description="Each has a condition, `when`, and a literal, `then`."
+        min_length=1, description="Each rule has a condition in `when`, and a literal in `then`."
     )
     otherwise: LiteralValue = Field(None, description="The class of a row that meets no rule.")
 

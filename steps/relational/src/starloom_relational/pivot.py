@@ -38,17 +38,16 @@ class PivotStep(Step):
     group_by: ListOf[str] = Field([], description="The columns to group by. They become the key.")
     pivot_column: str = Field(description="The column whose values become columns.")
     values: ListOf[LiteralValue] | ByName[LiteralValue] = Field(
-        description="Those values; or new column → value, to name them otherwise."
+        description="The values to make columns of. A mapping gives each a column name."
     )
     aggregate: ByName[Expression] | Expression = Field(
-        description="What a cell holds: one expression, or a mapping like an aggregate step's "
-        "`aggregates`."
+        description="What a cell holds. Give one expression, or a mapping like `aggregates`."
     )
     order_by: ListOf[str] = Field(
-        [], description="The order for `first` and `last`; ties break by the key."
+        [], description="The order for `first` and `last`. The key breaks ties."
     )
     unlisted: Literal["fail", "warn", "ignore"] = Field(
-        "fail", description="For rows whose value is not in `values`, and so is in no cell."
+        "fail", description="What to do with rows whose value is not in `values`."
     )
 
     def apply(self, rows: Relation, context: Context) -> Output:

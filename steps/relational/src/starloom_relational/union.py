@@ -33,7 +33,9 @@ class UnionStep(Step):
         alias="with", min_length=1, description="The pipelines whose rows are appended."
     )
     map: ByName[str] = Field(
-        {}, description="Own column → theirs, where the names differ. The rest match by name."
+        {},
+        description="Maps the input's columns to those of the other pipelines. The rest match by "
+        "name.",
     )
 
     def uses(self) -> list[str]:

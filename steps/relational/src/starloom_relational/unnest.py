@@ -16,20 +16,22 @@ class UnnestStep(Step):
     type = "unnest"
     reach = "row"
 
-    column: str = Field(description="JSON, or its text. The new columns take its place.")
+    column: str = Field(
+        description="A column of JSON, or of JSON text. The new columns replace it."
+    )
     index_column: str = Field(
         "Index",
         min_length=1,
-        description="For a list: the new column for positions, from 1. It joins the key.",
+        description="The new column for a list's positions, from 1. It joins the key.",
     )
     key_column: str | None = Field(
-        None, description="For an object: the new column for its keys. It joins the key."
+        None, description="The new column for an object's keys. It joins the key."
     )
     value_column: str | None = Field(
-        None, description="The new column for the values, as text; by default named like `column`."
+        None, description="The new column for the values. By default it is named like `column`."
     )
     keep_empty: bool = Field(
-        False, description="Keep a row whose JSON is NULL or empty, with NULL in both new columns."
+        False, description="Keeps a row whose JSON is NULL or empty, with NULL in both new columns."
     )
 
     @model_validator(mode="after")

@@ -34,15 +34,17 @@ class UnpivotStep(Step):
     type = "unpivot"
     reach = "row"
 
-    columns: ListOf[str] | None = Field(None, description="The columns to rotate: names or globs.")
+    columns: ListOf[str] | None = Field(
+        None, description="The names or globs of the columns to turn into rows."
+    )
     keep: ListOf[str] | None = Field(
-        None, description="In place of `columns`: those to keep, so that all others are rotated."
+        None, description="The columns to keep, in place of `columns`. All others become rows."
     )
     pivot_column: str = Field(
         "Attribute", min_length=1, description="The new column for their names. It joins the key."
     )
     value_column: str = Field("Value", min_length=1, description="The new column for their values.")
-    keep_nulls: bool = Field(False, description="Give a row for a NULL value too.")
+    keep_nulls: bool = Field(False, description="Gives a row for a NULL value too.")
 
     @model_validator(mode="after")
     def _one_choice(self) -> Self:

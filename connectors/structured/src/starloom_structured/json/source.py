@@ -26,9 +26,13 @@ class JsonSource(NestedSource):
         None, min_length=1, description="The dotted path to the rows, such as `data.orders`."
     )
     lines: bool | None = Field(
-        None, description="Each line is a document. By default, in `.jsonl` and `.ndjson` files."
+        None,
+        description="Whether each line is a document. By default it is in `.jsonl` and `.ndjson` "
+        "files.",
     )
-    encoding: str = Field("utf-8", description="Of files that have no byte-order mark.")
+    encoding: str = Field(
+        "utf-8", description="The encoding of files that have no byte-order mark."
+    )
 
     def read_file(self, file: BinaryIO, request: ReadRequest) -> Iterator[pa.RecordBatch]:
         from starloom_structured.json.reader import read_json

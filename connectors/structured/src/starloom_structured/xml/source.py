@@ -33,7 +33,7 @@ class XmlSource(NestedSource):
         description="The path from the root element to the rows, such as `export/orders/order`. "
         "By default the root's children.",
     )
-    namespaces: dict[str, str] = Field({}, description="Prefix → URI, for prefixes in `records`.")
+    namespaces: dict[str, str] = Field({}, description="Maps each prefix in `records` to its URI.")
     lists: ListOf[str] = Field(
         [], description="Elements that are lists even in a file where they never repeat."
     )

@@ -26,17 +26,23 @@ class Smtp(Options):
 
     host: str = Field(min_length=1, description="The mail server.")
     port: int | None = Field(
-        None, ge=1, le=65535, description="By `tls`: 587, 465 for `implicit`, 25 for `none`."
+        None,
+        ge=1,
+        le=65535,
+        description="The default is 587, or 465 with `tls: implicit`, or 25 with `tls: none`.",
     )
     tls: Literal["starttls", "implicit", "none"] = Field(
-        "starttls", description="`starttls`, `implicit` (TLS from the first byte) or `none`."
+        "starttls",
+        description="The encryption: `starttls`, `implicit` (TLS from the first byte) or `none`.",
     )
     ca_file: str | None = Field(
         None, description="A PEM file of the authorities to trust, in place of the system's."
     )
-    user: str | None = Field(None, description="To log in with.")
-    password: SecretStr | None = Field(None, description="Write it as `${NAME}`.")
-    sender: str = Field(alias="from", description="The sender: `address` or `Name <address>`.")
+    user: str | None = Field(None, description="The user to log in as.")
+    password: SecretStr | None = Field(
+        None, description="The user's password. Write it as `${NAME}`."
+    )
+    sender: str = Field(alias="from", description="The sender, as `address` or `Name <address>`.")
 
     @field_validator("sender")
     @classmethod
@@ -62,7 +68,9 @@ class Alerts(Section):
 
     type = "alerts"
 
-    smtp: Smtp | None = Field(None, description="Mail to the model's `owners`, by this server.")
+    smtp: Smtp | None = Field(
+        None, description="The server that sends mail to the model's `owners`."
+    )
     webhook: SecretStr | None = Field(None, description="A URL to post to. Write it as `${NAME}`.")
 
     @field_validator("webhook")

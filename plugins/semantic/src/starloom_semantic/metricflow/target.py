@@ -28,11 +28,11 @@ class MetricFlowTarget(SemanticTarget):
 
     database: str | None = Field(
         None,
-        description="What dbt calls the warehouse's database; by default `starloom` for DuckDB, "
-        "and else that of dbt's target.",
+        description="dbt's name for the database. The default is `starloom` on DuckDB, else that "
+        "of dbt's target.",
     )
     time_spine: bool = Field(
-        True, description="Write a time spine. A dbt project that has one needs no other."
+        True, description="Writes a time spine. Turn it off if your dbt project has one."
     )
 
     def export(self, model: SemanticModel, folder: Path) -> Export:

@@ -24,11 +24,15 @@ class TabularTarget(SemanticTarget):
     location_options = ("server", "database", "data_folder")
 
     server: str | None = Field(
-        None, description="On PostgreSQL: `HOST:PORT` as Power BI reaches it, if not as in `url`."
+        None,
+        description="The PostgreSQL `HOST:PORT` for Power BI, if it differs from that in `url`.",
     )
-    database: str | None = Field(None, description="On PostgreSQL: its name, if not as in `url`.")
+    database: str | None = Field(
+        None, description="The PostgreSQL database for Power BI, if it differs from that in `url`."
+    )
     data_folder: str | None = Field(
-        None, description="On other warehouses: the full path by which Power BI finds `PATH/data`."
+        None,
+        description="The full path by which Power BI finds `PATH/data`. PostgreSQL needs none.",
     )
 
     def export(self, model: SemanticModel, folder: Path) -> Export:
