@@ -8,6 +8,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from starloom.atomic import atomic_write as atomic_write
     from starloom.datatypes import DataType as DataType
     from starloom.errors import (
         DataError as DataError,
@@ -48,6 +49,7 @@ if TYPE_CHECKING:
         StoredTable as StoredTable,
         Workspace as Workspace,
     )
+    from starloom.plugin.duration import Duration as Duration
     from starloom.plugin.events import Event as Event, Flow as Flow, RunInfo as RunInfo
     from starloom.plugin.external import ExternalLookup as ExternalLookup
     from starloom.plugin.hooks import hookimpl as hookimpl
@@ -117,6 +119,7 @@ if TYPE_CHECKING:
     from starloom.runlog.log import RunLog as RunLog, RunRecord as RunRecord
 
 _EXPORTS = {
+    "atomic": "atomic_write",
     "datatypes": "DataType",
     "errors": (
         "DataError EnvironmentFailure ModelError Problem SourceError SourceOffline StarloomError "
@@ -138,6 +141,7 @@ _EXPORTS = {
     "plugin.conditions": "Condition",
     "plugin.context": "Context",
     "plugin.durable": "Durable StoredTable Workspace",
+    "plugin.duration": "Duration",
     "plugin.events": "Event Flow RunInfo",
     "plugin.external": "ExternalLookup",
     "plugin.hooks": "hookimpl",

@@ -99,7 +99,7 @@ def test_a_run_ends_in_its_log_while_the_studio_reads_that(bench, monkeypatch):
 
     small_model(bench, {"T": {"rows": "n;1"}})
     with ExitStack() as studio:
-        monkeypatch.setattr("starloom.runlog.sharing.sleep", lambda _: studio.close())
+        monkeypatch.setattr("starloom.atomic.sleep", lambda _: studio.close())
         bench.run(on_event=read)
     assert bench.project.runs().get(1).status == "ok"
 

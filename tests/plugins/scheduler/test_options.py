@@ -15,6 +15,8 @@ SMTP = "smtp:\n    {host: mail.example.com, from: a@example.com, %s}"
         ("cron: 0 2 * * funday", "no weekday 'funday'"),
         ("cron: 0 2 30 feb *", "has a day 30"),
         ("cron: 0 22-2 * * *", "run backwards"),
+        ("cron: 0 2 * * * *", "five fields"),
+        ("every: 53 weeks", "from a second to a year"),
         ("cron: 0 */0 * * *", "Cannot read the hour"),
         ("every: 15", "cannot be '15'"),
         ("every: 0 minutes", "cannot be '0 minutes'"),

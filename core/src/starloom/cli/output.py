@@ -8,12 +8,13 @@ import os
 import re
 import sys
 from collections.abc import Collection, Iterator, Sequence
-from contextlib import ExitStack, contextmanager, redirect_stdout
+from contextlib import contextmanager, redirect_stdout
 from enum import Enum
 from pathlib import Path
 from typing import TypeVar
 
 from starloom import names
+from starloom.atomic import atomic_write
 from starloom.errors import ModelError, Problem, cannot_write
 
 F = TypeVar("F", bound=Enum)
@@ -73,13 +74,14 @@ def redirected(file: Path | None, for_excel: bool = False) -> Iterator[None]:
         return
     if file.is_dir():
         raise ModelError(f"{file} is a folder. Give the name of a file.")
-    new, encoding = file.with_name(f".{file.name}.new"), "utf-8-sig" if for_excel else "utf-8"
+    encoding = "utf-8-sig" if for_excel else "utf-8"
     try:
-        with ExitStack() as stack:
-            stack.callback(new.unlink, missing_ok=True)
-            with new.open("w", encoding=encoding, newline="") as opened, redirect_stdout(opened):
-                yield
-            new.replace(file)
+        with (
+            atomic_write(file) as new,
+            new.open("w", encoding=encoding, newline="") as opened,
+            redirect_stdout(opened),
+        ):
+            yield
     except OSError as error:
         raise cannot_write(file, error) from None
 

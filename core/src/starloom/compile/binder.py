@@ -17,6 +17,7 @@ from starloom.datatypes import DataType, Strays
 from starloom.errors import ModelError
 from starloom.plugin.relation import Relation
 from starloom.sql import trees
+from starloom.sql.errors import duckdb_message
 from starloom.sql.memory import closed_engine
 from starloom.sql.trees import Node
 
@@ -112,7 +113,7 @@ class Binder:
             bound = self._engine.sql(trees.render(query))
             described = list(zip(bound.columns, map(str, bound.types), strict=True))
         except (duckdb.Error, UnsupportedError) as error:
-            raise ModelError(self._explained(str(error), used)) from None
+            raise ModelError(self._explained(duckdb_message(error), used)) from None
         return [_bound(name, type_) for name, type_ in described]
 
     @cached_property
@@ -120,9 +121,6 @@ class Binder:
         return closed_engine()
 
     def _explained(self, message: str, used: set[str]) -> str:
-        message = re.sub(r"^[\w ]+ Error: ", "", message.partition("\n\nLINE")[0])
-        message = " ".join(re.split(r"\n\s*Candidate functions:", message)[0].split())
-        message = re.sub(r'Candidate bindings: ("[^"]*").*', r"Did you mean \1?", message)
         if '"NULL"' in message:
             empty = {
                 c.name for r in self._relations.values() for c in r.columns if c.type.kind == "null"

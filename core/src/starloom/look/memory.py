@@ -3,17 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
 
-import duckdb
 import pyarrow as pa
 from sqlglot import exp
 
-from starloom.errors import DataError
 from starloom.plugin.relation import Column
 from starloom.plugin.warehouse import Session
 from starloom.run.store import SCHEMAS
 from starloom.sql import trees
+from starloom.sql.errors import duckdb_errors
 from starloom.sql.memory import closed_engine
 
 _GIVEN = "starloom given"
@@ -35,7 +33,7 @@ class MemorySession(Session):
         return {}
 
     def fetch(self, query: exp.Query | str) -> pa.RecordBatchReader:
-        with _translated():
+        with duckdb_errors():
             text = query if isinstance(query, str) else trees.render(query)
             return self._engine.sql(text).to_arrow_table().to_reader()
 
@@ -72,15 +70,6 @@ class MemorySession(Session):
         """Nobody else can read it."""
 
     def _run(self, statement: exp.Expr) -> int:
-        with _translated():
+        with duckdb_errors():
             counted = self._engine.execute(trees.render(statement)).fetchone()
         return int(counted[0]) if counted else 0
-
-
-@contextmanager
-def _translated() -> Iterator[None]:
-    try:
-        yield
-    except duckdb.Error as error:
-        said = str(error).splitlines()[0].partition("Error: ")[2]
-        raise DataError(f"The SQL failed on the data: {said}") from None

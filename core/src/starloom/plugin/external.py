@@ -15,7 +15,7 @@ from pydantic import Field, SecretStr, field_validator
 
 from starloom.datatypes import DataType
 from starloom.errors import ModelError, located
-from starloom.plugin.loading import lookback_of
+from starloom.plugin.duration import Duration
 from starloom.plugin.relation import Column, Relation
 from starloom.plugin.service import Service
 from starloom.plugin.step import Step
@@ -154,9 +154,10 @@ def lifetime(step: ExternalLookup, service: Service) -> float | None:
 def _seconds(text: str) -> float | None:
     if text.strip().lower() == "never":
         return None
-    with suppress(ValueError, OverflowError):
-        if isinstance(span := lookback_of(text), timedelta) and span >= timedelta(seconds=1):
-            return span.total_seconds()
+    with suppress(ValueError):
+        seconds = Duration(text).length.total_seconds()
+        if seconds >= 1:
+            return seconds
     raise ValueError(f"`expires_after` is a time such as 30 days, or `never`, not '{text}'.")
 
 

@@ -9,20 +9,21 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, Field
 
+from starloom.plugin.duration import Duration
 from starloom.plugin.options import Expression, Shorthand
 
 UpdateMode = Literal["add_update", "add_only"]
 
-_LOOKBACK = re.compile(r"(\d+(?:\.\d+)?)\s*(?:(second|minute|hour|day|week)s?)?", re.IGNORECASE)
-
 
 def lookback_of(text: str) -> Decimal | timedelta:
-    if not (match := _LOOKBACK.fullmatch(text.strip())):
+    if re.fullmatch(r"\d+(\.\d+)?", text.strip()):
+        return Decimal(text)
+    try:
+        return Duration(text).length
+    except ValueError:
         raise ValueError(
             f"`lookback` is a number, or a time such as 2 hours or 3 days, not '{text}'."
-        )
-    amount, unit = match.groups()
-    return timedelta(**{f"{unit.lower()}s": float(amount)}) if unit else Decimal(amount)
+        ) from None
 
 
 def _lookback(text: str) -> str:

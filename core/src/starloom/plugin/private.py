@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import hashlib
 import json
-import os
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from starloom.atomic import atomic_write
 from starloom.errors import EnvironmentFailure
 from starloom.formats import own_folder
 from starloom.plugin.waits import SECONDS_BETWEEN_CHECKS, SECONDS_BETWEEN_REPORTS, current_progress
@@ -104,13 +104,9 @@ class PrivateValue:
 
     def write(self, value: Any) -> None:
         """Store a JSON value at once and atomically. It stays even if the run fails."""
-        content, new = json.dumps(value).encode(), self._path.with_suffix(".new")
         try:
-            with open(new, "wb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
-                file.write(content)
-                file.flush()
-                os.fsync(file.fileno())
-            new.replace(self._path)
+            with atomic_write(self._path, mode=0o600) as new:
+                new.write_text(json.dumps(value))
         except OSError as error:
             raise EnvironmentFailure(
                 f"Cannot keep the renewed token in {self._path}: {error.strerror}. Make the folder "

@@ -9,6 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from starloom import names
+from starloom.atomic import atomic_write
 from starloom.errors import EnvironmentFailure
 from starloom.model import stored
 from starloom.model.diagnostics import Diagnostics, InvalidModel
@@ -66,8 +67,8 @@ def note_where(model: Model) -> None:
         path = _note(model.folder, model.environment, create=True)
         if not path.exists() or path.read_text("utf-8") != text:
             path.parent.mkdir(parents=True, exist_ok=True)
-            (new := path.with_suffix(".new")).write_text(text, "utf-8")
-            new.replace(path)
+            with atomic_write(path) as new:
+                new.write_text(text, "utf-8")
 
 
 def where_published(files: Files, environment: str | None) -> Files:

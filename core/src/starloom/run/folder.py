@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import Any
 
+from starloom.atomic import atomic_write
 from starloom.errors import EnvironmentFailure, cannot_write
 
 _NOTES = ".starloom"
@@ -86,7 +87,7 @@ class Folder:
         if new or gone:
             if backup and ours:
                 self._back_up([*ours, *starters], work)
-            self._note(dict.fromkeys([*ours, *files]), work)  # In case it is killed midway.
+            self._note(dict.fromkeys([*ours, *files]))  # In case it is killed midway.
         for name, made in new.items():
             self._at(name).parent.mkdir(parents=True, exist_ok=True)
             made.replace(self._at(name))
@@ -94,7 +95,7 @@ class Folder:
             self._at(name).unlink()
         versions = {name: content.version for name, content in files.items()}
         if new or versions != ours or self.last_environment != self._environment:
-            self._note(versions, work)
+            self._note(versions)
         return list(new), gone
 
     def _at(self, name: str) -> Path:
@@ -119,10 +120,10 @@ class Folder:
                 f"{self._list} is damaged. Export to an empty folder."
             ) from None
 
-    def _note(self, files: Mapping[str, str | None], work: Path) -> None:
+    def _note(self, files: Mapping[str, str | None]) -> None:
         notes = {"format": 1, "environment": self._environment, "files": files}
-        (made := work / "list").write_text(json.dumps(notes, indent=1))
-        made.replace(self._list)
+        with atomic_write(self._list) as new:
+            new.write_text(json.dumps(notes, indent=1))
 
     def _back_up(self, files: list[str], work: Path) -> None:
         """Over the last backup."""

@@ -11,11 +11,11 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, Literal
 
+from starloom.atomic import atomic_write, retry_while_in_use
 from starloom.errors import EnvironmentFailure, ModelError, Problem
 from starloom.formats import own_folder
 from starloom.model.environments import subfolder
 from starloom.plugin.events import Event
-from starloom.runlog.sharing import retried
 
 Status = Literal["running", "ok", "partial", "failed", "cancelled", "killed"]
 _SECONDS_TO_STOP = 60
@@ -132,9 +132,8 @@ class RunLog:
 
     def save(self, record: RunRecord) -> None:
         """Write a run's summary."""
-        new = self.file(record.id, "new")
-        new.write_text(json.dumps(asdict(record) | {"started": record.started.isoformat()}))
-        retried(lambda: new.replace(self.file(record.id, "json")))
+        with atomic_write(self.file(record.id, "json"), sync=False) as new:
+            new.write_text(json.dumps(asdict(record) | {"started": record.started.isoformat()}))
 
     def file(self, id_: int, kind: str) -> Path:
         """Return the path of one of a run's files."""
@@ -143,7 +142,7 @@ class RunLog:
     def _read(self, id_: int) -> RunRecord | None:
         was_alive = self.is_alive(id_)  # Asked first, as the run may end meanwhile.
         try:
-            stored = json.loads(retried(self.file(id_, "json").read_bytes))
+            stored = json.loads(retry_while_in_use(self.file(id_, "json").read_bytes))
         except (FileNotFoundError, ValueError):
             return None
         stored["started"] = datetime.fromisoformat(stored["started"])

@@ -12,6 +12,7 @@ from dataclasses import replace
 from datetime import UTC, datetime
 from typing import IO, Any
 
+from starloom.atomic import temporary_file
 from starloom.model.diagnostics import Diagnostics
 from starloom.model.model import Model
 from starloom.plugin.events import Event
@@ -19,7 +20,7 @@ from starloom.runlog.log import RunLog, RunRecord, Status
 
 _LONG_TEXT = re.compile(r"'((?:[^']|''){200})(?:[^']|''){800,}+'")
 _SECONDS_BETWEEN_COUNTS = 2
-_KINDS_OF_FILE = ("json", "jsonl", "lock", "cancel", "new")
+_KINDS_OF_FILE = ("json", "jsonl", "lock", "cancel")
 
 
 class Recorder:
@@ -90,8 +91,12 @@ class Recorder:
             with suppress(FileNotFoundError):
                 if self._log.file(id_, "json").stat().st_mtime >= oldest:
                     return
-                for kind in _KINDS_OF_FILE if not self._log.is_alive(id_) else ():
-                    self._log.file(id_, kind).unlink(missing_ok=True)
+                if self._log.is_alive(id_):
+                    continue
+                for kind in _KINDS_OF_FILE:
+                    file = self._log.file(id_, kind)
+                    file.unlink(missing_ok=True)
+                    temporary_file(file).unlink(missing_ok=True)
 
     def _close_entries(self) -> None:
         entries, self._entries = self._entries, None

@@ -2,6 +2,7 @@
 
 from starloom.sql.arithmetic import divide
 from starloom.sql.casts import Conversion, convert
+from starloom.sql.errors import duckdb_errors, duckdb_message
 from starloom.sql.exact_json import unwrap_json, unwrap_text, wrap_numbers
 from starloom.sql.local_times import is_ambiguous
 from starloom.sql.trees import (
@@ -30,6 +31,8 @@ __all__ = [
     "column",
     "convert",
     "divide",
+    "duckdb_errors",
+    "duckdb_message",
     "identifier",
     "is_ambiguous",
     "literal",

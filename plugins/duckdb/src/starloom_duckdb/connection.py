@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from sqlglot import exp
 
 from starloom import Connection, DataError, ModelError, sql
-from starloom_duckdb.engine import Engine, translated
+from starloom_duckdb.engine import Engine
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -41,7 +41,7 @@ class DuckDBConnection(Connection):
             raise ModelError("There is no query in that SQL.")
         # A sum of integers has 128 bits, which Arrow would take for a decimal.
         sums = [i for i, type_ in enumerate(result.types) if str(type_) == "HUGEINT"]
-        with translated():
+        with sql.duckdb_errors():
             batches = _checked(reader := result.to_arrow_reader(_BATCH_ROWS))
         if not sums:
             return pa.RecordBatchReader.from_batches(reader.schema, batches)
@@ -56,7 +56,7 @@ class DuckDBConnection(Connection):
         return table.to_reader()
 
     def rows(self, query: exp.Query) -> list[tuple[Any, ...]]:
-        with translated():
+        with sql.duckdb_errors():
             return self._engine.run(query).fetchall()
 
     def objects(self, schemas: Sequence[str]) -> dict[tuple[str, str], str]:
@@ -66,7 +66,7 @@ class DuckDBConnection(Connection):
 
 def _checked(reader: pa.RecordBatchReader) -> Iterator[pa.RecordBatch]:
     try:
-        with translated():
+        with sql.duckdb_errors():
             yield from reader
     except OSError as error:  # How Arrow passes on an error that comes midway.
-        raise DataError(f"The SQL failed on the data: {str(error).splitlines()[0]}") from None
+        raise DataError(f"The SQL failed on the data: {sql.duckdb_message(error)}") from None

@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from pathlib import Path
 
 import duckdb
 from sqlglot import ErrorLevel, exp
 
-from starloom import DataError, EnvironmentFailure, ModelError, note_sql, sql
+from starloom import EnvironmentFailure, note_sql, sql
 
 # The file is attached under a name of ours: DuckDB would otherwise share a stale instance with
 # other connections of this process, and confuse a file named warehouse.duckdb with the schema.
@@ -22,18 +21,6 @@ WRITING = {"STORAGE_VERSION": "v1.0.0"}
 # A crash ends in the working copy being thrown away, so it needs no write-ahead log.
 WORKING = WRITING | {"RECOVERY_MODE": "no_wal_writes"}
 
-_ENVIRONMENT = (
-    duckdb.IOException,
-    duckdb.OutOfMemoryException,
-    duckdb.FatalException,
-    duckdb.TransactionException,
-)
-_MODEL = (
-    duckdb.ParserException,
-    duckdb.BinderException,
-    duckdb.CatalogException,
-    duckdb.NotImplementedException,
-)
 # On Windows, DuckDB names the program after a reason that is in the user's language.
 _IN_USE = re.compile("Could not set lock|already open in|used by another process|Sharing violation")
 
@@ -63,7 +50,7 @@ class Engine:
             "write_buffer_row_group_count": 1,  # A quarter less memory, and no slower.
             "temp_directory": str(spill or ""),
         }
-        with translated():
+        with sql.duckdb_errors():
             self.raw = duckdb.connect(config={k: v for k, v in config.items() if v is not None})
             self.raw.execute("SET GLOBAL TimeZone = ?", [timezone])
             self.raw.execute("SET enable_progress_bar = false")
@@ -71,12 +58,12 @@ class Engine:
 
     def run(self, statement: exp.Expr | str) -> duckdb.DuckDBPyConnection:
         note_sql(text := _text(statement))
-        with translated():
+        with sql.duckdb_errors():
             return self.raw.execute(text)
 
     def relation(self, query: exp.Query | str) -> duckdb.DuckDBPyRelation | None:
         note_sql(text := _text(query))
-        with translated():
+        with sql.duckdb_errors():
             return self.raw.sql(text)
 
     def attach(self, file: Path, access: Mapping[str, str | bool]) -> None:
@@ -120,27 +107,3 @@ def _text(statement: exp.Expr | str) -> str:
     if isinstance(statement, str):
         return statement
     return statement.sql("duckdb", comments=False, unsupported_level=ErrorLevel.RAISE)
-
-
-@contextmanager
-def translated() -> Iterator[None]:
-    try:
-        yield
-    except duckdb.InterruptException:
-        raise KeyboardInterrupt from None
-    except duckdb.InternalException:
-        raise
-    except duckdb.Error as error:
-        message = " ".join(re.split(r"\n\s*LINE \d|Candidate functions:", str(error))[0].split())
-        message = re.sub(r"^[\w ]+ Error: ", "", message)
-        if isinstance(error, _ENVIRONMENT):
-            raise EnvironmentFailure(f"DuckDB cannot go on: {message}") from None
-        if "read-only mode" in message:
-            raise ModelError("A query can only read the warehouse.") from None
-        if isinstance(error, _MODEL):
-            raise ModelError(f"The SQL is not valid: {message}") from None
-        raise DataError(f"The SQL failed on the data: {message}") from None
-    except RuntimeError as error:
-        if "interrupted" in str(error).lower():
-            raise KeyboardInterrupt from None
-        raise

@@ -11,7 +11,7 @@ from sqlglot import exp
 
 from starloom import Column, EnvironmentFailure, Session, sql
 from starloom_duckdb.connection import STATE, DuckDBConnection
-from starloom_duckdb.engine import READING, WORKING, WRITING, Engine, FileInUse, translated
+from starloom_duckdb.engine import READING, WORKING, WRITING, Engine, FileInUse
 from starloom_duckdb.files import WarehouseFiles
 from starloom_duckdb.publisher import Publisher
 from starloom_duckdb.tuning import with_early_filters
@@ -93,7 +93,7 @@ class DuckDBSession(DuckDBConnection, Session):
         self._prepare_for(STATE)
         result = self._engine.run(statement)
         is_counted = [column[0] for column in result.description] == ["Count"]
-        with translated():
+        with sql.duckdb_errors():
             rows = result.fetchall()
         return int(rows[0][0]) if is_counted and rows else None
 

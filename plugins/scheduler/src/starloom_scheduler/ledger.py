@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from filelock import FileLock, Timeout
 
-from starloom import EnvironmentFailure, Format, console
+from starloom import EnvironmentFailure, Format, atomic_write, console
 
 FORMAT = Format[dict[str, Any]]("The scheduler's record")
 
@@ -59,9 +59,8 @@ class Ledger:
             for name, each in entries.items()
         }
         try:
-            new = self._path.with_suffix(".new")
-            new.write_text(json.dumps({"format": FORMAT.version, "schedules": schedules}))
-            new.replace(self._path)
+            with atomic_write(self._path) as new:
+                new.write_text(json.dumps({"format": FORMAT.version, "schedules": schedules}))
         except OSError as error:
             console.say(f"warning: Cannot write {self._path}: {error.strerror}.")
 

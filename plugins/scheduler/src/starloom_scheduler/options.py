@@ -6,11 +6,9 @@ from collections.abc import Iterator
 from datetime import timedelta
 from typing import Any, Literal, Self
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import Field, ValidationInfo, field_validator, model_validator
 
-from starloom import ByName, ListOf, LiteralValue, Options, Section, Value
-from starloom_scheduler.cron import Cron
-from starloom_scheduler.interval import parse_interval
+from starloom import ByName, Duration, ListOf, LiteralValue, Options, Section, Value
 
 _Kind = Literal["pipeline", "module", "parameter"]
 _NAMING: dict[str, _Kind] = {
@@ -100,12 +98,12 @@ class Schedule(Options):
     cron: str | None = Field(
         None, description="The minute, hour, day, month and weekday to run at."
     )
-    every: str | None = Field(
+    every: Duration | None = Field(
         None, description="An interval such as `15 minutes`, in place of `cron`."
     )
     run: Run = Field(default_factory=Run, description="The options of `starloom run`.")
-    timeout: str = Field(
-        "6 hours", description="The time limit of a run, such as `30m` or `2 hours`."
+    timeout: Duration = Field(
+        Duration("6 hours"), description="The time limit of a run, such as `30m` or `2 hours`."
     )
     email_on: Literal["failure", "warning", "always", "never"] = Field(
         "failure",
@@ -115,22 +113,25 @@ class Schedule(Options):
     @field_validator("cron")
     @classmethod
     def _is_cron(cls, text: str) -> str:
-        Cron.parse(text)
+        from starloom_scheduler.cron import Cron  # Every command imports this module.
+
+        Cron(text)
         return " ".join(text.split())
 
-    @field_validator("every")
+    @field_validator("timeout", mode="before")
     @classmethod
-    def _is_interval(cls, text: str) -> str:
-        parse_interval(text)
-        return " ".join(text.split())
-
-    @field_validator("timeout")
-    @classmethod
-    def _is_time_limit(cls, text: str) -> str:
+    def _number_is_seconds(cls, given: Any) -> Any:
         """A number alone is in seconds, as in every other `timeout`."""
-        text = f"{text} seconds" if text.isdecimal() else " ".join(text.split())
-        parse_interval(text, "timeout")
-        return text
+        return f"{given} seconds" if str(given).isdecimal() else given
+
+    @field_validator("every", "timeout")
+    @classmethod
+    def _is_in_range(cls, duration: Duration, info: ValidationInfo) -> Duration:
+        if not timedelta(seconds=1) <= duration.length <= timedelta(days=366):
+            raise ValueError(
+                f"`{info.field_name}` cannot be '{duration}'. Write a time from a second to a year."
+            )
+        return duration
 
     @model_validator(mode="after")
     def _has_one_rule(self) -> Self:
@@ -140,7 +141,7 @@ class Schedule(Options):
 
     @property
     def time_limit(self) -> timedelta:
-        return parse_interval(self.timeout)
+        return self.timeout.length
 
     @property
     def when(self) -> str:

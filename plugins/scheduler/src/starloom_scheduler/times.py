@@ -1,92 +1,88 @@
-"""When a schedule is next due.
+"""Finds when a schedule is next due, also when the clocks change.
 
-APScheduler's triggers search the calendar, always at a fixed offset from UTC. What a change of
-the clocks means is decided here.
+cronsim is only given times in UTC. Its own rule for a change of the clocks differs from ours: it
+would drop `*/30 2 * * *` on the night that skips 2:00, and run `30 0-23 * * *` only once in an
+hour that comes twice.
 """
 
 from __future__ import annotations
 
-from datetime import UTC, datetime, timedelta, tzinfo
-from typing import Any
+from collections.abc import Callable
+from datetime import UTC, datetime, timedelta
+from functools import partial
 from zoneinfo import ZoneInfo
 
-from apscheduler.triggers.combining import OrTrigger
-from apscheduler.triggers.cron import CronTrigger
-from apscheduler.triggers.interval import IntervalTrigger
-
 from starloom_scheduler.cron import Cron
-from starloom_scheduler.interval import parse_interval
 from starloom_scheduler.options import Schedule
 
-_A_MONDAY = datetime(2024, 1, 1)
+_A_MONDAY = datetime(2024, 1, 1, tzinfo=UTC)
 _DAY = timedelta(days=1)
-_HOURS = set(range(24))
 
 
 def next_time(schedule: Schedule, zone: ZoneInfo, after: datetime) -> datetime:
-    """In UTC, as Python compares two times of one zone by the clock's face."""
+    """The result is in UTC, because Python compares two times of one zone by their wall clock."""
     after = after.astimezone(UTC)
     if schedule.every:
-        return _next_of_interval(parse_interval(schedule.every), zone, after)
-    return _next_of_cron(Cron.parse(schedule.when), zone, after)
+        return _next_of_interval(schedule.every.length, zone, after)
+    return _next_of_cron(Cron(schedule.when), zone, after)
 
 
 def next_times(schedule: Schedule, zone: ZoneInfo, after: datetime, count: int) -> list[datetime]:
-    """In the zone."""
-    return [(after := next_time(schedule, zone, after)).astimezone(zone) for _ in range(count)]
+    """The results are in `zone`."""
+    times = []
+    for _ in range(count):
+        after = next_time(schedule, zone, after)
+        times.append(after.astimezone(zone))
+    return times
 
 
 def _next_of_interval(interval: timedelta, zone: ZoneInfo, after: datetime) -> datetime:
-    def counted_from_midnight(in_zone: tzinfo) -> Any:
-        start = _A_MONDAY.replace(tzinfo=in_zone).astimezone(UTC)
-        return IntervalTrigger(seconds=interval.total_seconds(), start_date=start, timezone=UTC)
-
+    """Whole days follow the wall clock. Any other interval follows the time that passes."""
     if interval % _DAY:
-        return _first(counted_from_midnight(zone), after)
-    return _by_the_clock(counted_from_midnight(UTC), zone, after)
+        start = _A_MONDAY.replace(tzinfo=zone).astimezone(UTC)
+        return _next_multiple(start, interval, after)
+    return _by_wall_clock(partial(_next_multiple, _A_MONDAY, interval), zone, after)
+
+
+def _next_multiple(start: datetime, interval: timedelta, after: datetime) -> datetime:
+    return start + ((after - start) // interval + 1) * interval
 
 
 def _next_of_cron(cron: Cron, zone: ZoneInfo, after: datetime) -> datetime:
-    trigger = _trigger(cron)
-    by_the_clock = _by_the_clock(trigger, zone, after)
-    if cron.hours != _HOURS:
-        return by_the_clock
-    # What runs in every hour does so in each hour that really passes.
-    found = []
-    for nearby in (after, after + _DAY, by_the_clock):
+    by_wall_clock = _by_wall_clock(cron.next_after, zone, after)
+    if not cron.runs_every_hour:
+        return by_wall_clock
+    # This schedule runs in each hour that really passes, so try each offset that may apply.
+    candidates = []
+    for nearby in (after, after + _DAY, by_wall_clock):
         offset = _offset(zone, nearby)
-        moment = _first(trigger, after + offset) - offset
-        found += [moment] if _offset(zone, moment) == offset else []
-    return min(found, default=by_the_clock)
+        time = cron.next_after(after + offset) - offset
+        if _offset(zone, time) == offset:
+            candidates.append(time)
+    return min(candidates, default=by_wall_clock)
 
 
-def _by_the_clock(trigger: Any, zone: ZoneInfo, after: datetime) -> datetime:
-    """A time that comes twice counts the first time; one that is skipped, when the clocks jump."""
-    face = after + _offset(zone, after)
+def _by_wall_clock(
+    next_after: Callable[[datetime], datetime], zone: ZoneInfo, after: datetime
+) -> datetime:
+    """A time that comes twice is due the first time. A skipped one is due when the clocks jump.
+
+    `next_after` takes and gives wall-clock times that are labelled as UTC.
+    """
+    wall = after + _offset(zone, after)
     while True:
-        face = _first(trigger, face)
-        while (moment := face.replace(tzinfo=zone).astimezone(UTC)) + _offset(zone, moment) != face:
-            face += timedelta(minutes=1)
-        if moment > after:
-            return moment
+        wall = next_after(wall)
+        while _is_skipped(wall, zone):
+            wall += timedelta(minutes=1)
+        time = wall.replace(tzinfo=zone).astimezone(UTC)
+        if time > after:
+            return time
 
 
-def _trigger(cron: Cron) -> Any:
-    def of(**fields: set[int]) -> Any:
-        fields |= {"minute": cron.minutes, "hour": cron.hours, "month": cron.months}
-        listed = {name: ",".join(map(str, values)) for name, values in fields.items()}
-        return CronTrigger(**listed, timezone=UTC)
-
-    if cron.either_day:
-        return OrTrigger([of(day_of_week=cron.weekdays), of(day=cron.days)])
-    return of(day=cron.days, day_of_week=cron.weekdays)
+def _is_skipped(wall: datetime, zone: ZoneInfo) -> bool:
+    time = wall.replace(tzinfo=zone).astimezone(UTC)
+    return time + _offset(zone, time) != wall
 
 
-def _first(trigger: Any, after: datetime) -> datetime:
-    next_second = after.replace(microsecond=0) + timedelta(seconds=1)
-    found: datetime = trigger.get_next_fire_time(None, next_second)
-    return found
-
-
-def _offset(zone: ZoneInfo, moment: datetime) -> timedelta:
-    return moment.astimezone(zone).utcoffset() or timedelta()
+def _offset(zone: ZoneInfo, time: datetime) -> timedelta:
+    return time.astimezone(zone).utcoffset() or timedelta()

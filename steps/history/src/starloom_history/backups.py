@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -13,7 +12,15 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from pydantic import BaseModel
 
-from starloom import Column, DataError, EnvironmentFailure, ModelError, StoredTable, names
+from starloom import (
+    Column,
+    DataError,
+    EnvironmentFailure,
+    ModelError,
+    StoredTable,
+    atomic_write,
+    names,
+)
 from starloom_history.notes import Notes
 
 _LABEL = b"starloom.history"
@@ -77,24 +84,19 @@ def write(table: StoredTable, batches: pa.RecordBatchReader, path: Path, environ
         name=table.name, columns=list(table.columns), notes=notes, environment=environment
     )
     schema = _schema(table).with_metadata({_LABEL: label.model_dump_json()})
-    partial, rows = path.with_suffix(".partial"), 0
+    rows = 0
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        with partial.open("wb") as file:
-            with pq.ParquetWriter(
-                file, schema, compression="zstd", write_page_checksum=True
-            ) as out:
-                for batch in batches:
-                    out.write_batch(batch.cast(schema))
-                    rows += batch.num_rows
-            file.flush()
-            os.fsync(file.fileno())
-        partial.replace(path)
+        with (
+            atomic_write(path) as new,
+            new.open("wb") as file,
+            pq.ParquetWriter(file, schema, compression="zstd", write_page_checksum=True) as out,
+        ):
+            for batch in batches:
+                out.write_batch(batch.cast(schema))
+                rows += batch.num_rows
     except OSError as error:
         raise EnvironmentFailure(f"{path} cannot be written: {error.strerror or error}.") from None
-    finally:
-        if partial.exists():
-            partial.unlink()
     return rows
 
 

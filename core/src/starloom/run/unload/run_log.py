@@ -10,12 +10,12 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from starloom.atomic import atomic_write
 from starloom.errors import EnvironmentFailure
 from starloom.run.guards import MASK
 from starloom.run.unload.rejects import Reject
 from starloom.run.unload.words import Words
 from starloom.runlog.log import RunLog
-from starloom.runlog.sharing import retried
 
 _QUOTED_ROWS = re.compile(r"(?m)(?<=^  ).+|(?<=failed on the data: ).+")
 
@@ -89,11 +89,10 @@ def _lines(path: Path) -> list[str]:
 
 
 def _rewrite(path: Path, text: str) -> None:
-    new = path.with_suffix(".new")
     try:
         times = path.stat()
-        new.write_text(text, "utf-8", "replace")
-        os.utime(new, ns=(times.st_atime_ns, times.st_mtime_ns))
-        retried(lambda: new.replace(path))
+        with atomic_write(path) as new:
+            new.write_text(text, "utf-8", "replace")
+            os.utime(new, ns=(times.st_atime_ns, times.st_mtime_ns))
     except OSError as error:
         raise EnvironmentFailure(f"Cannot erase from {path}: {error.strerror}.") from None
