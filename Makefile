@@ -115,6 +115,7 @@ dist: $(BIN)/uv  ## Every wheel, into DIST
 docs: $(INSTALLED)  ## Write the option tables and the reference pages from the code
 	$(BIN)/python tests/docs/option_tables.py
 	$(BIN)/python tests/docs/plugin_reference.py
+	$(BIN)/python tests/docs/command_reference.py
 
 pins: $(BIN)/uv  ## Move constraints.txt to the newest versions
 	$(BIN)/uv export -q --upgrade --all-packages --all-extras --all-groups --no-emit-workspace \

@@ -2,6 +2,7 @@
 
 import ast
 import inspect
+from dataclasses import dataclass
 from functools import cache
 from importlib import import_module
 from pathlib import Path
@@ -13,14 +14,61 @@ PUBLIC = ["sql", "batches", "names", "console", "semantic", "portable", "testing
 MODULES = ["starloom", *(f"starloom.{name}" for name in PUBLIC)]
 TOP = """# Plugin reference
 
-Every hook and public name. Import nothing else from `starloom`. `make docs` writes this page from
-the code; [Plugins](plugins.md) says how the parts fit together.
+This page lists every hook and public name, by task. Import nothing else from `starloom`. A name such
+as `sql.template` is in the module `starloom.sql`. [Plugins](plugins.md) says how the parts fit
+together, and `make docs` writes this page from the code.
 """
+# A name belongs to the task that lists its defining module, or else the nearest package above it.
+TASKS = {
+    "Offering types and declaring options": [
+        "plugin.hooks",
+        "plugin.registry",
+        "plugin.options",
+        "plugin.conditions",
+        "plugin.scalars",
+        "plugin.parameters",
+        "datatypes",
+    ],
+    "Writing a source": [
+        "plugin.source",
+        "plugin.request",
+        "plugin.loading",
+        "plugin.collation",
+        "plugin.private",
+        "plugin.pace",
+    ],
+    "Reading files and making batches": ["files", "batches", "reading"],
+    "Writing a step or a calculation": [
+        "plugin.step",
+        "plugin.calculation",
+        "plugin.relation",
+        "plugin.context",
+        "plugin.durable",
+    ],
+    "Building SQL": ["sql"],
+    "Writing an external lookup": ["plugin.external", "plugin.service", "external"],
+    "Writing a semantic target": ["plugin.target", "semantic"],
+    "Writing a warehouse": ["plugin.warehouse", "plugin.statements", "portable"],
+    "Adding a command, a section or a solution": [
+        "console",
+        "cli",
+        "plugin.section",
+        "plugin.solution",
+        "formats",
+    ],
+    "Reporting errors and hiding secrets": ["errors", "model.diagnostics", "names", "redactor"],
+    "Testing a plugin": ["testing"],
+    "Running a model from Python": ["project", "model", "run", "plugin.events", "runlog"],
+    "Inspecting a model and its data": ["look"],
+}
+NO_TASK = "Other names"
 
 
 @cache
 def body_of(module):
-    return ast.parse(inspect.getsource(import_module(module))).body
+    source = Path(import_module(module).__file__)
+    stub = source.with_suffix(".pyi")
+    return ast.parse((stub if stub.exists() else source).read_text(encoding="utf-8")).body
 
 
 def definitions(body):
@@ -41,14 +89,18 @@ def description(node):
     return next((getattr(each.value, "value", None) for each in said), None)
 
 
-def defined(module, name):
-    """It follows imports to where the name is made."""
-    if found := definitions(body_of(module)).get(name):
-        return found
+def origin(module, name):
+    """Follow the imports of a name, and return the module that defines it."""
+    if name in definitions(body_of(module)):
+        return module
     for node in (each for top in body_of(module) for each in ast.walk(top)):
         if isinstance(node, ast.ImportFrom) and name in (each.name for each in node.names):
-            return defined(node.module, name)
+            return origin(f"{module}.{node.module}" if node.level else node.module, name)
     raise LookupError(f"{module}.{name}")
+
+
+def defined(module, name):
+    return definitions(body_of(origin(module, name)))[name]
 
 
 def signature(name, node):
@@ -76,16 +128,28 @@ def known():
 
 
 def members(thing):
-    """A class also shows what it has from bases that are not public themselves."""
+    """Return the public members, with those that a class has from bases that are not public."""
     if inspect.ismodule(thing):
-        return definitions(body_of(thing.__name__))
-    found = {}
-    for base in thing.__mro__:
-        if base is not thing and base.__name__ in known():
-            break
-        if base.__module__.startswith("starloom."):
-            found = definitions(defined(base.__module__, base.__name__)[0].body) | found
-    return found
+        found = definitions(body_of(thing.__name__))
+    else:
+        found = {}
+        for base in thing.__mro__:
+            if base is not thing and base.__name__ in known():
+                break
+            if base.__module__.startswith("starloom"):
+                found = definitions(defined(base.__module__, base.__name__)[0].body) | found
+    return {
+        name: (node, doc or inherited_doc(thing, name))
+        for name, (node, doc) in found.items()
+        if name == "__init__" or not name.startswith(("_", "model_config", "model_post_init"))
+    }
+
+
+def inherited_doc(thing, name):
+    for base in getattr(thing, "__mro__", ())[1:]:
+        if base.__module__.startswith("starloom") and (found := members(base).get(name)):
+            return found[1]
+    return None
 
 
 def table(heading, entries):
@@ -95,27 +159,76 @@ def table(heading, entries):
     rows = [
         f"| `{cell(name if name.startswith('test_') else signature(name, node))}` | {cell(doc)} |\n"
         for name, (node, doc) in entries.items()
-        if name == "__init__" or not name.startswith(("_", "model_config", "model_post_init"))
     ]
-    return f"\n| {heading} | |\n| --- | --- |\n{''.join(rows)}" if rows else ""
+    return f"\n| {heading} | Description |\n| --- | --- |\n{''.join(rows)}" if rows else ""
 
 
-def entry(module, name):
-    thing = getattr(import_module(module), name)
-    if inspect.ismodule(thing):
-        return f"\n### `{name}`\n\n{thing.__doc__}\n{table('Name', members(thing))}"
-    node, doc = defined(module, name)
-    text = f"\n### `{name}`\n\n```text\n{signature(name, node)}\n```\n"
-    text += f"\n{inspect.cleandoc(doc)}\n" if doc else ""
-    return text + (table("Member", members(thing)) if isinstance(node, ast.ClassDef) else "")
+@dataclass
+class Entry:
+    """One public name."""
+
+    title: str
+    module: str
+    """The module that defines it, without `starloom.` in front."""
+    node: ast.stmt | None
+    doc: str | None
+    members: dict
+
+    @classmethod
+    def of(cls, module, name):
+        thing = getattr(import_module(module), name)
+        title = f"{module}.{name}".removeprefix("starloom.")
+        if inspect.ismodule(thing):
+            home, node, doc = thing.__name__, None, thing.__doc__
+        else:
+            home = origin(module, name)
+            node, doc = defined(home, name)
+        has_members = node is None or isinstance(node, ast.ClassDef)
+        found = members(thing) if has_members else {}
+        return cls(title, home.removeprefix("starloom."), node, doc, found)
+
+    def place(self):
+        """Return its task, and the position of its module in that task's list."""
+        package = self.module
+        while package:
+            for task, modules in TASKS.items():
+                if package in modules:
+                    return task, modules.index(package)
+            package = package.rpartition(".")[0]
+        return NO_TASK, 0
+
+    def order(self):
+        """Base classes come first, and the rest follow the order of the code."""
+        is_base = any("abstractmethod" in ast.unparse(node) for node, _ in self.members.values())
+        return self.place()[1], not is_base, self.module, self.node.lineno if self.node else 0
+
+    def text(self):
+        text = f"\n### `{self.title}`\n"
+        if self.node:
+            text += f"\n```text\n{signature(self.title.rpartition('.')[2], self.node)}\n```\n"
+        if self.doc:
+            text += f"\n{inspect.cleandoc(self.doc)}\n"
+        return text + table("Member", self.members)
+
+
+@cache
+def entries():
+    return [Entry.of(module, name) for module in MODULES for name in import_module(module).__all__]
 
 
 def page():
-    parts = [TOP, "\n## Hooks\n", table("Hook", members(Hooks))]
-    for module in MODULES:
-        found = import_module(module)
-        parts.append(f"\n## `{module}`\n\n{found.__doc__.strip()}\n")
-        parts += [entry(module, name) for name in sorted(found.__all__, key=str.lower)]
+    by_task = {task: [] for task in [*TASKS, NO_TASK]}
+    for entry in sorted(entries(), key=Entry.order):
+        by_task[entry.place()[0]].append(entry)
+    by_task = {task: found for task, found in by_task.items() if found}
+
+    parts = [TOP, "\n"]
+    for task in ["Hooks", *by_task]:
+        parts.append(f"- [{task}](#{task.lower().replace(',', '').replace(' ', '-')})\n")
+    parts += ["\n## Hooks\n", table("Hook", members(Hooks))]
+    for task, found in by_task.items():
+        parts.append(f"\n## {task}\n")
+        parts += [entry.text() for entry in found]
     return "".join(parts)
 
 

@@ -11,7 +11,7 @@ import jsonschema
 import pytest
 from ruamel.yaml import YAML
 
-from docs import option_tables
+from docs import command_reference, option_tables
 from starloom.model.json_schema import json_schema
 from starloom.plugin.registry import Registry
 from starloom.portable.signatures import signatures
@@ -73,6 +73,10 @@ def test_every_type_is_documented(registry):
     assert [
         o.name for kind in kinds for o in registry.offers(kind) if o.offered not in tabled
     ] == []
+
+
+def test_the_command_reference_is_current():
+    assert command_reference.PAGE.read_text() == command_reference.page(), "Run `make docs`."
 
 
 def test_the_list_of_functions_names_each_one():

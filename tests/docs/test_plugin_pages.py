@@ -44,7 +44,8 @@ def test_the_reference_is_current_and_complete():
     assert text == plugin_reference.page(), "Run `make docs`."
     hooks = [name for name in vars(Hooks) if name.startswith("starloom_")]
     assert [name for name in hooks if f"| `{name}(" not in text] == []
-    modules = re.findall(r"`(\w+)`", starloom.__doc__)
-    for module in ["starloom", *(f"starloom.{name}" for name in modules)]:
-        section = text.partition(f"\n## `{module}`\n")[2].partition("\n## ")[0]
-        assert set(re.findall(r"^### `(\w+)`", section, re.M)) == set(import_module(module).__all__)
+    modules = re.findall(r"`([\w.]+)`", starloom.__doc__)
+    public = set(starloom.__all__)
+    for module in modules:
+        public |= {f"{module}.{name}" for name in import_module(f"starloom.{module}").__all__}
+    assert set(re.findall(r"^### `([\w.]+)`", text, re.MULTILINE)) == public

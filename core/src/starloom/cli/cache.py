@@ -57,10 +57,11 @@ def stats(model: ModelOption = HERE, env: EnvOption = None, json: JsonOption = F
 @cache.command()
 def clear(
     pipelines: Annotated[
-        list[str] | None, typer.Argument(help="Only of the services that these use.")
+        list[str] | None, typer.Argument(help="Clear only the services that these use.")
     ] = None,
     type_: Annotated[
-        str | None, typer.Option("--type", metavar="STEP", help="Only of this type of step.")
+        str | None,
+        typer.Option("--type", metavar="STEP", help="Clear only this type of step's answers."),
     ] = None,
     yes: Annotated[bool, typer.Option("--yes", help="Do not ask, even on a terminal.")] = False,
     model: ModelOption = HERE,

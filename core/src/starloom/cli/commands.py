@@ -54,7 +54,7 @@ def validate(
 
 
 def query(
-    sql: Annotated[str, typer.Argument(help="It goes to the warehouse unchanged.")],
+    sql: Annotated[str, typer.Argument(help="The query, which goes to the warehouse unchanged.")],
     model: ModelOption = HERE,
     env: EnvOption = None,
     format: Annotated[Format, typer.Option(help="How to print the rows.")] = Format.table,

@@ -18,7 +18,9 @@ if TYPE_CHECKING:
 
 
 def run_tests(
-    pipelines: Annotated[list[str] | None, typer.Argument(help="By default, all.")] = None,
+    pipelines: Annotated[
+        list[str] | None, typer.Argument(help="The pipelines. The default is all.")
+    ] = None,
     model: ModelOption = HERE,
     env: EnvOption = None,
     param: ParamOption = None,

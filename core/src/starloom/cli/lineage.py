@@ -30,7 +30,10 @@ class Format(StrEnum):
 
 def lineage(
     subject: Annotated[
-        str | None, typer.Argument(metavar="[PIPELINE[.COLUMN]]", help="By default, the model.")
+        str | None,
+        typer.Argument(
+            metavar="[PIPELINE[.COLUMN]]", help="What to trace. The default is the whole model."
+        ),
     ] = None,
     format: Annotated[Format, typer.Option(help="How to print it.")] = Format.tree,
     model: ModelOption = HERE,

@@ -15,11 +15,12 @@ HERE = Path()
 
 ModelOption = Annotated[Path, typer.Option("--model", metavar="DIR", help="The model's folder.")]
 EnvOption = Annotated[
-    str | None, typer.Option("--env", metavar="NAME", help="One of its environments.")
+    str | None, typer.Option("--env", metavar="NAME", help="The environment to use.")
 ]
-JsonOption = Annotated[bool, typer.Option("--json", help="Report as JSON.")]
+JsonOption = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
 AsOfOption = Annotated[
-    str | None, typer.Option("--as-of", metavar="TIMESTAMP", help="The clock; by default now.")
+    str | None,
+    typer.Option("--as-of", metavar="TIMESTAMP", help="The time of the run. The default is now."),
 ]
 FileOption = Annotated[
     Path | None,
@@ -29,7 +30,7 @@ FileOption = Annotated[
 ]
 ParamOption = Annotated[
     list[str] | None,
-    typer.Option("--param", metavar="NAME=VALUE", help="Set a parameter; may repeat."),
+    typer.Option("--param", metavar="NAME=VALUE", help="Set a parameter. This may be repeated."),
 ]
 
 

@@ -39,26 +39,30 @@ class Format(StrEnum):
 
 
 def preview(
-    pipeline: str,
+    pipeline: Annotated[str, typer.Argument(help="The pipeline to show.")],
     step: Annotated[
-        str | None, typer.Option(metavar="N|all", help="0 is the input; by default the result.")
+        str | None,
+        typer.Option(
+            metavar="N|all", help="The step, or 0 for the input. The default is the result."
+        ),
     ] = None,
     where: Annotated[
         str | None, typer.Option(metavar="CONDITION", help="The rows to show.")
     ] = None,
     order_by: Annotated[
-        list[str] | None, typer.Option(metavar="COLUMN", help="With `desc` after it, downwards.")
+        list[str] | None,
+        typer.Option(metavar="COLUMN", help="A column to sort by. Add `desc` to reverse it."),
     ] = None,
     limit: Annotated[int, typer.Option(help="How many rows to show.")] = 250,
     sample: Annotated[
-        int | None, typer.Option(metavar="ROWS", help="Read so many of each source table.")
+        int | None, typer.Option(metavar="ROWS", help="Read this many rows of each source table.")
     ] = None,
     from_source: Annotated[
-        bool, typer.Option("--from-source", help="Read the sources, though they are loaded.")
+        bool, typer.Option("--from-source", help="Read the sources even if they are loaded.")
     ] = False,
     sql: Annotated[bool, typer.Option("--sql", help="Show the SQL, not its rows.")] = False,
     format: Annotated[
-        Format | None, typer.Option(help="A zip has a CSV file for each step.")
+        Format | None, typer.Option(help="The output format. A zip has a CSV file for each step.")
     ] = None,
     to: FileOption = None,
     model: ModelOption = HERE,

@@ -21,7 +21,7 @@ _LONGEST_VALUE = 24
 
 
 def tables(
-    source: Annotated[str | None, typer.Argument(help="By default, all.")] = None,
+    source: Annotated[str | None, typer.Argument(help="The source. The default is all.")] = None,
     model: ModelOption = HERE,
     env: EnvOption = None,
     json: JsonOption = False,
@@ -40,11 +40,20 @@ def tables(
 
 def profile(
     name: Annotated[
-        str | None, typer.Argument(help="A pipeline or a source; by default all that are loaded.")
+        str | None,
+        typer.Argument(help="A pipeline or a source. The default is all loaded pipelines."),
     ] = None,
-    table: Annotated[str | None, typer.Argument(help="Of that source; by default all.")] = None,
+    table: Annotated[
+        str | None, typer.Argument(help="A table of that source. The default is all.")
+    ] = None,
     rows: Annotated[
-        int | None, typer.Option("--rows", "--sample", min=1, help="By default, `profile_rows`.")
+        int | None,
+        typer.Option(
+            "--rows",
+            "--sample",
+            min=1,
+            help="How many rows to read. The default is `profile_rows`.",
+        ),
     ] = None,
     model: ModelOption = HERE,
     env: EnvOption = None,

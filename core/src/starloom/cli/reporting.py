@@ -40,13 +40,19 @@ class Format(StrEnum):
 
 def report(
     measure: Annotated[
-        Repeated, typer.Option(metavar="NAME", help="A measure, or a column to sum; may repeat.")
+        Repeated,
+        typer.Option(metavar="NAME", help="A measure, or a column to total. This may be repeated."),
     ] = None,
     by: Annotated[
-        Repeated, typer.Option(metavar="PIPELINE.COLUMN", help="Or a hierarchy; may repeat.")
+        Repeated,
+        typer.Option(
+            metavar="PIPELINE.COLUMN",
+            help="A column or hierarchy to group by. This may be repeated.",
+        ),
     ] = None,
     where: Annotated[
-        Repeated, typer.Option(metavar="CONDITION", help="The rows that count; may repeat.")
+        Repeated,
+        typer.Option(metavar="CONDITION", help="Count only these rows. This may be repeated."),
     ] = None,
     role: Annotated[str | None, typer.Option(help="See only what this role sees.")] = None,
     user: Annotated[str | None, typer.Option(help="The reader, for a role's #User#.")] = None,
@@ -85,12 +91,18 @@ def _print(found: Report, format: Format) -> None:
 
 
 def export(
-    target: Annotated[str, typer.Argument(help="Such as tabular, mondrian, metricflow or cube.")],
+    target: Annotated[
+        str, typer.Argument(help="The format, such as tabular, mondrian, metricflow or cube.")
+    ],
     to: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="By default, the target's `path`.")
+        Path | None,
+        typer.Option(metavar="DIR", help="The folder. The default is the target's `path`."),
     ] = None,
     option: Annotated[
-        Repeated, typer.Option(metavar="NAME=VALUE", help="One of its options; may repeat.")
+        Repeated,
+        typer.Option(
+            metavar="NAME=VALUE", help="Set an option of the target. This may be repeated."
+        ),
     ] = None,
     model: ModelOption = HERE,
     env: EnvOption = None,

@@ -44,15 +44,19 @@ def _flag(name: str, help: str) -> Any:
 
 
 LogFormatOption = Annotated[
-    LogFormat, typer.Option(envvar="STARLOOM_LOG_FORMAT", help="`json` is one object a line.")
+    LogFormat,
+    typer.Option(envvar="STARLOOM_LOG_FORMAT", help="With `json`, each event is one line of JSON."),
 ]
-TriggerOption = Annotated[str, typer.Option(help="What started it, for the run log.")]
+TriggerOption = Annotated[str, typer.Option(help="What started the run, for the run log.")]
 
 
 def run(
-    pipelines: Annotated[list[str] | None, typer.Argument(help="By default, all.")] = None,
+    pipelines: Annotated[
+        list[str] | None, typer.Argument(help="The pipelines. The default is all.")
+    ] = None,
     module: Annotated[
-        list[str] | None, typer.Option(metavar="NAME", help="Its pipelines; may repeat.")
+        list[str] | None,
+        typer.Option(metavar="NAME", help="Run this module's pipelines. This may be repeated."),
     ] = None,
     published: Annotated[
         bool, _flag("--published", "Take the stored model, not the files.")
@@ -172,7 +176,8 @@ def diff(
     folders: Annotated[
         list[Path] | None,
         typer.Argument(
-            metavar="[BEFORE [AFTER]]", help="By default the published model, and this."
+            metavar="[BEFORE [AFTER]]",
+            help="The folders to compare. The defaults are the published model and this one.",
         ),
     ] = None,
     model: ModelOption = HERE,

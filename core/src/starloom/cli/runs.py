@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 runs = typer.Typer(name="runs", invoke_without_command=True, rich_markup_mode=None)
 Id = Annotated[str, typer.Argument(metavar="ID", help="A run's number, or `last`.")]
-Limit = Annotated[int, typer.Option(min=1, help="How many to list.")]
+Limit = Annotated[int, typer.Option(min=1, help="How many runs to list.")]
 
 
 @runs.callback()

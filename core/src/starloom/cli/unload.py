@@ -31,11 +31,13 @@ def unload(
     pipeline: Annotated[str, typer.Argument(help="The pipeline that loaded the rows.")],
     file: Annotated[
         list[str] | None,
-        typer.Option(metavar="NAME", help="The rows of this file, or of a glob; may repeat."),
+        typer.Option(
+            metavar="NAME", help="Remove this file's rows. Give a name or a glob, once or more."
+        ),
     ] = None,
     where: Annotated[
         str | None,
-        typer.Option(metavar="CONDITION", help="The rows whose staged columns meet this."),
+        typer.Option(metavar="CONDITION", help="Remove the staged rows that meet this condition."),
     ] = None,
     history: Annotated[
         bool,
@@ -43,7 +45,7 @@ def unload(
     ] = False,
     checked: Annotated[
         list[str] | None,
-        typer.Option(metavar="NAME", help="A history whose doubtful revisions may stay."),
+        typer.Option(metavar="NAME", help="Let this history's doubtful revisions stay."),
     ] = None,
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="Count the rows, and change nothing.")

@@ -26,9 +26,10 @@ Cost = Literal["nothing", "rebuild", "reload"]
 
 @dataclass(frozen=True)
 class Change:
-    """One option, step or column. `before` and `after` are as the model writes them."""
+    """A difference between two models in one option, step or column."""
 
     kind: Kind
+    """Whether it was added, removed or changed."""
     what: str
     """What differs, such as `key`, `step 2.calculations.Net` or `column Net`."""
     before: Any = None

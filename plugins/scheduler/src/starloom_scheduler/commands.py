@@ -37,7 +37,9 @@ def serve(model: ModelOption = HERE, env: EnvOption = None) -> None:
 
 @schedule.command("list")
 def list_(
-    count: Annotated[int, typer.Option(min=1, max=1000, help="How many times for each.")] = 3,
+    count: Annotated[
+        int, typer.Option(min=1, max=1000, help="How many times to show for each schedule.")
+    ] = 3,
     model: ModelOption = HERE,
     env: EnvOption = None,
     json: JsonOption = False,

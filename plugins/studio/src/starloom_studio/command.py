@@ -12,7 +12,11 @@ from starloom.console import HERE, EnvOption, ModelOption
 def studio(
     port: Annotated[
         int | None,
-        typer.Option(min=0, max=65535, help="0 picks a free one. By default 8765, if it is free."),
+        typer.Option(
+            min=0,
+            max=65535,
+            help="The port. The default is 8765 if it is free, and 0 picks a free one.",
+        ),
     ] = None,
     no_browser: Annotated[bool, typer.Option("--no-browser", help="Only print the link.")] = False,
     export: Annotated[

@@ -12,11 +12,15 @@ from starloom.console import HERE, EnvOption, JsonOption, ModelOption
 
 Tables = Annotated[
     list[str] | None,
-    typer.Option("--table", metavar="GLOB", help="Only these tables; may repeat."),
+    typer.Option("--table", metavar="GLOB", help="Take only these tables. This may be repeated."),
 ]
 Rows = Annotated[
     int | None,
-    typer.Option(min=1, metavar="N", help="Rows to read of each table; by default up to 200,000."),
+    typer.Option(
+        min=1,
+        metavar="N",
+        help="How many rows of each table to read. The default is up to 200,000.",
+    ),
 ]
 
 
@@ -33,7 +37,11 @@ def init(
     tables: Tables = None,
     options: Annotated[
         list[str] | None,
-        typer.Option("--option", metavar="NAME=VALUE", help="An option of the source; may repeat."),
+        typer.Option(
+            "--option",
+            metavar="NAME=VALUE",
+            help="Set an option of the source. This may be repeated.",
+        ),
     ] = None,
     rows: Rows = None,
     solution: Annotated[
@@ -41,7 +49,9 @@ def init(
     ] = None,
     modules: Annotated[
         list[str] | None,
-        typer.Option("--module", metavar="NAME", help="Only this part of it; may repeat."),
+        typer.Option(
+            "--module", metavar="NAME", help="Deploy only this module. This may be repeated."
+        ),
     ] = None,
     list_: Annotated[
         bool, typer.Option("--list", help="List the solutions and their modules.")

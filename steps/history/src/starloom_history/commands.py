@@ -15,7 +15,7 @@ from starloom import ModelError, StoredTable, console, names
 from starloom.console import EnvOption, JsonOption, ModelOption
 
 HERE = Path()
-Pipelines = Annotated[list[str] | None, typer.Argument(help="By default, all.")]
+Pipelines = Annotated[list[str] | None, typer.Argument(help="The pipelines. The default is all.")]
 Confirm = Annotated[
     list[str] | None,
     typer.Option(metavar="NAME", help="The name of a pipeline whose history may be deleted."),
