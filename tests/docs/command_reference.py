@@ -11,8 +11,8 @@ from starloom.cli.app import build_app
 PAGE = Path(__file__).parents[2] / "docs/commands.md"
 TOP = """# Command reference
 
-`starloom COMMAND --help` shows the same text. [Running](running.md) explains the output and the exit
-codes, and `make docs` writes this page from the code.
+`starloom COMMAND --help` shows the same text. [Running](running.md) explains the output and the
+exit codes, and `make docs` writes this page from the code.
 """
 COMMON = ("--model", "--env", "--json")
 

@@ -14,8 +14,8 @@ PUBLIC = ["sql", "batches", "names", "console", "semantic", "portable", "testing
 MODULES = ["starloom", *(f"starloom.{name}" for name in PUBLIC)]
 TOP = """# Plugin reference
 
-This page lists every hook and public name, by task. Import nothing else from `starloom`. A name such
-as `sql.template` is in the module `starloom.sql`. [Plugins](plugins.md) says how the parts fit
+This page lists every hook and public name, by task. Import nothing else from `starloom`. A name
+such as `sql.template` is in the module `starloom.sql`. [Plugins](plugins.md) says how the parts fit
 together, and `make docs` writes this page from the code.
 """
 # A name belongs to the task that lists its defining module, or else the nearest package above it.

@@ -34,9 +34,15 @@ WALK_THROUGHS = [
     "operating",
     "init",
     "plugins",
+    "howto-step",
     "sql",
 ]
 BLOCK = re.compile(r"^```(\w+)(?: (\S+))?\n(.*?)^```", re.DOTALL | re.MULTILINE)
+
+
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text(), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
 
 
 @pytest.fixture(scope="module")
@@ -58,8 +64,10 @@ def test_a_page_has_current_tables_valid_models_and_working_links(page, registry
     for language, _, body in BLOCK.findall(text):
         if language == "yaml":
             validator.validate(yaml.load(body))
-    for link in re.findall(r"\]\((?!https?:)([^)#]+)", text):
-        assert (page.parent / link).exists(), link
+    for link, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", text):
+        target = page.parent / link if link else page
+        assert target.exists(), link
+        assert not anchor or anchor in anchors(target), f"{link}#{anchor}"
 
 
 def test_every_type_is_documented(registry):

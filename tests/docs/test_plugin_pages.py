@@ -8,6 +8,8 @@ import subprocess
 import sys
 from importlib import import_module
 
+import pytest
+
 import starloom
 from docs import plugin_reference
 from starloom.plugin.hooks import Hooks
@@ -37,6 +39,15 @@ def test_the_package_passes_its_tests_and_prints_what_the_tutorial_shows(bench):
     for command, shown in commands:
         finished = bench.cli(*shlex.split(command), **path)
         assert (finished.returncode, finished.stdout) == (0, shown), finished.stderr
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("kind", ["source", "step", "calculation", "target"])
+def test_the_plugin_of_a_how_to_page_passes_its_tests(kind, tmp_path):
+    page = (ROOT / f"docs/howto-{kind}.md").read_text()
+    for name, code in re.findall(r"^```python (\S+)\n(.*?)^```", page, re.DOTALL | re.MULTILINE):
+        (tmp_path / name).write_text(code)
+    subprocess.run([sys.executable, "-m", "pytest"], cwd=tmp_path, check=True)
 
 
 def test_the_reference_is_current_and_complete():
