@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property
 from typing import TYPE_CHECKING
 
 from sqlglot import exp
@@ -118,7 +118,7 @@ class Binder:
 
     @cached_property
     def _engine(self) -> duckdb.DuckDBPyConnection:
-        return closed_engine()
+        return _shared_engine().cursor()
 
     def _explained(self, message: str, used: set[str]) -> str:
         if '"NULL"' in message:
@@ -128,6 +128,12 @@ class Binder:
             for name in sorted(empty & used):
                 message += f" The column '{name}' has had no value yet: declare it in `types`."
         return f"The SQL is not valid: {message}"
+
+
+@cache
+def _shared_engine() -> duckdb.DuckDBPyConnection:
+    """Starting an engine is slow and binding stores nothing in it, so all binders share one."""
+    return closed_engine()
 
 
 def _without_rows(relation: Relation) -> exp.Select:
