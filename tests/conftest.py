@@ -1,5 +1,7 @@
+import gc
 import os
 import signal
+import sys
 from pathlib import Path
 
 import pytest
@@ -29,11 +31,19 @@ def pytest_addoption(parser):
 def pytest_configure():
     # A shell's background job ignores Ctrl-C, and so would the processes that tests stop by it.
     signal.signal(signal.SIGINT, signal.default_int_handler)
+    # Rewriting the assertions of every test file takes seconds, so the result is always cached.
+    sys.dont_write_bytecode = False
+    # The `starloom` program looks for garbage as seldom as this.
+    gc.set_threshold(200_000)
 
 
 def pytest_collection_modifyitems(config, items):
     if config.getoption("warehouse") != "duckdb":
         items[:] = [item for item in items if not item.get_closest_marker("duckdb")]
+
+
+def pytest_collection_finish():
+    gc.freeze()  # The modules and the collected tests never become garbage.
 
 
 def pytest_runtest_setup(item):

@@ -16,8 +16,9 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
-from support.bench import STARLOOM, Bench
+from support.bench import Bench
 from support.http import Server
+from support.processes import STARLOOM
 
 RUNS, MOST_GROWTH = 500, 0.02
 # Like a run, it leaves a trace in the run log's folder, and prints a result.

@@ -9,8 +9,8 @@ import threading
 
 import pytest
 
-from support.bench import STARLOOM
 from support.http import HANG_UP, SILENCE, Reply, Server
+from support.processes import STARLOOM
 from support.services import KEY, AzureLanguage, AzureMaps, OpenAI, error
 from support.texts import added, kept_beside, text_model, write_texts
 

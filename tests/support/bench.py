@@ -1,22 +1,21 @@
 """A model folder to write files into, run and query."""
 
 import json
-import os
 import shutil
-import subprocess
-import sys
 import textwrap
+import threading
 from collections import Counter
-from pathlib import Path
+from contextlib import contextmanager
+from functools import lru_cache
 
 import duckdb
+from sqlglot import exp
 
 import starloom
 
 from support.databases import copy_database
 from support.mirrors import mirror, stored_state
-
-STARLOOM = str(Path(sys.executable).with_name("starloom"))
+from support.processes import run_starloom
 
 
 class Bench:
@@ -73,7 +72,7 @@ class Bench:
 
     def query(self, sql):
         """Rows as tuples, read by DuckDB itself: from its file, or from a copy of the tables."""
-        with self.connect(sql) as connection:
+        with self._reading(sql) as connection:
             connection.execute("SET TimeZone = 'UTC'")
             return connection.execute(sql).fetchall()
 
@@ -83,6 +82,11 @@ class Bench:
             return mirror(self.warehouse, sql)
         return duckdb.connect(self.folder / "starloom.duckdb", read_only=True)
 
+    def _reading(self, sql=None):
+        if self.warehouse:
+            return mirror(self.warehouse, sql)
+        return _attached(self.folder / "starloom.duckdb")
+
     def rows(self, pipeline="T", columns="*"):
         """A result's rows, sorted by all its columns."""
         return self.query(f"SELECT {columns} FROM warehouse.{_quoted(pipeline)} ORDER BY ALL")
@@ -90,7 +94,7 @@ class Bench:
     def contents(self):
         """Each result's columns, types and rows."""
         names = "SELECT table_name FROM information_schema.tables WHERE table_schema = 'warehouse'"
-        with self.connect() as connection:
+        with self._reading() as connection:
             found = connection.execute(names).fetchall()
             tables = {name: connection.table(f"warehouse.{_quoted(name)}") for (name,) in found}
             return {n: (t.columns, t.types, Counter(t.fetchall())) for n, t in tables.items()}
@@ -108,20 +112,31 @@ class Bench:
         return dict(row[:2] for row in self.query(f"DESCRIBE warehouse.{_quoted(pipeline)}"))
 
     def cli(self, *arguments, **env):
-        return subprocess.run(
-            [STARLOOM, *arguments],
-            cwd=self.folder,
-            env=os.environ | env,
-            capture_output=True,
-            encoding="utf-8",
-            timeout=120,
-        )
+        return run_starloom(arguments, self.folder, env)
 
     def stored_bytes(self):
         if self.warehouse:
             return stored_state(self.warehouse)
         path = self.folder / "starloom.duckdb"
         return path.read_bytes() if path.exists() else None
+
+
+@contextmanager
+def _attached(file):
+    """Attaching a file to a running DuckDB is several times quicker than starting a new one."""
+    engine = _engine_of(threading.current_thread())
+    engine.execute(f"ATTACH {exp.Literal.string(file).sql('duckdb')} AS starloom (READ_ONLY)")
+    try:
+        with engine.cursor() as connection:
+            connection.execute("USE starloom")
+            yield connection
+    finally:
+        engine.execute("DETACH starloom")
+
+
+@lru_cache(maxsize=2)
+def _engine_of(thread):
+    return duckdb.connect(config={"threads": 1})
 
 
 def _quoted(name):

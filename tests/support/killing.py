@@ -2,7 +2,6 @@
 
 import functools
 import inspect
-import multiprocessing
 import os
 import pkgutil
 import signal
@@ -13,10 +12,7 @@ from importlib import import_module
 
 import starloom
 
-_PROCESSES = multiprocessing.get_context("forkserver")
-_PROCESSES.set_forkserver_preload(
-    ["starloom.project", "starloom.run.load.extraction", "sqlglot.dialects.duckdb"]
-)
+from support.processes import fork_server
 
 
 def run_until(folder, package, point):
@@ -24,8 +20,8 @@ def run_until(folder, package, point):
 
     A point is each time that a method in `package` is entered or left.
     """
-    passed = _PROCESSES.RawValue("i", 0)
-    process = _PROCESSES.Process(target=_run, args=(folder, package, point, passed))
+    passed = fork_server().RawValue("i", 0)
+    process = fork_server().Process(target=_run, args=(folder, package, point, passed))
     process.start()
     process.join()
     assert process.exitcode == (-signal.SIGKILL if passed.value == point else 0)

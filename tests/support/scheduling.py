@@ -4,7 +4,7 @@ import subprocess
 import time
 from contextlib import contextmanager
 
-from support.bench import STARLOOM
+from support.processes import STARLOOM
 
 
 def until(is_so):

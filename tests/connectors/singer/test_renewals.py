@@ -11,7 +11,7 @@ import pytest
 from starloom import EnvironmentFailure, SourceError
 
 from support.apis import ids
-from support.bench import STARLOOM
+from support.processes import STARLOOM
 from support.singer import COMMAND, SCHEMA, calls, record
 
 

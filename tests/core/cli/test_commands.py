@@ -13,7 +13,7 @@ import pytest
 
 from starloom import console
 
-from support.bench import STARLOOM
+from support.processes import STARLOOM
 
 
 @pytest.fixture

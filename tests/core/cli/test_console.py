@@ -10,8 +10,8 @@ import pytest
 from starloom import EnvironmentFailure, names
 from starloom.cli.output import redirected
 
-from support.bench import STARLOOM
 from support.holding import held
+from support.processes import STARLOOM
 
 CITY = "東京"
 # What a pipe gets by default on a Western Windows.

@@ -8,7 +8,8 @@ import duckdb
 import openpyxl
 import pytest
 
-from support.bench import STARLOOM, Bench
+from support.bench import Bench
+from support.processes import STARLOOM
 from support.reports import small_model
 
 NAMES = ["=1+1", "+A1", "-2", "@SUM(A1)", " =x", "{=1+1}", "http://x.example", "Café"]

@@ -12,9 +12,9 @@ from contextlib import ExitStack
 import psutil
 import pytest
 
-from support.bench import STARLOOM
 from support.holding import held
 from support.memory import Memory
+from support.processes import STARLOOM
 from support.reports import small_model
 
 pytestmark = pytest.mark.duckdb

@@ -8,7 +8,7 @@ import pytest
 
 from starloom import ModelError
 
-from support.bench import STARLOOM
+from support.processes import STARLOOM
 
 
 @pytest.fixture(autouse=True)

@@ -9,9 +9,9 @@ from typer.testing import CliRunner
 from starloom import StarloomError
 from starloom_history.commands import history
 
-from support.bench import STARLOOM
 from support.history import day, history_model, load, revisions
 from support.inline import inline
+from support.processes import STARLOOM
 
 BOTH = [(1, "a", 1, 2), (1, "b", 2, None)]
 
