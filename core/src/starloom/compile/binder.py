@@ -48,12 +48,15 @@ _NEAREST = [
 
 @dataclass(frozen=True)
 class Bound:
+    """An output column of a query."""
+
     name: str
     type: DataType
     exact: bool
-    """False if the engine gives a kindred type, such as a 32-bit integer, which must be cast."""
+    """False if the engine gives a related type, such as a 32-bit integer, which must be cast."""
 
     def settled(self, node: Node) -> Node:
+        """Return the column's expression, with a cast to `type` if it needs one."""
         return node if self.exact else trees.cast(node, self.type)
 
 
@@ -63,6 +66,7 @@ class Binder:
         self._has_strays = False
 
     def know(self, relation: Relation) -> Relation:
+        """Register a relation, so that queries which read it can be bound."""
         self._relations[relation.table.db, relation.table.name] = relation
         self._has_strays |= any(column.type.strays for column in relation.columns)
         return relation
@@ -84,10 +88,10 @@ class Binder:
         if len(found) != len(bound):
             found = [named(outputs, names.fold(each.name)) for each in bound]
         return [
-            replace(each, type=replace(each.type, strays=min(its, key=str)))
-            if its and each.type.kind == "text"
-            else each
-            for each, its in zip(bound, found, strict=True)
+            replace(column, type=replace(column.type, strays=min(inherited, key=str)))
+            if inherited and column.type.kind == "text"
+            else column
+            for column, inherited in zip(bound, found, strict=True)
         ]
 
     def _strays_of(self, table: exp.Table) -> Columns[Strays]:

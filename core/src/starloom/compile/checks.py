@@ -16,7 +16,7 @@ from starloom.sql.trees import Node, template
 
 
 def check_guard(name: str, check: Check, result: Relation, scope: Scope, at: KeyPath) -> Guard:
-    query = scope.query(check.sql, result) if check.sql else _breaking(check, result, scope)
+    query = scope.query(check.sql, result) if check.sql else _violations(check, result, scope)
     scope.binder.bind(query)
     scope.require_supported([query])
     is_warning = check.severity == "warn"
@@ -36,8 +36,8 @@ def unique_guard(columns: list[str], result: Relation, at: KeyPath) -> Guard:
     return Guard(f"The unique index on {names.listed(columns)} has repeats", query, at=at)
 
 
-def _breaking(check: Check, result: Relation, scope: Scope) -> exp.Select:
-    """The rows, or groups, for which the condition is false or NULL."""
+def _violations(check: Check, result: Relation, scope: Scope) -> exp.Select:
+    """Return a query for the rows, or groups, whose condition is false or NULL."""
     assert check.assert_ is not None
     with located("by"):
         groups = [result.column(name).name for name in check.by]
@@ -53,7 +53,7 @@ def _breaking(check: Check, result: Relation, scope: Scope) -> exp.Select:
     }
     if groups or aggregates:
         shown: list[Node] = [
-            trees.named(_whole(node).copy(), text) for text, node in aggregates.items()
+            trees.named(_with_filter(node).copy(), text) for text, node in aggregates.items()
         ]
         query = result.select([*groups, *shown]).having(broken, copy=False)
         return query.group_by(*map(trees.column, groups), copy=False) if groups else query
@@ -62,5 +62,5 @@ def _breaking(check: Check, result: Relation, scope: Scope) -> exp.Select:
     return query.qualify(broken) if top_level(condition, exp.Window) else query.where(broken)
 
 
-def _whole(aggregate: Node) -> Node:
+def _with_filter(aggregate: Node) -> Node:
     return aggregate.parent if isinstance(aggregate.parent, exp.Filter) else aggregate

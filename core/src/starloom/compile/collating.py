@@ -1,4 +1,8 @@
-"""Follows collations through queries, and has their comparisons of text obey them."""
+"""Follows collations through queries, and rewrites comparisons of text to obey them.
+
+Under a collation, one value can have several spellings, such as `a` and `A`. To fold a value is to
+normalise it, so that all its spellings become identical.
+"""
 
 from __future__ import annotations
 
@@ -21,8 +25,8 @@ from starloom.sql import trees
 from starloom.sql.trees import Node, template
 
 Fact = Collation | Literal["by spelling"] | None
-"""None stands for a value that is not text. Text is "by spelling" if SQL that could not be
-rewritten has left one row for each of its spellings."""
+"""What is known about a column. None means that it is not text. "by spelling" means that a GROUP BY
+or DISTINCT could not be rewritten, and so has left one row for each spelling."""
 
 _FOLDED, _COMPARED, _REGROUPED = "is folded", "compares by a collation", "is regrouped"
 _NO_TEXT, _BY_SPELLING = frozenset[Fact]([None]), frozenset[Fact](["by spelling"])
@@ -36,7 +40,7 @@ _SEARCHES = (exp.Like, exp.ILike, exp.StartsWith, exp.EndsWith, exp.Contains, ex
 
 
 def collated(columns: Iterable[Column], query: exp.Query, binder: Binder) -> tuple[Column, ...]:
-    """The columns of a query, each with the collation of those that it is made from."""
+    """Give each of a query's columns the collation of the columns that it is made from."""
     if not _has_any(_read_by(query, binder)):
         return tuple(columns)
     found = _Reader(partial(_stored, binder)).outputs(query)
@@ -54,14 +58,14 @@ def fold_query(query: exp.Query, binder: Binder) -> None:
 
 
 def fold_expression(tree: Node, tables: Mapping[str, Relation], binder: Binder) -> None:
-    """`tables` has the rows that its columns are of, by alias."""
+    """Rewrite the expression in place. `tables` maps each alias in it to its relation."""
     if _has_any([*tables.values(), *_read_by(tree, binder)]):
         sources = [(names.fold(alias), _columns(rows)) for alias, rows in tables.items()]
         _Folder(partial(_stored, binder), levels=[sources]).fold(tree)
 
 
 def only_widens(condition: Node) -> bool:
-    """Whether every row that would pass by spelling also passes this folded condition."""
+    """Return whether folding can only have let more rows pass this condition, and never fewer."""
 
     def is_affirmed(node: Node) -> bool:
         around = exp.And | exp.Or | exp.Paren | exp.Where | exp.Select | exp.Subquery | exp.In
@@ -72,7 +76,11 @@ def only_widens(condition: Node) -> bool:
 
 
 def perhaps_equal(one: exp.Select, other: exp.Select, collation: Collation) -> exp.Query:
-    """Of two queries of one column: the texts that differ only where the collation is not known."""
+    """Return a query for the pairs of texts that the source may take for equal.
+
+    `one` and `other` each give one column. The texts of a pair differ only in characters for which
+    the collation's rules are not known.
+    """
 
     def side(rows: exp.Select, alias: str, is_pattern: bool) -> Node:
         text = trees.column(rows.named_selects[0])
@@ -110,10 +118,13 @@ class _Reader(OutputReader[Fact]):
 
 class _Folder(_Reader):
     def fold(self, tree: Node) -> None:
-        """The innermost first, so that what is added is not folded again."""
+        """Rewrite the innermost parts first, so that the added SQL is not folded again."""
         for part in list(tree.iter_expressions()):
             if part.arg_key != "with_" and not _is_source(part):
-                (self.outputs if isinstance(part, exp.Query) else self.fold)(part)
+                if isinstance(part, exp.Query):
+                    self.outputs(part)
+                else:
+                    self.fold(part)
         if isinstance(tree, _EQUALITIES + _ORDERINGS + _SEARCHES):
             self._compare(tree, [p for p in tree.iter_expressions() if p.arg_key != "position"])
         elif isinstance(tree, exp.Case) and tree.this:
@@ -194,7 +205,7 @@ class _Folder(_Reader):
 
 
 def _keep_headings(query: exp.Select, written: list[Node]) -> None:
-    """An item without a name is called by its SQL, as it was written."""
+    """The engine names an item without an alias after its SQL, so keep the name as written."""
     for item, before in zip(list(query.expressions), written, strict=True):
         if item != before and not (isinstance(item, exp.Alias) or item.is_star):
             item.replace(
@@ -203,18 +214,18 @@ def _keep_headings(query: exp.Select, written: list[Node]) -> None:
 
 
 def _is_of_reader(value: Node) -> bool:
-    """A reader's name is compared exactly, so that no login can pass for another."""
+    """The current user's name is compared exactly, so that no login can pass for another."""
     parts = value.walk(prune=lambda node: isinstance(node, exp.Where | exp.Join))
     return any(isinstance(part, exp.CurrentUser) for part in parts)
 
 
 def _is_source(node: Node) -> bool:
-    """Reading a query's sources has folded them already."""
+    """Return whether the node follows FROM or JOIN. It was folded when its columns were read."""
     return isinstance(node.parent, exp.From | exp.Join) and node.arg_key == "this"
 
 
 def _each_value(listed: Node) -> Node:
-    """Wraps the query after IN in another, and gives the one column of that."""
+    """Wrap the subquery of an IN in another query, and return the only column of that."""
     alias = exp.TableAlias(this=trees.identifier("listed"), columns=[trees.identifier("value")])
     value = trees.column("value")
     listed.set("this", trees.select([value], exp.Subquery(this=listed.this, alias=alias)))

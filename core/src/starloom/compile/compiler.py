@@ -2,29 +2,29 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import replace
 from datetime import datetime
+from functools import partial
 
 from sqlglot import exp
 
 from starloom import names
 from starloom.compile import checks
 from starloom.compile.binder import Binder
+from starloom.compile.ctes import CteChain
 from starloom.compile.inputs import steps_of
 from starloom.compile.keys import key_guard
-from starloom.compile.layers import Layers
 from starloom.compile.lineage import lineage_of
 from starloom.compile.matching import Match
 from starloom.compile.plan import INPUT, WAREHOUSE, PipelinePlan
 from starloom.compile.scope import CompileContext, Scope
 from starloom.compile.step import StepCompiler
 from starloom.compile.unified import unify
-from starloom.errors import ModelError, located
+from starloom.errors import KeyPath, ModelError, located
 from starloom.model import paths
 from starloom.model.diagnostics import Diagnostics
 from starloom.model.model import Model
-from starloom.model.reporting import LayerUse
 from starloom.plugin.durable import StoredTable
 from starloom.plugin.relation import Guard, Relation
 from starloom.sql import trees
@@ -40,7 +40,7 @@ class Compiler:
         stored: Mapping[str, StoredTable],
         diagnostics: Diagnostics,
     ) -> None:
-        """`stored` has the durable tables of earlier runs."""
+        """`stored` has the durable tables that earlier runs have filled."""
         self.model, self.diagnostics, self.binder = model, diagnostics, Binder()
         self.plans: dict[str, PipelinePlan] = {}
         self.results: dict[str, Relation] = {}
@@ -54,7 +54,7 @@ class Compiler:
         self.results[name] = self.binder.know(result)
 
     def compile(self, name: str, staged: Relation | None) -> PipelinePlan | None:
-        """None if an error, which the diagnostics then have, leaves its columns unknown."""
+        """Return the pipeline's plan, or None if an error leaves its columns unknown."""
         if all(used in self.results for used in self.model.uses[name]):
             with self.diagnostics.catching("pipelines", name):
                 known = len(self.diagnostics.problems)
@@ -64,7 +64,7 @@ class Compiler:
         return self.plans.get(name)
 
     def final_guards(self, name: str, checked_in_steps: Collection[str]) -> list[Guard]:
-        """The rules about a result that may read any pipeline, and so come when all are built."""
+        """Return the guards that may read any pipeline, and so must wait until all are built."""
         guards: list[Guard] = []
         pipeline, diagnostics = self.model.pipelines[name], self.diagnostics
         result, scope = self.results[name], self.scope(name)
@@ -101,46 +101,56 @@ class Compiler:
         pipeline = model.pipelines[name]
         first = self.results[model.pipeline_name(pipeline.from_)] if pipeline.from_ else staged
         marked = first and self._marked_sensitive(name, scope.binder.know(first))
-        layers = Layers(marked or _NO_ROWS, scope)
-        steps, last_guard = steps_of(name, pipeline), None
+        chain = CteChain(marked or _NO_ROWS, scope.binder)
+        steps, last_guard = self._parts(scope, chain), None
         before_own_steps = sum(at == ("pipelines", name) for _, _, at in steps)
-        for number, (step, label, at) in enumerate(steps, 1):
-            view = f"{name} ({label})"
-            layers.begin_step(label.partition(":")[0])
+        for number, (compile_part, label, at) in enumerate(steps, 1):
+            chain.begin_step(label.partition(":")[0])
             if first and number == 1:
-                layers.add_named(INPUT, layers.rows.select(), layers.rows.columns)
+                chain.add_named(INPUT, chain.rows.select(), chain.rows.columns)
             with located(*at):
-                if isinstance(step, LayerUse):
-                    unify(
-                        step,
-                        model.settings.unified_layers[model.reported_name(name)],
-                        layers,
-                        view,
-                        at,
-                    )
-                else:
-                    StepCompiler(step, layers, at, scope).compile(view)
-                guards = (guard.query for guard in layers.step.guards)
-                scope.require_supported([*layers.step.layers.values(), *guards])
+                compile_part(f"{name} ({label})")
+                guards = (guard.query for guard in chain.step.guards)
+                scope.require_supported([*chain.step.layers.values(), *guards])
             if not first and number == 1:
-                layers.go_on_with(self._marked_sensitive(name, layers.rows))
-            rows = layers.rows
+                chain.continue_with(self._marked_sensitive(name, chain.rows))
+            rows = chain.rows
             if rows.key and not rows.unique and pipeline.unique_key:
                 if number < len(steps):
-                    layers.step.guards.append(key_guard(rows, (*at, "key"), f" after {label}"))
+                    chain.step.guards.append(key_guard(rows, (*at, "key"), f" after {label}"))
                 else:
                     stored = replace(rows, table=self._table(name))
                     last_guard = key_guard(stored, (*at, "key"), " in the result")
-                layers.rows = replace(rows, unique=True)
-            layers.step.number, layers.step.rows = max(number - before_own_steps, 0), layers.rows
-        result = replace(layers.rows, table=self._table(name))
-        result = replace(result, lineage=lineage_of(layers.steps, first, result, scope.binder))
+                chain.rows = replace(rows, unique=True)
+            chain.step.number, chain.step.rows = max(number - before_own_steps, 0), chain.rows
+        result = replace(chain.rows, table=self._table(name))
+        result = replace(result, lineage=lineage_of(chain.steps, first, result, scope.binder))
         self._check_result(name, result)
         plan = PipelinePlan(
-            name, marked, layers.steps, result, scope.reads, layers.carried, last_guard
+            name, marked, chain.steps, result, scope.reads, chain.carried, last_guard
         )
         plan.is_table = self._is_table(plan)
         return plan
+
+    def _parts(
+        self, scope: Scope, chain: CteChain
+    ) -> list[tuple[Callable[[str], None], str, KeyPath]]:
+        """Return the pipeline's steps and then its unified layer, each with a label and a place.
+
+        Each is a function that adds its CTEs to the chain, given the name of the last one.
+        """
+        model, name = self.model, scope.name
+        pipeline = model.pipelines[name]
+        parts: list[tuple[Callable[[str], None], str, KeyPath]] = [
+            (StepCompiler(step, chain, at, scope).compile, label, at)
+            for step, label, at in steps_of(name, pipeline)
+        ]
+        if pipeline.unified_layer:
+            at = ("pipelines", name, "unified_layer")
+            contract = model.settings.unified_layers[model.reported_name(name)]
+            convert = partial(unify, pipeline.unified_layer, contract, chain, at=at)
+            parts.append((convert, "unified layer", at))
+        return parts
 
     def _table(self, name: str) -> exp.Table:
         return trees.table(WAREHOUSE, self.model.physical_name(name))
@@ -159,7 +169,7 @@ class Compiler:
         )
 
     def _refuse_misspelt(self, name: str, column: str, rows: Relation) -> None:
-        """Where the source's own columns are not all known, only a likeness can tell."""
+        """If the source's columns are not all known, only a similar name reveals the mistake."""
         source, marked = self.model.source_of(name), self.model.pipelines[name].sensitive
         others = [each for each in rows.names if not names.find(each, marked)]
         if rows.left_out is not None and source and not source.sparse:

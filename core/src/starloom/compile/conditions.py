@@ -1,4 +1,4 @@
-"""Compiles the twelve operators."""
+"""Compiles a condition that is written as a column, an operator and a value."""
 
 from __future__ import annotations
 
@@ -29,7 +29,7 @@ _TEXT_TESTS = {
 
 
 def _may_be_spelt_otherwise(operand: Node, type_: DataType) -> bool:
-    """As text, `5` is not `5.00`."""
+    """Return whether the column may write this literal in another way, as `5.00` for `5`."""
     if type_.strays is None or type_.strays.kind == "integer" or not operand.is_string:
         return False
     return natural_type(operand.name).kind != "text"
@@ -47,9 +47,8 @@ def compare(comparison: Comparison, column: Typed, operands: list[Typed]) -> Nod
                 f"'{comparison.column}' is {type_}, and cannot be compared with {other}."
                 f"{type_.note}{other.note}"
             )
-        if operator in _ORDERINGS.keys() - {"equal"} or (
-            operator not in _TEXT_TESTS and _may_be_spelt_otherwise(operand, type_)
-        ):
+        is_ordering = operator in _ORDERINGS and operator != "equal"
+        if is_ordering or (operator not in _TEXT_TESTS and _may_be_spelt_otherwise(operand, type_)):
             strays.refuse(type_ if type_.strays else other)
     others = [other for other, _ in operands]
     if comparison.ignore_case and type_.kind == "text":
@@ -64,7 +63,6 @@ def compare(comparison: Comparison, column: Typed, operands: list[Typed]) -> Nod
         return exp.In(this=node, expressions=others) if others else exp.false()
     if operator == "is_null":
         return template(":column IS NULL", column=node)
-    filled = (
-        ":column IS NOT NULL AND :column <> ''" if type_.kind == "text" else ":column IS NOT NULL"
-    )
-    return template(filled, column=node)
+    if type_.kind == "text":
+        return template(":column IS NOT NULL AND :column <> ''", column=node)
+    return template(":column IS NOT NULL", column=node)

@@ -1,4 +1,4 @@
-"""DuckDB rounds without a word where decimals meet that need more than 38 digits between them."""
+"""Keeps DuckDB from silently rounding decimals whose common type needs more than 38 digits."""
 
 from __future__ import annotations
 
@@ -14,13 +14,14 @@ _CHOICES = (exp.Coalesce, exp.Greatest, exp.Least, exp.Case, exp.If)
 
 
 def keep_all_places(expression: Node, type_of: Callable[[Node], DataType]) -> None:
-    """Give the branches of each choice the greatest scale among them: too large a value then
-    fails."""
+    """Cast the branches of each CASE, COALESCE and the like to the greatest scale among them.
+
+    A value that does not fit then raises an error, and is not rounded.
+    """
     nodes = list(expression.walk(prune=lambda node: isinstance(node, exp.Query)))
     for choice in reversed(nodes):
-        if not isinstance(choice, _CHOICES) or (
-            isinstance(choice.parent, exp.Case) and choice.arg_key == "ifs"
-        ):
+        is_when_clause = isinstance(choice.parent, exp.Case) and choice.arg_key == "ifs"
+        if is_when_clause or not isinstance(choice, _CHOICES):
             continue
         result = type_of(choice)
         if result.precision < MAX_PRECISION:

@@ -1,4 +1,4 @@
-"""Makes a step's lookups and calculations, which may build on one another in any order."""
+"""Compiles a step's lookups and calculations, which may refer to one another in any order."""
 
 from __future__ import annotations
 
@@ -10,8 +10,8 @@ from sqlglot import exp
 
 from starloom import names
 from starloom.compile import decimals, sensitive
+from starloom.compile.ctes import CteChain, NewColumns
 from starloom.compile.grain import refuse_other_grains
-from starloom.compile.layers import Layers, Made
 from starloom.compile.lookups import Joins
 from starloom.compile.scope import Scope
 from starloom.datatypes import NULL, TEXT
@@ -22,22 +22,22 @@ from starloom.plugin.step import Step
 from starloom.sql.trees import Node
 
 
-class _NotYet(Exception):
-    """A lookup or calculation needs another that is still to be made."""
+class _Postponed(Exception):
+    """Raised when a lookup or calculation refers to one that has not been compiled yet."""
 
     def __init__(self, name: str) -> None:
         self.name = name
 
 
 @dataclass(frozen=True)
-class _Unfinished(Relation):
-    """Rows as one lookup or calculation sees them while others are `pending`."""
+class _PartialRows(Relation):
+    """The rows that a lookup or calculation sees. Referring to a `pending` column postpones it."""
 
     pending: tuple[str, ...] = ()
 
     def find(self, name: str) -> Column | None:
         if waited_for := names.find(name, self.pending):
-            raise _NotYet(waited_for)
+            raise _Postponed(waited_for)
         return super().find(name)
 
     def column(self, name: str) -> Column:
@@ -48,8 +48,8 @@ class _Unfinished(Relation):
 
 
 class DerivedColumns:
-    def __init__(self, step: Step, layers: Layers, at: KeyPath, scope: Scope) -> None:
-        self._step, self._layers, self._at, self._scope = step, layers, at, scope
+    def __init__(self, step: Step, chain: CteChain, at: KeyPath, scope: Scope) -> None:
+        self._step, self._chain, self._at, self._scope = step, chain, at, scope
         self._pending = dict.fromkeys(step.lookups, "lookups")
         self._waits: dict[str, str] = {}
         for name in step.calculations:
@@ -59,31 +59,36 @@ class DerivedColumns:
             self._pending[name] = "calculations"
 
     def make(self) -> None:
-        """Each round adds a layer with those that need no other pending one."""
-        layers, step_input = self._layers, self._layers.rows
+        """Each round adds a CTE with the columns that depend on no pending column."""
+        chain, step_input = self._chain, self._chain.rows
         while self._pending:
-            joins = Joins(layers.rows, layers.carried, step_input, self._scope)
+            joins = Joins(chain.rows, chain.carried, step_input, self._scope)
             if made := self._ready("lookups", partial(self._look_up, joins)):
-                layers.step.guards += joins.guards
-                layers.step.checked_relationships |= joins.checked
-                layers.add_columns("lookups", made, joins.select)
+                chain.step.guards += joins.guards
+                chain.step.checked_relationships |= joins.checked
+                chain.add_columns("lookups", made, joins.select)
             elif made := self._ready("calculations", self._calculate):
-                layers.add_columns("calculations", made)
+                chain.add_columns("calculations", made)
             else:
                 raise self._circle()
             self._pending = {name: kind for name, kind in self._pending.items() if name not in made}
 
-    def _ready(self, option: str, make: Callable[[str, Relation], tuple[Node, Column]]) -> Made:
-        made: Made = {}
-        rows = self._layers.rows
+    def _ready(
+        self, option: str, make: Callable[[str, Relation], tuple[Node, Column]]
+    ) -> NewColumns:
+        made: NewColumns = {}
+        rows = self._chain.rows
         known = {field.name: getattr(rows, field.name) for field in fields(Relation)}
-        for name in (name for name, kind in self._pending.items() if kind == option):
+        for name, kind in self._pending.items():
+            if kind != option:
+                continue
             pending = tuple(each for each in self._pending if each != name or not rows.find(name))
             try:
-                made[name] = exp.Null(), Column(name, NULL)  # Stands in after an error.
+                # After an error the column stays NULL, so that the others can still be checked.
+                made[name] = exp.Null(), Column(name, NULL)
                 with self._scope.diagnostics.catching(*self._at, option, name):
-                    made[name] = make(name, _Unfinished(**known, pending=pending))
-            except _NotYet as waiting:
+                    made[name] = make(name, _PartialRows(**known, pending=pending))
+            except _Postponed as waiting:
                 del made[name]
                 self._waits[name] = waiting.name
         return made
@@ -95,7 +100,7 @@ class DerivedColumns:
         return node, replace(column, name=name)
 
     def _calculate(self, name: str, visible: Relation) -> tuple[Node, Column]:
-        calculation, scope, rows = self._step.calculations[name], self._scope, self._layers.rows
+        calculation, scope, rows = self._step.calculations[name], self._scope, self._chain.rows
         if isinstance(calculation, Calculation):
             root = exp.Paren(this=calculation.build(visible, scope))
             decimals.keep_all_places(root, lambda part: scope.type_of(part, rows))

@@ -1,6 +1,6 @@
-"""How much of its operands' values an SQL function can give away, counted in characters.
+"""Estimates how many characters of its operands an SQL function can reveal.
 
-A function that is not listed here can give all of them.
+A function that is not listed here is taken to reveal all of them.
 """
 
 from __future__ import annotations
@@ -13,8 +13,9 @@ from sqlglot import exp
 from starloom.sql.trees import Node
 
 MOST_CHARACTERS = 6
-"""More than these count as the whole value."""
-# These two have no fixed length. A domain leaves room for initials, and a band for nothing.
+"""Revealing more characters than this counts as revealing the whole value."""
+# These two have no fixed length. An email's domain counts as 4 characters, so that two initials may
+# be shown with it. A band of numbers uses up the whole allowance.
 _LATER_PART, _BAND = 4, MOST_CHARACTERS
 _NARROWEST_BAND = 100
 
@@ -38,7 +39,7 @@ _DIGITS_IN_FORMAT = dict.fromkeys("Yy", 4) | dict.fromkeys("mbBdH", 2) | dict.fr
 
 
 def reveals_nothing(node: Node) -> bool:
-    """A window can be as small as one row, and so its total does not count."""
+    """A total reveals nothing, unless it is over a window, which can be as small as one row."""
     if isinstance(node, _TOTALS):
         above = node.parent
         return not isinstance(above.parent if isinstance(above, exp.Filter) else above, exp.Window)
@@ -48,7 +49,7 @@ def reveals_nothing(node: Node) -> bool:
 
 
 def characters(node: Node) -> float:
-    """The most that it can give of its operands."""
+    """Return the most characters of its operands that the function can reveal."""
     if _is_later_part(node):
         return _LATER_PART
     if _is_band(node):
@@ -78,7 +79,7 @@ def _digits_of_date(node: Node) -> float:
 
 
 def _is_later_part(node: Node) -> bool:
-    """Such a part lacks the first, as a domain lacks the mailbox's name."""
+    """Return whether the function drops the first part of a text, as an email's domain does."""
     if isinstance(node, exp.SplitPart):
         delimiter, index = _text(node.args.get("delimiter")), _number(node.args.get("part_index"))
         is_later = (bool(delimiter) and index > 1) or (delimiter, index) == ("@", -1)
@@ -93,14 +94,14 @@ def _is_later_part(node: Node) -> bool:
 
 
 def _is_as_stored(node: Node) -> bool:
-    """Whether nothing has been put in front of a column's text."""
+    """Return whether the node is a column's text, with nothing put in front of it."""
     while isinstance(node, exp.Lower | exp.Upper | exp.Trim | exp.Cast | exp.Paren):
         node = node.this
     return isinstance(node, exp.Column)
 
 
 def _is_band(node: Node) -> bool:
-    """A number without its last digits, such as pay in thousands, or days as whole years."""
+    """Return whether the node drops a number's last digits, as pay in thousands does."""
     if isinstance(node, exp.Round) and (places := _number(node.args.get("decimals"))):
         return places <= -2 and _is_unscaled(node.this)
     is_whole_number = isinstance(node, exp.Floor | exp.Ceil | exp.Round | exp.Trunc) or (
@@ -115,7 +116,7 @@ def _is_band(node: Node) -> bool:
 
 
 def _is_unscaled(node: Node) -> bool:
-    """A product, or a date in seconds, could be divided and still be whole."""
+    """A number that was first multiplied, or a date in seconds, loses nothing by a division."""
     return all(
         isinstance(each, exp.Cast | exp.Coalesce | exp.Abs | exp.CurrentDate)
         or (isinstance(each, exp.DateDiff) and each.text("unit").lower() == "day")
@@ -128,7 +129,7 @@ def _text(node: Node | None) -> str:
 
 
 def _number(node: Node | None) -> float:
-    """0 unless it is a literal."""
+    """Return the value of a numeric literal, or 0 for any other node."""
     if isinstance(node, exp.Neg):
         return -_number(node.this)
     return float(node.name) if isinstance(node, exp.Literal) and node.is_number else 0

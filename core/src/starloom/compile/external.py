@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from sqlglot import exp
 
 from starloom import names
-from starloom.compile.layers import Layers
+from starloom.compile.ctes import CteChain
 from starloom.compile.plan import DIGEST, FETCHED, STAGING, Asking
 from starloom.compile.scope import Scope
 from starloom.datatypes import INTEGER, TEXT
@@ -20,22 +20,22 @@ from starloom.sql import trees
 from starloom.sql.trees import Node, template
 
 
-def join_answers(step: ExternalLookup, layers: Layers, scope: Scope, at: KeyPath) -> None:
-    before = layers.rows
+def join_answers(step: ExternalLookup, chain: CteChain, scope: Scope, at: KeyPath) -> None:
+    before = chain.rows
     inputs = step.inputs(before)
     if binary := [column.name for column in inputs if column.type.kind == "binary"]:
         raise ModelError(f"'{binary[0]}' is binary, and the step needs text.")
     added = [Column(name, type_) for name, type_ in step.adds().items()]
     _check_names(step, before, inputs, added)
     answers = Relation(
-        _table(step, scope.name, inputs, layers),
+        _table(step, scope.name, inputs, chain),
         (Column(DIGEST, TEXT), Column(FETCHED, INTEGER), *added),
     )
-    layers.add("rows", before.select(), before.columns)
-    rows = layers.rows
-    distinct = _distinct_inputs(rows, inputs, layers, scope)
-    asking = Asking(step, step.service(), at, rows, layers.carried, inputs, distinct, answers)
-    layers.step.asking = asking
+    chain.add("rows", before.select(), before.columns)
+    rows = chain.rows
+    distinct = _distinct_inputs(rows, inputs, chain, scope)
+    asking = Asking(step, step.service(), at, rows, chain.carried, inputs, distinct, answers)
+    chain.step.asking = asking
     made = {names.fold(column.name): (column, "own") for column in before.columns}
     made |= {names.fold(column.name): (column, "answers") for column in added}
     same_digest = template(
@@ -43,7 +43,7 @@ def join_answers(step: ExternalLookup, layers: Layers, scope: Scope, at: KeyPath
     )
     query = rows_with_inputs(asking, [column.ref(side) for column, side in made.values()])
     join = exp.Join(this=scope.binder.know(answers).source("answers"), side="LEFT", on=same_digest)
-    layers.add(step.type, query.join(join, copy=False), [column for column, _ in made.values()])
+    chain.add(step.type, query.join(join, copy=False), [column for column, _ in made.values()])
 
 
 def rows_with_inputs(
@@ -60,7 +60,7 @@ def rows_with_inputs(
 
 
 def _distinct_inputs(
-    rows: Relation, inputs: list[Column], layers: Layers, scope: Scope
+    rows: Relation, inputs: list[Column], chain: CteChain, scope: Scope
 ) -> Relation:
     """The digest stands for an input, so that the table of answers holds none of its text."""
     texts = {f"starloom value {n}": _as_text(column.ref()) for n, column in enumerate(inputs, 1)}
@@ -68,7 +68,7 @@ def _distinct_inputs(
     digests = [template("sha256(:text)", text=trees.column(name)) for name in texts]
     digest = template("sha256(:all)", all=exp.Concat(expressions=digests, coalesce=True))
     name = f"{rows.table.name} inputs"
-    layers.step.layers[name] = trees.select([trees.named(digest, DIGEST), *texts], distinct)
+    chain.step.layers[name] = trees.select([trees.named(digest, DIGEST), *texts], distinct)
     columns = tuple(Column(each, TEXT) for each in (DIGEST, *texts))
     return scope.binder.know(Relation(trees.table(None, name), columns))
 
@@ -77,10 +77,10 @@ def _as_text(value: Node) -> Node:
     return template("coalesce(:text, '')", text=trees.cast(value, TEXT))
 
 
-def _table(step: ExternalLookup, pipeline: str, inputs: list[Column], layers: Layers) -> exp.Table:
+def _table(step: ExternalLookup, pipeline: str, inputs: list[Column], chain: CteChain) -> exp.Table:
     """Named after all that its values depend on, so that it is good for as long as its name is."""
     options = [pair for pair in step if pair[0] not in {*Step.model_fields, *HOW_TO_ASK}]
-    twins = sum(each.asking.step.adds() == step.adds() for each in layers.steps if each.asking)
+    twins = sum(each.asking.step.adds() == step.adds() for each in chain.steps if each.asking)
     definition = repr([step.type, twins, [column.name for column in inputs], options])
     mark = hashlib.sha256(definition.encode()).hexdigest()[:12]
     return trees.table(STAGING, f"{pipeline} (answers {mark})")

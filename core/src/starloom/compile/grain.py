@@ -1,4 +1,4 @@
-"""Whether an expression gives one value for each row."""
+"""Checks that an expression gives one value for each row."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from starloom.sql.trees import Node
 
 
 def top_level(expression: Node, *kinds: type[Node]) -> list[Node]:
-    """The nodes of these kinds that are inside no subquery and no window."""
+    """Return the nodes of these kinds that are not inside a subquery or a window."""
     nodes = expression.walk(prune=lambda node: isinstance(node, exp.Query | exp.Window))
     return [node for node in nodes if isinstance(node, kinds)]
 

@@ -10,7 +10,6 @@ from pydantic import Field
 from starloom import names
 from starloom.errors import KeyPath, ModelError, located
 from starloom.model.pipeline import Pipeline
-from starloom.model.reporting import LayerUse
 from starloom.plugin.context import Context
 from starloom.plugin.options import walk
 from starloom.plugin.relation import Output, Relation
@@ -20,7 +19,7 @@ BOOKKEEPING = ("_source", "_file", "_sheet", "_row")
 
 
 def visible_part(staged: Relation, pipeline: Pipeline) -> Relation:
-    """Staging without the bookkeeping columns that the pipeline does not name."""
+    """Return the staging table without the bookkeeping columns that the pipeline does not name."""
     words: list[object] = [*staged.key, *(pipeline.columns or [])]
     for path, value in walk([pipeline.steps, pipeline.relationships, pipeline.unified_layer]):
         words += [*path[-1:], value]
@@ -30,10 +29,13 @@ def visible_part(staged: Relation, pipeline: Pipeline) -> Relation:
     return replace(staged, columns=columns)
 
 
-def steps_of(name: str, pipeline: Pipeline) -> list[tuple[Step | LayerUse, str, KeyPath]]:
-    """Its steps, each with a label and its place, and those that its own options amount to."""
+def steps_of(name: str, pipeline: Pipeline) -> list[tuple[Step, str, KeyPath]]:
+    """Return each step with its label and its place in the model.
+
+    In a pipeline without a source, options such as `sql` and `where` come first, as steps.
+    """
     here = ("pipelines", name)
-    steps: list[tuple[Step | LayerUse, str, KeyPath]] = []
+    steps: list[tuple[Step, str, KeyPath]] = []
     if not pipeline.source:
         if pipeline.sql:
             steps.append((WarehouseSql.model_construct(sql=pipeline.sql), "sql", here))
@@ -42,8 +44,6 @@ def steps_of(name: str, pipeline: Pipeline) -> list[tuple[Step | LayerUse, str, 
     for index, step in enumerate(pipeline.steps):
         label = f"step {index + 1}" + (f": {step.name}" if step.name else "")
         steps.append((step, label, (*here, "steps", index)))
-    if pipeline.unified_layer:
-        steps.append((pipeline.unified_layer, "unified layer", (*here, "unified_layer")))
     return steps
 
 
@@ -59,7 +59,10 @@ class WarehouseSql(Step):
 
 
 class Selection(Step):
-    """Does for rows that are already in the warehouse what loading does for a source's."""
+    """Applies `columns`, `where`, `types` and `key` in a pipeline that has no source.
+
+    In a pipeline that has one, the load applies them.
+    """
 
     type = "rows"
     reach = "row"

@@ -14,7 +14,10 @@ from starloom.sql.trees import Node, template
 
 
 def key_guard(rows: Relation, at: KeyPath, where: str = "", places: Sequence[Node] = ()) -> Guard:
-    """`places` are aggregates that say where the offending rows came from."""
+    """Return a guard that finds repeated and NULL keys.
+
+    `where` ends its message. `places` are aggregates that show where the faulty rows came from.
+    """
     count = exp.Count(this=exp.Star())
     faults = [template(":count > 1", count=count)]
     if not rows.nullable_key:

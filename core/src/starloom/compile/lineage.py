@@ -69,7 +69,7 @@ class _Reader(OutputReader[Origin]):
 
 
 def kept_parts(node: Node) -> list[Node]:
-    """The operands whose whole value it can give."""
+    """Return the operands whose whole value can appear in the function's result."""
     if not isinstance(node, _KEEPS_THE_VALUE):
         return []
     if isinstance(node, exp.Order | exp.Window | exp.Filter):

@@ -16,48 +16,52 @@ from starloom.sql.trees import Node, template
 
 
 class Joins:
-    """The joins of one layer of a step."""
+    """Collects the joins of one CTE of a step."""
 
     def __init__(
         self, rows: Relation, carried: tuple[str, ...], step_input: Relation, scope: Scope
     ) -> None:
         self.guards: list[Guard] = []
         self.checked: set[str] = set()
-        """The relationships whose unmatched values `guards` look for."""
+        """The relationships that `guards` check for unmatched values."""
         self._query = trees.select([], rows.source())
         self._matches: dict[str, Match] = {}
         self._rows, self._carried, self._input, self._scope = rows, carried, step_input, scope
 
     def look_up(self, path: str, visible: Relation) -> tuple[Node, Column]:
-        """The related column. `visible` is the layer's rows as this one lookup may see them."""
+        """Add the joins that `path` needs, and return the related column's value and description.
+
+        `visible` has the own columns that this lookup may match on.
+        """
         scope = self._scope
         found = paths.follow(scope.model, scope.name, path)
         own, own_alias, alias = visible, self._rows.table.name, "related "
-        way: list[Match] = []
+        joins: list[Match] = []
         for hop in found.hops:
             related = self._input if hop.target == scope.name else scope.result_of(hop.target)
             alias += hop.name
-            way.append(Match(hop, own, own_alias, related, alias, scope))
+            joins.append(Match(hop, own, own_alias, related, alias, scope))
             if alias not in self._matches:
-                self._add(way)
+                self._add(joins)
             own, own_alias, alias = related, alias, f"{alias}."
         column = own.find(found.column)
         if column is None:
             raise ModelError(self._no_such_column(found, own))
-        return self._or_unknown(column, way[-1]), column
+        return self._or_unknown(column, joins[-1]), column
 
     def select(self, items: list[Node]) -> exp.Select:
         return self._query.select(*items, copy=False)
 
-    def _add(self, way: list[Match]) -> None:
-        match, reads = way[-1], self._scope.reads
+    def _add(self, joins: list[Match]) -> None:
+        match, reads = joins[-1], self._scope.reads
         self._matches[match.alias] = match
         self.guards += match.guards_against_several(self._query)
-        if len(way) == 1 and not match.hop.relationship.report:  # Else the result is checked.
+        # A reported relationship is checked later, on the result. So are the further hops.
+        if len(joins) == 1 and not match.hop.relationship.report:
             self.guards += match.guards_against_none(self._query)
             self.checked.add(match.hop.name)
         self._query.join(match.join(self._query), copy=False)
-        trace = Trace(self._rows, self._carried, tuple(way))
+        trace = Trace(self._rows, self._carried, tuple(joins))
         if match.hop.target == self._scope.name:
             reads.other_rows("a lookup into itself")
         elif trace.is_on_key:

@@ -18,18 +18,17 @@ from starloom.sql.trees import Node, template
 
 
 class Match:
-    """From `own` rows, called `own_alias` in the query, to `related` ones, called `alias`."""
+    """Joins `own` rows, called `own_alias` in the query, to `related` rows, called `alias`.
+
+    Where a method takes `rows`, that is the query to which the join is about to be added.
+    """
 
     def __init__(
         self, hop: Hop, own: Relation, own_alias: str, related: Relation, alias: str, scope: Scope
     ) -> None:
-        self.hop, self.own, self.own_alias, self.related, self.alias = (
-            hop,
-            own,
-            own_alias,
-            related,
-            alias,
-        )
+        self.hop = hop
+        self.own, self.own_alias = own, own_alias
+        self.related, self.alias = related, alias
         warehouse = scope.model.warehouse
         self._has_asof_joins = not warehouse or warehouse.capabilities.asof_joins
         self._rows: Node = related.source()
@@ -54,7 +53,6 @@ class Match:
                 self._further.append(when)
 
     def join(self, rows: exp.Select) -> exp.Join:
-        """`rows`, here and below, is the query that the join is about to be added to."""
         if self._latest and not self._further and not self._has_asof_joins:
             return self._join_with_spans(self._latest)
         if not (self._latest and self._further):
@@ -81,14 +79,14 @@ class Match:
 
     @property
     def is_plain(self) -> bool:
-        """Whether it is nothing but its `pairs` being equal."""
+        """Whether the join has no condition but the equality of its `pairs`."""
         return not (
             self._moment or self._further or self._is_narrowed or self.hop.relationship.ignore_case
         )
 
     @property
     def related_columns(self) -> list[str]:
-        """All that it asks of the related row."""
+        """The related columns that the join's condition reads."""
         found = self._condition().find_all(exp.Column, bfs=False)
         read = (c.name for c in found if c.table == self.alias and self.related.find(c.name))
         return list(dict.fromkeys(read))
@@ -98,7 +96,7 @@ class Match:
         return [column.name for column in self._own_columns()]
 
     def is_unmatched(self) -> Node:
-        """After the join: the own values are all given, and found no row."""
+        """Return a test for joined rows that found no match, though no own value is NULL."""
         _, witness = self._latest or self.pairs[0]
         return trees.all_of([*self._given(), template(":c IS NULL", c=witness.ref(self.alias))])
 
@@ -122,7 +120,9 @@ class Match:
     def guards_against_none(self, rows: exp.Select) -> list[Guard]:
         action = self.hop.relationship.on_unmatched
         if action not in ("warn", "fail"):
-            return [] if self.hop.relationship.unmatched else self._guards_against_doubt(rows)
+            return (
+                [] if self.hop.relationship.unmatched else self._guards_against_near_matches(rows)
+            )
         query = self._unmatched(rows)
         problem = (
             f"The relationship '{self.hop.name}' finds no row of '{self.hop.target}' for some "
@@ -139,7 +139,8 @@ class Match:
         missing = trees.all_of([*self._given(), exp.Not(this=exp.Exists(this=found))])
         return trees.select(self._own_columns() or [exp.Null()], self._own_values(rows), missing)
 
-    def _guards_against_doubt(self, rows: exp.Select) -> list[Guard]:
+    def _guards_against_near_matches(self, rows: exp.Select) -> list[Guard]:
+        """Return guards for unmatched values that the source's own collation might match."""
         problem = (
             f"The relationship '{self.hop.name}' finds no row of '{self.hop.target}' for some "
             "values, but their source may, as Starloom does not know how it compares all of "
@@ -156,7 +157,7 @@ class Match:
         return guards
 
     def _join_with_spans(self, latest: Pair) -> exp.Join:
-        """Each related row answers until the next of its group."""
+        """Emulate an ASOF join: each related row is valid until the next one with its keys."""
         (mine, theirs), until = self._sides(latest), "starloom until"
         order = exp.Order(expressions=[exp.Ordered(this=theirs.copy())])
         groups = [each.expression for each in self.equalities(self.pairs)]
@@ -203,7 +204,10 @@ class Match:
         return bool(names.find(self.related.revisions.start, match.values()))
 
     def _is_on_key(self) -> bool:
-        """Whether no two related rows can match. Two large integers can equal the same float."""
+        """Return whether at most one related row can match.
+
+        A comparison with a float does not ensure that, as two large integers can equal one float.
+        """
         blurs_text = self.hop.relationship.ignore_case
         matched = {
             theirs.name
@@ -250,7 +254,7 @@ class Match:
         return trees.aliased(values, self.own_alias)
 
     def _matches(self, rows: exp.Select, items: Iterable[Node]) -> exp.Select:
-        """A row for each distinct own value and each related row that it finds."""
+        """Return a query that pairs each distinct own value with each related row that it finds."""
         query = trees.select(items, self._own_values(rows))
         query = query.join(exp.Join(this=self._source(), on=self._condition()), copy=False)
         if self._latest is None:

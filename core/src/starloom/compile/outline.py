@@ -1,4 +1,4 @@
-"""The keys, indexes and joins of a result, for a warehouse to declare."""
+"""Lists the constraints and indexes of each result, so that a warehouse can declare them."""
 
 from __future__ import annotations
 
@@ -18,14 +18,18 @@ from starloom.plugin.warehouse import Outline, Reference
 def outlines_of(
     model: Model, results: Mapping[str, Relation], tables: Collection[str]
 ) -> list[Outline]:
-    """`tables` are the results that are no views. The checks report what is wrong."""
+    """`tables` names the results that are stored as tables, and not as views.
+
+    A faulty index or relationship is left out here, since the checks report it.
+    """
     stored = {name: result for name, result in results.items() if name in tables}
     return [_outline(model, name, result, stored) for name, result in results.items()]
 
 
 def _outline(model: Model, name: str, result: Relation, tables: Mapping[str, Relation]) -> Outline:
     pipeline = model.pipelines[name]
-    described = {c: text for c in result.names if (text := model.description_of(name, c))}
+    descriptions = {column: model.description_of(name, column) for column in result.names}
+    described = {column: text for column, text in descriptions.items() if text}
     outline = Outline(
         result.table, result.columns, model.description_of(name), column_descriptions=described
     )
@@ -35,13 +39,17 @@ def _outline(model: Model, name: str, result: Relation, tables: Mapping[str, Rel
     indexes: list[tuple[str, ...]] = []
     for index in pipeline.indexes:
         with suppress(ModelError):
-            (unique if index.unique else indexes).append(tuple(index_columns(index, result)))
+            columns = tuple(index_columns(index, result))
+            if index.unique:
+                unique.append(columns)
+            else:
+                indexes.append(columns)
     references = tuple(_references(model, name, tables))
     return replace(
         outline,
         primary_key=_key(result),
-        unique=(*unique,),
-        indexes=(*indexes,),
+        unique=tuple(unique),
+        indexes=tuple(indexes),
         references=references,
     )
 
@@ -51,7 +59,7 @@ def _key(rows: Relation) -> tuple[str, ...]:
 
 
 def _references(model: Model, name: str, results: Mapping[str, Relation]) -> Iterator[Reference]:
-    """Only a plain match that must find its row is a foreign key."""
+    """Yield a foreign key for each relationship that is a plain equality and must find its row."""
     for title, each in model.pipelines[name].relationships.items():
         is_plain = not (each.when or each.as_of or each.ignore_case)
         if not (each.report and each.on_unmatched == "fail" and is_plain):
@@ -65,5 +73,6 @@ def _references(model: Model, name: str, results: Mapping[str, Relation]) -> Ite
                 for mine, theirs in pairs
                 if mine.type.kind == theirs.type.kind and not collation_between(mine, theirs)
             }
-            if len(own) == len(pairs) and own.keys() == set(key := _key(related)):
+            key = _key(related)
+            if len(own) == len(pairs) and own.keys() == set(key):
                 yield Reference(tuple(own[column] for column in key), related.table, key)

@@ -14,19 +14,22 @@ from starloom.sql.trees import Node
 
 T = TypeVar("T")
 Columns = list[tuple[str, frozenset[T]]]
-"""Folded names, each with what is known of the column. An empty name stands for any column that
-SQL alone does not tell."""
+"""The case-folded name of each column, with the facts that are known about it. An empty name stands
+for the columns whose names cannot be read from the SQL, such as those of a pivot."""
 Sources = list[tuple[str, Columns[T]]]
 
 
 @dataclass
 class OutputReader(ABC, Generic[T]):
-    """It finds what each name means. A subclass says what an expression makes of that."""
+    """Resolves the column names in a query, and carries facts about each column to the output.
+
+    A subclass says how the facts about an expression follow from those about its operands.
+    """
 
     stored: Callable[[exp.Table], Columns[T]]
     ctes: dict[str, Columns[T]] = field(default_factory=dict)
     levels: list[Sources[T]] = field(default_factory=list)
-    """Where a name is looked for, the nearest first."""
+    """The scopes in which a name is looked up, from the innermost to the outermost."""
 
     def outputs(self, query: Node) -> Columns[T]:
         inner = replace(self, ctes=dict(self.ctes))
@@ -91,10 +94,11 @@ class OutputReader(ABC, Generic[T]):
         return _renamed(columns, node)
 
     def _column(self, node: exp.Column) -> frozenset[T]:
-        """USING makes one column of those of several sources."""
+        """Merge the facts of all columns of this name, since USING makes one column of them."""
         table, name = names.fold(node.table), names.fold(node.name)
         sources = [source for level in self.levels for source in level]
-        if table and all(called != table for called, _ in sources):  # A field of a column.
+        if table and all(called != table for called, _ in sources):
+            # The qualifier is no table, so this is a field of a JSON column.
             table, name = "", names.fold(node.parts[0].name)
         for level in self.levels:
             columns = [c for called, each in level if table in ("", called) for c in each]

@@ -1,4 +1,4 @@
-"""Which own columns a relationship sets against which related ones."""
+"""Finds the pairs of own and related columns that a relationship compares."""
 
 from __future__ import annotations
 
@@ -13,8 +13,10 @@ Pair = tuple[Column, Column]
 
 
 def match_pairs(hop: Hop, own: Relation, related: Relation, key: list[str]) -> list[Pair]:
-    """`key` is what a list of own columns is set against. Merged pipelines also match on
-    `_source`."""
+    """If `match` is a list, its columns are paired with those of `key`, in order.
+
+    Pipelines that merge several sources also match on `_source`.
+    """
     match = hop.relationship.match
     merged = bool(own.find(SOURCE)) and SOURCE in key
     if isinstance(match, list):
@@ -50,7 +52,7 @@ def pair(hop: Hop, mine: Column, related: Relation, name: str) -> Pair:
 
 
 def collation_between(mine: Column, theirs: Column) -> Collation | None:
-    """The related column decides, as it does for a foreign key."""
+    """Return the collation to compare by. The related column's wins, as in a foreign key."""
     is_text = mine.type.kind == theirs.type.kind == "text"
     are_uniform = mine.collation == theirs.collation and not theirs.has_spellings
     return (theirs.collation or mine.collation) if is_text and not are_uniform else None

@@ -1,6 +1,7 @@
-"""The part of a pipeline's `where` that any source can be asked to apply.
+"""Finds the part of a pipeline's `where` that can be pushed down to any source.
 
-It may let more rows through than `where` does, never fewer; the warehouse applies the whole.
+That part may let more rows through than `where` does, but never fewer. The warehouse then applies
+the whole condition.
 """
 
 from __future__ import annotations
@@ -48,7 +49,7 @@ def pushed_filter(model: Model, name: str, date_range: tuple[date, date] | None)
     translator, pipeline = _Translator(model, name), model.pipelines[name]
     parts = [] if pipeline.where is None else [translator.condition(pipeline.where, False)]
     if pipeline.date_filter and date_range:
-        # A day to spare on each side, as the source's days may be those of another time zone.
+        # The range is a day wider on each side, since the source may be in another time zone.
         first, after = date_range[0] - timedelta(1), date_range[1] + timedelta(2)
         parts.append(translator.test(pipeline.date_filter, ">=", [str(first)], False))
         parts.append(translator.test(pipeline.date_filter, "<", [str(after)], False))
@@ -60,7 +61,9 @@ def _joined(parts: list[Filter | None], every: bool) -> Filter | None:
     known = tuple(part for part in parts if part)
     if not known or (not every and len(known) < len(parts)):
         return None
-    return known[0] if len(known) == 1 else AllOf(known) if every else AnyOf(known)
+    if len(known) == 1:
+        return known[0]
+    return AllOf(known) if every else AnyOf(known)
 
 
 class _Translator:
@@ -106,11 +109,8 @@ class _Translator:
             return _joined(parts, every=isinstance(node, exp.And) != negated)
         operator, column, operands = _OPERATORS.get(type(node)), node.this, [node.expression]
         if operator and not self._is_column(column):
-            operator, column, operands = (
-                _MIRRORED.get(operator, operator),
-                node.expression,
-                [node.this],
-            )
+            operator = _MIRRORED.get(operator, operator)
+            column, operands = node.expression, [node.this]
         if not self._is_column(column):
             return None
         if isinstance(node, exp.Between) and not node.args.get("symmetric"):
@@ -123,11 +123,9 @@ class _Translator:
             operator, operands = "in", node.expressions
         elif isinstance(node, exp.Is) and isinstance(node.expression, exp.Null):
             operator, operands = "is not null" if node.args.get("negate") else "is null", []
-        return (
-            self.test(column.name, operator, [*map(self._text, operands)], negated)
-            if operator
-            else None
-        )
+        if not operator:
+            return None
+        return self.test(column.name, operator, [self._text(each) for each in operands], negated)
 
     @staticmethod
     def _is_column(node: object) -> bool:

@@ -1,28 +1,38 @@
-"""Which of a pipeline's input rows a change in a table that it reads can affect."""
+"""Finds which input rows of a pipeline are affected by a change in a table that it looks up."""
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from typing import Protocol
 
 from sqlglot import exp
 
-from starloom.plugin.relation import Relation
+from starloom.plugin.relation import Column, Relation
 from starloom.sql import trees
 from starloom.sql.trees import Node
 
-if TYPE_CHECKING:
-    from starloom.compile.matching import Match
+
+class Join(Protocol):
+    """One join on the way from a pipeline's rows to a related pipeline."""
+
+    own: Relation
+    own_alias: str
+    related: Relation
+    alias: str
+    pairs: list[tuple[Column, Column]]
+
+    def equalities(self, pairs: Iterable[tuple[Column, Column]]) -> list[Node]: ...
 
 
 @dataclass(frozen=True)
 class Trace:
-    """The way from a layer's rows, through lookups, to a related pipeline."""
+    """The joins that lead from the rows of a CTE to a related pipeline."""
 
     rows: Relation
     carried: tuple[str, ...]
     """The names that the key of the pipeline's input has in `rows`."""
-    hops: tuple[Match, ...]
+    hops: tuple[Join, ...]
 
     @property
     def is_on_key(self) -> bool:
@@ -33,10 +43,11 @@ class Trace:
         )
 
     def affected(self, changed_keys: Node, names: tuple[str, ...]) -> exp.Select:
-        """The input keys, under `names`, of the rows that reach one of the changed related rows.
+        """Return a query for the input keys, as `names`, of the rows that look up a changed row.
 
-        Today's rows are enough: one that took another way before has itself changed, or has met a
-        change at an earlier hop.
+        It joins the current tables only. Suppose that a sale used to point to another product. Then
+        either the sale has changed, or a table between the two has. Both are in the change log, so
+        the sale is recomputed anyway.
         """
         hit, last = changed_keys, self.hops[-1]
         for hop in reversed(self.hops):
@@ -54,15 +65,15 @@ class Trace:
 
 @dataclass
 class Reads:
-    """What a pipeline's SQL reads besides each input row itself. Compiling it fills this in."""
+    """What a pipeline's SQL depends on, besides each input row. The compiler fills this in."""
 
     clock: bool = False
     whole: str | None = None
     """What makes a row depend on other input rows, if anything does."""
     pipelines: set[str] = field(default_factory=set)
-    """Those in which any change may affect any row."""
+    """The pipelines in which any change may affect any row of this one."""
     traces: dict[str, list[Trace]] = field(default_factory=dict)
-    """Pipeline → the lookups into it."""
+    """The lookups whose affected rows can be found by key, for each related pipeline."""
 
     def other_rows(self, reason: str) -> None:
         self.whole = self.whole or reason

@@ -1,6 +1,7 @@
-"""Rewrites GROUP BY and DISTINCT, so that equal texts are one group under their least spelling.
+"""Rewrites GROUP BY and DISTINCT, so that texts which a collation takes for equal form one group.
 
-Else a join, which follows the collation, would find a row for each spelling.
+The group shows the spelling that sorts first. Without this, a join that follows the collation would
+find one row for each spelling.
 """
 
 from __future__ import annotations
@@ -27,9 +28,9 @@ _AGGREGATES = {
 def regroup(
     query: exp.Select, columns: Collection[str], collation_of: Callable[[Node], Collation | None]
 ) -> bool:
-    """`columns` has the folded names of those that it reads.
+    """Rewrite the query in place. `columns` has the case-folded names of its sources' columns.
 
-    Returns False if it could not be rewritten, and so still gives a row for each spelling.
+    Return False if it cannot be rewritten, and so still gives a row for each spelling.
     """
     new = _without_aliases(query, columns)
     terms = _terms(new)
@@ -54,7 +55,10 @@ def regroup(
 
 
 def regroup_union(union: exp.Union) -> bool:
-    """Leaves the work to a SELECT DISTINCT. The node stays a union, as it may be a tree's root."""
+    """Rewrite a UNION as a SELECT DISTINCT of a UNION ALL, which `regroup` can then handle.
+
+    The node stays a union, with an empty second branch, because it may be the root of a tree.
+    """
     outputs, parent = union.named_selects, union.find_ancestor(exp.With)
     is_plain = not (union.is_star or union.args.get("by_name") or (parent and parent.recursive))
     if not is_plain or len(set(map(names.fold, filter(None, outputs)))) < len(union.selects):
@@ -67,21 +71,21 @@ def regroup_union(union: exp.Union) -> bool:
 
 
 def _without_aliases(query: exp.Select, columns: Collection[str]) -> exp.Select:
-    """A copy in which the items, WHERE and GROUP BY have an item's value for its alias."""
+    """Return a copy in which SELECT, WHERE and GROUP BY have expressions in place of aliases."""
     new, values = query.copy(), dict[str, Node]()
     for part in filter(None, [*new.expressions, new.args.get("where"), new.args.get("group")]):
         for each in [*part.find_all(exp.Column)]:
             value = values.get(names.fold(each.name))
             if value and not each.table and each.parent_select is new:
-                spelt = exp.Paren(this=value.copy())
-                each.replace(trees.named(spelt, each.name) if each is part else spelt)
+                inlined = exp.Paren(this=value.copy())
+                each.replace(trees.named(inlined, each.name) if each is part else inlined)
         if isinstance(part, exp.Alias) and names.fold(part.alias) not in columns:
             values[names.fold(part.alias)] = part.this
     return new
 
 
 def _terms(query: exp.Select) -> list[Node]:
-    """What it groups by, spelt out. Nothing where that cannot be told."""
+    """Return the expressions that the query groups by, or none if they cannot be determined."""
     group, items = query.args.get("group"), [item.unalias() for item in query.expressions]
     has_sets = any(each.parent_select is query for each in query.find_all(*_SETS))
     if has_sets or query.is_star or any(item.find(exp.Columns, exp.Explode) for item in items):
@@ -102,7 +106,7 @@ def _terms(query: exp.Select) -> list[Node]:
 
 
 def _is_simple(query: exp.Select, plain: list[Node]) -> bool:
-    """Whether its DISTINCT means the same as grouping by all that it selects."""
+    """Return whether the query's DISTINCT means the same as grouping by all that it selects."""
     order = query.args.get("order")
     sorted_by = [each.this for each in order.expressions] if order else []
     return (
@@ -127,7 +131,10 @@ def _is_output(term: Node, query: exp.Select) -> bool:
 
 
 def _uses(node: Node, terms: list[Node], query: exp.Select) -> Iterator[Node]:
-    """Outside aggregates. In a subquery, a name without a table is that subquery's own."""
+    """Yield each use of a grouping term that is outside an aggregate.
+
+    In a subquery, a name without a table is taken to be that subquery's own column.
+    """
     if any(_is_same(node, term) for term in terms):
         if node.parent_select is query or any(each.table for each in node.find_all(exp.Column)):
             yield node

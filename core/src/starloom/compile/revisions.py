@@ -1,4 +1,4 @@
-"""What a relationship sees of a pipeline that has several revisions of each row."""
+"""Chooses the revision that a relationship finds, in a pipeline that has several of each row."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ _FROM, _UNTIL = "in force from", "in force until"
 
 
 def business_key(related: Relation) -> list[str]:
-    """The key that all revisions of a row share."""
+    """Return the part of the key that all revisions of a row share."""
     assert related.revisions
     return [n for n in related.key if n not in (related.revisions.start, related.revisions.void)]
 
@@ -28,22 +28,22 @@ def latest(related: Relation) -> exp.Select:
             end=trees.column(end),
             place=_over(place, related, descending=True, folded=True),
         )
-    return _real(related, []).qualify(is_newest, copy=False)
+    return _without_cancellations(related, []).qualify(is_newest, copy=False)
 
 
 def with_spans(related: Relation) -> exp.Select:
-    """Each revision with the time for which it answers. The first answers for earlier times too."""
+    """Return each revision with the period in which it is valid. The first one has no start."""
     assert related.revisions
     start, end = trees.column(related.revisions.start), related.revisions.end
     before = _over(exp.Lag(this=start.copy()), related, folded=bool(end))
     is_later = template(":before IS NOT NULL", before=before)
     since = template("CASE WHEN :is_later THEN :start END", is_later=is_later, start=start)
     until = trees.column(end) if end else _over(exp.Lead(this=start.copy()), related)
-    return _real(related, [trees.named(since, _FROM), trees.named(until, _UNTIL)])
+    return _without_cancellations(related, [trees.named(since, _FROM), trees.named(until, _UNTIL)])
 
 
 def in_force(moment: Node, alias: str) -> Node:
-    """Which row of `with_spans`, called `alias`, answers for `moment`."""
+    """Return a test for the row of `with_spans`, called `alias`, that is valid at `moment`."""
     return template(
         ":moment IS NOT NULL AND coalesce(:since <= :moment, TRUE) AND coalesce(:moment < :until, "
         "TRUE)",
@@ -53,7 +53,7 @@ def in_force(moment: Node, alias: str) -> Node:
     )
 
 
-def _real(related: Relation, more: list[Node]) -> exp.Select:
+def _without_cancellations(related: Relation, more: list[Node]) -> exp.Select:
     assert related.revisions
     void = related.revisions.void
     return related.select(
@@ -62,7 +62,7 @@ def _real(related: Relation, more: list[Node]) -> exp.Select:
 
 
 def _may_be_respelt(related: Relation) -> bool:
-    """Then the revisions under one spelling of a key end where those under the next begin."""
+    """Return whether a key can change its spelling, and so have revisions under several."""
     return any(related.column(name).has_spellings for name in business_key(related))
 
 

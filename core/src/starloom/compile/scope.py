@@ -1,4 +1,4 @@
-"""Gives a pipeline's expressions and conditions their columns, parameters and tables."""
+"""Resolves the columns, parameters and tables in a pipeline's expressions and conditions."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from datetime import datetime
 from sqlglot import exp
 
 from starloom import names
-from starloom.compile import collating, decimals, ties
+from starloom.compile import collating, decimals, tiebreak
 from starloom.compile.binder import Binder
 from starloom.compile.conditions import Typed, compare
 from starloom.compile.plan import HISTORY
@@ -29,6 +29,7 @@ from starloom.sql.trees import Node
 
 _CLOCK_FUNCTIONS = ("now", "get_current_timestamp", "transaction_timestamp")
 _COMPARISONS = (exp.EQ, exp.NEQ, exp.GT, exp.GTE, exp.LT, exp.LTE, exp.In, exp.Between)
+_NUMBER_PADDING = re.compile(r"^\+?(-?)0*(?=\d)")
 _DIRECTION = re.compile(r"(?is)(.*?)(?:\s+(asc|desc))?(?:\s+nulls\s+(first|last))?\s*")
 
 
@@ -111,18 +112,18 @@ class Scope:
         for node in list(root.find_all(exp.Column)):
             if node.find_ancestor(exp.Query):
                 if not node.table:
-                    rows.find(node.name)  # It may be the outer row's, and so a dependency.
+                    # It may be a column of the outer row, which a calculation must wait for.
+                    rows.find(node.name)
             elif not placeholder_of(node.this) and (found := self._column(node, rows, sides)):
                 typed[id(node.replace(found[0]))] = found[1]
         self._fill(root, rows, lambda node: typed.get(id(node)))
-        if root.find(exp.Window) or any(
-            t.name == rows.table.name for t in root.find_all(exp.Table)
-        ):
+        reads_own_rows = any(table.name == rows.table.name for table in root.find_all(exp.Table))
+        if reads_own_rows or root.find(exp.Window):
             self.reads.other_rows("a window or subquery")
         if not sides:
             decimals.keep_all_places(root, lambda part: self.type_of(part, rows))
         self._collate(root, rows, sides)
-        ties.break_ties(root, rows, self.ordering(order_by, rows) if order_by else [])
+        tiebreak.break_ties(root, rows, self.ordering(order_by, rows) if order_by else [])
         tree: Node = root.this.pop()
         return tree
 
@@ -134,11 +135,8 @@ class Scope:
 
     def condition(self, condition: Condition, rows: Relation, sides: Sides | None = None) -> Node:
         if isinstance(condition, Group):
-            option, parts = (
-                ("all", condition.all) if condition.all else ("any", condition.any or [])
-            )
-            nodes = []
-            for position, part in enumerate(parts):
+            option, nodes = "all" if condition.all else "any", []
+            for position, part in enumerate(condition.all or condition.any or []):
                 with located(option, position):
                     nodes.append(self.condition(part, rows, sides))
             node = trees.all_of(nodes) if condition.all else trees.any_of(nodes)
@@ -146,7 +144,8 @@ class Scope:
             with located("column"):
                 column = self._named(condition.column, rows, sides)
             node = compare(condition, column, self._operands(condition, column[1], rows, sides))
-            self._collate(root := exp.Paren(this=node), rows, sides)
+            root = exp.Paren(this=node)
+            self._collate(root, rows, sides)
             node = root.this.pop()
         else:
             node = self.expression(condition, rows, sides=sides)
@@ -160,7 +159,7 @@ class Scope:
         return exp.Not(this=exp.Paren(this=node)) if condition.negated else node
 
     def require_truth(self, condition: str, type_: DataType) -> None:
-        """An engine may take any number but zero for true."""
+        """Refuse a condition that is not boolean, since an engine may take a number for true."""
         if type_.kind not in ("boolean", "null"):
             raise ModelError(f"A condition must be true or false, but {condition!r} is {type_}.")
 
@@ -173,7 +172,7 @@ class Scope:
             node = column.ref() if column else self.expression(text, rows)
             descending, nulls_first = direction.lower() == "desc", nulls.lower() == "first"
             ordered.append(exp.Ordered(this=node, desc=descending or None, nulls_first=nulls_first))
-        return ordered + ties.tie_breakers(rows, ordered)
+        return ordered + tiebreak.tie_breakers(rows, ordered)
 
     def literal(self, value: Value | None, meets: DataType | None = None) -> Node:
         return exp.Null() if value is None else self._typed_literal(value, meets)[0]
@@ -213,7 +212,7 @@ class Scope:
             column = sides.related.column(node.name)
             return column.ref(sides.related_alias), column.type
         if rows.find(node.parts[0].name):
-            return None  # A field of a JSON column.
+            return None  # This is a field of a JSON column.
         raise ModelError(
             f"There is no column '{qualifier}.{node.name}'. To use a related pipeline's column, "
             "add it under `lookups` first."
@@ -248,14 +247,15 @@ class Scope:
             return [self._typed_literal(value, meets) for value in values or []]
 
     def _typed_literal(self, value: Value, meets: DataType | None) -> Typed:
-        """It takes the kind of the column that it meets, but keeps every digit of its own."""
+        """The literal takes the kind of the column that it is compared with, but loses no digit."""
         type_ = value.type
         if meets and meets.kind != "null":
-            type_ = natural_type(
-                re.sub(r"^\+?(-?)0*(?=\d)", r"\1", value.text) if meets.is_number else value.text
-            )
-            if meets.kind == "text" or not type_.compares_with(meets):
-                type_ = TEXT if meets.kind == "text" else TIMESTAMP if meets.is_moment else meets
+            text = _NUMBER_PADDING.sub(r"\1", value.text) if meets.is_number else value.text
+            type_ = natural_type(text)
+            if meets.kind == "text":
+                type_ = TEXT
+            elif not type_.compares_with(meets):
+                type_ = TIMESTAMP if meets.is_moment else meets
         try:
             return trees.literal(type_.value(value.text)), type_
         except ValueError:
@@ -272,8 +272,7 @@ class Scope:
     def _fill(
         self, tree: Node, rows: Relation | None, type_of: Callable[[Node], DataType | None]
     ) -> None:
-        """Put literals in place of parameters and the clock, and tables in place of @IN and
-        $Name."""
+        """Replace parameters and the clock by literals, and @IN and $Name by tables."""
         own_tables = {names.fold(cte.alias) for cte in tree.find_all(exp.CTE)}
         for node in list(tree.walk()):
             if isinstance(node, exp.Table):

@@ -1,4 +1,4 @@
-"""Parts a script into statements, and finds which of Starloom's tables each changes."""
+"""Splits a script into statements, and finds which of Starloom's tables each one changes."""
 
 from __future__ import annotations
 
@@ -40,7 +40,7 @@ class Statement:
     changes: tuple[tuple[str, str], ...]
     """The schema and the pipeline of each table that it may change."""
     counts_rows: bool = False
-    """Whether it has changed nothing if the warehouse counts no row."""
+    """Whether the warehouse reports how many rows it changed, so that zero means no change."""
 
 
 def statements_of(model: Model, script: Script) -> list[Statement]:
@@ -59,7 +59,7 @@ def statements_of(model: Model, script: Script) -> list[Statement]:
             tokens = sqlglot.tokenize(text, dialect)
         except SqlglotError:
             raise ModelError("Cannot read the SQL: a quote is not closed.") from None
-        return [_statement(model, script, text, each, dialect) for each in _parted(tokens)]
+        return [_statement(model, script, text, each, dialect) for each in _split(tokens)]
 
 
 def check_scripts(model: Model) -> list[Problem]:
@@ -75,11 +75,9 @@ def _filled(model: Model, placeholder: placeholders.Placeholder, dialect: str) -
     if placeholder.kind == "parameter":
         return trees.literal(model.parameter(placeholder.name, "").typed()).sql(dialect)
     name = names.find(placeholder.name, model.pipelines) if placeholder.kind == "pipeline" else None
-    return (
-        trees.table(*_stored(model, WAREHOUSE, model.physical_name(name))).sql(dialect)
-        if name
-        else None
-    )
+    if not name:
+        return None
+    return trees.table(*_stored(model, WAREHOUSE, model.physical_name(name))).sql(dialect)
 
 
 def _stored(model: Model, schema: str, name: str) -> tuple[str, str]:
@@ -87,7 +85,7 @@ def _stored(model: Model, schema: str, name: str) -> tuple[str, str]:
     return (dialect.schema(schema), dialect.name(name)) if dialect else (schema, name)
 
 
-def _parted(tokens: list[Token]) -> Iterator[list[Token]]:
+def _split(tokens: list[Token]) -> Iterator[list[Token]]:
     groups = groupby(tokens, lambda token: token.token_type == TokenType.SEMICOLON)
     return (list(each) for is_end, each in groups if not is_end)
 
@@ -96,11 +94,9 @@ def _statement(
     model: Model, script: Script, text: str, tokens: list[Token], dialect: str
 ) -> Statement:
     after = text.find(";", tokens[-1].end + 1)
-    sql, word = (
-        text[tokens[0].start : after if after >= 0 else None].strip(),
-        tokens[0].text.upper(),
-    )
-    if (word := word.split()[0]) in _ENDS_A_TRANSACTION or _MOVES_THE_SESSION.match(sql):
+    sql = text[tokens[0].start : after if after >= 0 else None].strip()
+    word = tokens[0].text.upper().split()[0]
+    if word in _ENDS_A_TRANSACTION or _MOVES_THE_SESSION.match(sql):
         raise ModelError(
             f"A script works in the run's transaction and session, so it cannot hold this {word}."
         )
@@ -129,7 +125,7 @@ def _statement(
 
 
 def _suspected(model: Model, script: Script, sql: str) -> tuple[tuple[str, str], ...]:
-    """Only the server understands the statement, so it may change all that it names or `uses`."""
+    """Assume that an unparsed statement changes each table that it names or that is in `uses`."""
     schema = WAREHOUSE if script.when == "after_transform" else STAGING
     text, used = names.fold(sql.replace('"', "")), set(map(model.pipeline_name, script.uses))
     own = {
@@ -151,6 +147,7 @@ def _require_in_time(model: Model, script: Script, schema: str, pipeline: str) -
 
 
 def _ours(model: Model, table: exp.Table) -> tuple[str, str] | None:
+    """Return the table's schema and pipeline, or None if the table is not Starloom's."""
     place = names.fold(table.db), names.fold(table.name)
     for schema in (HISTORY, SEMANTIC, STATE):
         if place[0] == _stored(model, schema, "")[0]:

@@ -31,7 +31,7 @@ class _Part(NamedTuple):
 
 
 def is_sensitive(node: Node, rows: Relation, binder: Binder) -> bool:
-    """Whether an expression on these rows can give the whole value of a sensitive column."""
+    """Return whether an expression can reveal the whole value of a sensitive column."""
     if not any(column.sensitive for column in rows.columns):
         return False
     reader = _Reader(lambda table: _columns(binder.relation_of(table)))
@@ -40,7 +40,7 @@ def is_sensitive(node: Node, rows: Relation, binder: Binder) -> bool:
 
 
 def sensitive_outputs(query: exp.Query, outputs: Sequence[str], binder: Binder) -> set[str]:
-    """Those of a query's `outputs` that can give the whole value of a sensitive column."""
+    """Return the `outputs` of a query that can reveal the whole value of a sensitive column."""
     relations = filter(None, map(binder.relation_of, query.find_all(exp.Table)))
     if not any(column.sensitive for each in relations for column in each.columns):
         return set()
@@ -62,13 +62,13 @@ def sensitive_outputs(query: exp.Query, outputs: Sequence[str], binder: Binder) 
 
 def _columns(rows: Relation | None) -> Columns[_Part]:
     return [
-        (names.fold(each.name), frozenset([_Part(each.name, "", inf)] * each.sensitive))
+        (names.fold(each.name), frozenset([_Part(each.name, "", inf)] if each.sensitive else []))
         for each in (rows.columns if rows else ())
     ]
 
 
 def _is_whole(parts: frozenset[_Part]) -> bool:
-    """Several parts of one column may add up to it."""
+    """Return whether the revealed parts of any one column add up to its whole value."""
     sizes = defaultdict[str, float](float)
     for part in parts:
         sizes[part.column] += part.characters
@@ -76,7 +76,7 @@ def _is_whole(parts: frozenset[_Part]) -> bool:
 
 
 def _largest(choices: list[frozenset[_Part]]) -> frozenset[_Part]:
-    """For each column, the parts in that choice which gives the most of it."""
+    """Return, for each column, its parts in the branch that reveals the most of it."""
     return merged(
         max(
             (frozenset(part for part in each if part.column == column) for each in choices),

@@ -1,4 +1,4 @@
-"""Compiles one step: its own work, then the work that is common to all."""
+"""Compiles one step: first its own query, and then the options that all steps have."""
 
 from __future__ import annotations
 
@@ -10,10 +10,10 @@ from sqlglot import exp
 
 from starloom import names
 from starloom.compile import sensitive
+from starloom.compile.ctes import CteChain, NewColumns
 from starloom.compile.derived import DerivedColumns
 from starloom.compile.external import join_answers
 from starloom.compile.grain import refuse_other_grains, top_level
-from starloom.compile.layers import Layers, Made
 from starloom.compile.scope import Scope
 from starloom.datatypes import NULL
 from starloom.errors import KeyPath, ModelError
@@ -25,30 +25,30 @@ from starloom.sql import convert, trees
 
 
 class StepCompiler:
-    def __init__(self, step: Step, layers: Layers, at: KeyPath, scope: Scope) -> None:
-        self._step, self._layers, self._at, self._scope = step, layers, at, scope
+    def __init__(self, step: Step, chain: CteChain, at: KeyPath, scope: Scope) -> None:
+        self._step, self._chain, self._at, self._scope = step, chain, at, scope
 
     def compile(self, view: str) -> None:
-        """Raises if its columns cannot be known. Other errors are noted, and it goes on."""
+        """Raise an error if the step's columns cannot be known. Other errors are only recorded."""
         step = self._step
         if isinstance(step, ExternalLookup):
-            join_answers(step, self._layers, self._scope, self._at)
+            join_answers(step, self._chain, self._scope, self._at)
         else:
-            self._own_work()
+            self._apply()
         self._rename()
         self._convert()
         order = [
-            names.fold(n) for n in (*self._layers.rows.names, *step.lookups, *step.calculations)
+            names.fold(n) for n in (*self._chain.rows.names, *step.lookups, *step.calculations)
         ]
-        DerivedColumns(step, self._layers, self._at, self._scope).make()
+        DerivedColumns(step, self._chain, self._at, self._scope).make()
         self._finish(view, order)
 
     def _catching(self, *path: str | int) -> AbstractContextManager[None]:
         return self._scope.diagnostics.catching(*self._at, *path)
 
-    def _own_work(self) -> None:
-        step, layers, binder = self._step, self._layers, self._scope.binder
-        before = layers.rows
+    def _apply(self) -> None:
+        step, chain, binder = self._step, self._chain, self._scope.binder
+        before = chain.rows
         output = step.apply(before, self._scope)
         if output is None:
             return
@@ -61,10 +61,10 @@ class StepCompiler:
             self._scope.reads.other_rows(f"its {step.type} step")
         secret = sensitive.sensitive_outputs(output.query, [each.name for each in bound], binder)
         columns = [Column(each.name, each.type, each.name in secret) for each in bound]
-        layers.step.guards += [replace(guard, at=(*self._at, *guard.at)) for guard in output.guards]
-        layers.step.durable = output.durable
+        chain.step.guards += [replace(guard, at=(*self._at, *guard.at)) for guard in output.guards]
+        chain.step.durable = output.durable
         keeps_rows = step.reach == "row" and output.key == before.key
-        layers.add(
+        chain.add(
             step.type,
             output.query,
             columns,
@@ -77,11 +77,11 @@ class StepCompiler:
             items = [
                 trees.named(each.settled(trees.column(each.name)), each.name) for each in bound
             ]
-            layers.add("types", layers.rows.select(items), columns)
+            chain.add("types", chain.rows.select(items), columns)
 
     def _check_owns(self, durable: Durable) -> None:
         type_, scope = self._step.type, self._scope
-        if any(earlier.durable for earlier in self._layers.steps):
+        if any(earlier.durable for earlier in self._chain.steps):
             raise ModelError(f"A pipeline can have only one {type_} step.")
         if not durable.takes_over:
             return
@@ -104,18 +104,18 @@ class StepCompiler:
                 )
 
     def _rename(self) -> None:
-        rows, new_names = self._layers.rows, {}
+        rows, new_names = self._chain.rows, {}
         for old, new in self._step.rename.items():
             with self._catching("rename", old):
                 new_names[rows.column(old).name] = new
         if again := names.repeated(new_names.get(name, name) for name in rows.names):
             raise ModelError(f"After renaming, two columns are named '{again[0]}'.", at=("rename",))
         if new_names:
-            self._layers.rename(new_names)
+            self._chain.rename(new_names)
 
     def _convert(self) -> None:
-        step, rows = self._step, self._layers.rows
-        made: Made = {}
+        step, rows = self._step, self._chain.rows
+        made: NewColumns = {}
         for name, type_ in step.types.items():
             with self._catching("types", name):
                 if names.find(name, [*step.lookups, *step.calculations]) and not rows.find(name):
@@ -138,13 +138,13 @@ class StepCompiler:
                             " A time that the clocks skipped or showed twice needs its offset; "
                             "`cast` in a calculation reads it as standard time."
                         )
-                    self._layers.step.guards.append(
+                    self._chain.step.guards.append(
                         Guard(problem, query, cure, at=(*self._at, "types", name))
                     )
-        self._layers.add_columns("types", made)
+        self._chain.add_columns("types", made)
 
     def _finish(self, view: str, order: list[str]) -> None:
-        step, rows = self._step, self._layers.rows
+        step, rows = self._step, self._chain.rows
         condition, dropped = None, set()
         if step.filter is not None:
             with self._catching("filter"):
@@ -161,11 +161,11 @@ class StepCompiler:
             trees.named(trees.cast(exp.Null(), NULL), c.name) if c.type == NULL else c.ref()
             for c in kept
         )
-        if condition:
-            (query.qualify if top_level(condition, exp.Window) else query.where)(
-                condition, copy=False
-            )
-        self._layers.add_named(view, query, kept, **self._key(replace(rows, columns=tuple(kept))))
+        if condition and top_level(condition, exp.Window):
+            query.qualify(condition, copy=False)
+        elif condition:
+            query.where(condition, copy=False)
+        self._chain.add_named(view, query, kept, **self._key(replace(rows, columns=tuple(kept))))
 
     def _key(self, rows: Relation) -> dict[str, Any]:
         with self._catching("drop" if self._step.key is None else "key"):

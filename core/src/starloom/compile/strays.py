@@ -1,6 +1,7 @@
-"""Refuses SQL that takes text for the numbers or dates that it mostly is.
+"""Refuses SQL that treats a text column as if it held numbers or dates.
 
-The engine refuses arithmetic on text itself. But it would sort and compare it, and put 9 above 100.
+A column of numbers or dates is loaded as text if a few values, its strays, are something else. The
+engine refuses arithmetic on text, but it would sort and compare it, and put 9 above 100.
 """
 
 from __future__ import annotations
@@ -13,7 +14,7 @@ from sqlglot import exp
 
 from starloom import names
 from starloom.compile.outputs import Columns, OutputReader, merged
-from starloom.compile.ties import is_tie_breaker
+from starloom.compile.tiebreak import is_tie_breaker
 from starloom.datatypes import DataType, Strays
 from starloom.errors import ModelError
 from starloom.sql.trees import Node
@@ -34,7 +35,7 @@ _COPIES_FIRST = (exp.Order, exp.Window, exp.Filter, exp.ArgMax, exp.ArgMin)
 
 
 def refuse(type_: DataType) -> None:
-    """For a value that is about to be sorted or compared."""
+    """Raise an error if a value of this type, which is to be sorted or compared, has strays."""
     if type_.strays:
         raise _refusal(type_.strays)
 
@@ -42,7 +43,7 @@ def refuse(type_: DataType) -> None:
 @dataclass
 class Uses:
     computed: set[Strays] = field(default_factory=set)
-    """Those that something is computed from, and so may explain an error of the engine's."""
+    """The strays of the columns that are computed with. They may explain an engine's error."""
 
     def explain(self, error: ModelError) -> bool:
         """If the engine has refused text, put the likely cause before its words."""
@@ -52,7 +53,7 @@ class Uses:
         return True
 
     def follow(self, node: Node, leaf: Callable[[Node], frozenset[Strays]]) -> frozenset[Strays]:
-        """Those that the expression's value has. `leaf` tells them for a column or a query."""
+        """Return the strays in an expression's value. `leaf` gives those of a column or query."""
         if isinstance(node, exp.Column | exp.Columns | exp.Query):
             return leaf(node)
         if is_tie_breaker(node):
@@ -60,7 +61,8 @@ class Uses:
         parts = [(part, self.follow(part, leaf)) for part in node.iter_expressions()]
         has_number = any(part.is_number for part, _ in parts)
         for part, found in parts:
-            self.computed |= set() if isinstance(node, exp.Alias | exp.Paren) else found
+            if not isinstance(node, exp.Alias | exp.Paren):
+                self.computed |= found
             is_order = isinstance(node, exp.ArgMax | exp.ArgMin) and part is node.expression
             for each in found:
                 is_compared = isinstance(node, _EQUALS) and has_number and each.examples
@@ -74,7 +76,7 @@ class QueryUses(OutputReader[Strays]):
     uses: Uses = field(default_factory=Uses)
 
     def outputs(self, query: Node) -> Columns[Strays]:
-        """An order may name its outputs: by their names, their positions, or as ALL."""
+        """Also check ORDER BY, which may refer to outputs by name, by position or as ALL."""
         found, order = super().outputs(query), query.args.get("order")
         for term in order.expressions if order else ():
             is_all = isinstance(term.this, exp.Var)

@@ -1,4 +1,4 @@
-"""Brings a pipeline's rows to the columns of its unified layer."""
+"""Converts a pipeline's rows to the columns and types of its unified layer."""
 
 from __future__ import annotations
 
@@ -7,16 +7,16 @@ from dataclasses import replace
 from sqlglot import exp
 
 from starloom import names
-from starloom.compile.layers import Layers, Made
+from starloom.compile.ctes import CteChain, NewColumns
 from starloom.errors import KeyPath, ModelError, located
 from starloom.model.reporting import LayerUse, UnifiedLayer
 from starloom.plugin.relation import Column, Guard, Relation
 from starloom.sql import convert, trees
 
 
-def unify(use: LayerUse, contract: UnifiedLayer, layers: Layers, view: str, at: KeyPath) -> None:
-    rows, mapped = layers.rows, _mapped(use, contract, layers.rows)
-    made: Made = {}
+def unify(use: LayerUse, contract: UnifiedLayer, chain: CteChain, view: str, at: KeyPath) -> None:
+    rows, mapped = chain.rows, _mapped(use, contract, chain.rows)
+    made: NewColumns = {}
     for name, wanted in contract.columns.items():
         if name not in mapped:
             made[name] = trees.cast(exp.Null(), wanted.type), Column(name, wanted.type)
@@ -29,10 +29,10 @@ def unify(use: LayerUse, contract: UnifiedLayer, layers: Layers, view: str, at: 
             problem = f"Some values of '{own.name}' do not fit '{name}', which is {wanted.type}"
             query = rows.select([own.name], conversion.lost).distinct()
             cure = "Round or clean them in a step."
-            layers.step.guards.append(Guard(problem, query, cure, at=(*at, "map", name)))
-    layers.project(view, made, {own.name: name for name, own in reversed(mapped.items())})
+            chain.step.guards.append(Guard(problem, query, cure, at=(*at, "map", name)))
+    chain.project(view, made, {own.name: name for name, own in reversed(mapped.items())})
     was = rows.revisions
-    if was and (was.last_day or was.void) and not layers.rows.revisions:
+    if was and (was.last_day or was.void) and not chain.rows.revisions:
         raise ModelError(
             "Measures would add up every revision of its history, as the layer drops or retypes "
             f"part of its key, {names.listed(rows.key)}. Map all of that, or set `key` in a step "

@@ -1,4 +1,4 @@
-"""Writes the USING and NATURAL joins of a query with ON, whose comparisons can be changed."""
+"""Rewrites USING and NATURAL joins with ON, so that a collation can be applied to them."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from starloom.sql.trees import Node, template
 
 
 def shared_columns(query: exp.Select, sources: Sources[T]) -> Iterator[frozenset[T]]:
-    """What is known of the columns that such joins compare."""
+    """Yield the facts about each column that a USING or NATURAL join compares."""
     for place, _, shared in _joins(query, sources):
         for _, columns in sources[: place + 1]:
             yield from (facts for name, facts in columns if name in shared)
@@ -51,7 +51,7 @@ def spell_out(query: exp.Select, sources: Sources[T]) -> None:
 
 
 def _joins(query: exp.Select, sources: Sources[T]) -> Iterator[tuple[int, exp.Join, list[str]]]:
-    """Each with the place of its source, and the folded names that it shares."""
+    """Yield each such join, with the position of its source and the names that it compares."""
     for place, join in enumerate(query.args.get("joins") or [], 1):
         shared = [names.fold(each.name) for each in join.args.get("using") or []]
         if join.method == "NATURAL":
@@ -74,7 +74,7 @@ def _qualify(query: exp.Select, merged: dict[str, Node]) -> None:
 def _star(
     alias: str, columns: Collection[str], merged: dict[str, Node], dropped: set[tuple[str, str]]
 ) -> Node | None:
-    """What one source adds to `*`, if anything."""
+    """Return the columns that one source adds to `*`, or None if it adds none."""
     left_out = [trees.column(name) for name in columns if (alias, name) in dropped]
     replaced = [
         exp.alias_(merged[name], name, quoted=True)

@@ -15,7 +15,10 @@ _ORDER_SENSITIVE = (exp.First, exp.Last, exp.AnyValue, exp.GroupConcat, exp.Arra
 
 
 def tie_breakers(rows: Relation, ordered: list[exp.Ordered]) -> list[exp.Ordered]:
-    """The key; without a sure one, every column, as rows that tie on all are alike."""
+    """Return the sort terms to add to `ordered`, so that no two different rows tie.
+
+    They are the key's columns. If the key is not known to be unique, they are all the columns.
+    """
     taken = {term.this.name for term in ordered if isinstance(term.this, exp.Column)}
     columns = rows.key if rows.unique else [*rows.key, *rows.names]
     terms = [
@@ -29,7 +32,7 @@ def tie_breakers(rows: Relation, ordered: list[exp.Ordered]) -> list[exp.Ordered
 
 
 def is_tie_breaker(node: Node) -> bool:
-    """Any order will do for it, as long as it is always the same."""
+    """Return whether this sort term was added here. Any order will do for it, if it is stable."""
     return isinstance(node, exp.Ordered) and _TIE_BREAKER in node.meta
 
 

@@ -1,4 +1,4 @@
-"""A pipeline's rows on their way through its steps, as a chain of named queries."""
+"""Builds a pipeline's SQL as a chain of common table expressions (CTEs)."""
 
 from __future__ import annotations
 
@@ -10,24 +10,25 @@ from typing import Any
 from sqlglot import exp
 
 from starloom import names
+from starloom.compile.binder import Binder
 from starloom.compile.collating import collated
 from starloom.compile.plan import StepPlan
-from starloom.compile.scope import Scope
 from starloom.plugin.relation import Column, Relation
 from starloom.sql import trees
 from starloom.sql.trees import Node
 
-Made = dict[str, tuple[Node, Column]]
-"""New columns by name, each with the tree that gives it."""
+NewColumns = dict[str, tuple[Node, Column]]
+"""Maps the name of each new column to its expression and its description."""
 
 
-class Layers:
-    def __init__(self, rows: Relation, scope: Scope) -> None:
+class CteChain:
+    def __init__(self, rows: Relation, binder: Binder) -> None:
         self.rows = rows
+        """The rows of the last CTE, which the next one reads."""
         self.carried = rows.key if rows.unique else ()
-        """The names that the input's key has by now; none once a step has lost or changed it."""
+        """The current names of the input's key columns. It is empty once a step has changed one."""
         self.steps: list[StepPlan] = []
-        self._scope = scope
+        self._binder = binder
         self._label = ""
 
     @property
@@ -41,7 +42,7 @@ class Layers:
     def add(
         self, purpose: str, query: exp.Query, columns: Iterable[Column], **changes: Any
     ) -> None:
-        """`changes` are the fields in which the new rows differ from the old, such as `key`."""
+        """Append a CTE. `changes` are the fields of `rows` that it changes, such as `key`."""
         stem = f"{self._label} {purpose}"
         candidates = (f"{stem} {number}" if number > 1 else stem for number in count(1))
         name = next(each for each in candidates if each not in self.step.layers)
@@ -51,10 +52,10 @@ class Layers:
         self, name: str, query: exp.Query, columns: Iterable[Column], **changes: Any
     ) -> None:
         self.step.layers[name] = query
-        table, columns = trees.table(None, name), collated(columns, query, self._scope.binder)
-        self.go_on_with(replace(self.rows, table=table, columns=columns, **changes))
+        table, columns = trees.table(None, name), collated(columns, query, self._binder)
+        self.continue_with(replace(self.rows, table=table, columns=columns, **changes))
 
-    def go_on_with(self, rows: Relation) -> None:
+    def continue_with(self, rows: Relation) -> None:
         self.step.sensitive |= {column.name for column in rows.columns if column.sensitive}
         self._follow(rows, {name: name for name in rows.names})
 
@@ -68,14 +69,17 @@ class Layers:
         )
 
     def add_columns(
-        self, purpose: str, made: Made, select: Callable[[list[Node]], exp.Select] | None = None
+        self,
+        purpose: str,
+        made: NewColumns,
+        select: Callable[[list[Node]], exp.Select] | None = None,
     ) -> None:
-        """A layer with these columns added, or put in place of those of the same name."""
+        """Append a CTE that adds these columns, or replaces those of the same names."""
         if not made:
             return
         rows = self.rows
         table = rows.table.name if select else None
-        columns: Made = {names.fold(c.name): (c.ref(table), c) for c in rows.columns}
+        columns: NewColumns = {names.fold(c.name): (c.ref(table), c) for c in rows.columns}
         columns |= {names.fold(name): new for name, new in made.items()}
         key = tuple(columns[names.fold(name)][1].name for name in rows.key)
         untouched = {name: name for name in rows.names if not names.find(name, made)}
@@ -90,8 +94,8 @@ class Layers:
             unique=unique,
         )
 
-    def project(self, name: str, made: Made, new_names: Mapping[str, str]) -> None:
-        """A layer with only these columns. `new_names` has those that come from one of the old."""
+    def project(self, name: str, made: NewColumns, new_names: Mapping[str, str]) -> None:
+        """Append a CTE with only these columns. `new_names` maps each old column that is kept."""
         rows = self.rows
         has_key = all(each in new_names for each in rows.key)
         key = tuple(new_names[each] for each in rows.key) if has_key else ()
@@ -104,7 +108,10 @@ class Layers:
         self.add_named(name, query, columns, unique=unique, revisions=revisions)
 
     def _follow(self, rows: Relation, survivors: Mapping[str, str]) -> None:
-        """Go on with `rows`, in which only the `survivors` (old name → new) mean what they did."""
+        """Make `rows` the current rows, and follow the key and the revisions into them.
+
+        `survivors` maps the old name of each column whose values are unchanged to its new name.
+        """
         is_whole = all(name in survivors for name in self.carried)
         self.carried = tuple(survivors[name] for name in self.carried) if is_whole else ()
         revisions = rows.revisions
@@ -117,4 +124,4 @@ class Layers:
             rows = replace(rows, revisions=revisions)
         else:
             rows = replace(rows, revisions=None)
-        self.rows = self._scope.binder.know(rows)
+        self.rows = self._binder.know(rows)
