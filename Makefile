@@ -13,7 +13,7 @@ DEMO := --model docs/examples/trading
 STARLOOM := $(BIN)/starloom
 WINDOWS_PYTHON := PYTHONPATH=tests $(BIN)/python -m support.windows
 
-.PHONY: demo test test-slow test-local test-llama test-judges test-browser check format dist docs pins
+.PHONY: demo test test-slow test-local test-llama test-judges test-browser check types imports format dist docs pins
 .PHONY: bench bench-scaling bench-overheads bench-connectors bench-external
 .PHONY: bench-reports bench-studio bench-scheduler bench-postgres bench-trino
 .PHONY: test-windows test-postgres test-trino test-trino-slow trino trino-install
@@ -69,11 +69,15 @@ test-windows: $(INSTALLED)  ## The demo and some tests, on Windows Python under 
 	$(MAKE) -s demo STARLOOM='$(WINDOWS_PYTHON) -m starloom' DEMO='--model .models/demo/docs/examples/trading'
 	$(WINDOWS_PYTHON) -m pytest -q -p no:cacheprovider $(or $(ARGS),@tests/windows.txt)
 
-check: $(INSTALLED)  ## ruff, strict mypy and import-linter
+check: types imports  ## ruff, strict mypy and import-linter
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	$(BIN)/mypy $(SOURCES)
-	$(BIN)/lint-imports --no-logo
+
+types: $(INSTALLED)  ## Run mypy on every package, or on the folders in ARGS
+	MYPYPATH=$(subst $() ,:,$(SOURCES)) $(BIN)/mypy --explicit-package-bases $(or $(ARGS),$(SOURCES))
+
+imports: $(INSTALLED)  ## Check the rules in .importlinter
+	PYTHONPATH=tests $(BIN)/python -m support.contracts
 
 format: $(INSTALLED)  ## Format the code, and fix what ruff can
 	$(BIN)/ruff format .

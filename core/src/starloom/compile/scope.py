@@ -182,17 +182,14 @@ class Scope:
 
     def require_supported(self, queries: Iterable[exp.Query]) -> None:
         """Raises ModelError for what the warehouse cannot do just as DuckDB does."""
-        if dialect := self.model.warehouse and self.model.warehouse.dialect:
-            from starloom.portable import Stored, Translator
 
-            def find(table: exp.Table) -> Stored:
-                relation = self.binder.relation_of(table)
-                assert relation
-                return Stored("", relation.columns, relation.names)
+        def columns_of(table: exp.Table) -> Sequence[Column]:
+            relation = self.binder.relation_of(table)
+            assert relation
+            return relation.columns
 
-            translator = Translator(dialect, self.model.settings.timezone, find)
-            for query in queries:
-                translator.query(query)
+        if self.model.warehouse:
+            self.model.warehouse.check_queries(queries, self.model.settings.timezone, columns_of)
 
     def columns_of(self, query: exp.Query) -> list[Column]:
         return [Column(each.name, each.type) for each in self.binder.bind(query)]

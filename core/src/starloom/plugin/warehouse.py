@@ -10,7 +10,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, Protocol
 
 from starloom.errors import ModelError
 from starloom.plugin.options import PluginType
@@ -21,7 +21,6 @@ if TYPE_CHECKING:
     from sqlglot import exp
 
     from starloom.plugin.relation import Column
-    from starloom.portable import Dialect
 
 
 @dataclass(frozen=True)
@@ -204,6 +203,27 @@ class Session(Connection):
         )
 
 
+class SqlDialect(Protocol):
+    """What the core asks of a warehouse's `dialect`. `starloom.portable.Dialect` has all of it."""
+
+    def schema(self, name: str) -> str:
+        """Return what the engine calls one of Starloom's schemas."""
+
+    def name(self, name: str) -> str:
+        """Return what the engine calls a table."""
+
+    def column_name(self, name: str) -> str:
+        """Return what the engine calls a column."""
+
+    def check_queries(
+        self,
+        queries: Iterable[exp.Query],
+        timezone: str,
+        columns_of: Callable[[exp.Table], Sequence[Column]],
+    ) -> None:
+        """Do the work of `Warehouse.check_queries`."""
+
+
 class Warehouse(PluginType):
     """The base class of warehouses. A warehouse stores the data and runs the SQL."""
 
@@ -227,9 +247,22 @@ class Warehouse(PluginType):
         return self.dialect.schema("warehouse") if self.dialect else "warehouse"
 
     @property
-    def dialect(self) -> Dialect | None:
+    def dialect(self) -> SqlDialect | None:
         """The engine's SQL dialect, or None for DuckDB's. `validate` refuses SQL that it lacks."""
         return None
+
+    def check_queries(
+        self,
+        queries: Iterable[exp.Query],
+        timezone: str,
+        columns_of: Callable[[exp.Table], Sequence[Column]],
+    ) -> None:
+        """Raise ModelError if the engine cannot run a query with the meaning that DuckDB gives it.
+
+        The compiler calls this before anything runs. By default, it asks the `dialect`.
+        """
+        if self.dialect:
+            self.dialect.check_queries(queries, timezone, columns_of)
 
     @abstractmethod
     def connect(self, timezone: str) -> AbstractContextManager[Connection | None]:

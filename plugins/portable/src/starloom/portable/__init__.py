@@ -4,7 +4,17 @@ Only what `functions.toml` lists is translated, by the types of its operands. Th
 """
 
 from starloom.portable.catalog import Catalog, Entry
-from starloom.portable.dialect import Dialect, Unsupported
+from starloom.portable.dialect import Dialect
 from starloom.portable.queries import Rendered, Stored, Translator
+from starloom.portable.syntax import Syntax, Unsupported
 
-__all__ = ["Catalog", "Dialect", "Entry", "Rendered", "Stored", "Translator", "Unsupported"]
+__all__ = [
+    "Catalog",
+    "Dialect",
+    "Entry",
+    "Rendered",
+    "Stored",
+    "Syntax",
+    "Translator",
+    "Unsupported",
+]

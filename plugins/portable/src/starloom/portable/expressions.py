@@ -12,8 +12,8 @@ from sqlglot import exp
 
 from starloom.portable import signatures
 from starloom.portable.calls import Clauses, Speller
-from starloom.portable.dialect import Dialect
 from starloom.portable.division import divided
+from starloom.portable.syntax import Syntax
 from starloom.portable.values import BIGINT, BOOLEAN, NULL, TEXT, Type, Value, type_of
 from starloom.sql import trees
 from starloom.sql.arithmetic import as_division
@@ -296,7 +296,7 @@ class Expressions:
         return Value(f"({sql})", type_)
 
 
-def speller_for(dialect: Dialect, zone: str) -> Speller:
+def speller_for(dialect: Syntax, zone: str) -> Speller:
     def expand(node: Node, values: Mapping[str, Value]) -> Value:
         return Expressions(speller, None, values).of(node)
 

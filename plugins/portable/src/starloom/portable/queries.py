@@ -11,9 +11,9 @@ from sqlglot import exp
 from starloom import names
 from starloom.datatypes import TEXT
 from starloom.plugin.relation import Column
-from starloom.portable.dialect import Dialect
 from starloom.portable.expressions import as_ordered, speller_for
 from starloom.portable.sources import Field, Fields, Item, Sources
+from starloom.portable.syntax import Syntax
 from starloom.portable.values import SPANS, Type, Value
 from starloom.sql import trees
 from starloom.sql.trees import Node
@@ -63,10 +63,10 @@ class _Body:
 
 
 class Translator:
-    """Renders trees in a `Dialect`."""
+    """Renders trees in the SQL of one engine."""
 
     def __init__(
-        self, dialect: Dialect, timezone: str, find: Callable[[exp.Table], Stored | exp.Query]
+        self, dialect: Syntax, timezone: str, find: Callable[[exp.Table], Stored | exp.Query]
     ) -> None:
         """`find` gives a table, or the query of a view."""
         self._speller, self._find = speller_for(dialect, timezone), find

@@ -7,9 +7,9 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from zoneinfo import ZoneInfo
 
-from starloom.portable.dialect import Dialect
 from starloom.portable.patterns import path_steps, portable_pattern, replacement_parts
 from starloom.portable.signatures import Signature
+from starloom.portable.syntax import Syntax
 from starloom.portable.values import BIGINT, EXACT, MOMENTS, SPANS, TEXT, Type, Value
 
 # A hole → the kinds that it takes besides its own, and the type that they are cast to.
@@ -65,7 +65,7 @@ def type_for(hole: str, value: Value) -> Type | None:
     return (BIGINT if hole == "exact" else TEXT) if value.kind == "null" else None
 
 
-def spelt(hole: str, value: Value, dialect: Dialect) -> str:
+def spelt(hole: str, value: Value, dialect: Syntax) -> str:
     """One of the `LITERALS`."""
     text = value.text or ""
     if hole == "positive":

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-from starloom.portable.dialect import Dialect, Unsupported
+from starloom.portable.syntax import Syntax, Unsupported
 
 _CLASSES = {"d": "0-9", "w": "0-9A-Za-z_", "s": r" \t\n\f\r"}
 _TOKEN = re.compile(r"\[\^?\]?(?:\\.|[^\]\\])*\]|\\.|\(\?.|(?:[*+?]|\{\d+(?:,\d*)?\})\??|.", re.S)
@@ -13,7 +13,7 @@ _IN_CLASS = re.compile(r"\\.|\[:|[\[&]|(?<=\\[dws])-", re.S)
 _MOST_REPEATS = 255
 
 
-def portable_pattern(pattern: str, dialect: Dialect) -> str:
+def portable_pattern(pattern: str, dialect: Syntax) -> str:
     def refuse(part: str) -> Unsupported:
         return Unsupported(f"{part} in a regular expression", dialect.warehouse)
 

@@ -19,8 +19,11 @@ class Unsupported(ModelError):
         )
 
 
-class Dialect:
-    """The defaults are standard SQL."""
+class Syntax:
+    """How one engine writes types, names, literals and functions.
+
+    The defaults are standard SQL.
+    """
 
     warehouse: ClassVar[str]
     """Its `type`, for messages."""

@@ -11,8 +11,8 @@ from sqlglot import exp
 
 from starloom.errors import ModelError
 from starloom.portable import holes, signatures
-from starloom.portable.dialect import Dialect, Unsupported
 from starloom.portable.signatures import Signature
+from starloom.portable.syntax import Syntax, Unsupported
 from starloom.portable.values import (
     MOMENTS,
     NEVER,
@@ -45,7 +45,7 @@ class Clauses:
 
 @dataclass
 class Speller:
-    dialect: Dialect
+    dialect: Syntax
     zone: str
     expand: Callable[[Node, Mapping[str, Value]], Value]
     """Translates a definition, given the values of its placeholders."""

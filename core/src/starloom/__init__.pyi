@@ -1,0 +1,97 @@
+# The names that `starloom` exports. Type checkers read this file, and so does `__init__.py`.
+
+from .atomic import atomic_write as atomic_write
+from .datatypes import DataType as DataType
+from .errors import (
+    DataError as DataError,
+    EnvironmentFailure as EnvironmentFailure,
+    ModelError as ModelError,
+    Problem as Problem,
+    SourceError as SourceError,
+    SourceOffline as SourceOffline,
+    StarloomError as StarloomError,
+    located as located,
+)
+from .formats import Format as Format
+from .look.changes import Change as Change, Diff as Diff, PipelineChanges as PipelineChanges
+from .look.differences import Difference as Difference
+from .look.examples import TestResult as TestResult
+from .look.preview import Preview as Preview, StepRows as StepRows
+from .look.profile import ColumnProfile as ColumnProfile, Profile as Profile
+from .look.statistics import Bar as Bar
+from .look.steps import StepInfo as StepInfo
+from .look.structure import (
+    Link as Link,
+    PipelineInfo as PipelineInfo,
+    Structure as Structure,
+    Thing as Thing,
+)
+from .model.diagnostics import InvalidModel as InvalidModel
+from .model.pipeline_files import pipeline_files as pipeline_files
+from .plugin.calculation import Calculation as Calculation
+from .plugin.collation import Collation as Collation
+from .plugin.conditions import Condition as Condition
+from .plugin.context import Context as Context
+from .plugin.durable import Durable as Durable, StoredTable as StoredTable, Workspace as Workspace
+from .plugin.duration import Duration as Duration
+from .plugin.events import Event as Event, Flow as Flow, RunInfo as RunInfo
+from .plugin.external import ExternalLookup as ExternalLookup
+from .plugin.hooks import hookimpl as hookimpl
+from .plugin.options import (
+    ByName as ByName,
+    Expression as Expression,
+    JsonValue as JsonValue,
+    ListOf as ListOf,
+    LiteralValue as LiteralValue,
+    Options as Options,
+    TimeZone as TimeZone,
+)
+from .plugin.pace import Pace as Pace
+from .plugin.private import PrivateStore as PrivateStore, PrivateValue as PrivateValue
+from .plugin.registry import offered as offered
+from .plugin.relation import (
+    Column as Column,
+    Guard as Guard,
+    Output as Output,
+    Relation as Relation,
+    Revisions as Revisions,
+)
+from .plugin.request import (
+    AllOf as AllOf,
+    AnyOf as AnyOf,
+    Filter as Filter,
+    Part as Part,
+    ReadRequest as ReadRequest,
+    SourceQuery as SourceQuery,
+    Test as Test,
+)
+from .plugin.scalars import Value as Value
+from .plugin.section import Section as Section
+from .plugin.service import Service as Service, ServiceBusy as ServiceBusy, Unanswered as Unanswered
+from .plugin.solution import Module as Module, Solution as Solution
+from .plugin.source import (
+    ColumnInfo as ColumnInfo,
+    ForeignKey as ForeignKey,
+    Source as Source,
+    TableInfo as TableInfo,
+)
+from .plugin.statements import note_sql as note_sql
+from .plugin.step import Step as Step
+from .plugin.target import Export as Export, SemanticTarget as SemanticTarget
+from .plugin.warehouse import (
+    Capabilities as Capabilities,
+    Connection as Connection,
+    Outline as Outline,
+    Readers as Readers,
+    Reference as Reference,
+    Session as Session,
+    SqlDialect as SqlDialect,
+    Warehouse as Warehouse,
+)
+from .project import About as About, Project as Project, load as load
+from .reading.files import FileSource as FileSource
+from .reading.options import LayoutOptions as LayoutOptions, ValueOptions as ValueOptions
+from .redactor import Redactor as Redactor
+from .run.querying import Report as Report
+from .run.report import ExportResult as ExportResult, RunResult as RunResult
+from .runlog.log import RunLog as RunLog, RunRecord as RunRecord
