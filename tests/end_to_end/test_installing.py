@@ -78,12 +78,12 @@ def test_all_distributions_have_one_version():
         assert f"starloom-core=={version}" in project["dependencies"]
 
 
-def test_the_catalog_names_the_distribution_of_every_source_step_and_warehouse(bench):
+def test_the_catalog_names_the_distribution_of_every_type_that_a_model_can_name(bench):
     catalog = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["entry-points"]
     offered = {
         f"{kind.replace(' ', '_')}.{name}": plugin["name"].replace("-", "_")
         for plugin in json.loads(bench.cli("plugins", "--json").stdout)["plugins"]
-        for kind in ("source", "step", "warehouse", "semantic target")
+        for kind in ("source", "step", "calculation", "warehouse", "semantic target", "section")
         for name in plugin["offers"].get(kind, [])
         if name != "basic"
     }

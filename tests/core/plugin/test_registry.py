@@ -49,6 +49,22 @@ def test_broken_plugins_are_named_and_leave_the_others_working(bench, cli):
     assert bench.rows() == [(1,)]
 
 
+def test_plugins_shows_faults_and_pads_no_line_for_a_pipe(bench, cli):
+    code = """
+        import starloom
+        class Shout(starloom.Step): pass
+        @starloom.hookimpl
+        def starloom_steps(): return [Shout]
+    """
+    install(bench, "acme-shout", code)
+    finished = cli("plugins")
+    assert "The step Shout of the plugin acme-shout cannot be used. It has no" in finished.stderr
+    heading, *lines = finished.stdout.splitlines()
+    assert heading.endswith("Offers")
+    assert lines[0].split() == ["acme-shout", "1.0"]
+    assert [line for line in lines if line.endswith(" ")] == []
+
+
 def test_a_name_clash_names_both_distributions(bench, cli):
     code = """
         import starloom

@@ -59,7 +59,7 @@ def _root(
 
 
 def build_app(called: str = "") -> typer.Typer:
-    """If one of the core's commands is `called`, it has only that, which saves time."""
+    """If `called` is one of the core's commands, the app has only that one, which saves time."""
     app = typer.Typer(
         name="starloom",
         no_args_is_help=True,
@@ -68,10 +68,18 @@ def build_app(called: str = "") -> typer.Typer:
         rich_markup_mode=None,
     )
     app.callback()(_root)
-    offered = {called: _COMMANDS[called]} if called in _COMMANDS else dict(_COMMANDS)
-    registry = None if called in _COMMANDS else Registry()
-    for offer in registry.offers("command") if registry else []:
-        assert registry
+    offered = {called: _COMMANDS[called]} if called in _COMMANDS else _all_commands(called)
+    for name, command in offered.items():
+        if isinstance(command, typer.Typer):
+            app.add_typer(command)
+        else:
+            app.command(name)(command)
+    return app
+
+
+def _all_commands(called: str) -> dict[str, Callable[..., object]]:
+    registry, offered = Registry(), dict(_COMMANDS)
+    for offer in registry.offers("command"):
         try:
             if offer.name in _COMMANDS:
                 owners = f"starloom-core and {offer.plugin.distribution}"
@@ -79,12 +87,10 @@ def build_app(called: str = "") -> typer.Typer:
             offered[offer.name] = registry.get("command", offer.name)
         except StarloomError as error:
             output.say(f"warning: {error.message}")
-    for name, command in offered.items():
-        if isinstance(command, typer.Typer):
-            app.add_typer(command)
-        else:
-            app.command(name)(command)
-    return app
+    if called not in offered:  # The command that the user wants may be in a broken plugin.
+        for message in registry.failure_messages():
+            output.say(f"warning: {message}")
+    return offered
 
 
 def _is_broken_pipe(error: OSError) -> bool:

@@ -103,7 +103,10 @@ def print_table(
     from rich.table import Table
     from rich.text import Text
 
-    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    is_terminal = sys.stdout.isatty()
+    # Text that is meant to wrap may be very long, and so would the rule below the headings.
+    rule = None if wrap and not is_terminal else box.SIMPLE_HEAD
+    table = Table(box=rule, show_edge=False, pad_edge=False)
     for position, heading in enumerate(headings):
         table.add_column(
             Text(printable(heading)),
@@ -112,4 +115,9 @@ def print_table(
         )
     for row in rows:
         table.add_row(*(Text(printable(cell)) for cell in row))
-    Console(width=None if wrap and sys.stdout.isatty() else _UNBOUNDED).print(table)
+    console = Console(width=None if wrap and is_terminal else _UNBOUNDED)
+    if is_terminal:
+        console.print(table)
+        return
+    for line in console.render_lines(table, pad=False):
+        print("".join(segment.text for segment in line).rstrip(" "))

@@ -107,6 +107,13 @@ class Settings(Options):
         [], description="The targets to export to after each run."
     )
 
+    @classmethod
+    def _hint_for_unknown_key(cls, key: str, known: list[str]) -> str:
+        hint = names.suggest(key, known)
+        if names.nearest(key, known):
+            return hint
+        return f"{hint} If a plugin adds it, install that; `starloom plugins` lists yours."
+
 
 @dataclass(frozen=True)
 class Model:

@@ -226,7 +226,7 @@ class _Reader:
                     self.document[key] = {k: v for k, v in value.items() if v is not None}
 
     def _sections(self) -> list[str]:
-        offered = (offer.name for offer in self.model.registry.offers("section"))
+        offered = self.model.registry.known_names("section")
         return [name for name in offered if name not in Settings.model_fields]
 
     def _add_pipeline_files(self) -> None:

@@ -6,7 +6,7 @@ import zoneinfo
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, ClassVar, TypeAlias, TypeVar
+from typing import Annotated, Any, ClassVar, Protocol, TypeAlias, TypeVar
 
 from pydantic import (
     AfterValidator,
@@ -30,17 +30,22 @@ from starloom.errors import KeyPath, ModelError
 from starloom.plugin import harmless
 from starloom.plugin.scalars import Scalar, Value, not_one_value
 
-if TYPE_CHECKING:
-    from starloom.plugin.registry import Registry
-
 T = TypeVar("T")
+
+
+class TypeFinder(Protocol):
+    """The part of the plugin registry that validation needs."""
+
+    def get(self, kind: str, name: str) -> Any: ...
+
+    def installed_names(self, kind: str) -> list[str]: ...
 
 
 @dataclass
 class Reading:
     """What validation needs from outside, and the unknown keys that it passed over."""
 
-    registry: Registry
+    registry: TypeFinder
     folder: Path
     unknown_keys: list[tuple[str, str]] = field(default_factory=list)
 
@@ -65,12 +70,16 @@ class Options(BaseModel):
         kept = {}
         for key, value in given.items():
             if key not in fields:
-                hint = names.suggest(key, fields)
+                hint = cls._hint_for_unknown_key(key, list(fields))
                 info.context.unknown_keys.append((key, f"There is no key '{key}' here. {hint}"))
                 key = names.nearest(key, fields.keys() - given.keys())
             if key and (value is not None or fields[key].is_required()):
                 kept[key] = value
         return kept
+
+    @classmethod
+    def _hint_for_unknown_key(cls, key: str, known: list[str]) -> str:
+        return names.suggest(key, known)
 
 
 class Shorthand(Options):
@@ -119,7 +128,7 @@ def build(kind: str, given: Any, reading: Reading, default: str | None = None) -
         raise ValueError(f"A {kind} is a mapping of keys to values, such as `type: ...`.")
     name = given.get("type", default)
     if not isinstance(name, str):
-        offered = sorted(offer.name for offer in reading.registry.offers(kind))
+        offered = sorted(reading.registry.installed_names(kind))
         raise ValueError(f"A {kind} needs a `type`. Installed: {names.listed(offered) or 'none'}.")
     try:
         offered = reading.registry.get(kind, name)

@@ -1,199 +1,172 @@
-"""Who offers what. One registry is built for each use, from the installed entry points."""
+"""Knows which plugin offers which types. A hook is called, and its types checked, on first use."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
-from functools import cache
-from importlib.metadata import entry_points, version as installed_version
-from typing import Any, NamedTuple
-
-import pluggy
+from typing import Any
 
 from starloom import names
 from starloom.errors import ModelError
-from starloom.plugin.hooks import GROUP, Hooks
+from starloom.plugin import checks, discovery
+from starloom.plugin.discovery import CatalogEntry, Plugin
 
-KINDS = (
-    "source", "step", "calculation", "warehouse", "semantic target", "solution", "section",
-    "command",
-)  # fmt: skip
-
-# A distribution may say where types that it does not hold come from:
-# `KIND.TYPE = DISTRIBUTION[:EXTRA]`.
-_CATALOG_GROUP = "starloom.catalog"
-_CORE = "starloom-core"
-
-
-@dataclass(frozen=True)
-class Plugin:
-    distribution: str
-    version: str
-    module: object = None
+KINDS = (*checks.BASE_CLASSES, "command")
 
 
 @dataclass(frozen=True)
 class Offer:
     name: str
+    """It is empty if the type is so faulty that it has none."""
     offered: Any
     plugin: Plugin
-
-
-class _Listed(NamedTuple):
-    distribution: str
-    extra: str | None
+    fault: str | None = None
+    """The message that says why it cannot be used."""
 
 
 class Registry:
     def __init__(self, extra: Iterable[object] = ()) -> None:
-        """Load the installed plugins, and the `extra` modules or objects that have hooks."""
+        """Take the installed plugins, and the `extra` modules or objects that have hooks."""
         self.plugins: dict[str, Plugin] = {}
         self.failures: dict[str, str] = {}
-        self._offers: dict[tuple[str, str], list[Offer]] = {}
+        """Why each distribution failed to load."""
+        self._offers: dict[tuple[str, Plugin], list[Offer]] = {}
         self._found: dict[tuple[str, str], Any] = {}
-        self._points = entry_points()
-        self._manager = pluggy.PluginManager(GROUP)
-        self._manager.add_hookspecs(Hooks)
-        for point in self._points.select(group=GROUP):
-            metadata = point.dist.metadata if point.dist else None
-            name, version = (
-                (metadata["Name"], metadata["Version"]) if metadata else (point.name, "")
-            )
-            if misfit := metadata and _misfit(metadata.get_all("Requires-Dist") or []):
-                self.failures[name] = f"its version {version} {misfit}"
-            else:
-                self._register(name, version, point.load)
-        for module in extra:
-            name = getattr(module, "__name__", type(module).__name__)
-            self._register(name, "", lambda module=module: module)  # type: ignore[misc]
+        installed, self._catalog = discovery.installed()
+        for plugin in (*installed, *map(_given_plugin, extra)):
+            if plugin.failure:
+                self.failures[plugin.distribution] = plugin.failure
+            elif all(plugin.module is not each.module for each in self.plugins.values()):
+                self.plugins[f"{plugin.distribution} {len(self.plugins)}"] = plugin
 
-    def _register(self, distribution: str, version: str, load: Callable[[], object]) -> None:
-        key = f"{distribution} {len(self.plugins) + len(self.failures)}"
-        try:
-            module = load()
-            if not self._manager.is_registered(module):
-                self._manager.register(module, key)
-                self._manager.check_pending()
-                self.plugins[key] = Plugin(distribution, version, module)
-        except Exception as error:  # A broken plugin must leave the others working.
-            if self._manager.has_plugin(key):
-                self._manager.unregister(name=key)
-            self.failures[distribution] = f"{type(error).__name__}: {error}"
+    def offers(self, kind: str) -> list[Offer]:
+        """All the types of this kind that have no fault."""
+        return [offer for offer in self._all_offers(kind) if not offer.fault]
 
-    def offers(self, kind: str, without: Collection[str] = ()) -> list[Offer]:
-        """Of all plugins but the distributions in `without`."""
-        hook = getattr(self._manager.hook, f"starloom_{kind.replace(' ', '_')}s")
-        return [
-            offer
-            for implementation in hook.get_hookimpls()
-            if self.plugins[implementation.plugin_name].distribution not in without
-            for offer in self._offers_of(kind, implementation)
-        ]
+    def installed_names(self, kind: str) -> list[str]:
+        return [offer.name for offer in self.offers(kind)]
+
+    def known_names(self, kind: str) -> list[str]:
+        """Also the types that are faulty or not installed, for which `get` says what is wrong."""
+        offered = [offer.name for offer in self._all_offers(kind) if offer.name]
+        return list(dict.fromkeys([*offered, *self._catalog_of(kind)]))
 
     def get(self, kind: str, name: str) -> Any:
-        """The one type of this kind and name."""
+        """The one type of this kind and name. Raises ModelError if it cannot be used."""
         if (kind, name) not in self._found:
-            # Asking a plugin imports its types, which is slow; so those with others come last.
-            catalog = self._catalog(kind)
-            others = {each.distribution for key, each in catalog.items() if key != name}
-            others -= {each.distribution for key, each in catalog.items() if key == name}
-            found = _named(name, self.offers(kind, others)) or _named(name, self.offers(kind))
-            if not found:
-                raise ModelError(self._unknown(kind, name))
-            if len(found) > 1:
-                raise ModelError(_clash(kind, found))
-            self._found[kind, name] = found[0].offered
+            self._found[kind, name] = self._find(kind, name)
         return self._found[kind, name]
 
     def clashes(self) -> list[str]:
-        return [
-            _clash(kind, _named(name, self.offers(kind)))
-            for kind in KINDS
-            for name in dict.fromkeys(names.repeated(offer.name for offer in self.offers(kind)))
-        ]
+        messages = []
+        for kind in KINDS:
+            offers = self._all_offers(kind)
+            for name in dict.fromkeys(names.repeated(each.name for each in offers if each.name)):
+                messages.append(_clash(kind, _named(name, offers)))
+        return messages
 
     def failure_messages(self) -> list[str]:
-        return [f"The plugin {name} failed to load: {why}" for name, why in self.failures.items()]
+        """What is wrong with the plugins, as far as their hooks have been called."""
+        messages = [
+            f"The plugin {name} failed to load: {why}" for name, why in self.failures.items()
+        ]
+        for offers in self._offers.values():
+            messages += [offer.fault for offer in offers if offer.fault]
+        return messages
 
     def listeners(self) -> list[tuple[str, Callable[..., object]]]:
         return [
-            (self.plugins[implementation.plugin_name].distribution, implementation.function)
-            for implementation in self._manager.hook.starloom_on_event.get_hookimpls()
+            (plugin.distribution, plugin.hooks["starloom_on_event"])
+            for plugin in self.plugins.values()
+            if "starloom_on_event" in plugin.hooks
         ]
 
-    def _offers_of(self, kind: str, implementation: pluggy.HookImpl) -> list[Offer]:
-        key, plugin = (kind, implementation.plugin_name), self.plugins[implementation.plugin_name]
-        if key not in self._offers:
-            try:
-                offered: Any = implementation.function()
-                self._offers[key] = [Offer(_name(each), each, plugin) for each in offered]
-            except Exception as error:
-                self._offers[key] = []
-                self.failures[plugin.distribution] = f"{type(error).__name__}: {error}"
-        return self._offers[key]
+    def _find(self, kind: str, name: str) -> Any:
+        # Calling a hook imports the plugin's types, which is slow. So the first search leaves out
+        # the distributions that the catalog lists only with other types.
+        catalog = self._catalog_of(kind)
+        unlikely = {entry.distribution for entry in catalog.values()}
+        if name in catalog:
+            unlikely.remove(catalog[name].distribution)
+        found = _named(name, self._all_offers(kind, without=unlikely))
+        found = found or _named(name, self._all_offers(kind))
+        if not found:
+            raise ModelError(self._unknown(kind, name))
+        if len(found) > 1:
+            raise ModelError(_clash(kind, found))
+        if found[0].fault:
+            raise ModelError(found[0].fault)
+        return found[0].offered
 
-    def _catalog(self, kind: str) -> dict[str, _Listed]:
-        return {
-            point.name.partition(".")[2]: _Listed(point.module.replace("_", "-"), point.attr)
-            for point in self._points.select(group=_CATALOG_GROUP)
-            if point.name.partition(".")[0] == kind.replace(" ", "_")
-        }
+    def _all_offers(self, kind: str, without: Collection[str] = ()) -> list[Offer]:
+        offers = []
+        for plugin in self.plugins.values():
+            if plugin.distribution not in without:
+                if (kind, plugin) not in self._offers:
+                    self._offers[kind, plugin] = self._call_hook(kind, plugin)
+                offers += self._offers[kind, plugin]
+        return offers
+
+    def _call_hook(self, kind: str, plugin: Plugin) -> list[Offer]:
+        hook = f"starloom_{kind.replace(' ', '_')}s"
+        try:
+            if hook in plugin.hooks:
+                returned = plugin.hooks[hook]()
+                if isinstance(returned, Iterable) and not isinstance(returned, str):
+                    return [_checked_offer(kind, each, plugin) for each in returned]
+                failure = f"its hook {hook} returns {returned!r}, but must return a list."
+            elif callable(getattr(plugin.module, hook, None)):
+                failure = f"its function {hook} is not marked with @starloom.hookimpl."
+            else:
+                return []
+        except Exception as error:  # A broken plugin must leave the others working.
+            failure = discovery.describe_error(error)
+        self.failures[plugin.distribution] = failure
+        return []
+
+    def _catalog_of(self, kind: str) -> dict[str, CatalogEntry]:
+        return {entry.name: entry for entry in self._catalog if entry.kind == kind}
 
     def _unknown(self, kind: str, name: str) -> str:
-        catalog = self._catalog(kind)
-        installed = [offer.name for offer in self.offers(kind)]
+        catalog, installed = self._catalog_of(kind), self.installed_names(kind)
         sentences = [f"No installed plugin offers the {kind} type '{name}'."]
         meant = names.nearest(name, [*installed, *catalog])
         if meant and meant != name:
             sentences.append(f"Did you mean '{meant}'?")
         if meant in catalog and meant not in installed:
-            distribution, extra = catalog[meant]
-            brings = f", which the extra starloom[{extra}] brings" if extra else ""
-            sentences.append(f"Install {distribution}{brings}.")
-        elif not meant:
+            entry = catalog[meant]
+            brings = f", which the extra starloom[{entry.extra}] brings" if entry.extra else ""
+            sentences.append(f"Install {entry.distribution}{brings}.")
+        elif not meant or not self._catalog:
             sentences.append("Install the plugin that does.")
+            if not self._catalog:
+                sentences.append("The package `starloom` brings the standard plugins.")
             if installed:
                 sentences.append(f"Installed: {names.listed(sorted(installed))}.")
         return " ".join([*sentences, *self.failure_messages()])
 
 
 def offered(kind: str) -> dict[str, Any]:
-    """Name → type, for all that the installed plugins offer of a kind such as `source`."""
+    """Return the registered types of a kind, such as `source`, by name."""
     registry = Registry()
-    return {each.name: registry.get(kind, each.name) for each in registry.offers(kind)}
+    return {name: registry.get(kind, name) for name in registry.installed_names(kind)}
 
 
-def _misfit(requirements: list[str]) -> str | None:
-    """pip only warns where it replaces the core under a plugin."""
-    core = _core_version()
-    for each in requirements:
-        if each.lower().replace("_", "-").startswith(_CORE) and each != f"{_CORE}=={core}":
-            from packaging.requirements import Requirement
-
-            wanted = Requirement(each)
-            applies = len(wanted.name) == len(_CORE) and (
-                not wanted.marker or wanted.marker.evaluate()
-            )
-            if applies and not wanted.specifier.contains(core, prereleases=True):
-                return (
-                    f"is built for {_CORE}{wanted.specifier}, and this is {_CORE} {core}. Install "
-                    "versions that fit each other."
-                )
-    return None
+def _given_plugin(module: object) -> Plugin:
+    return discovery.load_plugin(_label(module), "", lambda: module)
 
 
-@cache
-def _core_version() -> str:
-    return installed_version(_CORE)
+def _label(value: object) -> str:
+    return getattr(value, "__name__", type(value).__name__)
 
 
-def _name(offered: Any) -> str:
-    """A type's `type`, a Typer group's name, or a function's."""
-    if isinstance(offered, type):
-        return str(offered.type)  # type: ignore[attr-defined]
-    if hasattr(offered, "info"):
-        return str(offered.info.name)
-    return str(offered.__name__).replace("_", "-")
+def _checked_offer(kind: str, offered: Any, plugin: Plugin) -> Offer:
+    name = checks.name_of(kind, offered) or ""
+    fault = None
+    if faults := checks.faults_of(kind, offered):
+        fault = f"The {kind} {_label(offered)} of the plugin {plugin.distribution} cannot be used. "
+        fault += " ".join(faults)
+    return Offer(name, offered, plugin, fault)
 
 
 def _named(name: str, offers: list[Offer]) -> list[Offer]:
@@ -201,5 +174,9 @@ def _named(name: str, offers: list[Offer]) -> list[Offer]:
 
 
 def _clash(kind: str, offers: list[Offer]) -> str:
+    name, plugin = offers[0].name, offers[0].plugin
+    if all(offer.plugin is plugin for offer in offers):
+        classes = " and ".join(_label(offer.offered) for offer in offers)
+        return f"The plugin {plugin.distribution} offers the {kind} '{name}' twice: as {classes}."
     distributions = " and ".join(sorted(offer.plugin.distribution for offer in offers))
-    return f"The {kind} '{offers[0].name}' is offered by both {distributions}. Uninstall one."
+    return f"The {kind} '{name}' is offered by both {distributions}. Uninstall one."
