@@ -66,8 +66,8 @@ def faults_of(kind: str, offered: Any) -> list[str]:
     if inspect.isabstract(offered):
         missing = sorted(offered.__abstractmethods__)  # type: ignore[attr-defined]
         faults.append(f"It does not implement {names.listed(missing)}.")
-    # The nearest public base has the options and settings of all the others.
-    base = next(each for each in offered.__mro__ if issubclass(each, base) and _is_public(each))
+    # The nearest base class from `starloom` has the options and settings of all the others.
+    base = next(each for each in offered.__mro__ if issubclass(each, base) and _is_ours(each))
     return [*faults, *_option_faults(offered, base), *_setting_faults(offered, base)]
 
 
@@ -80,7 +80,7 @@ def _package_of(cls: type) -> str:
     return cls.__module__.partition(".")[0]
 
 
-def _is_public(cls: type) -> bool:
+def _is_ours(cls: type) -> bool:
     return _package_of(cls) == "starloom"
 
 
@@ -132,6 +132,8 @@ def _shapes(annotation: Any) -> set[object]:
         return set()
     if cls is SecretStr:
         return {"text"}
+    if _is_ours(cls):  # An Expression, for one, is text that the core takes for SQL.
+        return {cls}
     return {next((shape for shape, types in _SHAPES.items() if issubclass(cls, types)), cls)}
 
 
