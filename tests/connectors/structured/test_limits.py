@@ -75,3 +75,7 @@ def test_an_endless_xml_record_is_refused_before_its_end(bench):
     bench.write("a.xml", "<r><o>" + "".join(f"<k{n}/>" for n in range(100_000)))
     bench.table({"type": "xml"}, "a.xml")
     assert "10,000 columns" in bench.fail("data")
+
+
+def test_no_records_give_one_empty_batch():
+    assert [len(batch) for batch in record_batches([], {})] == [0]

@@ -8,6 +8,7 @@ from starloom import (
     DataType,
     ExternalLookup,
     Guard,
+    ModelError,
     Output,
     Service,
     SourceError,
@@ -100,7 +101,6 @@ STEPS = {
         step('SELECT * REPLACE ("Row number" + 1 AS "Row number") FROM @IN', "row"),
         "reach", "the row with the key",
     ),
-    "an unknown reach": (step(ALL, "rows"), "reach", "not 'rows'"),
     "a key that repeats": (step(f"{ALL} UNION ALL {ALL}"), "order", "a key that identifies"),
     "a key that is gone": (step("SELECT Town FROM @IN"), "order", "a key that identifies"),
     "an unnamed use": (step(f"{ALL}, $Rates"), "order", "does not name it in `uses`"),
@@ -131,6 +131,11 @@ CALCULATIONS = {
 def test_the_suite_for_steps_names(request, mistake):
     options, test, expected = STEPS[mistake]
     assert expected in complaint(request, StepSuite, test, options, **SETTINGS)
+
+
+def test_an_unknown_reach_is_refused_before_the_suite_tries_it(request):
+    with pytest.raises(ModelError, match="`reach` cannot be 'rows'"):
+        complaint(request, StepSuite, "reach", step(ALL, "rows"), **SETTINGS)
 
 
 @pytest.mark.parametrize("mistake", CALCULATIONS)

@@ -70,12 +70,10 @@ class RestSource(ValueOptions, ApiSource):
         return []
 
     def read(self, request: ReadRequest) -> Iterator[pa.RecordBatch]:
-        from starloom.batches import batch_of, record_batches
+        from starloom.batches import record_batches
         from starloom_rest.client import Client
         from starloom_rest.pages import Pages
 
         with Client(self, request.progress) as client:
             records = islice(Pages(self, client, request).records(), request.limit)
-            batches = record_batches(records, request.types, flatten=self.flatten)
-            yield next(batches, batch_of({}, rows=[]))
-            yield from batches
+            yield from record_batches(records, request.types, flatten=self.flatten)

@@ -64,7 +64,7 @@ def record_batches(
 ) -> Iterator[pa.RecordBatch]:
     """Objects flatten to `parent_child`; lists stay JSON, as do objects that `types` declares so.
 
-    A record that is not an object becomes the column `value`.
+    A record that is not an object becomes the column `value`. No records give one empty batch.
     """
     flattener = _Flattener(types, flatten)
     numbered = (
@@ -95,9 +95,9 @@ def _chunks(
         if len(chunk) == size:
             flattener.check_width([each.record for each in chunk])
     chunk += islice(records, BATCH_ROWS - len(chunk))
-    while chunk:
+    yield chunk  # Even if it is empty, as a source must yield one batch for an empty table.
+    while chunk := list(islice(records, BATCH_ROWS)):
         yield chunk
-        chunk = list(islice(records, BATCH_ROWS))
 
 
 class _Flattener:
