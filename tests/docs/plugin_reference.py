@@ -10,7 +10,16 @@ from pathlib import Path
 from starloom.plugin.hooks import Hooks
 
 PAGE = Path(__file__).parents[2] / "docs/plugin-reference.md"
-PUBLIC = ["sql", "batches", "names", "console", "semantic", "portable", "testing"]
+PUBLIC = [
+    "sql",
+    "batches",
+    "files",
+    "names",
+    "console",
+    "semantic",
+    "portable",
+    "testing",
+]
 MODULES = ["starloom", *(f"starloom.{name}" for name in PUBLIC)]
 TOP = """# Plugin reference
 

@@ -7,11 +7,13 @@ from .errors import (
     EnvironmentFailure as EnvironmentFailure,
     ModelError as ModelError,
     Problem as Problem,
+    SourceChanged as SourceChanged,
     SourceError as SourceError,
     SourceOffline as SourceOffline,
     StarloomError as StarloomError,
     located as located,
 )
+from .files import FileSource as FileSource, LayoutOptions as LayoutOptions
 from .formats import Format as Format
 from .look.changes import Change as Change, Diff as Diff, PipelineChanges as PipelineChanges
 from .look.differences import Difference as Difference
@@ -47,6 +49,7 @@ from .plugin.options import (
     TimeZone as TimeZone,
 )
 from .plugin.pace import Pace as Pace
+from .plugin.parts import Listing as Listing, PartMove as PartMove, PartOrder as PartOrder
 from .plugin.private import PrivateStore as PrivateStore, PrivateValue as PrivateValue
 from .plugin.registry import offered as offered
 from .plugin.relation import (
@@ -89,8 +92,7 @@ from .plugin.warehouse import (
     Warehouse as Warehouse,
 )
 from .project import About as About, Project as Project, load as load
-from .reading.files import FileSource as FileSource
-from .reading.options import LayoutOptions as LayoutOptions, ValueOptions as ValueOptions
+from .reading.options import ValueOptions as ValueOptions
 from .redactor import Redactor as Redactor
 from .run.querying import Report as Report
 from .run.report import ExportResult as ExportResult, RunResult as RunResult

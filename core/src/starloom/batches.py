@@ -1,46 +1,60 @@
-"""What connectors make their batches with. Importing this imports Arrow, so do it on first use."""
+"""What connectors make their batches with. Importing this imports Arrow, so do it on first use.
+
+With `starloom-files` installed, it also has `find_header`, `lay_out`, `Header` and `TOP_ROWS` of
+`starloom.files`.
+"""
+
+from importlib import import_module
+from typing import Any
 
 from starloom.reading import limits
 from starloom.reading.cells import (
     DECLARED_TEXT,
+    NOTES,
+    PROBLEM,
     ROW,
+    SHEET,
     ErrorCell,
     JsonCell,
+    as_cells,
     batch_of,
     cells,
     plain_text,
     text_cells,
     to_json,
 )
-from starloom.reading.emptiness import no_table
-from starloom.reading.encoding import marked_encoding
 from starloom.reading.feed import feed
-from starloom.reading.header import TOP_ROWS, Header, find_header, is_value
-from starloom.reading.layout import lay_out
 from starloom.reading.records import OWN_TEXT, BadRecord, NumberedRecord, parse_json, record_batches
+from starloom.reading.values import kernels
+from starloom.reading.values.amounts import as_numbers
 
 __all__ = [
     "DECLARED_TEXT",
+    "NOTES",
     "OWN_TEXT",
+    "PROBLEM",
     "ROW",
-    "TOP_ROWS",
+    "SHEET",
     "BadRecord",
     "ErrorCell",
-    "Header",
     "JsonCell",
     "NumberedRecord",
+    "as_cells",
+    "as_numbers",
     "batch_of",
     "cells",
     "feed",
-    "find_header",
-    "is_value",
-    "lay_out",
+    "kernels",
     "limits",
-    "marked_encoding",
-    "no_table",
     "parse_json",
     "plain_text",
     "record_batches",
     "text_cells",
     "to_json",
 ]
+
+
+def __getattr__(name: str) -> Any:
+    if name not in ("TOP_ROWS", "Header", "find_header", "lay_out"):
+        raise AttributeError(f"module 'starloom.batches' has no attribute '{name}'")
+    return getattr(import_module("starloom.files"), name)

@@ -61,6 +61,12 @@ class SourceOffline(SourceError):
         self.retry, self.wait = retry, wait
 
 
+class SourceChanged(SourceOffline):
+    """A part changed while it was read. The load lists the parts again and starts anew, up to
+    `retries` times. The source does not count as offline, so `skip_offline_sources` does not apply.
+    """
+
+
 class EnvironmentFailure(StarloomError):
     """The machine or the warehouse is in the way: a lock, a full disk, a missing library."""
 

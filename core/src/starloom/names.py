@@ -7,11 +7,21 @@ import re
 import shlex
 import sys
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from starloom.errors import ModelError
 
-__all__ = ["command", "counted", "find", "fold", "listed", "resolve", "suggest"]
+__all__ = [
+    "command",
+    "counted",
+    "distinct",
+    "find",
+    "fold",
+    "listed",
+    "repeated",
+    "resolve",
+    "suggest",
+]
 
 _MOST_LISTED = 12
 
@@ -68,7 +78,7 @@ def resolve(name: str, known: Iterable[str], what: str) -> str:
 
 
 def repeated(names: Iterable[str]) -> list[str]:
-    """The names that were seen before, in any letter case."""
+    """Return each name that repeats an earlier one, in any letter case."""
     seen: set[str] = set()
     again = []
     for name in names:
@@ -76,6 +86,23 @@ def repeated(names: Iterable[str]) -> list[str]:
             again.append(name)
         seen.add(fold(name))
     return again
+
+
+def distinct(labels: Sequence[str], reserved: Iterable[str] = ()) -> list[str]:
+    """Make column names unique. An empty name becomes `column_N`, and a name that is repeated or
+    `reserved` gets `_2`, `_3` and so on."""
+    given = {fold(label) for label in labels}
+    taken = {fold(name) for name in reserved}
+    result = []
+    for position, label in enumerate(labels, 1):
+        stem = name = label or f"column_{position}"
+        count = 1
+        while fold(name) in taken or (name != label and fold(name) in given):
+            count += 1
+            name = f"{stem}_{count}"
+        taken.add(fold(name))
+        result.append(name)
+    return result
 
 
 def counted(number: int, noun: str) -> str:

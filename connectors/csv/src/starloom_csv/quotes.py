@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 
 from starloom import DataError
-from starloom.batches import is_value
+from starloom.files import is_value
 from starloom_csv.rows import Dialect, Row
 
 _LINE_END = re.compile(r"\r\n?|\n")

@@ -9,7 +9,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from starloom import DataError, ReadRequest
-from starloom.batches import ROW, batch_of, lay_out, no_table, text_cells
+from starloom.batches import ROW, batch_of, text_cells
+from starloom.files import lay_out, no_table
 from starloom_csv.blocks import split_block
 from starloom_csv.quotes import refuse_joined_rows
 from starloom_csv.rows import OPEN_QUOTE, Row, read_rows

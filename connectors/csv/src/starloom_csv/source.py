@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Annotated, BinaryIO, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
-from starloom import FileSource, LayoutOptions, ReadRequest
+from starloom import ReadRequest
+from starloom.files import FileSource, LayoutOptions
 
 if TYPE_CHECKING:
     import pyarrow as pa

@@ -11,7 +11,8 @@ from contextlib import contextmanager
 from typing import BinaryIO
 
 from starloom import DataError
-from starloom.batches import limits, marked_encoding
+from starloom.batches import limits
+from starloom.files import marked_encoding
 
 _FIRST_BLOCK_BYTES = 2**16
 _BLOCK_BYTES = 2**22

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from itertools import islice
 
 from starloom import DataError
-from starloom.batches import TOP_ROWS, Header, find_header
+from starloom.files import TOP_ROWS, Header, find_header
 from starloom_csv.rows import Dialect, Overlong, Row, read_rows
 from starloom_csv.source import CsvSource
 from starloom_csv.text import Text

@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, BinaryIO, Literal
 
 from pydantic import Field
 
-from starloom import FileSource, LayoutOptions, Part, ReadRequest
+from starloom import Part, ReadRequest
+from starloom.files import FileSource, LayoutOptions
 
 if TYPE_CHECKING:
     import pyarrow as pa

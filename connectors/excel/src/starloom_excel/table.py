@@ -11,16 +11,8 @@ from typing import Any
 import pyarrow as pa
 
 from starloom import DataError
-from starloom.batches import (
-    TOP_ROWS,
-    Header,
-    batch_of,
-    cells,
-    find_header,
-    lay_out,
-    limits,
-    plain_text,
-)
+from starloom.batches import batch_of, cells, limits, plain_text
+from starloom.files import TOP_ROWS, Header, find_header, lay_out
 from starloom_excel.areas import Area
 from starloom_excel.book import Grid, Row, put
 from starloom_excel.declared import DeclaredTypes

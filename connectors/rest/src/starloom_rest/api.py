@@ -36,6 +36,8 @@ def _params(given: dict[str, Any]) -> dict[str, Any]:
 
 
 class ApiSource(Source):
+    location_options = ("url",)
+    operational_options = ("timeout", "requests_per_minute", "max_wait")
     harmless_options = frozenset(
         {
             "url",

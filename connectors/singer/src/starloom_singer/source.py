@@ -35,6 +35,7 @@ class SingerSource(Source):
     """A Singer tap. A table is one of its streams."""
 
     type = "singer"
+    operational_options = ("max_wait",)
     harmless_options = frozenset({"command.0", "config.start_date", "max_wait"})
     sparse = True
     repeats_keys = True

@@ -36,6 +36,7 @@ class SqlSource(Source):
         "host", "port", "user", "dbname", "unix_socket", "service_name", "driver", "charset", "uri",
         "mode", "sslmode", "Encrypt", "TrustServerCertificate", "Trusted_Connection",
     })  # fmt: skip
+    location_options = ("url",)
     takes_sql = True
     pushes_down = frozenset({"columns", "filter", "cursor"})
 

@@ -8,7 +8,8 @@ from typing import Any
 
 from pydantic import Field
 
-from starloom import FileSource, ReadRequest
+from starloom import ReadRequest
+from starloom.files import FileSource
 
 _MOST_LISTED = 12
 

@@ -15,8 +15,8 @@ from typing import Any, TextIO
 
 import pyarrow as pa
 
+from starloom import names
 from starloom.cli import output, spreadsheets
-from starloom.reading.header import distinct_names
 
 MOST_TABLE_ROWS = 10_000
 
@@ -81,7 +81,7 @@ def write_csv(batches: pa.RecordBatchReader, file: TextIO | None = None) -> None
 
 
 def objects(batches: pa.RecordBatchReader) -> Iterator[dict[str, Any]]:
-    keys = distinct_names(batches.schema.names)
+    keys = names.distinct(batches.schema.names)
     return (dict(zip(keys, row, strict=True)) for row in _rows(batches))
 
 

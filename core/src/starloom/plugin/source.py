@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import abstractmethod
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from typing import TYPE_CHECKING, Any, ClassVar, Self
@@ -11,9 +11,11 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 from pydantic import Field, model_validator
 
 from starloom.datatypes import DataType
+from starloom.errors import ModelError
 from starloom.plugin.loading import Cursor, Update
 from starloom.plugin.options import ByName, ListOf, PluginType
 from starloom.plugin.parameters import Parameter
+from starloom.plugin.parts import Listing, PartMove, PartOrder
 from starloom.plugin.private import PrivateStore
 from starloom.plugin.request import Part, ReadRequest
 
@@ -74,6 +76,16 @@ class Source(PluginType):
     """Whether a column appears only in the rows that have a value for it, as in JSON."""
     repeats_keys: ClassVar[bool] = False
     """Whether a read may give a key again, as a change log does. The later row then wins."""
+    location_options: ClassVar[tuple[str, ...]] = ()
+    """The options that say where the data is, such as a URL. After an edit of one, the loader does
+    not assume that a part of a known name is still the same part."""
+    operational_options: ClassVar[tuple[str, ...]] = (
+        "timeout", "requests_per_minute", "batch_rows", "storage_options",
+    )  # fmt: skip
+    """The options that say how the source is reached, and have no effect on its rows. An edit of
+    one reloads nothing. The default has the usual names for such options."""
+    harmless_tables: ClassVar[bool] = False
+    """Whether the names of its tables can hold no secret, and so are stored as they are."""
 
     retries: int = Field(
         2, ge=0, le=100, description="How often to try again if the source cannot be reached."
@@ -140,6 +152,36 @@ class Source(PluginType):
     def has_part(self, name: str) -> bool:
         """Return whether this part still exists, even if no table selects it any more."""
         return False
+
+    def order_parts(self, names: Collection[str], rule: Sequence[str]) -> PartOrder:
+        """Put the names of parts in order, including those that no longer exist. `rule` is the
+        pipeline's `file_order`. By default the names are sorted, and a rule is refused."""
+        if rule and len(names) > 1:
+            raise ModelError(
+                f"A source of type '{self.type}' does not take `file_order`. Remove it.",
+                at=("file_order",),
+            )
+        return PartOrder(names)
+
+    def selection_in_part(self, table: str) -> str:
+        """Return what a table reads from each of its parts, such as a sheet. If two tables of a
+        pipeline list the same part and have the same selection, the part is read once."""
+        return table
+
+    def location_period(self) -> str:
+        """Return the period that the source's location is named for, such as `2024`, if there is
+        one. The loader stores it, and gives it back to `find_move`."""
+        return ""
+
+    def find_move(self, stored: Listing, present: Listing) -> PartMove | None:
+        """After an edit of the model, say how a table's stored parts are named now. None means
+        that they keep their names."""
+        return None
+
+    def names_by_position(self) -> dict[int, str]:
+        """Return the column names that its options assign by position, counted from 1. Kept rows
+        follow an edit of these names."""
+        return {}
 
     def values_in_name(self, part: str) -> dict[str, str | None]:
         """Return the columns that a part's name gives its rows, each with its text."""

@@ -21,8 +21,13 @@ from starloom.reading import limits
 TEXT, KIND = "starloom:text", "starloom:kind"
 ROW = "starloom:row"
 """The name of the column in which `batch_of` puts the rows' numbers."""
-SHEET, PROBLEM, RAW = "starloom:sheet", "starloom:problem", "starloom:raw"
+SHEET = "starloom:sheet"
+"""The name of the column in which `batch_of` puts the name of the rows' sheet."""
+PROBLEM = "starloom:problem"
+"""The name of the column in which `batch_of` puts what is wrong with each bad row."""
+RAW = "starloom:raw"
 NOTES = (ROW, SHEET, PROBLEM, RAW)
+"""The names of all the columns that `batch_of` adds. They describe the rows, and are not data."""
 DELIMITER = b"starloom:delimiter"
 DECLARED_TEXT = b"starloom:declared text"
 """A key in the metadata of a field of cells that the source keeps as text. Unless they are all
@@ -122,7 +127,7 @@ def parts_of(array: pa.Array) -> tuple[pa.Array, pa.Array | None]:
 
 
 def as_cells(array: pa.Array) -> pa.Array:
-    """Cells that have their kinds, from cells or from a typed array."""
+    """Convert cells or a typed array to cells of one Arrow type, so that they can be joined."""
     if is_cells(array):
         if array.type.num_fields == 2:
             return array

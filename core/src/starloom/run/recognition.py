@@ -9,7 +9,6 @@ from dataclasses import replace
 from starloom.errors import ModelError
 from starloom.model.model import Model
 from starloom.model.withholding import without_login_and_query
-from starloom.reading.files import FileSource
 from starloom.run.load.spec import LoadSpec
 from starloom.run.state import State
 
@@ -57,11 +56,11 @@ def renew_fingerprints(state: State, model: Model) -> None:
 
 
 def _tables(model: Model) -> dict[str, list[str]]:
-    """Those of files are left out, as the files' own names are stored."""
+    """Return each pipeline's tables, unless its source says that their names are harmless."""
     return {
         name: model.pipelines[name].table
-        for name in model.origins
-        if not isinstance(model.source_of(name), FileSource)
+        for name, sources in model.origins.items()
+        if not any(source.harmless_tables for source in sources.values())
     }
 
 

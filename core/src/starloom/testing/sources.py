@@ -14,7 +14,6 @@ from starloom.datatypes import DataType
 from starloom.errors import StarloomError
 from starloom.plugin.request import Test, TestOperator
 from starloom.plugin.source import Source
-from starloom.reading.files import FileSource
 from starloom.testing.filters import bounds, filters, passes, shown
 from starloom.testing.models import Given
 from starloom.testing.secrets import noting_errors, refuse_leaks, with_wrong_secrets
@@ -181,7 +180,7 @@ class SourceSuite(TypeSuite):
             parts = table.parts() or []
             return {p.name: (p.version, str(rows_of(table.batches(part=p)))) for p in parts}
 
-        is_ours = type(self._built(options, tmp_path)).parts in (Source.parts, FileSource.parts)
+        is_ours = type(self._built(options, tmp_path)).parts.__module__.startswith("starloom.")
         before = {} if is_ours else versions()
         if not any(version for version, _ in before.values()):
             return

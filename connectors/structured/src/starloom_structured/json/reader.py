@@ -12,14 +12,8 @@ from typing import Any, BinaryIO, TextIO
 import pyarrow as pa
 
 from starloom import DataError, ModelError, ReadRequest
-from starloom.batches import (
-    BadRecord,
-    NumberedRecord,
-    limits,
-    marked_encoding,
-    parse_json,
-    record_batches,
-)
+from starloom.batches import BadRecord, NumberedRecord, limits, parse_json, record_batches
+from starloom.files import marked_encoding
 from starloom_structured.json.source import JsonSource
 from starloom_structured.nested import listed, warn_of_envelope
 

@@ -11,6 +11,7 @@ import re
 import unicodedata
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -20,6 +21,7 @@ from starloom.reading.values.shape import Shape
 
 DASHES = "-\u2212\u2013\u2014"
 DEBIT_OR_CREDIT = r"(?i).*\d\W*[CD]R\.?|[CD]R\W*\d.*"
+_FINITE = r"-?(\d+\.?\d*|\.\d+)([eE][+-]?\d\d?)?"
 _SPACE = r"[\s\p{Zs}]"
 _DIGITS = r"(?s)\d(?:.*\d)?"
 _SIGNS = {"0": 1, "+0": 1, "0+": 1, "-0": -1, "0-": -1, "(0)": -1, "-": 0}
@@ -186,3 +188,13 @@ def _is_currency(symbol: str) -> bool:
 
 def _hundredths(plain: pa.Array) -> pa.Array:
     return k.rewrite(k.join("00", plain), r"^(\d*)(\d\d)(?:\.|$)", r"\1.\2")
+
+
+def as_numbers(texts: pa.Array, point: str, amount_marks: Mapping[str, int]) -> pa.Array:
+    """Read texts as floats, for a rough look at a table. A text that is no amount gives NULL.
+
+    `point` is the decimal mark, and `amount_marks` is the source's option of that name.
+    """
+    number = partial(numbers.respell, point=point, grouping=None, declared=True)
+    plain = respell(texts, number, amount_marks, declared=True)
+    return k.only(plain, k.matches(plain, _FINITE)).cast(pa.float64())

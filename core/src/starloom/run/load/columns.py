@@ -13,7 +13,6 @@ from starloom.datatypes import TEXT, DataType
 from starloom.errors import DataError, ModelError, SourceError
 from starloom.plugin.relation import Column
 from starloom.reading import limits
-from starloom.reading.header import distinct_names
 from starloom.reading.values.column import ColumnReader
 from starloom.reading.values.evidence import Conventions, Place
 from starloom.reading.values.strays import Verdict
@@ -72,7 +71,7 @@ class Columns:
     def assign(self, piece: ReadSplit, offered: list[str]) -> dict[int, ColumnReader]:
         """Position → the column that it is loaded into, for those that are loaded."""
         spec, assigned = self._spec, dict[int, ColumnReader]()
-        for position, name in enumerate(distinct_names([n.strip() for n in offered], BOOKKEEPING)):
+        for position, name in enumerate(names.distinct([n.strip() for n in offered], BOOKKEEPING)):
             self.offered[name] = None
             name = spec.renames.get(names.fold(name), name)
             reader = self._readers.get(names.fold(name))

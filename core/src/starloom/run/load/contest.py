@@ -5,7 +5,6 @@ The outcome depends only on the rows and on the names of their files, never on w
 
 from __future__ import annotations
 
-import posixpath
 from collections.abc import Collection, Sequence
 from functools import cached_property
 
@@ -16,10 +15,10 @@ from starloom import names
 from starloom.compile.inputs import BOOKKEEPING
 from starloom.datatypes import INTEGER, TEXT
 from starloom.errors import DataError
+from starloom.plugin.parts import PartOrder
 from starloom.plugin.relation import Column, Guard
 from starloom.run import guards
 from starloom.run.changes import union
-from starloom.run.load.order import FileOrder
 from starloom.run.load.stored import (
     FILE,
     PASSING,
@@ -54,7 +53,7 @@ class Contest:
         rows: exp.Query,
         columns: Sequence[str],
         identity: Identity,
-        order: FileOrder,
+        order: PartOrder,
     ) -> None:
         """`rows` have these `columns`, and a status."""
         self._store, self._rows, self._columns = store, rows, list(columns)
@@ -246,16 +245,11 @@ class Contest:
             one=pair[0],
             other=pair[1],
         )
-        cure = self._order.advice(one, other)
-        if posixpath.basename(one) == posixpath.basename(other):
-            cure = (
-                f"If the file was moved, `starloom unload --file` its former name. If not: {cure}"
-            )
         guard = Guard(
             f"{one} and {other} have different rows for the same {names.listed(columns)}, and "
             "their names do not say which is later",
             trees.select(columns, differing.copy(), is_pair),
-            cure,
+            self._order.advice(one, other),
         )
         return DataError(
             guards.described(guard, self._store.session, sensitive), at=("file_order",)

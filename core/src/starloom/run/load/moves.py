@@ -5,14 +5,14 @@ from __future__ import annotations
 import posixpath
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from itertools import takewhile
 
 from sqlglot import exp
 
 from starloom.compile.pairing import SOURCE
 from starloom.datatypes import TEXT
-from starloom.reading.location import is_glob
-from starloom.run.load.spec import LoadSpec, ReadSplit, period_in
+from starloom.plugin.parts import Listing
+from starloom.plugin.request import Part
+from starloom.run.load.spec import LoadSpec, ReadSplit
 from starloom.run.load.stored import FILE, STATUS, StoredRows, is_in
 from starloom.run.state import PartState, StagingState
 from starloom.sql import trees
@@ -34,22 +34,17 @@ class Move:
         codes = {was: own} if was not in spec.codes and own not in stored.codes else {}
         paired = _paired([piece.table for piece in stored.pieces], spec.tables)
         tables, folders = dict(paired), dict[str, tuple[str, str]]()
-        versions = {piece.part.name: piece.part.version for piece in present if piece.part}
+        source = spec.source
         for old, new in ({table: table for table in spec.tables} | paired).items():
-            had = {p.part: p.version for p in stored.pieces if p.table == old and p.part}
-            has = [piece.part.name for piece in present if piece.table == new and piece.part]
-            before, after = _folder(old, list(had)), _folder(new, has)
-            then, now = period_in(before) or stored.settings.period, period_in(after) or spec.period
-            is_other_period = then and then != now and (now or period_in(before))
-            is_proven = any(
-                version and versions.get(after + name.removeprefix(before)) == version
-                for name, version in had.items()
-            )
-            if had and is_other_period and not is_proven:  # Its files are not those of this one.
-                tables[old] = old if period_in(before) else f"{then}/{old}"
-                folders[old] = "", tables[old].removesuffix(old)
-            elif had and before != after and not any(map(spec.source.has_part, had)):
-                folders[old] = before, after
+            had = [Part(p.part, p.version) for p in stored.pieces if p.table == old and p.part]
+            has = [piece.part for piece in present if piece.table == new and piece.part]
+            before = Listing(old, tuple(had), stored.settings.period)
+            after = Listing(new, tuple(has), source.location_period())
+            move = source.find_move(before, after) if had else None
+            if move:
+                folders[old] = move.old_prefix, move.new_prefix
+            if move and move.table:
+                tables[old] = move.table
         return cls(codes, tables, folders)
 
     def state(self, stored: StagingState) -> StagingState:
@@ -96,13 +91,3 @@ def _paired(stored: list[str], tables: list[str]) -> dict[str, str]:
         return {gone[0]: new[0]}
     alike = {o: [n for n in new if posixpath.basename(n) == posixpath.basename(o)] for o in gone}
     return {old: found[0] for old, found in alike.items() if len(found) == 1}
-
-
-def _folder(table: str, files: list[str]) -> str:
-    """The folders that a table names plainly, before any glob and before the file's own name."""
-    steps = list(takewhile(lambda step: not is_glob(step), posixpath.normpath(table).split("/")))
-    if not files and not is_glob(table):
-        steps.pop()
-    while steps and not all(name.startswith("/".join(steps) + "/") for name in files):
-        steps.pop()
-    return "".join(f"{step}/" for step in steps)

@@ -7,8 +7,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from typing import TypeVar, cast
 
-from starloom.errors import SourceOffline
-from starloom.reading.versions import FileChanged
+from starloom.errors import SourceChanged, SourceOffline
 from starloom.run.load.spec import LoadSpec, ReadSplit
 
 T = TypeVar("T")
@@ -20,7 +19,7 @@ class Unreached(SourceOffline):
     def __init__(self, piece: ReadSplit, error: SourceOffline) -> None:
         super().__init__(error.message, at=error.at, retry=error.retry, wait=error.wait)
         self.piece = piece
-        self.is_offline = not isinstance(error, FileChanged)
+        self.is_offline = not isinstance(error, SourceChanged)
 
 
 @contextmanager
@@ -33,22 +32,17 @@ def reaching(piece: ReadSplit) -> Iterator[None]:
 
 
 def splits_of(spec: LoadSpec) -> list[ReadSplit]:
-    splits = []
+    """List what there is to read. A part that two tables select in the same way is listed once."""
+    splits = {}
     for whole in spec.whole_tables():
         with reaching(whole):
             parts = whole.source.parts(whole.table, spec.clock) if whole.table else None
-        splits += [whole] if parts is None else [replace(whole, part=part) for part in parts]
-    return list(
-        {
-            (piece.code, piece.id[2] or piece.table, _within(piece)): piece for piece in splits
-        }.values()
-    )
-
-
-def _within(piece: ReadSplit) -> str:
-    """Two globs may match one file, which is then read once; two sheets of one workbook are two."""
-    files_of = getattr(piece.source, "files_of", None)
-    return "" if files_of and files_of(piece.table) == piece.table else piece.table
+        selection = whole.source.selection_in_part(whole.table)
+        if parts is None:
+            splits[whole.code, whole.table, selection] = whole
+        for part in parts or []:
+            splits[whole.code, part.name, selection] = replace(whole, part=part)
+    return list(splits.values())
 
 
 def persistently(spec: LoadSpec, attempt: Callable[[], T]) -> T | None:

@@ -22,9 +22,9 @@ from starloom.run.load.spec import LoadSpec, ReadSplit
 from starloom.run.state import Identity, PartState, StagingState, StoredColumn
 
 if TYPE_CHECKING:
+    from starloom.plugin.parts import PartOrder
     from starloom.run.load.columns import Columns
     from starloom.run.load.extraction import Extraction, Sink
-    from starloom.run.load.order import FileOrder
 
 
 @dataclass
@@ -83,7 +83,7 @@ class Reading:
         return loaded
 
     @cached_property
-    def order(self) -> FileOrder:
+    def order(self) -> PartOrder:
         """Of the files that will have rows in the warehouse."""
         return self.spec.order_of([*self.plan.kept_pieces, *self.plan.splits])
 

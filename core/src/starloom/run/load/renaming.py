@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 
 from starloom import names
-from starloom.reading.options import LayoutOptions
 from starloom.run.load.plan import is_unchanged
 from starloom.run.load.spec import LoadSpec, ReadSplit
 from starloom.run.state import StagingState
@@ -39,7 +38,7 @@ def _by_position(
     seen: Mapping[ReadSplit, Iterable[str]],
     rows: Mapping[ReadSplit, int],
 ) -> dict[str, str]:
-    """`column_names`, or a file that has not changed, shows what the same columns are now."""
+    """Match columns by position, in a part that is unchanged or by the source's options."""
     settings = stored.settings
     is_whole = settings.has_all_columns and spec.wanted is None
     if (
@@ -56,9 +55,8 @@ def _by_position(
             pairs.update(
                 zip(before.columns, now, strict=True) if len(now) == len(before.columns) else ()
             )
-    if not pairs and isinstance(spec.source, LayoutOptions) and spec.source.column_names:
-        given = spec.source.column_names
-        by_position = given if isinstance(given, dict) else dict(enumerate(given, 1))
+    by_position = spec.source.names_by_position()
+    if by_position and not pairs:
         for before in stored.pieces:
             for position, name in enumerate(before.columns, 1):
                 new = by_position.get(position, name)

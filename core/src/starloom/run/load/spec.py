@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 from datetime import date, datetime
 from functools import cached_property
 from itertools import pairwise
-from typing import TYPE_CHECKING, Any, cast
+from typing import Any, cast
 
 from pydantic import SecretStr
 
@@ -26,33 +25,24 @@ from starloom.model.withholding import Option, without_login_and_query
 from starloom.plugin.loading import Cursor
 from starloom.plugin.options import walk
 from starloom.plugin.parameters import Parameter
+from starloom.plugin.parts import PartOrder
 from starloom.plugin.request import Part, ReadRequest, SourceQuery, Test, TestOperator
 from starloom.plugin.source import Source
-from starloom.reading.files import FileSource
 from starloom.reading.options import NO_OPTIONS, ValueOptions
 from starloom.run.state import Identity, LoadSettings, PartState, fingerprint
 from starloom.sql import placeholders
 
-if TYPE_CHECKING:
-    from starloom.run.load.order import FileOrder
-
-# How a source is reached does not decide what it holds.
+# These options of every source have no effect on the rows that it gives.
 _OPERATIONAL = {
     "retries",
     "max_parallel",
     "profile_rows",
     "parameters",
     "children",
-    "storage_options",
     "cursor",
     "update",
-    "timeout",
-    "requests_per_minute",
-    "max_wait",
-    "batch_rows",
 }
 _FILTERS = ("where", "date_filter")
-_PLACES = {"path", "exclude", "url"}
 TABLE = "starloom table"
 """In the rows that a cursor is taken from, the column that names their table."""
 
@@ -246,17 +236,15 @@ class LoadSpec:
 
     @cached_property
     def options(self) -> str:
-        return fingerprint([o for o in self._content(self.source) if o[0] not in _PLACES])
+        places = self.source.location_options
+        return fingerprint([each for each in self._content(self.source) if each[0] not in places])
 
     @cached_property
     def place(self) -> str:
-        places = [each for own in self._sources.values() for each in own if each[0] in _PLACES]
+        options = [each for own in self._sources.values() for each in own]
+        places = [each for each in options if each[0] in self.source.location_options]
         sql = self.pipeline.sql
         return fingerprint(places, self._tables, sql, self._parameters(sql), *self._slowing("sql"))
-
-    @property
-    def period(self) -> str:
-        return period_in(self.source.path) if isinstance(self.source, FileSource) else ""
 
     def settings(self, identity: Identity) -> LoadSettings:
         pipeline, start = self.pipeline, self.cursor and self.cursor.start
@@ -272,15 +260,14 @@ class LoadSpec:
             aliases={str(n): list(map(str, each)) for n, each in pipeline.aliases.items()},
             options=self.options,
             place=place,
-            period=self.period,
+            period=self.source.location_period(),
             filter=filter_,
             selection=fingerprint(place, self.options, filter_, identity.sets, pipeline.file_order),
         )
 
-    def order_of(self, pieces: Iterable[ReadSplit | PartState]) -> FileOrder:
-        from starloom.run.load.order import FileOrder
-
-        return FileOrder(filter(None, (each.file[1] for each in pieces)), self.pipeline.file_order)
+    def order_of(self, pieces: Iterable[ReadSplit | PartState]) -> PartOrder:
+        parts = dict.fromkeys(each.file[1] for each in pieces)
+        return self.source.order_parts(list(filter(None, parts)), self.pipeline.file_order)
 
     def request(self, piece: ReadSplit) -> ReadRequest:
         source, pipeline = piece.source, self.pipeline
@@ -351,7 +338,7 @@ class LoadSpec:
         """Where some may be secret, the places and the other options each have one fingerprint."""
         options = _content_options(source)
         for is_place in () if self.is_of_format_1 else (True, False):
-            own = [each for each in options if (each[0] in _PLACES) == is_place]
+            own = [each for each in options if (each[0] in source.location_options) == is_place]
             if any(_is_withheld(source, each[:-1], str(each[-1])) for each in own):
                 options = [each for each in options if each not in own]
                 options.append((own[0][0], self.model.secrets.fingerprints.of(fingerprint(own))))
@@ -399,12 +386,6 @@ class LoadSpec:
         return SourceQuery(tuple(fragments), tuple(values))
 
 
-def period_in(folder: str) -> str:
-    """The last year, or month of a year, that a folder's path names: `2024`, `2024-03`, `FY24`."""
-    found = re.findall(r"(?i)(?<!\d)(?:19|20)\d\d(?:[-_/][01]\d)?(?!\d)|fy\d+", folder)
-    return str(found[-1]) if found else ""
-
-
 def _parameters_in(value: object) -> list[str]:
     if isinstance(value, str):
         return [each.name for each in placeholders.scan(value) if each.kind == "parameter"]
@@ -421,6 +402,7 @@ def _content_options(source: Source) -> list[tuple[object, ...]]:
         for path, value in walk(source)
         if path
         and path[0] not in _OPERATIONAL
+        and path[0] not in source.operational_options
         and not isinstance(value, SecretStr | dict)
         and not hasattr(value, "model_fields_set")
         and not (isinstance(value, list) and value)

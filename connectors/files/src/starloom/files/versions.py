@@ -1,0 +1,102 @@
+"""The versions of files, and whether a file kept its version while it was read."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+
+from starloom import Part, SourceChanged, SourceError, SourceOffline
+from starloom.files.location import Entry, Location
+
+_VERSION_FIELDS = ("ETag", "etag", "md5Hash", "CRC", "LastModified", "Last-Modified", "mtime")
+_TICK_SECONDS = 1.1  # Last-Modified counts whole seconds.
+
+ListParts = Callable[[], Sequence[Part]]
+
+
+class FileChanged(SourceChanged):
+    """A file was written to while it was read."""
+
+    def __init__(self) -> None:
+        super().__init__(
+            "It changed while it was read. Run again once it is written. An export avoids this by "
+            "writing under another name and renaming the file at the end."
+        )
+
+
+def version_of(entry: Entry | None) -> str | None:
+    stamps = [str(entry[field]) for field in _VERSION_FIELDS if entry and entry.get(field)]
+    if not (entry and stamps):
+        return None
+    return " ".join([*stamps, str(entry.get("size")), str(entry.get("created"))])
+
+
+class Watch:
+    """Watches the files of one location. It learns how their server gives versions, so that it
+    need not find that out for each file."""
+
+    def __init__(self, location: Location) -> None:
+        self._location = location
+        self._lists_differently = False
+        self._stamps_each_request = False
+
+    @contextmanager
+    def unchanged(self, part: Part, listing: ListParts) -> Iterator[None]:
+        """Raises `FileChanged` if the block read another version, even in place of its failure."""
+        trusts_listing = part.version is not None and not self._lists_differently
+        before = None if trusts_listing else self._location.entry(part.name)
+
+        def has_changed() -> bool:
+            if self._stamps_each_request:
+                return False
+            after = self._location.entry(part.name)
+            if trusts_listing and version_of(after) == part.version:
+                return False
+            if not trusts_listing and _marks(after) == _marks(before):
+                return False
+            if after and "url" in after and self._is_made_on_request(part.name, after):
+                return False
+            return not (trusts_listing and self._is_still_listed(part, listing))
+
+        try:
+            yield
+        except SourceOffline:
+            raise
+        except Exception:
+            is_cause = False
+            with suppress(SourceError):
+                is_cause = has_changed()
+            if is_cause:
+                raise FileChanged from None
+            raise
+        if has_changed():
+            raise FileChanged
+
+    def _is_made_on_request(self, name: str, first: Entry) -> bool:
+        """Such a download has no stamp, or a new one each time. So has a file that is still being
+        written, but that one grows."""
+        if version_of(first) is None:
+            return True
+        time.sleep(_TICK_SECONDS)
+        second = self._location.entry(name)
+        if second is None or version_of(second) == version_of(first):
+            return False
+        self._stamps_each_request = (second.get("size") or 0) <= (first.get("size") or 0)
+        return self._stamps_each_request
+
+    def _is_still_listed(self, part: Part, listing: ListParts) -> bool:
+        try:
+            is_listed = part in listing()
+        except SourceOffline:
+            raise
+        except SourceError:
+            return False
+        self._lists_differently |= is_listed
+        return is_listed
+
+
+def _marks(entry: Entry | None) -> object:
+    """FTP and Azure give times that are no part of a version."""
+    fields = ("size", "modify", "last_modified")
+    return entry and (version_of(entry), *map(entry.get, fields))
