@@ -41,6 +41,7 @@ TASKS = {
     "Writing a source": [
         "plugin.source",
         "plugin.request",
+        "plugin.parts",
         "plugin.loading",
         "plugin.collation",
         "plugin.private",
