@@ -7,6 +7,10 @@ EXTRAS := azure,mysql,odbc,openai,postgres,studio,trino
 INSTALLED := .venv/installed
 INSTALL := $(BIN)/uv pip install -q --python $(BIN)/python --compile-bytecode -c constraints.txt
 BENCHMARK := PYTHONPATH=tests $(BIN)/python -m benchmarks
+PYTEST := $(BIN)/pytest -q -n auto --dist worksteal
+# `test` and `test-slow` divide between them all the tests that have no target of their own.
+NOT_QUICK := slow or extended or server
+OWN_TARGET := local or llama or trino or judge or browser
 ON_ANY_WAREHOUSE := tests/core/compile tests/core/operating tests/core/semantic tests/core/run/unload \
 	tests/plugins/calculations tests/steps/history tests/steps/relational
 DEMO := --model docs/examples/trading
@@ -28,14 +32,14 @@ demo: $(INSTALLED)  ## Build the example, and print some results
 	@$(STARLOOM) report $(DEMO) --measure Revenue --measure 'Revenue YTD' --measure Buyers \
 		--by Date.Quarter --by Customer.Country --where 'Date.Quarter <= 2'
 
-test: $(INSTALLED)  ## Tests that need a server are skipped where it is absent
-	$(BIN)/pytest -n auto -q
+test: $(INSTALLED)  ## The quick tests of every package; needs no server
+	$(PYTEST) -m 'not ($(NOT_QUICK)) and not ($(OWN_TARGET))'
 
-test-slow: $(INSTALLED)  ## Tests that install packages or run for minutes
-	$(BIN)/pytest -n auto -q -m 'slow and not trino'
+test-slow: $(INSTALLED)  ## The longer tests, and those on PostgreSQL, MariaDB and S3
+	$(PYTEST) -m '($(NOT_QUICK)) and not ($(OWN_TARGET))'
 
 test-postgres: $(INSTALLED)  ## The tests of steps, calculations and reports again, on PostgreSQL
-	$(BIN)/pytest -n auto -q --warehouse postgres $(ON_ANY_WAREHOUSE)
+	$(PYTEST) --warehouse postgres $(ON_ANY_WAREHOUSE)
 
 test-trino: trino-install  ## On a cluster that the tests start; needs Java 17
 	$(BIN)/pytest -q -m 'trino and not slow'
@@ -51,7 +55,7 @@ trino-install: $(INSTALLED)  ## Into .models/; needs micromamba
 
 test-local: $(INSTALLED)  ## The local providers on their real models; needs micromamba
 	$(INSTALL) -e 'steps/geocode[local]' -e 'steps/language[local]'
-	$(BIN)/pytest -n auto -q -m local
+	$(PYTEST) -m local
 
 test-llama: $(INSTALLED)  ## The openai step against llama.cpp; needs micromamba
 	$(INSTALL) --group llama

@@ -37,7 +37,17 @@ def pytest_configure():
     gc.set_threshold(200_000)
 
 
+@pytest.hookimpl(tryfirst=True)  # The option `-m` must see the markers that are added here.
 def pytest_collection_modifyitems(config, items):
+    tables = set()
+    for item in items:
+        if item.get_closest_marker("exhaustive"):
+            table = (item.parent, item.originalname)
+            if table in tables:
+                item.add_marker("extended")
+            tables.add(table)
+        if {"running_postgres", "running_mariadb"}.intersection(item.fixturenames):
+            item.add_marker("server")
     if config.getoption("warehouse") != "duckdb":
         items[:] = [item for item in items if not item.get_closest_marker("duckdb")]
 

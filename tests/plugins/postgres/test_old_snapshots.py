@@ -10,24 +10,13 @@ from sqlalchemy.exc import DBAPIError
 
 from starloom import EnvironmentFailure
 
-from support.bench import Bench
-from support.databases import PASSWORD, USER, database_at
+from support.databases import PASSWORD, USER
 
 pytestmark = pytest.mark.server
 
 OLD, NEW, WIDER = "id,n\n1,5\n2,6\n", "id,n\n3,7\n", "id,more,n\n3,x,7\n"
 COUNT = 'SELECT count(*) FROM warehouse."T"'
 SERIALIZATION_FAILURE = "40001"
-
-
-@pytest.fixture
-def bench(tmp_path, new_warehouse):
-    return Bench(tmp_path, new_warehouse("postgres"))
-
-
-@pytest.fixture
-def server(bench):
-    return database_at(bench.warehouse["url"])
 
 
 def run(bench, rows, scripts=None, **pipeline):

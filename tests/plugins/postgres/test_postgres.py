@@ -7,7 +7,7 @@ from dataclasses import replace
 import pytest
 
 from support.bench import Bench
-from support.databases import PASSWORD, USER, database_at
+from support.databases import PASSWORD, USER
 from support.memory import Memory
 from support.servers import free_port
 
@@ -17,16 +17,6 @@ CONSTRAINTS = """
     SELECT conrelid::regclass::text, pg_get_constraintdef(oid) FROM pg_constraint
     WHERE connamespace = 'warehouse'::regnamespace ORDER BY 1, 2
 """
-
-
-@pytest.fixture
-def bench(tmp_path, new_warehouse):
-    return Bench(tmp_path, new_warehouse("postgres"))
-
-
-@pytest.fixture
-def server(bench):
-    return database_at(bench.warehouse["url"])
 
 
 def star(bench, item=None, sale=None, items="1,2.50\n2,4.00", sales="1,1\n2,2", **relationship):

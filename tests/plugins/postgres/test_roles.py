@@ -5,8 +5,7 @@ import secrets
 import psycopg
 import pytest
 
-from support.bench import Bench
-from support.databases import PASSWORD, USER, database_at
+from support.databases import PASSWORD, USER
 from support.reports import reported, small_model
 
 pytestmark = pytest.mark.server
@@ -14,16 +13,6 @@ pytestmark = pytest.mark.server
 SCHEMAS = ["warehouse", "semantic", "staging", "history", "_starloom"]
 HIDDEN = ["Bay", "Bruno", "7777", "5555", "Bonus run"]
 STAFF = "id,company,site,name,salary;1,NZ,a,Aroha,5555;2,AU,a,Bruno,7777"
-
-
-@pytest.fixture
-def bench(tmp_path, new_warehouse):
-    return Bench(tmp_path, new_warehouse("postgres"))
-
-
-@pytest.fixture
-def server(bench):
-    return database_at(bench.warehouse["url"])
 
 
 @pytest.fixture
