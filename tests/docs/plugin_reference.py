@@ -68,7 +68,14 @@ TASKS = {
     ],
     "Reporting errors and hiding secrets": ["errors", "model.diagnostics", "names", "redactor"],
     "Testing a plugin": ["testing"],
-    "Running a model from Python": ["project", "model", "run", "plugin.events", "runlog"],
+    "Running a model from Python": [
+        "project",
+        "model",
+        "run",
+        "plugin.events",
+        "plugin.results",
+        "runlog",
+    ],
     "Inspecting a model and its data": ["look"],
 }
 NO_TASK = "Other names"

@@ -68,6 +68,7 @@ from .plugin.request import (
     SourceQuery as SourceQuery,
     Test as Test,
 )
+from .plugin.results import ExportResult as ExportResult, RunResult as RunResult
 from .plugin.scalars import Value as Value
 from .plugin.section import Section as Section
 from .plugin.service import Service as Service, ServiceBusy as ServiceBusy, Unanswered as Unanswered
@@ -95,5 +96,4 @@ from .project import About as About, Project as Project, load as load
 from .reading.options import ValueOptions as ValueOptions
 from .redactor import Redactor as Redactor
 from .run.querying import Report as Report
-from .run.report import ExportResult as ExportResult, RunResult as RunResult
 from .runlog.log import RunLog as RunLog, RunRecord as RunRecord

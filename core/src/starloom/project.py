@@ -18,6 +18,7 @@ from starloom.model.read import environment_of, read_model, read_target
 from starloom.plugin.events import Event
 from starloom.plugin.options import as_list
 from starloom.plugin.registry import KINDS, Registry
+from starloom.plugin.results import ExportResult, RunResult
 from starloom.plugin.section import Section
 from starloom.plugin.warehouse import Connection, Warehouse
 from starloom.run import runner
@@ -26,7 +27,6 @@ from starloom.run.durables import DurableTables, DurableTablesEditor
 from starloom.run.edition import NothingPublished, published_files, where_published
 from starloom.run.external.cache import Cache
 from starloom.run.querying import Published, Report
-from starloom.run.report import ExportResult, RunResult
 from starloom.run.state import fingerprint
 from starloom.run.unload.request import Unload
 from starloom.run.validate import examine, validate

@@ -16,7 +16,7 @@ from starloom.cli.reporting import export_summary
 from starloom.plugin.events import Event
 
 if TYPE_CHECKING:
-    from starloom.run.report import RunResult
+    from starloom.plugin.results import RunResult
 
 _SECONDS_BETWEEN_COUNTS = 10
 

@@ -25,8 +25,8 @@ from starloom.cli.options import (
 from starloom.errors import ModelError
 
 if TYPE_CHECKING:
+    from starloom.plugin.results import ExportResult
     from starloom.run.querying import Report
-    from starloom.run.report import ExportResult
 
 Repeated = list[str] | None
 

@@ -29,7 +29,7 @@ from starloom.errors import ModelError, Problem, StarloomError
 if TYPE_CHECKING:
     from starloom.look.changes import Change
     from starloom.plugin.events import Event
-    from starloom.run.report import RunResult
+    from starloom.plugin.results import RunResult
 
 _SIGNS = {"added": "+", "removed": "-", "changed": "~"}
 

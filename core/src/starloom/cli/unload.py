@@ -24,7 +24,7 @@ from starloom.cli.running import TriggerOption
 from starloom.errors import Problem, StarloomError
 
 if TYPE_CHECKING:
-    from starloom.run.report import Removal, RunResult
+    from starloom.plugin.results import Removal, RunResult
 
 
 def unload(

@@ -12,8 +12,8 @@ from starloom.errors import Problem
 
 if TYPE_CHECKING:
     from starloom.plugin.relation import Column
+    from starloom.plugin.results import RunResult
     from starloom.plugin.section import Section
-    from starloom.run.report import RunResult
 
 EventKind = Literal[
     "run_started", "started", "progress", "finished", "problem", "rejected", "run_finished"

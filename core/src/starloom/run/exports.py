@@ -14,11 +14,11 @@ from starloom.formats import OWN_FOLDER, own_folder
 from starloom.model.diagnostics import Diagnostics
 from starloom.model.environments import described, is_same
 from starloom.model.model import Model
+from starloom.plugin.results import ExportResult
 from starloom.plugin.target import SemanticTarget
 from starloom.plugin.warehouse import Connection
 from starloom.run.failures import categorised
 from starloom.run.folder import Content, Folder
-from starloom.run.report import ExportResult
 from starloom.run.state import State, fingerprint
 from starloom.runlog.log import RunLog
 from starloom.semantic import Table

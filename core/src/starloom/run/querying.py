@@ -15,11 +15,11 @@ from starloom.compile.compiler import Compiler
 from starloom.errors import EnvironmentFailure, ModelError
 from starloom.model.diagnostics import InvalidModel
 from starloom.model.model import Model
+from starloom.plugin.results import ExportResult
 from starloom.plugin.target import SemanticTarget
 from starloom.plugin.warehouse import Connection
 from starloom.run import guards
 from starloom.run.exports import Exporter
-from starloom.run.report import ExportResult
 from starloom.run.semantic import fingerprints
 from starloom.run.state import State
 from starloom.semantic.layer import Layer

@@ -10,6 +10,7 @@ from starloom import names
 from starloom.compile.scripts import check_scripts
 from starloom.errors import EnvironmentFailure, ModelError, StarloomError
 from starloom.model.model import Model
+from starloom.plugin.results import RunResult
 from starloom.plugin.statements import hearing_sql
 from starloom.plugin.warehouse import Session, Warehouse
 from starloom.run.context import RunContext, RunOptions
@@ -18,7 +19,7 @@ from starloom.run.edition import note_where
 from starloom.run.exports import Exporter
 from starloom.run.failures import categorised
 from starloom.run.purging import purge
-from starloom.run.report import Listener, Reporter, RunResult
+from starloom.run.report import Listener, Reporter
 from starloom.run.state import State
 from starloom.run.unload.discretion import DiscreetRecorder
 from starloom.runlog.cancelling import Watch

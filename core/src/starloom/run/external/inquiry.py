@@ -12,10 +12,10 @@ from starloom import names
 from starloom.compile.plan import Asking
 from starloom.errors import EnvironmentFailure
 from starloom.plugin.external import lifetime
+from starloom.plugin.results import Calls
 from starloom.plugin.service import Unanswered
 from starloom.run.external.cache import Cache, digest
 from starloom.run.external.caller import Batch, Caller
-from starloom.run.report import Calls
 
 FAILED = 0
 """When an input without an answer counts as fetched: so long ago that it is due at once."""

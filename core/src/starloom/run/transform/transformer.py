@@ -11,10 +11,10 @@ from starloom.compile.inputs import visible_part
 from starloom.compile.plan import PipelinePlan
 from starloom.errors import ModelError
 from starloom.plugin.relation import Relation
+from starloom.plugin.results import Cost
 from starloom.run.changes import result_log, staging_log
 from starloom.run.context import RunContext
 from starloom.run.external.answers import keys_due, next_due
-from starloom.run.report import Cost
 from starloom.run.state import ResultState, StoredColumn
 from starloom.run.transform import rebuild
 from starloom.run.transform.design import definition_of, design_of, signature

@@ -9,6 +9,7 @@ from sqlglot import exp
 from starloom import names
 from starloom.compile.plan import HISTORY, STAGING, STATE, PipelinePlan
 from starloom.errors import ModelError
+from starloom.plugin.results import Removal
 from starloom.run.context import RunContext
 from starloom.run.course import Course
 from starloom.run.failures import categorised, masked
@@ -16,7 +17,6 @@ from starloom.run.folder import Folder
 from starloom.run.load.rejects import TABLE as REJECTS
 from starloom.run.load.stored import either, hidden_table
 from starloom.run.load.unloading import Removed, remove_rows
-from starloom.run.report import Removal
 from starloom.run.unload.answers import erase_from_cache, prune_answers
 from starloom.run.unload.attribution import Attribution
 from starloom.run.unload.erasure import Erasure

@@ -10,12 +10,12 @@ from starloom import names
 from starloom.compile.plan import STATE
 from starloom.errors import DataError
 from starloom.plugin.relation import Guard
+from starloom.plugin.results import Removal
 from starloom.run.changes import union
 from starloom.run.context import RunContext
 from starloom.run.guards import MASK
 from starloom.run.load.stored import WITH_VALUES, both, either, has_status, matches, negated
 from starloom.run.load.unloading import Removed, remove_rows
-from starloom.run.report import Removal
 from starloom.run.unload.attribution import Attribution
 from starloom.run.unload.keepers import Keeper
 from starloom.run.unload.marks import is_in, is_true, mark_of
