@@ -55,7 +55,6 @@ from .plugin.registry import offered as offered
 from .plugin.relation import (
     Column as Column,
     Guard as Guard,
-    Output as Output,
     Relation as Relation,
     Revisions as Revisions,
 )
@@ -80,7 +79,7 @@ from .plugin.source import (
     TableInfo as TableInfo,
 )
 from .plugin.statements import note_sql as note_sql
-from .plugin.step import Step as Step
+from .plugin.step import Output as Output, Step as Step
 from .plugin.target import Export as Export, SemanticTarget as SemanticTarget
 from .plugin.warehouse import (
     Capabilities as Capabilities,

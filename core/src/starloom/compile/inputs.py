@@ -12,8 +12,8 @@ from starloom.errors import KeyPath, ModelError, located
 from starloom.model.pipeline import Pipeline
 from starloom.plugin.context import Context
 from starloom.plugin.options import walk
-from starloom.plugin.relation import Output, Relation
-from starloom.plugin.step import Step
+from starloom.plugin.relation import Relation
+from starloom.plugin.step import Output, Step
 
 BOOKKEEPING = ("_source", "_file", "_sheet", "_row")
 

@@ -14,7 +14,6 @@ from starloom import names
 from starloom.datatypes import DataType
 from starloom.errors import KeyPath, ModelError, Severity
 from starloom.plugin.collation import Collation
-from starloom.plugin.durable import Durable
 from starloom.sql import trees
 from starloom.sql.trees import Node
 
@@ -152,21 +151,3 @@ class Guard:
     """The path of the option that the message points to, counted from the step."""
     needs_all_rows: bool = False
     """Whether the rule holds only for the whole table, so that a sample may break it."""
-
-
-@dataclass(frozen=True)
-class Output:
-    """What a step returns. The core finds the columns and their types from the query."""
-
-    query: exp.Query
-    """The query that gives the step's rows."""
-    key: tuple[str, ...] = ()
-    """The columns that identify a row of the result. Leave it empty if there are none."""
-    nullable_key: bool = False
-    """Whether the key may hold NULL, as it may after grouping."""
-    guards: list[Guard] = field(default_factory=list)
-    """The assertions to check before the result is published."""
-    revisions: Revisions | None = None
-    """Set this if the rows are revisions over time."""
-    durable: Durable | None = None
-    """The stateful table that the step owns, if it has one."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar
 
 from pydantic import Field, ValidationInfo
@@ -21,15 +22,35 @@ from starloom.plugin.options import (
 )
 
 if TYPE_CHECKING:
+    from sqlglot import exp
+
     from starloom.plugin.context import Context
-    from starloom.plugin.durable import StoredTable
-    from starloom.plugin.relation import Output, Relation
+    from starloom.plugin.durable import Durable, StoredTable
+    from starloom.plugin.relation import Guard, Relation, Revisions
 
 
 def _calculation(given: Any, info: ValidationInfo) -> Any:
     if isinstance(given, dict) and isinstance(info.context, Reading):
         return build("calculation", given, info.context)
     return given if isinstance(given, Calculation) else Expression.of(given)
+
+
+@dataclass(frozen=True)
+class Output:
+    """What a step returns. The core finds the columns and their types from the query."""
+
+    query: exp.Query
+    """The query that gives the step's rows."""
+    key: tuple[str, ...] = ()
+    """The columns that identify a row of the result. Leave it empty if there are none."""
+    nullable_key: bool = False
+    """Whether the key may hold NULL, as it may after grouping."""
+    guards: list[Guard] = field(default_factory=list)
+    """The assertions to check before the result is published."""
+    revisions: Revisions | None = None
+    """Set this if the rows are revisions over time."""
+    durable: Durable | None = None
+    """The stateful table that the step owns, if it has one."""
 
 
 class Step(PluginType):
