@@ -33,7 +33,7 @@ def options_classes(marker, registry):
     kind, _, names = marker.partition(" ")
     if not names:
         return [pkgutil.resolve_name(marker)]
-    return [registry.get(kind, name) for name in names.split(", ")]
+    return [registry.get(kind.replace("_", " "), name) for name in names.split(", ")]
 
 
 def table(forms):

@@ -47,6 +47,10 @@ _CURES = {
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d{1,3})?", re.ASCII)
 
 
+Obstacle = Literal["words", "mixture"]
+"""Values that are of no type, or that are of one but are written in ways that conflict."""
+
+
 @dataclass(frozen=True)
 class Strays:
     """Why a loaded column of numbers or dates is text, which would sort and compare wrongly."""

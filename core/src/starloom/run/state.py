@@ -9,7 +9,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from datetime import date, datetime
 from functools import cache
-from typing import Annotated, Any, Literal, cast
+from typing import Annotated, Any, cast
 
 from pydantic import (
     Field,
@@ -22,7 +22,7 @@ from pydantic import (
 from pydantic_core import to_json
 
 from starloom.compile.plan import STAGING, WAREHOUSE
-from starloom.datatypes import NULL, DataType, Strays
+from starloom.datatypes import NULL, DataType, Obstacle, Strays
 from starloom.formats import Format
 from starloom.plugin.collation import Collation
 from starloom.plugin.durable import StoredTable
@@ -35,8 +35,6 @@ from starloom.run.store import Store
 from starloom.sql import trees
 
 FORMAT = Format[dict[str, Any]]("The warehouse", [migrations.with_load_settings])
-Obstacle = Literal["words", "mixture"]
-"""Values that are of no type, or that are of one but are written in ways that conflict."""
 
 
 def _place_of(collation: Collation, info: SerializationInfo) -> int:

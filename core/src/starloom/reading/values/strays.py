@@ -5,12 +5,11 @@ from __future__ import annotations
 import re
 from collections import Counter
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from starloom.datatypes import Kind, Strays
+from starloom.datatypes import Kind, Obstacle, Strays
 from starloom.reading.cells import text_cells
 from starloom.reading.options import NO_OPTIONS, ValueOptions
 from starloom.reading.values import amounts, kernels as k, numbers
@@ -18,9 +17,6 @@ from starloom.reading.values.column import ColumnReader
 from starloom.reading.values.inference import Origin
 from starloom.reading.values.interpreter import ERROR
 from starloom.reading.values.readings import readings_for
-
-if TYPE_CHECKING:
-    from starloom.run.state import Obstacle
 
 _FEW = 3
 _LEAST_SHARE = 0.1
