@@ -36,6 +36,7 @@ TASKS = {
         "plugin.conditions",
         "plugin.scalars",
         "plugin.parameters",
+        "plugin.duration",
         "datatypes",
     ],
     "Writing a source": [
@@ -65,6 +66,7 @@ TASKS = {
         "plugin.section",
         "plugin.solution",
         "formats",
+        "atomic",
     ],
     "Reporting errors and hiding secrets": ["errors", "model.diagnostics", "names", "redactor"],
     "Testing a plugin": ["testing"],

@@ -1,7 +1,7 @@
 """Starloom: from business data to a report-ready warehouse, with one model file.
 
-These names, with the modules `sql`, `batches`, `names`, `console`, `portable`, `semantic` and
-`testing`, are the public API. Each is imported on first use, so that commands start quickly.
+These names, with the modules `sql`, `batches`, `files`, `names`, `console`, `portable`, `semantic`
+and `testing`, are the public API. Each is imported on first use, so that commands start quickly.
 """
 
 import sys

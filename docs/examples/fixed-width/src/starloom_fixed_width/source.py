@@ -15,8 +15,8 @@ class FixedWidth(FileSource):
     seeks = False
     harmless_options = frozenset({"widths", "encoding"})
 
-    widths: ByName[PositiveInt] = Field(min_length=1, description="Column → width, from the left.")
-    encoding: str = Field("utf-8-sig", description="Of the files' text.")
+    widths: ByName[PositiveInt] = Field(min_length=1, description="The column widths, in order.")
+    encoding: str = Field("utf-8-sig", description="The encoding of the files.")
 
     def read_file(self, file, request):
         yield self._batch({})  # A file with no rows still has its columns.
