@@ -179,3 +179,7 @@ def test_plugins_are_searched_for_once_until_the_path_changes(tmp_path, monkeypa
     monkeypatch.setitem(sys.modules, "acme", acme(starloom_steps=[made(Step)]))
     monkeypatch.syspath_prepend(tmp_path)
     assert "mine" in starloom.offered("step")
+
+
+def test_a_kind_may_be_spelt_as_in_its_hook():
+    assert "tabular" in starloom.offered("semantic_target")

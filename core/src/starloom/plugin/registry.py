@@ -148,6 +148,7 @@ class Registry:
 
 def offered(kind: str) -> dict[str, Any]:
     """Return the registered types of a kind, such as `source`, by name."""
+    kind = kind.replace("_", " ")
     registry = Registry()
     return {name: registry.get(kind, name) for name in registry.installed_names(kind)}
 
