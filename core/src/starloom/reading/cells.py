@@ -30,8 +30,8 @@ NOTES = (ROW, SHEET, PROBLEM, RAW)
 """The names of all the columns that `batch_of` adds. They describe the rows, and are not data."""
 DELIMITER = b"starloom:delimiter"
 DECLARED_TEXT = b"starloom:declared text"
-"""A key in the metadata of a field of cells that the source keeps as text. Unless they are all
-dates, the column is plain text, without strays."""
+"""Put this key in a field's metadata if the source declares its cells to be text. The column is
+then plain text without strays, unless all its values are dates."""
 
 _EXACT_FLOAT_DIGITS = 15
 _MOST_ZEROS = 40
@@ -53,9 +53,10 @@ class Kind(IntEnum):
 
 @dataclass(frozen=True)
 class ErrorCell:
-    """A cell without a usable value: a bad row, unless `text` is among the `null_values`."""
+    """A cell without a usable value. It makes a bad row, unless its text is in `null_values`."""
 
     text: str
+    """What the cell shows, such as `#N/A`."""
 
 
 @dataclass(frozen=True)
@@ -63,17 +64,19 @@ class JsonCell:
     """Any value, to be stored as JSON."""
 
     value: Any
+    """The value to store."""
 
 
 def text_cells(texts: pa.Array) -> pa.Array:
-    """Cells from an array of strings, without copying it."""
+    """Make cells from an array of strings, without copying it."""
     return pa.StructArray.from_arrays([texts], [TEXT])
 
 
 def cells(values: Sequence[Any], *, numbers_in_text: bool = True) -> pa.Array:
-    """Cells from Python values of any mix of types; lists and dicts become JSON.
+    """Make cells, which the core types later, from any mix of Python values.
 
-    Without `numbers_in_text` the string "41" stays text, as suits a format with numbers of its own.
+    Lists and dicts become JSON. If `numbers_in_text` is false, the string "41" stays text, which
+    suits a format that has its own numbers.
     """
     text_kind = Kind.TEXT if numbers_in_text else Kind.STRING
     try:
@@ -98,11 +101,11 @@ def batch_of(
     decimal_comma: bool = False,
     delimiter: str = "",
 ) -> pa.RecordBatch:
-    """A batch, with what the reader knows about its rows.
+    """Make a batch from columns, with what the reader knows about their rows.
 
     `rows` are their numbers in the file. A row with an entry in `problems` is a bad row, and `raw`
-    has its text. `decimal_comma` says that the file comes from a place that writes `1.234,5`.
-    Files with the same `delimiter` between their fields are taken to spell values alike.
+    has its text. `decimal_comma` says that the file comes from a place that writes `1.234,5`. Files
+    with the same `delimiter` are taken to spell values alike.
     """
     notes = {ROW: (rows, pa.int64()), PROBLEM: (problems, pa.string()), RAW: (raw, pa.string())}
     arrays = dict(columns) | {
@@ -141,7 +144,7 @@ def as_cells(array: pa.Array) -> pa.Array:
 
 
 def plain_text(array: pa.Array) -> pa.Array:
-    """The values of cells or of a typed array, as text in Starloom's own spelling."""
+    """Return cells or a typed array as text, in Starloom's own spelling."""
     if is_cells(array):
         return array.flatten()[0]
     if pa.types.is_timestamp(array.type) and array.type.tz:
@@ -164,7 +167,7 @@ def plain_text(array: pa.Array) -> pa.Array:
 
 
 def to_json(value: Any, depth: int = 0) -> str:
-    """Compact JSON in which a Decimal keeps every digit. What JSON has no form for is a string."""
+    """Return compact JSON that keeps every digit. A value that JSON lacks becomes a string."""
     if isinstance(value, str):
         return encode_basestring(value)
     if value is None:

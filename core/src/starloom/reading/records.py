@@ -21,7 +21,7 @@ from starloom.reading.cells import JsonCell, batch_of, cells
 BATCH_ROWS = 10_000
 _EARLY_LOOKS = (1, 100)
 OWN_TEXT = "#text"
-"""The key of an object's own value, which takes the object's name: an XML element's text."""
+"""The key for an object's own value, such as an XML element's text. It gets the object's name."""
 
 _Path = tuple[str, ...]
 _NO_FIELDS: dict[str, Any] = {}
@@ -32,7 +32,9 @@ class BadRecord:
     """Stands for a record that could not be read, so that `on_bad_row` decides about it."""
 
     problem: str
+    """What is wrong with the record."""
     text: str
+    """The record as the source wrote it."""
 
 
 @dataclass(frozen=True)
@@ -40,11 +42,13 @@ class NumberedRecord:
     """A record whose `_row` is not its position, such as one with a line number."""
 
     row: int
+    """The value of `_row` for this record."""
     record: Any
+    """The record itself."""
 
 
 def parse_json(text: str | bytes) -> Any:
-    """JSON with every digit kept. Raises ValueError, also for a key that an object has twice."""
+    """Parse JSON, keeping every digit. Raise ValueError if it is invalid or repeats a key."""
     try:
         if isinstance(text, str):
             return _DECODER.decode(text.removeprefix("\ufeff"))
@@ -62,9 +66,10 @@ def record_batches(
     flatten: bool = True,
     numbers_in_text: bool = False,
 ) -> Iterator[pa.RecordBatch]:
-    """Objects flatten to `parent_child`; lists stay JSON, as do objects that `types` declares so.
+    """Turn JSON-like records into batches. If there are none, yield one empty batch.
 
-    A record that is not an object becomes the column `value`. No records give one empty batch.
+    Objects are flattened to `parent_child` columns. Lists stay JSON, as do objects that `types`
+    declares as JSON. A record that is not an object becomes the column `value`.
     """
     flattener = _Flattener(types, flatten)
     numbered = (

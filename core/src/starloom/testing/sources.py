@@ -25,7 +25,7 @@ _ABSENT = "no_such_name"
 
 
 class SourceSuite(TypeSuite):
-    """Subclass it as `Test...`, with `table`, and a fixture `options` that gives the source.
+    """Tests a source. Subclass it as `Test...`, with `table` and a fixture `options`.
 
     Relative paths start from pytest's `tmp_path`.
     """
@@ -35,10 +35,10 @@ class SourceSuite(TypeSuite):
     empty_table: ClassVar[str | None] = None
     """A table with no rows, if the source can have one."""
     cursor: ClassVar[str | None] = None
-    """If it pushes a cursor down: a column of `table` for that, best with a tie and a NULL."""
+    """The column of `table` to test a pushed-down cursor on. It should have a tie and a NULL."""
 
     def change(self, folder: Path) -> None:
-        """If the source has `parts` of its own: override this to change a value in `table`."""
+        """Override this to change a value in `table`, if the source has its own `parts`."""
         pytest.skip("Override `change`, to test that a part's version follows its content.")
 
     def _built(self, options: Given, folder: Path) -> Source:
@@ -122,7 +122,7 @@ class SourceSuite(TypeSuite):
         raise AssertionError(f"{cure}. A misspelt name must not load.")
 
     def test_columns_are_pushed_down(self, tried: SourceTable) -> None:
-        """If it claims so: in any letter case, and beside a name that it does not have."""
+        """A source that pushes down `columns` accepts any letter case, and a name that it lacks."""
         if "columns" not in tried.source.pushes_down:
             return
         column, saves = tried.columns[-1], False
@@ -138,7 +138,8 @@ class SourceSuite(TypeSuite):
         assert saves, _ignored("columns")
 
     def test_filters_are_pushed_down(self, tried: SourceTable) -> None:
-        """If it claims so: no filter loses a row that passes, and some filter saves rows."""
+        """A source that pushes down `filter` loses no row that passes, and skips some that do
+        not."""
         if "filter" not in tried.source.pushes_down:
             return
         saves = False
@@ -153,7 +154,7 @@ class SourceSuite(TypeSuite):
         assert saves, _ignored("filter")
 
     def test_the_cursor_is_pushed_down(self, tried: SourceTable) -> None:
-        """If it claims so: rows at the bound, past it, or with NULL come, and earlier ones not."""
+        """A source that pushes down `cursor` skips only the rows before it, and keeps NULLs."""
         if "cursor" not in tried.source.pushes_down:
             return
         column, rows, types = self.cursor or "", tried.rows, tried.types

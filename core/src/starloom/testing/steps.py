@@ -116,11 +116,11 @@ class _RowsSuite(TypeSuite):
 
 
 class StepSuite(_RowsSuite):
-    """Subclass it as `Test...`, with `rows`, and a fixture `options` that gives the step."""
+    """Tests a step. Subclass it as `Test...`, with `rows` and a fixture `options`."""
 
 
 class CalculationSuite(_RowsSuite):
-    """Subclass it as `Test...`, with `rows`, and a fixture `options` that gives the calculation."""
+    """Tests a calculation. Subclass it as `Test...`, with `rows` and a fixture `options`."""
 
     def _step(self, options: Given) -> Given:
         return {"calculations": {RESULT: options}}

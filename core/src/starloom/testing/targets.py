@@ -36,7 +36,7 @@ _PARSERS: dict[str, Callable[[str], object]] = {
 
 
 class SemanticTargetSuite(TypeSuite):
-    """Subclass it as `Test...`, with a fixture `options` that gives the target."""
+    """Tests a semantic target. Subclass it as `Test...`, with a fixture `options`."""
 
     def _built(self, options: Given, folder: Path) -> SemanticTarget:
         model = model_of(folder, pipelines={"Any": {"sql": "SELECT 1"}}, semantic=[options])
@@ -56,7 +56,7 @@ class SemanticTargetSuite(TypeSuite):
             yield role
 
     def test_the_same_model_gives_the_same_files(self, options: Given, tmp_path: Path) -> None:
-        """They hold no time or random id, and do not follow the order of a set."""
+        """The files hold no time or random id, and do not follow the order of a set."""
         roles = list(self._roles(options, tmp_path))
         first = _contents(self._export(options, tmp_path, roles))
         second = _contents(self._export(options, tmp_path, map(_with_sets_reversed, roles)))

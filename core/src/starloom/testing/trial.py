@@ -39,18 +39,18 @@ def run_step(
     key: str | Sequence[str] = (),
     pipelines: Mapping[str, Rows] | None = None,
 ) -> list[Row]:
-    """What a step makes of `rows`, in the order of its key. An error is raised as in a run.
+    """Return the rows that a step makes of `rows`, sorted by its key. Errors are raised.
 
-    `step` is a mapping as in the model file; its `type` may also be a class that is not installed.
-    Rows are dicts of Python values, or an Arrow table. `pipelines` has the rows of those that the
-    step uses. An external lookup does call its service.
+    `step` is a mapping as in the model file, whose `type` may also be a class that is not
+    installed. Rows are dicts of Python values, or an Arrow table. `pipelines` has the rows of any
+    other pipelines that the step uses. An external lookup does call its service.
     """
     with Trial.of(step, rows, key, pipelines or {}).run() as outcome:
         return outcome.rows
 
 
 def run_calculation(calculation: Given, rows: Rows) -> list[Any]:
-    """The value of a calculation for each of `rows`, in their order. Ties break by that order."""
+    """Return a calculation's value for each of `rows`, in their order, which also breaks ties."""
     step = {"calculations": {RESULT: calculation}}
     return [row[RESULT] for row in run_step(step, numbered(as_table(rows)), key=NUMBER)]
 

@@ -31,12 +31,13 @@ _COLUMNS = [Column("Id", INTEGER), Column("Näme", TEXT)]
 
 
 class WarehouseSuite:
-    """Subclass it as `Test...`, with a fixture `warehouse` that gives a new, empty one."""
+    """Tests a warehouse. Subclass it as `Test...`, with a fixture `warehouse` for an empty one."""
 
     gaps: ClassVar[Sequence[str]] = ()
     """The starts of sample expressions that the warehouse refuses."""
 
     def test_every_type_keeps_its_values(self, warehouse: Warehouse) -> None:
+        """Values of every type are read back as they were stored."""
         columns, rows = awkward_table()
         with warehouse.begin(ZONE) as session:
             session.ingest(_FIRST, columns, iter([rows[:7], rows[7:7], rows[7:]]))
@@ -48,6 +49,7 @@ class WarehouseSuite:
         assert found.cast(rows.schema) == pa.table(rows)
 
     def test_the_ends_of_each_range_survive(self, warehouse: Warehouse) -> None:
+        """The least and greatest values of each type are stored exactly."""
         nines = Decimal("9" * 28 + "." + "9" * 10)
         ends: dict[str, list[Any]] = {
             "integer": [-(2**63), 2**63 - 1],
@@ -67,6 +69,7 @@ class WarehouseSuite:
 
     @pytest.mark.parametrize("group", ["forms", "scalars", "casts", "aggregates", "windows"])
     def test_functions_mean_what_they_do_on_duckdb(self, warehouse: Warehouse, group: str) -> None:
+        """Each listed function gives DuckDB's results, unless it is among the `gaps`."""
         wanted = [e for e in samples.expressions(group) if not e.startswith(tuple(self.gaps))]
         with warehouse.begin(ZONE) as session, closing(_judge(session)) as judge:
             items = {text: _as_item(text, group, judge) for text in wanted}
@@ -76,6 +79,7 @@ class WarehouseSuite:
         assert not faults, "\n".join(faults)
 
     def test_queries_give_the_rows_that_they_do_on_duckdb(self, warehouse: Warehouse) -> None:
+        """Each sample query gives the same rows as on DuckDB."""
         with warehouse.begin(ZONE) as session, closing(_judge(session)) as judge:
             for text in samples.QUERIES:
                 expected = judge.sql(trees.render(parse_query(text))).to_arrow_table()
@@ -85,6 +89,7 @@ class WarehouseSuite:
                 assert arrange(_rows(found)) == arrange(_rows(expected.cast(found.schema))), text
 
     def test_a_run_is_seen_whole_or_not_at_all(self, warehouse: Warehouse) -> None:
+        """Readers see a session's work only once it is published."""
         view = trees.table("warehouse", "Both")
         both = "SELECT * FROM warehouse.first UNION ALL SELECT * FROM warehouse.second"
         assert _seen(warehouse) is None
@@ -120,6 +125,7 @@ class WarehouseSuite:
             assert _seen(warehouse) == (("two", [1, 4, 7, 8]) if publishes else before)
 
     def test_tables_and_views_change_their_shape_and_go(self, warehouse: Warehouse) -> None:
+        """Tables and views can get other columns, and can be dropped."""
         long = "Ä very long name " * 5
         steps = [
             ("TABLE", "SELECT 1 AS id"),
@@ -153,6 +159,8 @@ class WarehouseSuite:
             ]
 
     def test_failures_have_their_category(self, warehouse: Warehouse) -> None:
+        """Each failure is raised as a StarloomError of the right category."""
+
         def broken() -> Iterator[pa.RecordBatch]:
             yield from _batch(1)
             raise DataError("From the source.")

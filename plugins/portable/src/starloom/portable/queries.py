@@ -38,11 +38,14 @@ _JOINS = ("", "INNER", "OUTER", "CROSS")
 
 @dataclass(frozen=True)
 class Stored:
-    """A table, for use after FROM, and what the engine calls each of its columns."""
+    """A table as the engine stores it."""
 
     sql: str
+    """The SQL that stands for the table after FROM."""
     columns: Sequence[Column]
+    """Its columns, as the model knows them."""
     fields: Sequence[str]
+    """The engine's name for each of those columns."""
 
 
 @dataclass(frozen=True)
@@ -50,7 +53,9 @@ class Rendered:
     """A query in the engine's own SQL."""
 
     sql: str
+    """The text of the query."""
     columns: list[Column]
+    """The columns that the query gives."""
 
 
 @dataclass
@@ -68,15 +73,16 @@ class Translator:
     def __init__(
         self, dialect: Syntax, timezone: str, find: Callable[[exp.Table], Stored | exp.Query]
     ) -> None:
-        """`find` gives a table, or the query of a view."""
+        """`find` returns a table as it is stored, or the query of a view."""
         self._speller, self._find = speller_for(dialect, timezone), find
         self._numbers = count(1)
 
     def type_name(self, column: Column) -> str:
+        """Return the engine's type for a column."""
         return self._speller.type_name(Type.of(column.type))
 
     def query(self, query: exp.Query, into: Sequence[Column] = ()) -> Rendered:
-        """Its columns have their own names and declared types, or those of `into`."""
+        """Render a query. Its columns keep their names and types, unless `into` gives others."""
         speller, columns = self._speller, []
 
         def item(number: int, name: str, value: Value) -> str:
@@ -96,7 +102,8 @@ class Translator:
         return Rendered(self._query(query, self._top(), item)[0], columns)
 
     def condition(self, where: Node, table: exp.Table, stored: Stored) -> str:
-        """For a DELETE or UPDATE of `table`, which `stored` must give as a plain name."""
+        """Render the condition of a DELETE or UPDATE. `stored` must be the plain name of
+        `table`."""
         sources = replace(self._top(), is_in_join=True)
         sources.fields = self._stored_fields(names.fold(table.name), stored.sql, stored)
         return sources.expressions.condition(where)
