@@ -69,7 +69,7 @@ TASKS = {
         "atomic",
     ],
     "Reporting errors and hiding secrets": ["errors", "model.diagnostics", "names", "redactor"],
-    "Testing a plugin": ["testing"],
+    "Testing a plugin": ["testing", "look.trial"],
     "Running a model from Python": [
         "project",
         "model",

@@ -28,6 +28,7 @@ from .look.structure import (
     Structure as Structure,
     Thing as Thing,
 )
+from .look.trial import TrialModel as TrialModel, TrialResult as TrialResult
 from .model.diagnostics import InvalidModel as InvalidModel
 from .model.pipeline_files import pipeline_files as pipeline_files
 from .plugin.calculation import Calculation as Calculation
@@ -46,12 +47,18 @@ from .plugin.options import (
     ListOf as ListOf,
     LiteralValue as LiteralValue,
     Options as Options,
+    PluginType as PluginType,
     TimeZone as TimeZone,
+    walk as walk,
 )
 from .plugin.pace import Pace as Pace
 from .plugin.parts import Listing as Listing, PartMove as PartMove, PartOrder as PartOrder
 from .plugin.private import PrivateStore as PrivateStore, PrivateValue as PrivateValue
-from .plugin.registry import offered as offered
+from .plugin.registry import (
+    InstalledType as InstalledType,
+    installed_types as installed_types,
+    offered as offered,
+)
 from .plugin.relation import (
     Column as Column,
     Guard as Guard,
@@ -66,6 +73,7 @@ from .plugin.request import (
     ReadRequest as ReadRequest,
     SourceQuery as SourceQuery,
     Test as Test,
+    TestOperator as TestOperator,
 )
 from .plugin.results import ExportResult as ExportResult, RunResult as RunResult
 from .plugin.scalars import Value as Value

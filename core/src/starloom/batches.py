@@ -27,6 +27,7 @@ from starloom.reading.feed import feed
 from starloom.reading.records import OWN_TEXT, BadRecord, NumberedRecord, parse_json, record_batches
 from starloom.reading.values import kernels
 from starloom.reading.values.amounts import as_numbers
+from starloom.reading.values.arrays import simplified
 
 __all__ = [
     "DECLARED_TEXT",
@@ -49,6 +50,7 @@ __all__ = [
     "parse_json",
     "plain_text",
     "record_batches",
+    "simplified",
     "text_cells",
     "to_json",
 ]

@@ -7,8 +7,8 @@ from types import ModuleType
 
 import pytest
 
-from starloom.cli.scaffold import Kind, Scaffold, core_requirement
 from starloom.plugin.registry import Registry
+from starloom_scaffold.scaffold import Kind, Scaffold, core_requirement
 
 from support.distributions import install
 

@@ -7,6 +7,7 @@ import os
 import signal
 import sys
 from collections.abc import Callable
+from copy import copy
 from typing import Annotated
 
 import typer
@@ -20,6 +21,8 @@ from starloom.errors import StarloomError
 from starloom.plugin.registry import Registry
 
 _INTERRUPTED = 130
+# A plugin that offers a group of this name adds its commands to the core's group.
+_OPEN_GROUP = "plugins"
 _COMMANDS: dict[str, Callable[..., object]] = {
     "run": running.run,
     "publish": running.publish,
@@ -68,7 +71,10 @@ def build_app(called: str = "") -> typer.Typer:
         rich_markup_mode=None,
     )
     app.callback()(_root)
-    offered = {called: _COMMANDS[called]} if called in _COMMANDS else _all_commands(called)
+    if called in _COMMANDS and called != _OPEN_GROUP:
+        offered = {called: _COMMANDS[called]}
+    else:
+        offered = _all_commands(called)
     for name, command in offered.items():
         if isinstance(command, typer.Typer):
             app.add_typer(command)
@@ -79,7 +85,12 @@ def build_app(called: str = "") -> typer.Typer:
 
 def _all_commands(called: str) -> dict[str, Callable[..., object]]:
     registry, offered = Registry(), dict(_COMMANDS)
+    offered[_OPEN_GROUP] = group = copy(plugins)
     for offer in registry.offers("command"):
+        if offer.name == _OPEN_GROUP and isinstance(offer.offered, typer.Typer):
+            added = offer.offered.registered_commands
+            group.registered_commands = [*group.registered_commands, *added]
+            continue
         try:
             if offer.name in _COMMANDS:
                 owners = f"starloom-core and {offer.plugin.distribution}"

@@ -1,17 +1,13 @@
-"""`starloom plugins`: what is installed, and the start of a new one."""
+"""`starloom plugins`: lists what is installed."""
 
 from __future__ import annotations
 
-from pathlib import Path
-from typing import Annotated
-
 import typer
 
-from starloom import names
 from starloom.cli import output
 from starloom.cli.options import HERE, EnvOption, JsonOption, ModelOption
-from starloom.cli.scaffold import Kind, Scaffold
-from starloom.plugin.registry import KINDS, Plugin, Registry
+from starloom.plugin.discovery import Plugin
+from starloom.plugin.registry import KINDS, Registry
 
 plugins = typer.Typer(name="plugins", rich_markup_mode=None)
 
@@ -48,22 +44,6 @@ def installed(
     output.print_table(["Plugin", "Version", "Offers"], rows, wrap=True)
     for problem in problems:
         output.say(f"warning: {problem}")
-
-
-@plugins.command()
-def new(
-    name: Annotated[str, typer.Argument(help="Its `type` in a model, such as fixed_width.")],
-    kind: Annotated[Kind, typer.Option(help="What it offers.")],
-    to: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="A new or empty folder; by default ./NAME.")
-    ] = None,
-) -> None:
-    """Write a plugin that works, with an example and tests, to make your own from."""
-    scaffold, folder = Scaffold.named(name, kind), (to or Path(name)).expanduser()
-    scaffold.write(folder)
-    output.say(f"Wrote {scaffold.distribution} to {folder}. To install, test and try it:")
-    print(names.command("cd", str(folder)))
-    print("pip install -e '.[test]'", "pytest", "starloom run --model example", sep="\n")
 
 
 def _offers(registry: Registry, plugin: Plugin) -> dict[str, list[str]]:

@@ -63,7 +63,10 @@ class Hooks:
 
     @hookspec
     def starloom_commands(self) -> Sequence[Callable[..., object]]:
-        """Return new subcommands, as functions in Typer's style or as named Typer groups."""
+        """Return new subcommands, as functions in Typer's style or as named Typer groups.
+
+        The commands of a group named `plugins` are added to `starloom plugins`.
+        """
         raise NotImplementedError
 
     @hookspec

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from starloom import names
 from starloom.errors import ModelError
@@ -151,6 +151,29 @@ def offered(kind: str) -> dict[str, Any]:
     kind = kind.replace("_", " ")
     registry = Registry()
     return {name: registry.get(kind, name) for name in registry.installed_names(kind)}
+
+
+class InstalledType(NamedTuple):
+    """A type or a command that an installed plugin offers."""
+
+    name: str
+    """The name that a model or a command line calls it by."""
+    kind: str
+    """Its kind, such as `source` or `command`."""
+    distribution: str
+    """The package that offers it."""
+    offered: Any
+    """The class, or the command's function or group."""
+
+
+def installed_types(*kinds: str) -> list[InstalledType]:
+    """List the types of these kinds, or of all kinds. Unlike `offered`, it tolerates a clash."""
+    registry = Registry()
+    return [
+        InstalledType(offer.name, kind, offer.plugin.distribution, offer.offered)
+        for kind in kinds or KINDS
+        for offer in registry.offers(kind)
+    ]
 
 
 def _given_plugin(module: object) -> Plugin:

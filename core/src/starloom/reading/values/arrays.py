@@ -14,7 +14,7 @@ _BINARIES = (pa.large_binary(), pa.binary_view())
 
 
 def simplified(array: pa.Array) -> pa.Array:
-    """The same values, in the most usual of Arrow's equivalent types."""
+    """Return the same values in the most usual of Arrow's equivalent types."""
     type_ = array.type
     if isinstance(type_, pa.UuidType):
         return pa.array([value and str(value) for value in array.to_pylist()], pa.string())

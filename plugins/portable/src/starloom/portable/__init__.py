@@ -6,6 +6,7 @@ Only what `functions.toml` lists is translated, by the types of its operands. Th
 from starloom.portable.catalog import Catalog, Entry
 from starloom.portable.dialect import Dialect
 from starloom.portable.queries import Rendered, Stored, Translator
+from starloom.portable.signatures import function_list
 from starloom.portable.syntax import Syntax, Unsupported
 
 __all__ = [
@@ -17,4 +18,5 @@ __all__ = [
     "Syntax",
     "Translator",
     "Unsupported",
+    "function_list",
 ]

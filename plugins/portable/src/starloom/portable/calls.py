@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 
 from sqlglot import exp
 
-from starloom.errors import ModelError
+from starloom import ModelError
 from starloom.portable import holes, signatures
 from starloom.portable.signatures import Signature
 from starloom.portable.syntax import Syntax, Unsupported
@@ -23,8 +23,7 @@ from starloom.portable.values import (
     evaluated,
     type_of,
 )
-from starloom.sql import trees
-from starloom.sql.trees import Node
+from starloom.sql import Node, render, template
 
 _INTEGER_BITS = {"TINYINT": 8, "SMALLINT": 16, "INTEGER": 32, "BIGINT": 64, "HUGEINT": 127}
 _SLOT = re.compile(r"\{(\d|[a-z]{2,})\}")
@@ -73,7 +72,7 @@ class Speller:
         return Value(f"CAST({sql} AS {self.type_name(type_)})", type_)
 
     def string(self, text: str) -> Value:
-        literal = trees.render(exp.Literal.string(text))
+        literal = render(exp.Literal.string(text))
         return replace(self.typed(self.dialect.string(text), TEXT), literal=literal, text=text)
 
     def constant(self, expression: str) -> Value:
@@ -128,7 +127,7 @@ class Speller:
         if is_safe or plain:
             return result
         complaint = self.string(f"A value does not fit the type {target}: ")
-        strict = trees.template(
+        strict = template(
             "coalesce(:a, CASE WHEN :b IS NOT NULL THEN error(:c || '''' || :b || '''') END)",
             **{name: exp.Placeholder(this=name) for name in "abc"},
         )

@@ -13,12 +13,7 @@ from typing import Any
 import sqlglot
 from sqlglot import exp
 
-from starloom import names
-from starloom.datatypes import DataType
-from starloom.errors import ModelError
-from starloom.formats import Format
-from starloom.plugin.relation import Column
-from starloom.sql import trees
+from starloom import Column, DataType, Format, ModelError, names, sql
 
 FORMAT = Format[dict[str, Any]]("The warehouse's catalog")
 Key = tuple[str, str]
@@ -53,7 +48,7 @@ class Entry:
     def of_view(cls, view: exp.Table, query: exp.Query) -> Entry:
         """Make the entry of a view."""
         reads = sorted({(t.db, names.fold(t.name)) for t in query.find_all(exp.Table) if t.db})
-        return cls(view.db, view.name, {}, trees.render(query), [list(each) for each in reads])
+        return cls(view.db, view.name, {}, sql.render(query), [list(each) for each in reads])
 
     @property
     def key(self) -> Key:
@@ -141,7 +136,7 @@ class Catalog:
 
 @lru_cache(maxsize=1024)
 def _parsed(definition: str) -> exp.Query:
-    query = sqlglot.parse_one(definition, dialect=trees.DIALECT)
+    query = sqlglot.parse_one(definition, dialect=sql.DIALECT)
     assert isinstance(query, exp.Query)
     return query
 

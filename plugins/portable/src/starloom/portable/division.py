@@ -6,11 +6,10 @@ from decimal import Decimal
 
 from sqlglot import exp
 
-from starloom.datatypes import MAX_PRECISION, DataType
+from starloom import DataType, sql
 from starloom.portable.calls import Speller
 from starloom.portable.values import EXACT, TEXT, Value
-from starloom.sql import arithmetic, trees
-from starloom.sql.trees import Node
+from starloom.sql import Node
 
 
 def divided(speller: Speller, dividend: Value, divisor: Value, scale: int) -> Value:
@@ -21,19 +20,17 @@ def divided(speller: Speller, dividend: Value, divisor: Value, scale: int) -> Va
         shift = scale + places_b - places_a
         top, bottom = _digits(a, places_a, shift), _digits(b, places_b, -shift)
     else:
-        top, bottom = arithmetic.digits_of(text_a, text_b, scale)
+        top, bottom = sql.digits_of(text_a, text_b, scale)
         operands |= {"c": speller.cast(dividend, TEXT), "d": speller.cast(divisor, TEXT)}
     names = (exp.Placeholder(this=name) for name in ("top", "bottom"))
     digits = {"top": speller.defined(top, operands), "bottom": speller.defined(bottom, operands)}
-    return speller.defined(
-        arithmetic.quotient(a, b, next(names), next(names), scale), operands | digits
-    )
+    return speller.defined(sql.quotient(a, b, next(names), next(names), scale), operands | digits)
 
 
 def _digits(number: Node, places: int, zeros: int) -> Node:
-    return trees.template(
+    return sql.template(
         "abs(CAST(:number * :unit AS HUGEINT)) * CAST(:zeros AS HUGEINT)",
-        number=trees.cast(number.copy(), DataType("decimal", MAX_PRECISION, places)),
+        number=sql.cast(number.copy(), DataType("decimal", 38, places)),
         unit=Decimal(10**places),
         zeros=Decimal(10 ** max(zeros, 0)),
     )

@@ -15,9 +15,7 @@ from starloom.portable.calls import Clauses, Speller
 from starloom.portable.division import divided
 from starloom.portable.syntax import Syntax
 from starloom.portable.values import BIGINT, BOOLEAN, NULL, TEXT, Type, Value, type_of
-from starloom.sql import trees
-from starloom.sql.arithmetic import as_division
-from starloom.sql.trees import Node
+from starloom.sql import Node, as_division, render, template
 
 _COMPARISONS = {exp.EQ: "=", exp.NEQ: "<>", exp.GT: ">", exp.GTE: ">=", exp.LT: "<", exp.LTE: "<="}
 _UNITS = {
@@ -90,12 +88,12 @@ class Expressions:
                 clauses, each = replace(clauses, distinct="DISTINCT "), each.expressions[0]
             operands.append(self.of(each))
         if not isinstance(function, exp.Func | exp.Binary | exp.Unary | exp.AtTimeZone):
-            raise self._speller.refusal(trees.render(node).lower()[:60])
+            raise self._speller.refusal(render(node).lower()[:60])
         return self._speller.call(node, operands, clauses)
 
     def _with(self, formula: str, **values: Value) -> Value:
         holes = {name: exp.Placeholder(this=name) for name in values}
-        return self._speller.expand(trees.template(formula, **holes), values)
+        return self._speller.expand(template(formula, **holes), values)
 
     def _literal(self, node: exp.Literal) -> Value:
         return self._speller.string(node.this) if node.is_string else self._number(node.this)
@@ -115,7 +113,7 @@ class Expressions:
         if self._names and (division := as_division(node)):
             dividend, divisor, scale = division
             return divided(self._speller, self.of(dividend), self.of(divisor), scale)
-        target = type_of(f"CAST(NULL AS {trees.render(node.to)})")
+        target = type_of(f"CAST(NULL AS {render(node.to)})")
         self._speller.type_name(target)
         value = self._speller.cast(self.of(node.this), target, isinstance(node, exp.TryCast))
         return Value(value.sql, value.type)
@@ -237,13 +235,13 @@ class Expressions:
         if re.fullmatch(r"-?\d+", amount.text or ""):
             amount = self._number(amount.text or "")
         if unit not in _UNITS or amount.kind not in ("integer", "null"):
-            raise self._speller.refusal(f"{trees.render(node)}: give a whole number and one unit")
+            raise self._speller.refusal(f"{render(node)}: give a whole number and one unit")
         size, kind = _UNITS[unit]
         sql = self._speller.cast(amount, BIGINT).sql
         return Value(sql if size == 1 else f"({sql} * {size})", Type(kind, "INTERVAL"))
 
     def _path(self, node: exp.JSONPath) -> Value:
-        return self._speller.string(trees.render(node)[1:-1].replace("''", "'"))
+        return self._speller.string(render(node)[1:-1].replace("''", "'"))
 
     def _formatted(self, node: exp.TimeToStr) -> Value:
         """A format of several codes is each of them in turn."""
@@ -285,7 +283,7 @@ class Expressions:
             f"{partition} ORDER BY {self.ordering(each)}" if each else partition
             for each in (terms, turned)
         )
-        spelt = trees.render(frame).upper() if frame else ""
+        spelt = render(frame).upper() if frame else ""
         edge = rf"(UNBOUNDED \w+|CURRENT ROW{r'|[0-9]+ [A-Z]+' * spelt.startswith('ROWS')})"
         if frame and not re.fullmatch(rf"(ROWS|RANGE) BETWEEN {edge} AND {edge}", spelt):
             raise self._speller.refusal(f"the window frame {spelt.lower()}")

@@ -8,15 +8,12 @@ from itertools import count
 
 from sqlglot import exp
 
-from starloom import names
-from starloom.datatypes import TEXT
-from starloom.plugin.relation import Column
+from starloom import Column, DataType, names
 from starloom.portable.expressions import as_ordered, speller_for
 from starloom.portable.sources import Field, Fields, Item, Sources
 from starloom.portable.syntax import Syntax
 from starloom.portable.values import SPANS, Type, Value
-from starloom.sql import trees
-from starloom.sql.trees import Node
+from starloom.sql import Node, render
 
 _ENDINGS = {"with_", "order", "limit", "offset"}
 _KNOWN_PARTS = {
@@ -88,7 +85,7 @@ class Translator:
         def item(number: int, name: str, value: Value) -> str:
             if value.kind in ("list", "other", *SPANS):
                 raise speller.refusal(f"a column of the type {value.type}")
-            own = Column(name, TEXT if value.kind == "null" else value.type.declared)
+            own = Column(name, DataType("text") if value.kind == "null" else value.type.declared)
             columns.append(column := into[number] if into else own)
             type_ = Type.of(column.type)
             if value.kind != "null" or type_.kind != "text":
@@ -151,7 +148,7 @@ class Translator:
         for part in ("offset", "limit"):
             if given := query.args.get(part):
                 if not (given.expression and self._require_known(given).expression.is_int):
-                    raise self._speller.refusal(trees.render(given).strip())
+                    raise self._speller.refusal(render(given).strip())
                 ending += f" {part.upper()} {given.expression.to_py()}"
         return ending
 
@@ -304,7 +301,7 @@ class Translator:
             inner, fields = self._query(node, outside)
             sql = f"({inner}) AS {alias}"
         elif not isinstance(node.this, exp.Identifier):
-            raise self._speller.refusal(f"the table function {trees.render(node.this).lower()}")
+            raise self._speller.refusal(f"the table function {render(node.this).lower()}")
         elif not node.db and names.fold(node.name) in sources.ctes:
             name, fields = sources.ctes[names.fold(node.name)]
             sql = f"{name} AS {alias}"
@@ -367,4 +364,4 @@ def _renamed(fields: Fields, node: Node) -> Fields:
 def _default_name(node: Node) -> str:
     import duckdb
 
-    return str(duckdb.SQLExpression(trees.render(node)).get_name())
+    return str(duckdb.SQLExpression(render(node)).get_name())

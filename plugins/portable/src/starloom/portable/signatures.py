@@ -15,8 +15,8 @@ from typing import Any
 import sqlglot
 from sqlglot import exp
 
-from starloom.sql import trees
-from starloom.sql.trees import Node
+from starloom import sql
+from starloom.sql import Node
 
 HOLE = re.compile(r"\{([a-z]+)\}")
 GROUPS = ("scalars", "aggregates", "windows", "lists")
@@ -44,7 +44,7 @@ class Signature:
     def operands(self) -> list[int | str]:
         """In the order of the tree, each the number of a hole or a literal."""
         return [
-            int(each.name[1:]) if isinstance(each, exp.Placeholder) else trees.render(each)
+            int(each.name[1:]) if isinstance(each, exp.Placeholder) else sql.render(each)
             for each in operands_of(self.tree)
         ]
 
@@ -55,7 +55,8 @@ class Signature:
 
 
 @cache
-def listing() -> dict[str, Any]:
+def function_list() -> dict[str, Any]:
+    """Return `functions.toml`, which lists the signatures that can be translated, by group."""
     return tomllib.loads(files(__package__).joinpath("functions.toml").read_text("utf-8"))
 
 
@@ -64,7 +65,7 @@ def signatures() -> list[Signature]:
     return [
         Signature(text, group, entry.get("as", ""), entry.get("is", ""))
         for group in (*GROUPS, "casts")
-        for text, entry in listing()[group].items()
+        for text, entry in function_list()[group].items()
     ]
 
 
@@ -103,7 +104,7 @@ def with_operands(node: Node, texts: list[str]) -> str:
             return part
         return part.copy() if _is_fixed(part) else exp.Var(this=next(given))
 
-    return bare(node).sql(trees.DIALECT, unsupported_level=sqlglot.ErrorLevel.IGNORE)
+    return bare(node).sql(sql.DIALECT, unsupported_level=sqlglot.ErrorLevel.IGNORE)
 
 
 def shape_of(node: Node) -> str:
@@ -142,7 +143,7 @@ def _is_fixed(part: Node) -> bool:
 @cache
 def _parsed(text: str) -> Node:
     """Its columns are holes."""
-    tree = sqlglot.parse_one(text, dialect=trees.DIALECT)
+    tree = sqlglot.parse_one(text, dialect=sql.DIALECT)
     for column in list(tree.find_all(exp.Column)):
         column.replace(exp.Placeholder(this=column.name))
     return tree

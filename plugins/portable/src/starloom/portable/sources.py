@@ -11,8 +11,7 @@ from starloom import names
 from starloom.portable.calls import Speller
 from starloom.portable.expressions import Expressions
 from starloom.portable.values import Type, Value
-from starloom.sql import trees
-from starloom.sql.trees import Node
+from starloom.sql import Node, render
 
 Fields = list[tuple[str, Type]]
 """The columns of a query, which are c1, c2 and so on in its SQL."""
@@ -63,7 +62,7 @@ class Sources:
                 self.aliases[name]
             )
         if self.outer is None:
-            raise self.speller.refusal(f"the name {trees.render(node)}")
+            raise self.speller.refusal(f"the name {render(node)}")
         return self.outer.column(node)
 
     def find(self, name: str, table: str = "") -> Field | None:

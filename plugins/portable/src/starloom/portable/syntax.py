@@ -6,7 +6,7 @@ import hashlib
 from collections.abc import Mapping, Sequence
 from typing import ClassVar
 
-from starloom.errors import ModelError
+from starloom import ModelError
 
 
 class Unsupported(ModelError):

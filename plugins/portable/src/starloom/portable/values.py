@@ -8,10 +8,8 @@ from dataclasses import dataclass
 from functools import cache, lru_cache
 from typing import TYPE_CHECKING, Any
 
-from starloom import datatypes
-from starloom.datatypes import DataType
-from starloom.sql import trees
-from starloom.sql.memory import closed_engine
+from starloom import DataType
+from starloom.sql import cast, closed_engine, literal, render
 
 if TYPE_CHECKING:
     import duckdb
@@ -52,7 +50,7 @@ class Type:
     @cache
     def of(type_: DataType) -> Type:
         """As it is stored: a column that has had no value is text."""
-        return type_of(trees.render(trees.cast(trees.literal(None), type_)))
+        return type_of(render(cast(literal(None), type_)))
 
     @property
     def digits(self) -> tuple[int, int]:
@@ -67,7 +65,7 @@ class Type:
     @property
     def declared(self) -> DataType:
         if self.kind == "hugeint":
-            return datatypes.INTEGER
+            return DataType("integer")
         return DataType.parse(self.name if self.kind == "decimal" else self.kind)
 
     def __str__(self) -> str:

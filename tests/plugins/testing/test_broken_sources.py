@@ -14,6 +14,7 @@ from starloom import (
     ColumnInfo,
     DataType,
     ForeignKey,
+    ModelError,
     Options,
     Part,
     Source,
@@ -163,7 +164,6 @@ MISTAKES = {
         {"wanted": lambda _, columns: [n for n in SCHEMA.names if n in columns]},
         "columns", "any letter case",
     ),
-    "a misspelt claim": ({"pushes_down": frozenset({"filters"})}, "same_rows", "`pushes_down` may"),
     "no batch for no rows": (
         reading(lambda batches, _: filter(len, batches)), "empty", "yield one empty batch",
     ),
@@ -223,3 +223,10 @@ def test_the_suite_names(request, mistake):
     message = complaint(request, SourceSuite, test, options | {"token": SECRET}, **SETTINGS)
     assert expected in message
     assert SECRET not in message
+
+
+def test_a_misspelt_claim_stops_the_suite(request):
+    claim = {"__module__": __name__, "pushes_down": frozenset({"filters"})}
+    options = {"type": type("Broken", (Sound,), claim), "token": SECRET}
+    with pytest.raises(ModelError, match="`pushes_down` cannot be 'filters'"):
+        complaint(request, SourceSuite, "same_rows", options, **SETTINGS)

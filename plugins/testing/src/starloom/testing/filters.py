@@ -4,12 +4,11 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Iterator, Mapping
+from decimal import Decimal
 from itertools import pairwise
 from typing import Any
 
-from starloom.datatypes import DataType
-from starloom.plugin.request import AllOf, AnyOf, Filter, Test, TestOperator
-from starloom.run.load.cursor import as_text
+from starloom import AllOf, AnyOf, DataType, Filter, Test, TestOperator
 from starloom.testing.source_table import TextRow
 
 _COMPARISONS: dict[TestOperator, Any] = {
@@ -29,7 +28,7 @@ def bounds(rows: list[TextRow], column: str, type_: DataType) -> list[str]:
     except ValueError:
         return []
     is_ordered = type_.kind not in ("json", "boolean")
-    return [as_text(value, None) for value in sorted(values)] if is_ordered else []
+    return [_as_text(value) for value in sorted(values)] if is_ordered else []
 
 
 def filters(rows: list[TextRow], types: Mapping[str, DataType]) -> Iterator[Filter]:
@@ -62,3 +61,10 @@ def shown(filter_: Filter) -> str:
     if isinstance(filter_, Test):
         return f"{filter_.column} {filter_.operator} {', '.join(filter_.values)}".strip()
     return (" and " if isinstance(filter_, AllOf) else " or ").join(map(shown, filter_.parts))
+
+
+def _as_text(value: object) -> str:
+    """Write a value as a source finds it in a request."""
+    if isinstance(value, bytes):
+        return "0x" + value.hex()
+    return format(value, "f") if isinstance(value, Decimal) else str(value)

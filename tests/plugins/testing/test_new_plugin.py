@@ -7,7 +7,7 @@ import tomllib
 import pytest
 
 from starloom import ModelError
-from starloom.cli.scaffold import Kind, Scaffold, core_requirement
+from starloom_scaffold.scaffold import Kind, Scaffold, core_requirement
 
 
 def test_it_writes_a_package_and_says_what_comes_next(bench):

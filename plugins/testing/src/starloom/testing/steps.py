@@ -12,16 +12,12 @@ from typing import ClassVar
 import pyarrow as pa
 import pytest
 
-from starloom.errors import StarloomError
-from starloom.plugin.calculation import Calculation
-from starloom.plugin.options import PluginType
-from starloom.plugin.step import Step
-from starloom.sql import trees
+from starloom import Calculation, PluginType, StarloomError, Step, TrialResult
 from starloom.testing.models import Given
 from starloom.testing.quoting import ENDING, with_quoted_names
+from starloom.testing.running import NUMBER, RESULT, Row, Rows, StepRun, numbered
 from starloom.testing.secrets import noting_errors, refuse_leaks, with_wrong_secrets
 from starloom.testing.suite import TypeSuite
-from starloom.testing.trial import NUMBER, RESULT, Outcome, Row, Rows, Trial, numbered
 
 _FLOAT_DIGITS = 12
 _OR_WHOLE = 'or else declare `reach = "whole"`.'
@@ -38,14 +34,14 @@ class _RowsSuite(TypeSuite):
     def _step(self, options: Given) -> Given:
         return options
 
-    def _trial(self, options: Given) -> Trial:
-        trial = Trial.of(self._step(options), self.rows, self.key, self.pipelines)
+    def _trial(self, options: Given) -> StepRun:
+        trial = StepRun.of(self._step(options), self.rows, self.key, self.pipelines)
         if trial.key:
             return trial
         return replace(trial, rows=numbered(pa.concat_tables([trial.rows] * 2)), key=(NUMBER,))
 
     def _built(self, options: Given, folder: Path) -> PluginType:
-        return self._trial(options).model(folder).pipelines[RESULT].steps[0]
+        return self._trial(options).model(folder).steps(RESULT)[0]
 
     def test_the_order_of_rows_does_not_matter(self, options: Given) -> None:
         """It gives the same for the rows in reverse, its key holds, and it names what it uses."""
@@ -70,16 +66,16 @@ class _RowsSuite(TypeSuite):
         if reach == "whole":
             return
         with _running(trial) as whole:
-            if whole.plan.reads.whole:  # The core has seen a window itself, and will not patch.
+            if whole.reads_all_rows:  # The core has seen a window itself, and will not patch.
                 return
-            assert not whole.plan.why_whole, (
-                f"It claims reach 'row', but {whole.plan.why_whole}. Return an `Output` whose key "
+            assert not whole.rebuild_reason, (
+                f"It claims reach 'row', but {whole.rebuild_reason}. Return an `Output` whose key "
                 f"has all of `rows.key`, {_OR_WHOLE}"
             )
             patched: list[Row] = []
             for key in trial.rows.select(trial.key).to_pylist():
                 patched += (rows := whole.patch(key))
-                carried = {tuple(row[name] for name in whole.plan.carried) for row in rows}
+                carried = {tuple(row[name] for name in whole.input_key) for row in rows}
                 assert carried <= {tuple(key.values())}, (
                     f"It claims reach 'row', but the row with the key {key} gives {rows}. Leave "
                     f"the values of the key as they are, {_OR_WHOLE}"
@@ -93,7 +89,7 @@ class _RowsSuite(TypeSuite):
     def test_names_may_hold_quotes(self, options: Given, tmp_path: Path) -> None:
         """Columns with quotes in their names give the same result."""
         trial = self._trial(options)
-        quoted = with_quoted_names(trial, trial.model(tmp_path).pipelines[RESULT].steps[0])
+        quoted = with_quoted_names(trial, trial.model(tmp_path).steps(RESULT)[0])
         cure = (
             f"A name that ends in {ENDING!r} breaks it. Do not paste names into SQL text: pass "
             "`column.ref()` to `sql.template`, and name results with `sql.named`."
@@ -134,7 +130,7 @@ class CalculationSuite(_RowsSuite):
 
 
 @contextmanager
-def _running(trial: Trial, cure: str = "") -> Iterator[Outcome]:
+def _running(trial: StepRun, cure: str = "") -> Iterator[TrialResult]:
     try:
         with trial.run() as outcome:
             yield outcome
@@ -144,16 +140,12 @@ def _running(trial: Trial, cure: str = "") -> Iterator[Outcome]:
         raise AssertionError(f"{cure}\n{error}".strip()) from None
 
 
-def _traces(outcome: Outcome) -> dict[str, Iterable[object]]:
-    plan, model = outcome.plan, outcome.box.model
-    guards = [guard for step in plan.steps for guard in step.guards]
-    queries = [plan.query(), *(guard.query for guard in guards)]
-    stored = [path.read_bytes() for path in model.folder.rglob("*") if path.is_file()]
+def _traces(outcome: TrialResult) -> dict[str, Iterable[object]]:
     return {
-        "the SQL, which the warehouse may log or keep as a view": map(trees.render, queries),
+        "the SQL, which the warehouse may log or keep as a view": outcome.sql(),
         "the rows": outcome.rows,
-        "a warning": [*outcome.box.diagnostics.problems, *(g.problem + g.cure for g in guards)],
-        "what is stored between runs": [*stored, outcome.box.state.stored_tables()],
+        "a warning": outcome.messages(),
+        "what is stored between runs": outcome.stored(),
     }
 
 

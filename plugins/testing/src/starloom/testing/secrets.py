@@ -11,8 +11,7 @@ from urllib.parse import quote, quote_plus
 
 from pydantic import BaseModel, SecretStr
 
-from starloom.errors import StarloomError
-from starloom.plugin.options import walk
+from starloom import StarloomError, walk
 from starloom.testing.models import Given, with_texts
 
 WRONG = "a-wrong-secret-5d1e"

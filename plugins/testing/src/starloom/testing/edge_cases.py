@@ -10,8 +10,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from starloom.datatypes import DataType
-from starloom.plugin.relation import Column
+from starloom import Column, DataType
 
 ZONE = "Europe/Berlin"
 ROWS, COPIES = 150, 3
@@ -67,7 +66,7 @@ _VALUES: dict[str, tuple[str, list[Any]]] = {
 
 
 @cache
-def awkward_table() -> tuple[list[Column], pa.RecordBatch]:
+def edge_case_table() -> tuple[list[Column], pa.RecordBatch]:
     """`id`, `part`, and for each sort of value columns such as `date 1`, each shuffled apart."""
     random = Random(7)
     integer = DataType("integer")

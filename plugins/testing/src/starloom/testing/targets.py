@@ -10,20 +10,16 @@ from datetime import date
 from functools import cache
 from importlib.resources import files
 from pathlib import Path, PurePosixPath, PureWindowsPath
+from tempfile import TemporaryDirectory
 from typing import Any
 from xml.etree import ElementTree
 
 import pytest
 from ruamel.yaml import YAML
 
-from starloom import names
-from starloom.errors import ModelError
-from starloom.plugin.target import Export, SemanticTarget
-from starloom.run.state import State
-from starloom.run.validate import compile_all
+from starloom import Export, ModelError, SemanticTarget, names
 from starloom.semantic import Role, SemanticModel
-from starloom.semantic.layer import Layer
-from starloom.testing.models import Given, model_of
+from starloom.testing.models import Given, model_of, project_of
 from starloom.testing.secrets import refuse_leaks
 from starloom.testing.suite import TypeSuite
 
@@ -40,7 +36,7 @@ class SemanticTargetSuite(TypeSuite):
 
     def _built(self, options: Given, folder: Path) -> SemanticTarget:
         model = model_of(folder, pipelines={"Any": {"sql": "SELECT 1"}}, semantic=[options])
-        return model.targets[0]
+        return model.targets()[0]
 
     def _export(self, options: Given, folder: Path, roles: Iterable[Role] = ()) -> Export:
         model = replace(_shop(), roles={role.name: role for role in roles})
@@ -132,11 +128,11 @@ class SemanticTargetSuite(TypeSuite):
 @cache
 def _shop() -> SemanticModel:
     text = files(__package__).joinpath("shop.yaml").read_text("utf-8")
-    model = model_of(Path(), **YAML(typ="safe").load(text))
-    known = compile_all(model, model.clock(), State(), list(model.uses), prefer_stored=False)
-    layer = Layer(known.compiler)
-    assert not known.compiler.diagnostics.errors, known.compiler.diagnostics.errors
-    return layer.semantic_model
+    with TemporaryDirectory() as folder:
+        shop = project_of(Path(folder), **YAML(typ="safe").load(text))
+        result = shop.run()
+        assert result.status == "ok", result.errors
+        return shop.semantic_model()
 
 
 def _contents(export: Export) -> dict[str, object]:

@@ -7,15 +7,14 @@ from dataclasses import replace
 
 import pyarrow as pa
 
-from starloom.plugin.options import Expression, walk
-from starloom.plugin.step import Step
+from starloom import Expression, Step, walk
 from starloom.testing.models import with_texts
-from starloom.testing.trial import Trial
+from starloom.testing.running import StepRun
 
 ENDING = ' "it\'s"; --'
 
 
-def with_quoted_names(trial: Trial, step: Step) -> Trial:
+def with_quoted_names(trial: StepRun, step: Step) -> StepRun:
     """The key, and the columns that options name, end in ENDING, unless a longer text has them."""
     values = list(walk(step))
     texts = [value for _, value in values if isinstance(value, str)]

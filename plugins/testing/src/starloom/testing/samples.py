@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 from itertools import count, product
 
-from starloom.portable import signatures
-from starloom.testing.awkward import COPIES
+from starloom.portable import function_list
+from starloom.testing.edge_cases import COPIES
 
+_PARAMETER = re.compile(r"\{([a-z]+)\}")
 _KINDS = [
     "text", "large", "decimal", "float", "boolean", "date", "time", "timestamp", "timestamptz",
     "binary",
@@ -86,7 +88,7 @@ QUERIES = [
 
 
 def expressions(group: str) -> Iterator[str]:
-    listing = signatures.listing()
+    listing = function_list()
     for text in listing[group]:
         yield from _filled(text)
         if group == "casts" and text.startswith("TRY_") and text[4:] not in listing[group]:
@@ -95,10 +97,10 @@ def expressions(group: str) -> Iterator[str]:
 
 def _filled(signature: str) -> Iterator[str]:
     """Holes of one name are filled alike, with different columns."""
-    holes = list(dict.fromkeys(signatures.HOLE.findall(signature)))
+    holes = list(dict.fromkeys(_PARAMETER.findall(signature)))
     for choice in product(*(_fillers(hole, signature) for hole in holes)):
         chosen, copies = dict(zip(holes, choice, strict=True)), count()
-        yield signatures.HOLE.sub(
+        yield _PARAMETER.sub(
             lambda hole, chosen=chosen, copies=copies: chosen[hole[1]].replace(  # type: ignore[misc]
                 "#", str(next(copies) % COPIES + 1)
             ),

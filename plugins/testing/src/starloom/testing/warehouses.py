@@ -15,19 +15,25 @@ import pyarrow as pa
 import pytest
 from sqlglot import exp
 
-from starloom.datatypes import INTEGER, TEXT, DataType
-from starloom.errors import DataError, EnvironmentFailure, StarloomError
-from starloom.plugin.relation import Column
-from starloom.plugin.warehouse import Connection, Session, Warehouse
-from starloom.sql import trees
-from starloom.sql.parse import parse_expression, parse_query
+from starloom import (
+    Column,
+    Connection,
+    DataError,
+    DataType,
+    EnvironmentFailure,
+    Session,
+    StarloomError,
+    Warehouse,
+    sql,
+)
+from starloom.sql import parse_expression, parse_query
 from starloom.testing import samples
-from starloom.testing.awkward import ZONE, awkward_table
+from starloom.testing.edge_cases import ZONE, edge_case_table
 
 _AT_A_TIME = 40
 _AS_A_COLUMN = {"HUGEINT": "CAST({} AS TEXT)", "INTERVAL": '"timestamp 1" + {}'}
-_FIRST, _SECOND = trees.table("warehouse", "First"), trees.table("warehouse", "Second")
-_COLUMNS = [Column("Id", INTEGER), Column("Näme", TEXT)]
+_FIRST, _SECOND = sql.table("warehouse", "First"), sql.table("warehouse", "Second")
+_COLUMNS = [Column("Id", DataType("integer")), Column("Näme", DataType("text"))]
 
 
 class WarehouseSuite:
@@ -38,13 +44,13 @@ class WarehouseSuite:
 
     def test_every_type_keeps_its_values(self, warehouse: Warehouse) -> None:
         """Values of every type are read back as they were stored."""
-        columns, rows = awkward_table()
+        columns, rows = edge_case_table()
         with warehouse.begin(ZONE) as session:
             session.ingest(_FIRST, columns, iter([rows[:7], rows[7:7], rows[7:]]))
             session.publish("state")
         with warehouse.connect(ZONE) as connection:
             assert connection
-            query = trees.select([exp.Star()], _FIRST.copy()).order_by("id")
+            query = sql.select([exp.Star()], _FIRST.copy()).order_by("id")
             found = connection.fetch(query).read_all()
         assert found.cast(rows.schema) == pa.table(rows)
 
@@ -82,7 +88,7 @@ class WarehouseSuite:
         """Each sample query gives the same rows as on DuckDB."""
         with warehouse.begin(ZONE) as session, closing(_judge(session)) as judge:
             for text in samples.QUERIES:
-                expected = judge.sql(trees.render(parse_query(text))).to_arrow_table()
+                expected = judge.sql(sql.render(parse_query(text))).to_arrow_table()
                 found = session.fetch(parse_query(text)).read_all()
                 assert found.column_names == expected.column_names, text
                 arrange: Any = list if "LIMIT" in text else partial(sorted, key=repr)
@@ -90,7 +96,7 @@ class WarehouseSuite:
 
     def test_a_run_is_seen_whole_or_not_at_all(self, warehouse: Warehouse) -> None:
         """Readers see a session's work only once it is published."""
-        view = trees.table("warehouse", "Both")
+        view = sql.table("warehouse", "Both")
         both = "SELECT * FROM warehouse.first UNION ALL SELECT * FROM warehouse.second"
         assert _seen(warehouse) is None
         with warehouse.begin(ZONE) as session:
@@ -110,7 +116,7 @@ class WarehouseSuite:
                     ("warehouse", "Second"): "TABLE",
                     ("warehouse", "Both"): "VIEW",
                 }
-                new, keys = trees.table("warehouse", "New"), trees.table(None, "keys")
+                new, keys = sql.table("warehouse", "New"), sql.table(None, "keys")
                 session.ingest(keys, _COLUMNS, _batch(2, 9))
                 gone = parse_expression("EXISTS (FROM keys WHERE keys.id = first.id) OR id = 3")
                 assert session.delete(_FIRST, gone) == 2
@@ -133,7 +139,7 @@ class WarehouseSuite:
             ("VIEW", "SELECT 3 AS id, 0 AS xmin"),
             ("TABLE", "SELECT 4 AS id"),
         ]
-        both = trees.table("warehouse", "Both")
+        both = sql.table("warehouse", "Both")
         for number, (kind, text) in enumerate(steps):
             with warehouse.begin(ZONE) as session:
                 if number:
@@ -179,13 +185,13 @@ class WarehouseSuite:
 
 def _judge(session: Session) -> duckdb.DuckDBPyConnection:
     """Both it and the session get the awkward table, as `t`."""
-    columns, rows = awkward_table()
-    session.ingest(trees.table(None, "t"), columns, iter([rows]))
+    columns, rows = edge_case_table()
+    session.ingest(sql.table(None, "t"), columns, iter([rows]))
     judge = duckdb.connect()
     judge.execute("SET TimeZone = ?", [ZONE])
-    typed = (trees.named(trees.cast(each.ref(), each.type), each.name) for each in columns)
+    typed = (sql.named(sql.cast(each.ref(), each.type), each.name) for each in columns)
     judge.register("given", pa.table(rows))
-    judge.sql(trees.render(trees.select(typed, trees.table(None, "given")))).create("t")
+    judge.sql(sql.render(sql.select(typed, sql.table(None, "given")))).create("t")
     return judge
 
 
@@ -200,7 +206,7 @@ def _as_item(text: str, group: str, judge: duckdb.DuckDBPyConnection) -> str:
         return f"{text} OVER (PARTITION BY part % 5 ORDER BY {'part' if 'rank' in text else 'id'})"
     if text.startswith("error"):
         return f"CASE WHEN id < 0 THEN {text} ELSE 1 END"
-    value = trees.render(parse_expression(text))
+    value = sql.render(parse_expression(text))
     type_ = str(judge.sql(f"SELECT {value} FROM t").types[0])
     is_sound = (
         f"coalesce(isfinite({value}), TRUE)"
@@ -223,7 +229,7 @@ def _differences(
     listed = ", ".join(f"{items[text]} AS x{number}" for number, text in enumerate(texts))
     key = "part" if is_grouped else "id"
     query = parse_query(f"SELECT {key}, {listed} FROM t {'GROUP BY 1' * is_grouped} ORDER BY 1")
-    expected = judge.sql(trees.render(query)).to_arrow_table()
+    expected = judge.sql(sql.render(query)).to_arrow_table()
     try:
         found = session.fetch(query).read_all()
     except StarloomError as error:
@@ -238,7 +244,7 @@ def _differences(
         for id_, wanted, given in pairs:
             if not _is_same(wanted, given):
                 names = {column.name for column in parse_expression(text).find_all(exp.Column)}
-                row = awkward_table()[1].select(sorted(names))[id_ : (id_ or 0) + 1].to_pylist()
+                row = edge_case_table()[1].select(sorted(names))[id_ : (id_ or 0) + 1].to_pylist()
                 yield f"{text} is {given!r}, not {wanted!r}, for {id_ if is_grouped else row}"
                 break
 

@@ -4,10 +4,10 @@ import pytest
 
 pytest.register_assert_rewrite("starloom.testing.warehouses")
 
+from starloom.testing.running import run_calculation, run_step  # noqa: E402
 from starloom.testing.sources import SourceSuite  # noqa: E402
 from starloom.testing.steps import CalculationSuite, StepSuite  # noqa: E402
 from starloom.testing.targets import SemanticTargetSuite  # noqa: E402
-from starloom.testing.trial import run_calculation, run_step  # noqa: E402
 from starloom.testing.warehouses import WarehouseSuite  # noqa: E402
 
 __all__ = [

@@ -12,22 +12,14 @@ from typing import Any, TypeAlias
 
 import pyarrow as pa
 
-from starloom.compile.keys import key_guard
-from starloom.compile.plan import WAREHOUSE, PipelinePlan
-from starloom.datatypes import DataType
-from starloom.errors import ModelError
-from starloom.look.sandbox import Sandbox, sandbox
-from starloom.model.model import Model
-from starloom.plugin.relation import Column, Relation
-from starloom.reading.cells import to_json
-from starloom.reading.values.arrays import shape_of, simplified
-from starloom.run.context import RunOptions
-from starloom.run.transform.steps import run_steps
-from starloom.sql import trees
+from starloom import ModelError, TrialModel, TrialResult
+from starloom.batches import to_json
 from starloom.testing.models import Given, model_of
 
 Row: TypeAlias = dict[str, Any]
+"""One row, as Python values by column name."""
 Rows: TypeAlias = Sequence[Mapping[str, Any]] | pa.Table
+"""Rows for a test, as dicts of Python values or as an Arrow table."""
 
 INPUT, RESULT, NUMBER = "Given rows", "Result", "Row number"
 
@@ -45,7 +37,7 @@ def run_step(
     installed. Rows are dicts of Python values, or an Arrow table. `pipelines` has the rows of any
     other pipelines that the step uses. An external lookup does call its service.
     """
-    with Trial.of(step, rows, key, pipelines or {}).run() as outcome:
+    with StepRun.of(step, rows, key, pipelines or {}).run() as outcome:
         return outcome.rows
 
 
@@ -56,7 +48,9 @@ def run_calculation(calculation: Given, rows: Rows) -> list[Any]:
 
 
 @dataclass(frozen=True)
-class Trial:
+class StepRun:
+    """A step, together with the rows to run it on."""
+
     step: Given
     rows: pa.Table
     key: tuple[str, ...] = ()
@@ -66,40 +60,20 @@ class Trial:
     @classmethod
     def of(
         cls, step: Given, rows: Rows, key: str | Sequence[str], pipelines: Mapping[str, Rows]
-    ) -> Trial:
+    ) -> StepRun:
         key = (key,) if isinstance(key, str) else tuple(key)
         return cls(step, as_table(rows), key, {n: as_table(r) for n, r in pipelines.items()})
 
-    def model(self, folder: Path) -> Model:
+    def model(self, folder: Path) -> TrialModel:
         stand_ins = {name: {"sql": "SELECT 1"} for name in (INPUT, *self.pipelines)}
         return model_of(folder, pipelines=stand_ins | {RESULT: {"from": INPUT, "steps": self.step}})
 
     @contextmanager
-    def run(self) -> Iterator[Outcome]:
+    def run(self) -> Iterator[TrialResult]:
         with TemporaryDirectory() as folder:
-            model = self.model(Path(folder))
-            with sandbox(model, model.clock(self.clock), is_strict=True) as box:
-                box.options = RunOptions()  # Not a dry run, so that services are asked.
-                _put(box, INPUT, self.rows, self.key)
-                for name in self.pipelines.keys() & model.uses[RESULT]:
-                    _put(box, name, self.pipelines[name], ())
-                yield Outcome(box, box.compile(RESULT, None))
-
-
-class Outcome:
-    def __init__(self, box: Sandbox, plan: PipelinePlan) -> None:
-        self.box, self.plan = box, plan
-        box.build(plan)
-        query = plan.result.select()
-        if plan.result.key:
-            query = query.order_by(*map(trees.column, plan.result.key))
-        self.rows: list[Row] = box.store.session.fetch(query).read_all().to_pylist()
-
-    def patch(self, key: Row) -> list[Row]:
-        """What a later run computes if only the input row with this key has changed."""
-        only = trees.all_of(trees.same(trees.column(n), trees.literal(key[n])) for n in key)
-        query = run_steps(self.box, self.plan, only).query(only)
-        return list(self.box.store.session.fetch(query).read_all().to_pylist())
+            model, tables = self.model(Path(folder)), {**self.pipelines, INPUT: self.rows}
+            with model.build(RESULT, tables, {INPUT: self.key}, self.clock) as result:
+                yield result
 
 
 def as_table(rows: Rows) -> pa.Table:
@@ -119,23 +93,3 @@ def _array(values: list[Any]) -> pa.Array:
     if any(isinstance(value, list | dict) for value in values):
         return pa.array([v if v is None else to_json(v) for v in values], pa.json_())
     return pa.array(values)
-
-
-def _put(box: Sandbox, name: str, rows: pa.Table, key: tuple[str, ...]) -> None:
-    arrays = [simplified(column.combine_chunks()) for column in rows.columns]
-    columns = tuple(map(_column, rows.column_names, arrays))
-    place = Relation(trees.table(WAREHOUSE, name), columns)
-    key = tuple(place.column(each).name for each in key)
-    place = Relation(place.table, columns, key, unique=bool(key))
-    box.put(place, arrays)
-    box.compiler.assume(name, place)
-    if key:
-        box.enforce([key_guard(place, (), " in the given rows")])
-
-
-def _column(name: str, array: pa.Array) -> Column:
-    if pa.types.is_decimal128(array.type):
-        return Column(name, DataType("decimal", array.type.precision, array.type.scale))
-    if not (shape := shape_of(array)):
-        raise ModelError(f"The column '{name}' is {array.type}, for which Starloom has no type.")
-    return Column(name, DataType(shape.kind))

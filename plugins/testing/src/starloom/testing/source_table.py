@@ -6,18 +6,16 @@ import json
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import replace
+from datetime import UTC, datetime
 from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeAlias
 
 import pyarrow as pa
 
-from starloom.datatypes import DataType
-from starloom.look.sandbox import sandbox
-from starloom.plugin.request import Part, ReadRequest
-from starloom.reading.cells import NOTES, plain_text
-from starloom.reading.values.arrays import simplified
-from starloom.testing.models import Given, model_of
+from starloom import DataType, Part, ReadRequest
+from starloom.batches import NOTES, plain_text, simplified
+from starloom.testing.models import Given, model_of, project_of
 
 TextRow: TypeAlias = dict[str, str]
 """It has no entry for a NULL."""
@@ -28,16 +26,16 @@ _NAME = "Tried"
 class SourceTable:
     def __init__(self, options: Given, table: str, folder: Path) -> None:
         pipeline = {"source": _NAME, "table": table, "key": [], "allow_empty": True}
-        self._model = model_of(folder, sources={_NAME: options}, pipelines={_NAME: pipeline})
-        self.source, self.name = self._model.sources[_NAME], table
+        sections = {"sources": {_NAME: options}, "pipelines": {_NAME: pipeline}}
+        self._project = project_of(folder, **sections)
+        self.source, self.name = model_of(folder, **sections).source(_NAME), table
         self.warnings: list[str] = []
         self.states: list[dict[str, Any]] = []
 
     @cached_property
     def types(self) -> dict[str, DataType]:
-        """Of the columns, as a run loads them."""
-        with sandbox(self._model, self._model.clock()) as box:
-            loaded = box.load(_NAME)
+        """The type that a run gives each column when it loads the table."""
+        loaded = self._project.preview(_NAME, step=0, limit=0, from_source=True).steps[0]
         return {each.name: each.type for each in loaded.columns if each.name in self.columns}
 
     @cached_property
@@ -53,7 +51,7 @@ class SourceTable:
         return rows_of(self.whole)
 
     def parts(self) -> list[Part] | None:
-        return self.source.parts(self.name, self._model.clock())
+        return self.source.parts(self.name, datetime.now(UTC))
 
     def batches(self, **asked: Any) -> list[pa.RecordBatch]:
         """Of all parts, unless one is asked for."""

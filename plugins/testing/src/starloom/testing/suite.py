@@ -11,8 +11,7 @@ import pytest
 from pydantic import BaseModel, SecretStr
 from pydantic.fields import FieldInfo
 
-from starloom import names
-from starloom.plugin.options import PluginType
+from starloom import PluginType, names
 from starloom.testing.models import Given
 from starloom.testing.secrets import secrets_of
 

@@ -9,18 +9,13 @@ from typing import ClassVar
 
 import pytest
 
-from starloom import names
-from starloom.datatypes import DataType
-from starloom.errors import StarloomError
-from starloom.plugin.request import Test, TestOperator
-from starloom.plugin.source import Source
+from starloom import DataType, Source, StarloomError, Test, TestOperator, names
 from starloom.testing.filters import bounds, filters, passes, shown
 from starloom.testing.models import Given
 from starloom.testing.secrets import noting_errors, refuse_leaks, with_wrong_secrets
 from starloom.testing.source_table import SourceTable, columns_of, lacking, rows_of
 from starloom.testing.suite import TypeSuite
 
-_PUSHABLE = ("columns", "filter", "cursor")
 _ABSENT = "no_such_name"
 
 
@@ -68,8 +63,6 @@ class SourceSuite(TypeSuite):
             json.dumps(tried.states)
         except TypeError as error:
             raise AssertionError(f"Keep only JSON values in `request.state`. {error}.") from None
-        unknown = tried.source.pushes_down - {*_PUSHABLE}
-        assert not unknown, f"`pushes_down` may hold {names.listed(_PUSHABLE)}, not {unknown}."
 
     def test_describe_agrees_with_read(self, tried: SourceTable) -> None:
         """The columns that `describe` gives are those that are read, in the same types."""

@@ -5,14 +5,12 @@ from __future__ import annotations
 import re
 from dataclasses import dataclass
 from enum import StrEnum
-from importlib.metadata import entry_points, version
+from importlib.metadata import distributions, entry_points, version
 from pathlib import Path
 from string import Template
 from typing import Self
 
-from starloom import names
-from starloom.errors import EnvironmentFailure, ModelError
-from starloom.plugin.registry import KINDS, Registry
+from starloom import EnvironmentFailure, ModelError, installed_types, names
 
 _TEMPLATES = Path(__file__).with_name("templates")
 _NAME = re.compile(r"[a-z][a-z0-9]*(_[a-z0-9]+)*")
@@ -64,17 +62,15 @@ class Scaffold:
             raise EnvironmentFailure(f"Cannot write to {folder}: {error.strerror}.") from None
 
     def _require_free_name(self) -> None:
-        registry = Registry()
-        for kind in KINDS:
-            for offer in registry.offers(kind):
-                if names.fold(offer.name) == self.type:
-                    raise ModelError(
-                        f"'{offer.name}' is a {kind} of {offer.plugin.distribution} already. "
-                        "Choose another name."
-                    )
+        for each in installed_types():
+            if names.fold(each.name) == self.type:
+                raise ModelError(
+                    f"'{each.name}' is a {each.kind} of {each.distribution} already. "
+                    "Choose another name."
+                )
         # pip would put the new package in the place of one with the same name.
-        installed = [*(each.distribution for each in registry.plugins.values()), *registry.failures]
-        known = [*installed, *(each.module for each in entry_points(group="starloom.catalog"))]
+        known = [each.name for each in distributions() if each.name]
+        known += [each.module for each in entry_points(group="starloom.catalog")]
         if self.distribution in (each.lower().replace("_", "-") for each in known):
             raise ModelError(f"There is a plugin {self.distribution} already. Choose another name.")
 

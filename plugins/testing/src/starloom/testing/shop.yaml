@@ -1,5 +1,6 @@
 # What semantic targets are tried on: each kind of measure and of role, and names that need care.
 name: ../Shop
+warehouse: {type: duckdb, path: shop.duckdb}
 dates: Days
 pipelines:
   Days:
