@@ -2,7 +2,8 @@
 
 import gc
 
-# Start-up makes many objects and little garbage: looking for it there takes a third of a short run.
+# Start-up makes many objects and little garbage. At Python's default threshold, garbage collection
+# would take a third of a short run.
 _OBJECTS_BETWEEN_COLLECTIONS = 200_000
 
 
@@ -13,7 +14,7 @@ def main() -> None:
     try:
         app.main()
     finally:
-        gc.freeze()  # Nor need they be searched at the exit.
+        gc.freeze()  # This skips the collection at exit.
 
 
 if __name__ == "__main__":

@@ -29,7 +29,7 @@ _OTHER_NAMES = {
     "numeric": "decimal", "number": "decimal", "double": "float", "real": "float",
     "bool": "boolean", "datetime": "timestamp", "blob": "binary",
 }  # fmt: skip
-_CURES = {
+_HINTS = {
     "null_values": "Correct those values or, if they mean no value, list them in the source's "
     "`null_values`.",
     "amount_marks": "Give each mark its sign in the source's `amount_marks`, as in "
@@ -58,9 +58,9 @@ class Strays:
     pipeline: str
     column: str
     kind: Kind
-    """Of its other values."""
+    """The kind that most of its values have."""
     cure: str
-    """The name of the advice that settles them."""
+    """The key in `_HINTS` of the advice for the user."""
     examples: tuple[str, ...] = ()
 
     def __str__(self) -> str:
@@ -72,7 +72,7 @@ class Strays:
         found = f"holds {what}, but is text"
         if self.examples:
             found += f" because of {names.listed(self.examples)}"
-        return f"{found}. {_CURES[self.cure]} If it is meant to be text, say so in its `types`."
+        return f"{found}. {_HINTS[self.cure]} If it is meant to be text, say so in its `types`."
 
 
 @dataclass(frozen=True)
@@ -237,7 +237,7 @@ _FIXED_POINT = re.compile(r"-?(0|[1-9]\d*|(?=\.))(?:\.(\d+))?", re.ASCII)
 
 
 def natural_type(text: str) -> DataType:
-    """The type that `text` has when nothing else decides: `41` is an integer, `0041` text."""
+    """Infer a type from `text` alone: `41` is an integer, `0041` text."""
     for pattern, type_ in _NATURAL_KINDS:
         if pattern.fullmatch(text):
             try:

@@ -14,7 +14,7 @@ KeyPath = tuple[str | int, ...]
 
 
 class StarloomError(Exception):
-    """A failure that the user can cure. The message says what happened and what to do.
+    """A failure that the user can fix. The message says what happened and what to do.
 
     `at` names the option at fault, counted from the step or source that raises the error.
     """
@@ -74,10 +74,11 @@ class EnvironmentFailure(StarloomError):
 
 
 def cannot_write(file: object, error: OSError) -> EnvironmentFailure:
-    """Windows denies access to a file that is open."""
-    cure = " If a program has it open, close it there." * isinstance(error, PermissionError)
+    hint = ""
+    if isinstance(error, PermissionError):  # Windows denies access to a file that is open.
+        hint = " If a program has it open, close it there."
     reason = str(error.strerror or error).rstrip(".")
-    return EnvironmentFailure(f"Cannot write {file}: {reason}.{cure}")
+    return EnvironmentFailure(f"Cannot write {file}: {reason}.{hint}")
 
 
 @dataclass(frozen=True)

@@ -40,7 +40,7 @@ FOLDER = Format[Path](f"The folder {OWN_FOLDER}")
 
 
 def own_folder(model_folder: Path, create: bool = False) -> Path:
-    """Where what must outlive a failed run is kept, in the present format."""
+    """The model's `.starloom` folder, brought to the current format. It survives a failed run."""
     folder = model_folder / OWN_FOLDER
     mark = folder / "format"
     text = mark.read_text().strip() if mark.is_file() else ""

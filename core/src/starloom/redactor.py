@@ -10,7 +10,7 @@ from urllib.parse import quote, quote_plus, unquote, unquote_plus
 from pydantic import BaseModel, SecretStr
 
 MASK = "***"
-# Shorter values, such as 1 or "on", stand in too many texts by chance.
+# Shorter values, such as 1 or "on", are not hidden, as they occur in too many texts by chance.
 SHORTEST = 4
 _MOST_QUOTED = 300
 _MOST_SEARCHED = 100_000
@@ -33,7 +33,7 @@ _ENCODED_SETTING = re.compile(
 )
 # In an ODBC string, only a semicolon ends a value.
 _ODBC_SETTING = re.compile(rf"(?:^|;)\s*{_NAME}\s*=\s*([^;{{][^;]*)", re.IGNORECASE)
-# What a program fetched for itself is known only by the words before it.
+# A token that a program fetched for itself is unknown to us, so it is found by the label before it.
 _LABELLED = re.compile(
     r"""((?:passw(?:or)?d|passphrase|secret|token|credential|cookie
            |(?:api|access|private|account).?key)\w{0,20}["']?\s?[:=]\s?b?["']?(?=[^\s"']{8})
@@ -61,8 +61,8 @@ class Redactor:
         parts = [text, re.sub(r"^\w+ (?=\S{8,}$)|^(?:Bearer|Basic|Token) ", "", text)]
         for part in (*parts, *map(str.strip, text.splitlines())):
             if len(part) >= (1 if as_word else SHORTEST):
-                for spelling in _spellings(part):
-                    known.setdefault(spelling, shown_as)
+                for encoded in _encodings(part):
+                    known.setdefault(encoded, shown_as)
         self.add_credentials_in(text)
 
     def add_all(self, settings: object, name: str) -> None:
@@ -80,8 +80,9 @@ class Redactor:
         """The password, keys and tokens of a URL or a connection string."""
         for credential in credentials_in(text):
             for part in (credential, unquote(credential), unquote_plus(credential)):
-                for spelling in _spellings(part) if len(part) >= SHORTEST else ():
-                    self._shown_as.setdefault(spelling, MASK)
+                if len(part) >= SHORTEST:
+                    for encoded in _encodings(part):
+                        self._shown_as.setdefault(encoded, MASK)
 
     def appears_in(self, text: str) -> bool:
         """Whether `text` has a value that was added, other than with `as_word`."""
@@ -116,7 +117,7 @@ def without_credentials(text: str) -> str:
 
 
 def credentials_in(text: str) -> Iterator[str]:
-    """Of a URL or a connection string, and of any that is a value in the URL's query."""
+    """Yield the credentials in a URL or a connection string, also one nested in a URL's query."""
     yield from (match[2] for match in URL_PASSWORD.finditer(text))
     inner = [unquote_plus(each.partition("=")[2]) for each in text.partition("?")[2].split("&")]
     for settings in (text, *inner):
@@ -125,7 +126,7 @@ def credentials_in(text: str) -> Iterator[str]:
             yield value[1:-1].replace("}}", "}") if value[0] in "{'" else value
 
 
-def _spellings(text: str) -> set[str]:
+def _encodings(text: str) -> set[str]:
     as_json = json.dumps(text)[1:-1]
     escaped = {as_json, as_json.replace("/", r"\/"), repr(text)[1:-1], text.replace("'", "''")}
     as_bytes = text.encode(errors="replace")

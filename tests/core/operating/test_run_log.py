@@ -164,7 +164,7 @@ def test_the_record_of_rejects_checks_timings_and_sql(bench):
 
 @pytest.mark.parametrize(("pause", "is_counted"), [(0, True), (3600, False)])
 def test_a_long_load_leaves_counts(bench, monkeypatch, pause, is_counted):
-    monkeypatch.setattr("starloom.runlog.recorder._SECONDS_BETWEEN_COUNTS", pause)
+    monkeypatch.setattr("starloom.runlog.recorder._SECONDS_BETWEEN_PROGRESS", pause)
     small_model(bench, {"T": {"rows": "id;1;2"}})
     bench.run()
     assert ("progress load T: 2 rows" in bench.cli("runs", "log", "1").stdout) == is_counted

@@ -2,8 +2,8 @@ from datetime import UTC, datetime
 
 import pytest
 
-from starloom_scheduler.agenda import Agenda
 from starloom_scheduler.alerts.sending import alert
+from starloom_scheduler.model import ScheduledModel
 from starloom_scheduler.outcome import Outcome
 
 from support.http import HANG_UP, Reply
@@ -24,7 +24,7 @@ def send(bench, shop, capsys):
 
     def with_(alerts, outcomes=(FAILED,), email_on="failure", schedule="nightly", **more):
         shop({schedule: {"cron": "@daily", "email_on": email_on}}, alerts=alerts, **more)
-        agenda = Agenda.read(bench.folder, None, published=False)
+        agenda = ScheduledModel.read(bench.folder, None, published=False)
         for outcome in outcomes:
             alert(agenda, schedule, datetime(2026, 1, 5, tzinfo=UTC), outcome)
         return capsys.readouterr().err

@@ -12,9 +12,9 @@ from pathlib import Path
 import pytest
 from filelock import FileLock
 
-from starloom_scheduler.agenda import Agenda
 from starloom_scheduler.clock import Clock
-from starloom_scheduler.turn import take_turn
+from starloom_scheduler.model import ScheduledModel
+from starloom_scheduler.scheduled_run import run_schedule
 
 from support.http import SILENCE
 from support.scheduling import log, started, until
@@ -76,7 +76,7 @@ def test_a_scheduler_that_is_stopped_cancels_its_run(bench, api_shop):
         return [{"id": 2}]
 
     api_shop(NIGHTLY, answer)
-    take_turn(Agenda.read(bench.folder, None), "nightly", clock)
+    run_schedule(ScheduledModel.read(bench.folder, None), "nightly", clock)
     assert log(bench)[1:] == [("schedule nightly", "cancelled")]
 
 
@@ -101,8 +101,8 @@ def test_it_tries_again_after_a_run_that_its_log_does_not_show(bench, shop, serv
     with FileLock(bench.folder / "starloom.duckdb.lock") as lock:
         clock = Clock()
         clock.wait = lambda length: lock.release()
-        turn = take_turn(Agenda.read(bench.folder, None), "nightly", clock)
-    assert turn.outcome.status == "ok"
+        run = run_schedule(ScheduledModel.read(bench.folder, None), "nightly", clock)
+    assert run.outcome.status == "ok"
     assert [status for _, status in log(bench)] == ["ok", "failed", "ok"]
     assert server.requests == []
 

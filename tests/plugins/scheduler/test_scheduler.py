@@ -7,9 +7,9 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from starloom import EnvironmentFailure
-from starloom_scheduler import turn
-from starloom_scheduler.agenda import Agenda
+from starloom_scheduler import scheduled_run
 from starloom_scheduler.clock import Clock
+from starloom_scheduler.model import ScheduledModel
 from starloom_scheduler.outcome import Outcome
 from starloom_scheduler.scheduler import serve
 
@@ -47,8 +47,11 @@ def served(bench, monkeypatch):
             clock.time += timedelta(hours=next(lengths, 0))
             return Outcome("ok", 0, 1, {})
 
-        monkeypatch.setattr(turn, "run_in_process", note)
-        serve(Agenda.read(bench.folder, None), LeapingClock(moment(start), moment(end), on_leap))
+        monkeypatch.setattr(scheduled_run, "run_in_process", note)
+        serve(
+            ScheduledModel.read(bench.folder, None),
+            LeapingClock(moment(start), moment(end), on_leap),
+        )
         return started
 
     return between
@@ -118,8 +121,8 @@ def test_one_scheduler_for_each_environment(bench, shop, served):
 
     def start_others(time):
         with pytest.raises(EnvironmentFailure, match="Another scheduler"):
-            serve(Agenda.read(bench.folder, None), stopped)
-        serve(Agenda.read(bench.folder, "test"), stopped)
+            serve(ScheduledModel.read(bench.folder, None), stopped)
+        serve(ScheduledModel.read(bench.folder, "test"), stopped)
         tried.append(time)
 
     served("01-05 10:00", "01-05 10:10", on_leap=start_others)

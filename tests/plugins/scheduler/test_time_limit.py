@@ -9,9 +9,9 @@ import psutil
 import pytest
 from filelock import FileLock
 
-from starloom_scheduler.agenda import Agenda
 from starloom_scheduler.clock import Clock
-from starloom_scheduler.turn import take_turn
+from starloom_scheduler.model import ScheduledModel
+from starloom_scheduler.scheduled_run import run_schedule
 
 from support.distributions import install
 from support.http import SILENCE
@@ -163,8 +163,8 @@ def test_so_have_the_tries_that_the_warehouse_turns_away(bench, shop, server):
 
     shop({"nightly": {"cron": "@daily"}}, alerts={"webhook": f"{server.url}/hook"})
     bench.run()
-    agenda = Agenda.read(bench.folder, None)
+    agenda = ScheduledModel.read(bench.folder, None)
     with FileLock(bench.folder / "starloom.duckdb.lock"):
-        take_turn(agenda, "nightly", Hurried())
+        run_schedule(agenda, "nightly", Hurried())
     (posted,) = server.asked("/hook")
     assert "did not start within its time limit of 6 hours" in posted.json["text"]

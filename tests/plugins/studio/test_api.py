@@ -145,7 +145,7 @@ def test_a_column_is_masked_though_only_its_pipeline_gives_it_its_name(bench):
     own = {"options": {"header": 2}, "sensitive": "Card", "steps": {"drop": "Card"}}
     bench.table({"type": "csv"}, "cards_*.csv", **own)
     found = source.profile(
-        Studio(bench.folder, None), source.Table(source="s", table="cards_1.csv")
+        Studio(bench.folder, None), source.TableRequest(source="s", table="cards_1.csv")
     )
     assert [each["name"] for each in found["columns"]] == ["Id", "Card"]
     assert CARD not in str(found)

@@ -25,14 +25,14 @@ _UNBOUNDED = 1_000_000
 
 
 def use_utf8() -> None:
-    """For pipes and files, where Windows would take its code page, and change the line ends."""
+    """Write UTF-8 and LF to pipes and files, where Windows would use its code page and CRLF."""
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper) and not stream.isatty():
             stream.reconfigure(encoding="utf-8", errors=stream.errors, newline="\n")
 
 
 def printable(text: str) -> str:
-    """A terminal would obey the control characters in a name or a value."""
+    """Escape control characters, which a terminal would otherwise obey."""
     return _CONTROL.sub(lambda match: repr(match[0])[1:-1], text)
 
 
@@ -54,7 +54,7 @@ def show_problem(problem: Problem) -> None:
 
 
 def format_of(file: Path | None, formats: type[F]) -> F:
-    """By the file's ending; without one, the first."""
+    """Choose the format by the file's extension. Without one, take the first format."""
     ending = file.suffix[1:].lower() if file else ""
     if ending not in ("", "txt", "sql", *formats.__members__):
         raise ModelError(

@@ -24,12 +24,12 @@ _SECONDS_BETWEEN_COUNTS = 10
 @contextmanager
 def progress_view(as_json: bool = False) -> Iterator[Callable[[Event], None]]:
     if as_json or not sys.stderr.isatty():
-        yield print_event if as_json else _Lines().hear
+        yield print_event if as_json else _PlainLines().on_event
         return
     from starloom.cli.tree import LiveTree
 
     with LiveTree() as tree:
-        yield tree.hear
+        yield tree.on_event
 
 
 def print_event(event: Event) -> None:
@@ -38,17 +38,17 @@ def print_event(event: Event) -> None:
         print(json.dumps(event.to_dict() | run), file=sys.stderr)
 
 
-class _Lines:
+class _PlainLines:
     def __init__(self) -> None:
         self._last = time.monotonic()
 
-    def hear(self, event: Event) -> None:
+    def on_event(self, event: Event) -> None:
         if event.kind == "finished":
             outcome, *counts = event.message.split("; ")
             rows = "" if event.rows is None else f", {names.counted(event.rows, 'row')}"
             self._say(event, "; ".join([f"{outcome}{rows}, {event.seconds:.2f} s", *counts]))
         elif event.kind == "progress" and event.message:
-            is_wait = event.phase == "load"  # A source says so once, or seconds apart.
+            is_wait = event.phase == "load"  # Sources report their waits seldom enough.
             if is_wait or time.monotonic() > self._last + _SECONDS_BETWEEN_COUNTS:
                 self._say(event, event.message)
         elif event.problem and event.problem.severity == "warning":
@@ -69,12 +69,10 @@ def print_plan(result: RunResult) -> None:
     steps = [(name, calls) for name, each in result.pipelines.items() for calls in each.external]
     for name, calls in steps:
         requests = f" in {names.counted(calls.requests, 'request')}" if calls.calls else ""
-        doubt = " That may change with the answers that it builds on."
+        caveat = "" if calls.is_exact else " That may change with the answers that it builds on."
         print(
             f"{output.printable(name)}, step {calls.step} ({calls.type}): "
-            f"{names.counted(calls.calls, 'call')}{requests}, {calls.cached:,} cached."
-            + doubt
-            * (not calls.is_exact)
+            f"{names.counted(calls.calls, 'call')}{requests}, {calls.cached:,} cached.{caveat}"
         )
     if not steps:
         print("No step calls a service.")
@@ -86,7 +84,9 @@ def summary(result: RunResult, folder: Path, env: str | None, kept: str) -> str:
     warnings = f", with {names.counted(len(result.warnings), 'warning')}" if result.warnings else ""
     if result.dry_run:
         return f"This was a dry run{warnings}. No service was called, and nothing was published."
-    options = ["--model", str(folder)] * (folder != Path()) + (["--env", env] if env else [])
+    options = [] if folder == Path() else ["--model", str(folder)]
+    if env:
+        options += ["--env", env]
     done = [each for each in result.pipelines.values() if each.status == "ok"]
     lines = [
         f"Published {names.counted(len(done), 'pipeline')} in {result.seconds:.1f} s{warnings}."

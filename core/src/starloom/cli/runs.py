@@ -86,7 +86,8 @@ def show(
     for entry in log.entries(record.id):
         if entry["kind"] in ("started", "finished"):
             phases[entry["phase"]][entry["pipeline"]] = entry
-        problems += [Problem(**entry["problem"])] if entry["kind"] == "problem" else []
+        elif entry["kind"] == "problem":
+            problems.append(Problem(**entry["problem"]))
     if json:
         output.print_json(_as_json(record) | {"phases": phases})
         return
@@ -125,7 +126,7 @@ def show_log(
         if entry["kind"] == "progress" and not text:
             text = names.counted(entry["rows"], "row")
         time = datetime.fromisoformat(entry["time"]).astimezone().time().isoformat("milliseconds")
-        print(output.printable(f"{time} {about}" + f": {text}" * bool(text)))
+        print(output.printable(f"{time} {about}: {text}" if text else f"{time} {about}"))
 
 
 @runs.command()
@@ -176,7 +177,7 @@ def cancel(
     output.say(f"Run {record.id} {said.get(record.status, f'ended first: {record.status}')}.")
     if json:
         output.print_json(_as_json(record))
-    raise typer.Exit(int(record.status == "running"))
+    raise typer.Exit(1 if record.status == "running" else 0)
 
 
 def _log(context: typer.Context, model: Path, env: str | None) -> RunLog:
@@ -200,8 +201,10 @@ def _outcome(entry: dict[str, Any]) -> str:
     if entry["kind"] == "started":
         return "not finished"
     parts = [entry["message"]] if "message" in entry else []
-    parts += [names.counted(entry["rows"], "row")] if "rows" in entry else []
-    parts += [f"{entry['seconds']:.2f} s"] if "seconds" in entry else []
+    if "rows" in entry:
+        parts.append(names.counted(entry["rows"], "row"))
+    if "seconds" in entry:
+        parts.append(f"{entry['seconds']:.2f} s")
     return ", ".join(parts)
 
 

@@ -21,7 +21,7 @@ _FORMATS = {datetime: "yyyy-mm-dd hh:mm:ss", date: "yyyy-mm-dd", time: "hh:mm:ss
 
 
 def without_formulas(batches: pa.RecordBatchReader) -> pa.RecordBatchReader:
-    """For CSV: such a text gets an apostrophe in front."""
+    """Put an apostrophe before any text that a spreadsheet would take for a formula in a CSV."""
     headings = _escaped(pa.array(batches.schema.names)).to_pylist()
     types = (pa.large_string() if _is_text(each) else each for each in batches.schema.types)
     schema = pa.schema(zip(headings, types, strict=True))
@@ -80,7 +80,7 @@ def write_workbook(
 
 
 def _cell(value: Any) -> Any:
-    """What a cell cannot hold exactly becomes text."""
+    """A value that a cell cannot hold exactly becomes text."""
     match value:
         case str() if len(value) > _MOST_CHARACTERS:
             raise DataError(f"A cell holds {_MOST_CHARACTERS:,} characters. Use CSV or JSON.")

@@ -19,7 +19,7 @@ from starloom.plugin.events import Event
 
 
 @dataclass
-class _Branch:
+class _PipelineProgress:
     """The latest event of each phase of one pipeline."""
 
     phases: dict[str, Event] = field(default_factory=dict)
@@ -39,7 +39,7 @@ class _Branch:
 class LiveTree:
     def __init__(self) -> None:
         self._title = ""
-        self._branches: dict[str, _Branch] = {}
+        self._pipelines: dict[str, _PipelineProgress] = {}
         self._warnings: list[Problem] = []
         self._spinner = Spinner("dots", style="cyan")
         self._console = Console(stderr=True)
@@ -51,40 +51,40 @@ class LiveTree:
 
     def __exit__(self, *_: object) -> None:
         self._live.stop()
-        for branch in self._branches.values():
-            branch.failed |= branch.since is not None
-        if any(branch.phases for branch in self._branches.values()):
-            self._console.print(self._tree(list(self._branches)))
+        for progress in self._pipelines.values():
+            progress.failed |= progress.since is not None
+        if any(progress.phases for progress in self._pipelines.values()):
+            self._console.print(self._tree(list(self._pipelines)))
         for warning in self._warnings:
             output.show_problem(warning)
 
-    def hear(self, event: Event) -> None:
+    def on_event(self, event: Event) -> None:
         if event.phase == "script" or event.kind == "rejected":
             return
-        if event.kind == "started" and event.pipeline not in self._branches:
-            self._branches = self._branches | {event.pipeline or "": _Branch()}
-        branch = self._branches.get(event.pipeline or "")
+        if event.kind == "started" and event.pipeline not in self._pipelines:
+            self._pipelines = self._pipelines | {event.pipeline or "": _PipelineProgress()}
+        progress = self._pipelines.get(event.pipeline or "")
         if event.kind == "run_started":
-            self._title, self._branches = (
+            self._title, self._pipelines = (
                 event.message,
-                {name: _Branch() for name in event.pipelines},
+                {name: _PipelineProgress() for name in event.pipelines},
             )
         elif event.problem and event.problem.severity == "warning":
-            if event.problem.category == "environment":  # It may be cured while the run works.
+            if event.problem.category == "environment":  # The user may fix it during the run.
                 output.show_problem(event.problem)
             else:
                 self._warnings.append(event.problem)
-        elif branch and event.problem:
-            branch.failed = True
-        elif branch and event.phase:
-            branch.phases = branch.phases | {event.phase: event}
+        elif progress and event.problem:
+            progress.failed = True
+        elif progress and event.phase:
+            progress.phases = progress.phases | {event.phase: event}
             if event.kind != "progress":
-                branch.since = time.perf_counter() if event.kind == "started" else None
+                progress.since = time.perf_counter() if event.kind == "started" else None
 
     def _window(self) -> RenderableType:
-        """As many pipelines as fit on the screen, around the one that is at work."""
-        listed, room = list(self._branches), max(self._console.height - 3, 1)
-        working = next((i for i, name in enumerate(listed) if self._branches[name].since), 0)
+        """Show as many pipelines as fit on the screen, around the one that is running."""
+        listed, room = list(self._pipelines), max(self._console.height - 3, 1)
+        working = next((i for i, name in enumerate(listed) if self._pipelines[name].since), 0)
         start = max(min(working - room // 2, len(listed) - room), 0)
         return self._tree(listed[start : start + room])
 
@@ -93,10 +93,10 @@ class LiveTree:
         for justify in ("left", "left", "left", "right", "left", "right", "left", "right"):
             grid.add_column(justify=justify, no_wrap=True)
         for name in shown:
-            branch = self._branches[name]
+            progress = self._pipelines[name]
             cells: list[RenderableType] = []
             for phase in ("load", "transform"):
-                event = branch.phases.get(phase)
+                event = progress.phases.get(phase)
                 rows = (
                     "" if event is None or event.rows is None else names.counted(event.rows, "row")
                 )
@@ -104,24 +104,24 @@ class LiveTree:
                 cells += [Text(f" {rows}"), Text(output.printable(doing), "dim")]
             grid.add_row(
                 Text("└──" if name == shown[-1] else "├──", "dim"),
-                self._mark(branch),
+                self._mark(progress),
                 Text(output.printable(name)),
                 *cells,
-                Text(f" {branch.seconds:.1f} s" if branch.phases else "", "dim"),
+                Text(f" {progress.seconds:.1f} s" if progress.phases else "", "dim"),
             )
-        done = sum(branch.is_done for branch in self._branches.values())
+        done = sum(progress.is_done for progress in self._pipelines.values())
         frame = Table.grid()
         frame.add_row(
             Text.assemble(
-                (output.printable(self._title), "bold"), (f"  {done}/{len(self._branches)}", "dim")
+                (output.printable(self._title), "bold"), (f"  {done}/{len(self._pipelines)}", "dim")
             )
         )
         frame.add_row(grid)
-        return frame if self._branches else ""
+        return frame if self._pipelines else ""
 
-    def _mark(self, branch: _Branch) -> RenderableType:
-        if branch.failed:
+    def _mark(self, progress: _PipelineProgress) -> RenderableType:
+        if progress.failed:
             return Text("✗", "red")
-        if branch.since:
+        if progress.since:
             return self._spinner
-        return Text("✓", "green") if branch.is_done else Text("·", "dim")
+        return Text("✓", "green") if progress.is_done else Text("·", "dim")

@@ -18,6 +18,9 @@ _GIVEN = "starloom given"
 
 
 class MemorySession(Session):
+    """It has no base class in common with the DuckDB plugin's session: they would share only six
+    one-line statements, and the base would have to be public."""
+
     def __init__(self, timezone: str) -> None:
         self._engine = closed_engine(timezone)
         for schema in SCHEMAS:

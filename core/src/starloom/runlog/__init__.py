@@ -1,1 +1,1 @@
-"""The run log: files beside the model, which outlive a failed run."""
+"""The run log. It is kept in files beside the model, so that it survives a failed run."""

@@ -1,4 +1,4 @@
-"""Stops a run, as Ctrl-C would, once someone has asked for that."""
+"""Polls for a request to cancel the run, and then interrupts the run as Ctrl-C would."""
 
 from __future__ import annotations
 
@@ -8,53 +8,50 @@ import threading
 from collections.abc import Callable
 from typing import Self
 
-_SECONDS_BETWEEN_LOOKS = 0.2
+_POLL_SECONDS = 0.2
 
 
 class Watch:
-    def __init__(self, is_asked: Callable[[], bool]) -> None:
+    def __init__(self, is_requested: Callable[[], bool]) -> None:
         self.has_fired = False
-        self._is_asked, self._runner = is_asked, threading.current_thread()
-        self._over, self._firing = threading.Event(), threading.Lock()
-        stopping = (
-            n
-            for n in (signal.SIGINT, signal.SIGTERM)
-            if signal.getsignal(n) is signal.default_int_handler
-        )
-        self._signal = next(stopping, None) if self._runner is threading.main_thread() else None
+        self._is_requested, self._runner = is_requested, threading.current_thread()
+        self._done, self._lock = threading.Event(), threading.Lock()
+        self._signal = _interrupting_signal()
 
     def __enter__(self) -> Self:
         threading.Thread(target=self._watch, daemon=True).start()
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._over.set()
+        self._done.set()
 
     def check(self) -> None:
-        """For a run that no signal can reach, such as one in a thread."""
-        is_due = self.has_fired and not (self._signal or self._over.is_set())
+        """Raise KeyboardInterrupt in a cancelled run that no signal can reach, as in a thread."""
+        is_due = self.has_fired and not (self._signal or self._done.is_set())
         if is_due and threading.current_thread() is self._runner:
-            self._over.set()
+            self._done.set()
             raise KeyboardInterrupt
 
     def disarm(self) -> None:
-        """From here on, the run goes to its end."""
-        with self._firing:
-            self._over.set()
-            self.has_fired = self.has_fired or self._is_asked()  # The last look may be long ago.
+        """Check one last time. After this, the run can no longer be cancelled."""
+        with self._lock:
+            self._done.set()
+            self.has_fired = (
+                self.has_fired or self._is_requested()
+            )  # The last poll is not recent enough.
         if self.has_fired:
             raise KeyboardInterrupt
 
     def _watch(self) -> None:
-        while not self._over.wait(_SECONDS_BETWEEN_LOOKS):
-            with self._firing:
-                if not self._over.is_set() and self._is_asked():
+        while not self._done.wait(_POLL_SECONDS):
+            with self._lock:
+                if not self._done.is_set() and self._is_requested():
                     self.has_fired = True
                     self._interrupt()
                     return
 
     def _interrupt(self) -> None:
-        """It also ends a sleep, or a blocked read."""
+        """A signal also ends a sleep or a blocked read, which a flag would not."""
         if not self._signal:
             return
         if sys.platform == "win32":
@@ -62,6 +59,15 @@ class Watch:
             _cancel_read(self._runner)
         else:
             signal.pthread_kill(self._runner.ident or 0, self._signal)
+
+
+def _interrupting_signal() -> signal.Signals | None:
+    """A signal that raises KeyboardInterrupt in this thread. Only the main thread gets any."""
+    if threading.current_thread() is threading.main_thread():
+        for number in (signal.SIGINT, signal.SIGTERM):
+            if signal.getsignal(number) is signal.default_int_handler:
+                return number
+    return None
 
 
 if sys.platform == "win32":

@@ -70,7 +70,9 @@ class RunLog:
 
     def get(self, id_: int | str) -> RunRecord:
         """Return the run that has this number. `last` stands for the newest."""
-        wanted = str(next(iter(self.ids()), id_) if id_ == "last" else id_)
+        wanted = str(id_)
+        if wanted == "last" and (ids := self.ids()):
+            wanted = str(ids[0])
         if wanted.isdecimal() and (record := self._read(int(wanted))):
             return record
         raise ModelError(f"There is no run '{id_}'. `starloom runs` lists them.")
@@ -103,8 +105,9 @@ class RunLog:
         self.folder.mkdir(parents=True, exist_ok=True)
         id_ = max(self.ids(), default=0)
         while True:
+            id_ += 1
             with suppress(FileExistsError):
-                self.file(id_ := id_ + 1, "jsonl").touch(exist_ok=False)
+                self.file(id_, "jsonl").touch(exist_ok=False)
                 return id_
 
     def add_error(self, id_: int, error: Problem) -> RunRecord:
@@ -140,7 +143,7 @@ class RunLog:
         return self.folder / f"{id_}.{kind}"
 
     def _read(self, id_: int) -> RunRecord | None:
-        was_alive = self.is_alive(id_)  # Asked first, as the run may end meanwhile.
+        was_alive = self.is_alive(id_)  # This comes first, as the run may end meanwhile.
         try:
             stored = json.loads(retry_while_in_use(self.file(id_, "json").read_bytes))
         except (FileNotFoundError, ValueError):

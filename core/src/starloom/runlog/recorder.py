@@ -19,7 +19,7 @@ from starloom.plugin.events import Event
 from starloom.runlog.log import RunLog, RunRecord, Status
 
 _LONG_TEXT = re.compile(r"'((?:[^']|''){200})(?:[^']|''){800,}+'")
-_SECONDS_BETWEEN_COUNTS = 2
+_SECONDS_BETWEEN_PROGRESS = 2
 _KINDS_OF_FILE = ("json", "jsonl", "lock", "cancel")
 
 
@@ -30,7 +30,7 @@ class Recorder:
         self._model, self._log = model, RunLog(model.folder, model.environment)
         self._record = RunRecord(0, datetime.now(UTC), trigger, action, "running", 0)
         self._entries: IO[str] | None = None
-        self._counted = time.monotonic()
+        self._last_progress = time.monotonic()
         self._writing, self._held = threading.Lock(), ExitStack()
 
     @property
@@ -40,7 +40,7 @@ class Recorder:
     def begin(self) -> None:
         from filelock import FileLock
 
-        with self._tolerant():
+        with self._warn_on_error():
             known, id_ = self._log.ids(), self._log.new_id()
             self._entries = self._log.file(id_, "jsonl").open("a", 1, "utf-8", "replace")
             self._held.enter_context(FileLock(self._log.file(id_, "lock"), thread_local=False))
@@ -51,18 +51,18 @@ class Recorder:
 
     def hear(self, event: Event) -> None:
         if event.kind == "progress" and not event.message:
-            if time.monotonic() < self._counted + _SECONDS_BETWEEN_COUNTS:
+            if time.monotonic() < self._last_progress + _SECONDS_BETWEEN_PROGRESS:
                 return
-            self._counted = time.monotonic()
+            self._last_progress = time.monotonic()
         self.write(event.to_dict())
 
     def note_sql(self, sql: str) -> None:
-        """A long text in it, such as the stored state, is cut."""
+        """Log a statement. Long string literals in it, such as the stored state, are cut short."""
         text = _LONG_TEXT.sub(r"'\1…'", self._model.secrets.hide(sql))
         self.write({"time": datetime.now(UTC).isoformat(), "kind": "sql", "message": text})
 
     def write(self, entry: dict[str, Any]) -> None:
-        with self._tolerant(), self._writing:
+        with self._warn_on_error(), self._writing:
             if self._entries:
                 self._entries.write(json.dumps(entry, ensure_ascii=False, default=str) + "\n")
 
@@ -73,7 +73,7 @@ class Recorder:
             status=status,
             seconds=result["seconds"],
             rows_read=sum(each["rows_read"] for each in pipelines),
-            rows_written=sum(each["rows_written"] for each in pipelines) * has_kept_rows,
+            rows_written=sum(each["rows_written"] for each in pipelines) if has_kept_rows else 0,
             category=errors[0]["category"] if errors and status != "cancelled" else None,
             result=result,
         )
@@ -81,9 +81,10 @@ class Recorder:
             self._close_entries()
             if self.id is not None:
                 self._log.save(self._record)
-        for kind in ("lock", "cancel") if self.id is not None else ():
-            with suppress(OSError):
-                self._log.file(self._record.id, kind).unlink()
+        if self.id is not None:
+            for kind in ("lock", "cancel"):
+                with suppress(OSError):
+                    self._log.file(self.id, kind).unlink()
 
     def _prune(self, known: list[int]) -> None:
         oldest = time.time() - self._model.settings.run_log.keep_days * 86_400
@@ -105,7 +106,7 @@ class Recorder:
                 entries.close()
 
     @contextmanager
-    def _tolerant(self) -> Iterator[None]:
+    def _warn_on_error(self) -> Iterator[None]:
         try:
             yield
         except OSError as error:

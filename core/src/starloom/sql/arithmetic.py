@@ -35,7 +35,7 @@ def divide(dividend: Node, divisor: Node, scale: int) -> Node:
 
 
 def as_division(node: exp.Cast) -> tuple[Node, Node, int] | None:
-    """What `divide` was given, if it made this tree."""
+    """If `divide` made this tree, return the dividend, divisor and scale that it was given."""
     signs = [sign.this for sign in islice(node.find_all(exp.Sign), 2)]
     sizes = [int(size.name) for size in node.to.expressions if size.name.isdecimal()]
     if len(signs) < 2 or len(sizes) < 2 or sizes[1] > MAX_SCALE:
@@ -47,7 +47,7 @@ def as_division(node: exp.Cast) -> tuple[Node, Node, int] | None:
 
 
 def digits_of(dividend: Node, divisor: Node, scale: int) -> tuple[Node, Node]:
-    """From the two as text: integers whose ratio is the quotient, in units of its last place."""
+    """Turn both operands, given as text, into integers whose ratio is quotient * 10**scale."""
     shift = template(":scale + :b - :a", scale=scale, a=_places(dividend), b=_places(divisor))
     return _digits(dividend, shift), _digits(divisor, template("- :shift", shift=shift))
 

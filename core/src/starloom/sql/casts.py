@@ -13,7 +13,7 @@ from starloom.sql.trees import Node, cast, sql_type, template
 
 _DAY = r"\d{4}-\d\d-\d\d"
 _TIME = r"\d\d?:\d\d(:\d\d(\.\d+)?)?"
-_SPELLINGS = {
+_PATTERNS = {
     "date": rf"{_DAY}([ T]00:00(:00(\.0+)?)?)?",
     "time": _TIME,
     "timestamp": rf"{_DAY}([ T]{_TIME})?",
@@ -23,7 +23,7 @@ _SPELLINGS = {
 
 @dataclass(frozen=True)
 class Conversion:
-    """A value in another type. Where `lost` is true, the value does not fit and `value` is void."""
+    """A value in another type. Where `lost` is true, the value does not fit the type."""
 
     value: Node
     lost: Node | None = None
@@ -52,12 +52,12 @@ def convert(node: Node, source: DataType, target: DataType) -> Conversion:
             fits = template(":fits AND :exact", fits=fits, exact=_is_exact_float(node, value))
         if target.kind == "timestamptz":
             fits = template(":fits AND NOT :open", fits=fits, open=_is_ambiguous_text(node))
-        if spelling := _spelling(target):
+        if pattern := _exact_pattern(target):
             fits = template(
-                ":fits AND regexp_full_match(trim(:text), :spelling)",
+                ":fits AND regexp_full_match(trim(:text), :pattern)",
                 fits=fits,
                 text=node,
-                spelling=spelling,
+                pattern=pattern,
             )
     elif (source.kind, target.kind) == ("timestamp", "timestamptz"):
         fits = template("NOT :open", open=is_ambiguous(node))
@@ -83,7 +83,10 @@ def _is_ambiguous_text(text: Node) -> Node:
 
 
 def _is_exact_float(text: Node, value: Node) -> Node:
-    """The float has the same digits, or they are the 17 that programs print a fraction with."""
+    """True if the float keeps the text's digits, or the text is a fraction of up to 17 digits.
+
+    Programs print floats with that many, so such a text is taken to have been a float.
+    """
     digits = "trim(regexp_replace(lower(:text), 'e.*|[^0-9]', '', 'g'), '0')"
     return template(
         ":given = :kept OR (length(:given) <= 17 AND strpos(:text, '.') > 0)",
@@ -93,8 +96,8 @@ def _is_exact_float(text: Node, value: Node) -> Node:
     )
 
 
-def _spelling(target: DataType) -> str | None:
-    """The texts that the engine casts to `target` without rounding or dropping a part."""
+def _exact_pattern(target: DataType) -> str | None:
+    """A regex for the texts that the engine casts to `target` without any loss."""
     if target.kind in ("integer", "decimal"):
         return rf"[+-]?\d*(\.\d{{0,{target.scale}}}0*)?"
-    return _SPELLINGS.get(target.kind)
+    return _PATTERNS.get(target.kind)

@@ -17,7 +17,8 @@ def is_ambiguous(local: Node, zone: Node | None = None) -> Node:
             return cast(moment.copy(), type_)
         return template(":moment AT TIME ZONE :zone", moment=moment, zone=zone)
 
-    # Engines take the second of two instants. The first has the offset of the day before.
+    # For a time that comes twice, engines take the later instant. The earlier one is found by
+    # adding 24 hours to the same time on the day before.
     instant = converted(local, _INSTANT)
     day_before = converted(template(":local - INTERVAL '1' DAY", local=local), _INSTANT)
     first = template(":instant + INTERVAL '24' HOUR", instant=day_before)

@@ -1,4 +1,4 @@
-"""A DuckDB in memory, which can reach no file, network or Python variable."""
+"""Opens an in-memory DuckDB that can reach no file, network or Python variable."""
 
 from __future__ import annotations
 

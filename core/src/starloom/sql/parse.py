@@ -23,7 +23,7 @@ logging.getLogger("sqlglot").addHandler(logging.NullHandler())
 
 
 def parse_expression(text: str, as_written: bool = False) -> Node:
-    """With `as_written`, it is still to go through `with_exact_division`."""
+    """With `as_written`, the caller must still pass the tree through `with_exact_division`."""
     tree = (_as_written if as_written else _parse)(text).copy()
     if isinstance(tree, exp.Alias):
         raise ModelError(

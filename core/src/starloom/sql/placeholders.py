@@ -39,7 +39,7 @@ def scan(text: str) -> Iterator[Placeholder]:
 
 
 def substitute(text: str, replacement: Callable[[Placeholder], str | None]) -> str:
-    """`text` with each placeholder replaced; one that is answered with None stays."""
+    """Replace each placeholder in `text`. Where `replacement` returns None, it stays as it is."""
 
     def replace(match: re.Match[str]) -> str:
         placeholder = _placeholder(match)
@@ -53,7 +53,7 @@ def unbracket(name: str) -> str:
 
 
 def split_path(path: str) -> list[str]:
-    """The parts of `Product.Category.[No. of Items]`, brackets kept."""
+    """Split a path such as `Product.Category.[No. of Items]`, and keep the brackets."""
     return re.findall(rf"(?:^|\.)({_BRACKETED}(?=\.|$)|[^.]*)", path)
 
 

@@ -119,7 +119,7 @@ def literal(value: PythonValue | None) -> Node:
 
 
 def grouped(node: Node) -> Node:
-    """`node`, safe to stand beside any operator."""
+    """Put `node` in parentheses if an operator beside it could change its meaning."""
     loose = exp.Binary | exp.Unary | exp.Predicate | exp.AtTimeZone | exp.Interval | exp.Escape
     return (
         exp.Paren(this=node)
@@ -149,21 +149,21 @@ def template(text: str, /, **parts: Node | PythonValue | None) -> Node:
     """The tree of fixed SQL `text`, with a copy of a tree, or a literal, in place of each
     `:name`."""
     tree = exp.Paren(this=_parsed(text).copy())
-    for hole in list(tree.find_all(exp.Placeholder)):
-        part = parts[hole.name]
-        hole.replace(grouped(part.copy()) if isinstance(part, exp.Expr) else literal(part))
+    for parameter in list(tree.find_all(exp.Placeholder)):
+        part = parts[parameter.name]
+        parameter.replace(grouped(part.copy()) if isinstance(part, exp.Expr) else literal(part))
     filled: Node = tree.this.pop()
     return filled
 
 
 @cache
 def _parsed(text: str) -> Node:
-    """After a word, as in `NOT :name`, the colon would be read as that of an alias."""
+    """`:name` is parsed as `$name`, because DuckDB would read `NOT :name` as an alias."""
     return sqlglot.parse_one(re.sub(r"(?<![\w':]):(?=[a-z])", "$", text), dialect=DIALECT)
 
 
 def render(tree: Node, *, pretty: bool = False) -> str:
-    """The tree in the spelling that models are written in."""
+    """Render the tree in DuckDB's dialect, which models are written in."""
     return tree.sql(
         DIALECT, pretty=pretty, comments=False, unsupported_level=sqlglot.ErrorLevel.RAISE
     )

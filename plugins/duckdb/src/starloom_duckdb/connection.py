@@ -68,5 +68,5 @@ def _checked(reader: pa.RecordBatchReader) -> Iterator[pa.RecordBatch]:
     try:
         with sql.duckdb_errors():
             yield from reader
-    except OSError as error:  # How Arrow passes on an error that comes midway.
+    except OSError as error:  # Arrow raises this for an error that comes after the first batch.
         raise DataError(f"The SQL failed on the data: {sql.duckdb_message(error)}") from None

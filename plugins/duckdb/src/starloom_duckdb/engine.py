@@ -1,4 +1,4 @@
-"""A DuckDB instance with the warehouse's file attached, whose errors are Starloom's."""
+"""A DuckDB instance with the warehouse's file attached, which raises Starloom's errors."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ from starloom import EnvironmentFailure, note_sql, sql
 _CATALOG, _COPY = "starloom_file", "starloom_copy"
 
 READING = {"READ_ONLY": True}
-# BI drivers lag, and every version since 1.0 opens this format.
+# BI tools often have an older DuckDB, and every version since 1.0 opens this format.
 WRITING = {"STORAGE_VERSION": "v1.0.0"}
 # A crash ends in the working copy being thrown away, so it needs no write-ahead log.
 WORKING = WRITING | {"RECOVERY_MODE": "no_wal_writes"}
@@ -73,7 +73,7 @@ class Engine:
         self._is_attached = True
 
     def copy_to(self, file: Path) -> None:
-        """A new file with all that the attached one holds, and nothing of its free space."""
+        """Copy the attached database to a new file, which leaves deleted data behind."""
         self._open(file, WORKING, _COPY)
         self.run(f"COPY FROM DATABASE {_CATALOG} TO {_COPY}")
         self.run(f"CHECKPOINT {_COPY}")

@@ -1,4 +1,4 @@
-"""The published file, and beside it the lock, the working copy and kept work."""
+"""Manages the published file and those beside it: the lock, the working copy and kept work."""
 
 from __future__ import annotations
 
@@ -29,18 +29,18 @@ class WarehouseFiles:
         self.work = beside(published, ".work")
         self.spill = beside(published, ".spill")
         self._version = ""
-        """Of the published file, as this run has found or left it."""
+        """The version of the published file, as this run found or left it."""
         self._flushing = ThreadPoolExecutor(1)
         self._flushed: Future[None] | None = None
 
     @property
     def kept(self) -> Path:
-        """Finished work. It is named after the version that it was made from, and fits no other."""
+        """A finished copy that waits to be published. Its name has the version it was made from."""
         return beside(self.published, f".{self._version}.kept")
 
     @property
     def latest(self) -> Path:
-        """What a run builds on."""
+        """The file that a run starts from."""
         return self.kept if self.kept.exists() else self.published
 
     @property
@@ -61,8 +61,8 @@ class WarehouseFiles:
                     raise EnvironmentFailure(
                         f"Another run is working on {self.published}. Wait until it has finished."
                     ) from None
-            self._tidy()  # After a run that was killed.
-            stack.callback(self._tidy)
+            self._clean_up()  # A killed run may have left files behind.
+            stack.callback(self._clean_up)
             stack.callback(self._flushing.shutdown)
             yield self
 
@@ -79,7 +79,7 @@ class WarehouseFiles:
         with _disk_errors():
             if self.latest.exists():
                 shutil.copy(self.latest, self.work)
-                # The disk takes the copy while the run works, and not while it waits to publish.
+                # Flush the copy in the background, so that publishing has less to wait for.
                 if os.name == "posix":
                     self._flushed = self._flushing.submit(_flush, self.work)
 
@@ -94,12 +94,12 @@ class WarehouseFiles:
             _flush(self.work)
 
     def keep_work(self) -> None:
-        """In place of any that was kept before, which it was built on."""
+        """Keep the working copy. It replaces any earlier kept work, which it was built on."""
         with _disk_errors(), suppress(FileNotFoundError):
             self.work.replace(self.kept)
 
     def discard_outdated(self) -> bool:
-        """Whether there was work that was kept for another version."""
+        """Delete work that was kept for another version, and return whether there was any."""
         all_kept = all_beside(self.published, f".{'[0-9a-f]' * _VERSION_DIGITS}.kept")
         outdated = [each for each in all_kept if each != self.kept]
         with _disk_errors():
@@ -108,7 +108,7 @@ class WarehouseFiles:
         return bool(outdated)
 
     def publish(self, new: Path) -> bool:
-        """Returns False if the published file is held."""
+        """Returns False if another program holds the published file open."""
         with _disk_errors():
             try:
                 self._refuse_to_lose_changes()
@@ -132,7 +132,7 @@ class WarehouseFiles:
                 f"Another program has changed {self.published} during this run. Run again."
             )
 
-    def _tidy(self) -> None:
+    def _clean_up(self) -> None:
         with _disk_errors():
             replacing.recover(self.published)
             replacing.remove_replaced(self.published)
@@ -142,7 +142,7 @@ class WarehouseFiles:
 
 
 def _version_of(file: Path) -> str:
-    """It changes with the file's content, and takes no longer for a large one."""
+    """A hash that changes with the file's content. It reads only the headers, so it is quick."""
     digest = hashlib.sha256()
     with suppress(FileNotFoundError), file.open("rb") as opened:
         status = os.fstat(opened.fileno())
@@ -153,7 +153,7 @@ def _version_of(file: Path) -> str:
 
 @contextmanager
 def _freed_later(file: Path) -> Iterator[None]:
-    """Whoever lets go of a large file last waits until its space is free, so a thread does."""
+    """The last close of a deleted file waits until its space is freed, so a thread closes it."""
     if os.name != "posix" or not file.exists():
         yield
         return

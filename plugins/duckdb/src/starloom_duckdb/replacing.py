@@ -23,7 +23,7 @@ def all_beside(file: Path, pattern: str) -> list[Path]:
 
 
 def is_held(file: Path) -> bool:
-    """Whether a program keeps it from being replaced. A rename to its own name changes nothing."""
+    """Whether a program keeps the file from being replaced. A rename to its own name tells."""
     try:
         with suppress(FileNotFoundError):
             file.rename(file)
@@ -33,11 +33,12 @@ def is_held(file: Path) -> bool:
 
 
 def replace(new: Path, file: Path) -> None:
-    """Raises PermissionError if it is held. The name of `new` starts with that of `file`."""
+    """Raises PermissionError if `file` is held. The name of `new` must start with its name."""
     with suppress(PermissionError):
         new.replace(file)
         return
-    file.rename(aside := beside(new, ".aside"))
+    aside = beside(new, ".aside")
+    file.rename(aside)
     try:
         new.rename(file)
     finally:
@@ -46,10 +47,12 @@ def replace(new: Path, file: Path) -> None:
 
 
 def current(file: Path) -> Path | None:
-    """What to read: the file, or between the two steps the one that was moved aside."""
+    """The file to read. Between the two steps of `replace`, it is the one that was moved aside."""
     if file.exists():
         return file
-    return _moved_aside(file) or (file if file.exists() else None)
+    if aside := _moved_aside(file):
+        return aside
+    return file if file.exists() else None  # The second step may have been taken meanwhile.
 
 
 def recover(file: Path) -> None:
@@ -64,17 +67,17 @@ def recover(file: Path) -> None:
 
 
 def remove_replaced(file: Path) -> None:
-    """After `recover`."""
+    """Delete the old files that earlier runs left. Call `recover` first."""
     for each in (*all_beside(file, ".*.aside"), *all_beside(file, f".{'[0-9a-f]' * 8}.old")):
         _remove(each, file)
 
 
 def _remove(replaced: Path, file: Path) -> None:
-    """Its name may stay taken until its readers have closed it, so it gets one of its own."""
+    """Windows keeps a deleted file's name while it is open, so it first gets a unique one."""
     with suppress(OSError):
         replaced.rename(beside(file, f".{secrets.token_hex(4)}.old")).unlink()
 
 
 def _moved_aside(file: Path) -> Path | None:
-    """As long as its successor is still waiting, the second step has not been taken."""
+    """Find a file that was moved aside, and whose replacement has not been moved in yet."""
     return next((a for a in all_beside(file, ".*.aside") if a.with_suffix("").exists()), None)

@@ -1,4 +1,4 @@
-"""One run. It reads the published file until it first writes, and a copy from then on."""
+"""The session of a run. It uses the published file until it first writes, and then a copy."""
 
 from __future__ import annotations
 
@@ -60,7 +60,7 @@ class DuckDBSession(DuckDBConnection, Session):
             try:
                 self.create_table(table, query)
             finally:
-                with suppress(duckdb.TransactionException):  # One that has failed takes no more.
+                with suppress(duckdb.TransactionException):  # A failed transaction refuses this.
                     self._engine.raw.unregister(_STREAM)
 
         feed(
@@ -117,7 +117,7 @@ class DuckDBSession(DuckDBConnection, Session):
         try:
             if self._files.latest.exists():
                 self._engine.attach(self._files.latest, READING)
-        except FileInUse:  # A program that connects for writing, but has written nothing.
+        except FileInUse:  # Another program has it open for writing, but has written nothing.
             self._use_copy()
 
     def _store(self, state: str | None) -> None:
@@ -175,4 +175,4 @@ class InPlaceSession(DuckDBSession):
         self._engine.run("BEGIN")
 
     def _use_copy(self) -> None:
-        """It has none."""
+        """This session works without a copy."""

@@ -8,22 +8,22 @@ _PLAIN = {"expressions", "from_", "where"}
 
 
 def with_early_filters(statement: exp.Expr) -> exp.Expr:
-    """Where rows are sought among the composite keys of a temporary table, seek each part first.
+    """To an EXISTS on the composite key of a temporary table, add one for each key column.
 
-    Only a join on one column is pushed into the scan, which then skips the other columns of the
-    rows that fail: that takes a third of the time.
+    DuckDB pushes only a join on one column into the scan. The scan then skips the other columns of
+    the rows that do not match, and takes a third of the time.
     """
-    if not any(map(_parts_sought, statement.find_all(exp.Exists))):
+    if not any(map(_key_comparisons, statement.find_all(exp.Exists))):
         return statement
     statement = statement.copy()
     for exists in list(statement.find_all(exp.Exists)):
-        for part in _parts_sought(exists):
+        for part in _key_comparisons(exists):
             one = exists.this.copy().where(part.copy(), append=False, copy=False)
             exists.parent_select.where(exp.Exists(this=one), copy=False)  # type: ignore[union-attr]
     return statement
 
 
-def _parts_sought(exists: exp.Exists) -> list[exp.Expr]:
+def _key_comparisons(exists: exp.Exists) -> list[exp.Expr]:
     where, query = exists.parent, exists.this
     if not (isinstance(where, exp.Where) and isinstance(where.parent, exp.Select)):
         return []

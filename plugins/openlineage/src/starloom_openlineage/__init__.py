@@ -12,6 +12,6 @@ def starloom_sections() -> "list[type[starloom.Section]]":
 
 @starloom.hookimpl
 def starloom_on_event(event: "starloom.Event") -> None:
-    from starloom_openlineage.listener import hear
+    from starloom_openlineage.listener import on_event
 
-    hear(event)
+    on_event(event)

@@ -15,7 +15,7 @@ _PORTS = {"postgres": 5432}
 
 
 def inputs_of(run: RunInfo, job: str, pipeline: str, rows_read: int | None) -> list[Json]:
-    """The run tells of a source only its name, which means something only within the model."""
+    """A source is known only by its name in the model, so its namespace includes the job's name."""
     flow, tables = run.flows[pipeline], list[Json]()
     if flow.source:
         namespace = f"{flow.source_type}://{quote(job, safe='')}/{quote(flow.source, safe='')}"

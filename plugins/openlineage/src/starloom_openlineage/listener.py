@@ -1,4 +1,4 @@
-"""Follows each run that has an endpoint. Several may be under way, in threads."""
+"""Listens to each run that has an endpoint. Several runs may be under way in different threads."""
 
 from __future__ import annotations
 
@@ -11,29 +11,29 @@ if TYPE_CHECKING:
     from starloom_openlineage.sender import Sender
     from starloom_openlineage.translator import Translator
 
-_followed: dict[str, tuple[Translator, Sender]] = {}
+_active_runs: dict[str, tuple[Translator, Sender]] = {}
 
 
-def hear(event: Event) -> None:
+def on_event(event: Event) -> None:
     """The run turns an error from here into a warning, and then sends no more events."""
     if not (run := event.run):
         return
     if event.kind == "run_started" and not run.result.dry_run:
-        _follow(run)
-    if run.uuid not in _followed:
+        _start(run)
+    if run.uuid not in _active_runs:
         return
-    translator, sender = _followed[run.uuid]
+    translator, sender = _active_runs[run.uuid]
     sender.send(translator.translate(event))
     if event.kind == "run_finished" or sender.failure:
-        del _followed[run.uuid]
+        del _active_runs[run.uuid]
         sender.finish()
 
 
-def _follow(run: RunInfo) -> None:
+def _start(run: RunInfo) -> None:
     section = run.sections.get(OpenLineage.type)
     section = section if isinstance(section, OpenLineage) else OpenLineage.model_construct()
     if endpoint := section.resolved():
         from starloom_openlineage.sender import Sender
         from starloom_openlineage.translator import Translator
 
-        _followed[run.uuid] = Translator(run, endpoint.namespace), Sender(endpoint)
+        _active_runs[run.uuid] = Translator(run, endpoint.namespace), Sender(endpoint)

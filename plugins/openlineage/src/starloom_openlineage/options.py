@@ -51,12 +51,12 @@ class OpenLineage(Section):
         return url
 
     def resolved(self) -> Endpoint | None:
-        """None if nothing is to be sent."""
+        """Combine the options with the environment variables. Returns None if nothing is sent."""
         url = self.url or _variable("URL")
         if not url or _variable("DISABLED").lower() == "true":
             return None
         path, api_key = self.endpoint, self.api_key.get_secret_value() if self.api_key else ""
-        if _variable("URL") in ("", url):  # Else they are meant for another server.
+        if _variable("URL") in ("", url):  # Otherwise the variables are for another server.
             path, api_key = path or _variable("ENDPOINT"), api_key or _variable("API_KEY")
         return Endpoint(
             urljoin(url.removesuffix("/") + "/", path or "api/v1/lineage"),

@@ -18,7 +18,7 @@ _SECONDS_TO_ANSWER = 30
 class Sender:
     def __init__(self, endpoint: Endpoint) -> None:
         self.failure: str | None = None
-        """Why it has given up. It never quotes the URL or the key."""
+        """Why sending has stopped. The text never quotes the URL or the key."""
         self._endpoint, self._waiting = endpoint, SimpleQueue[Json | None]()
         self._thread = threading.Thread(target=self._post_all, daemon=True)
         self._thread.start()
@@ -28,7 +28,7 @@ class Sender:
             self._waiting.put(event)
 
     def finish(self) -> None:
-        """Raises if not all has arrived in time."""
+        """Wait for the queue to empty. Raises if an event has not arrived in time."""
         self._waiting.put(None)
         self._thread.join(self._endpoint.timeout)
         if self._thread.is_alive() and not self.failure:
@@ -55,6 +55,6 @@ class Sender:
                 self.failure = f"answered with status {status}"
 
     def _with_key(self, request: requests.PreparedRequest) -> requests.PreparedRequest:
-        """As a plain header, it would give way to an entry in .netrc."""
+        """requests would replace a plain Authorization header with an entry from .netrc."""
         request.headers["Authorization"] = f"Bearer {self._endpoint.api_key}"
         return request

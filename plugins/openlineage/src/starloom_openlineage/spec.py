@@ -32,7 +32,7 @@ def run_event(state: State, time: datetime, **parts: object) -> Json:
 
 
 def facet(key: str, **fields: object) -> Json:
-    """Under its key, to be merged with others."""
-    name, edition = _FACETS[key]
-    url = f"{_SPEC}/facets/{edition}/{name}.json#/$defs/{name}"
+    """Returns `{key: facet}`, so that several facets can be merged."""
+    name, facet_version = _FACETS[key]
+    url = f"{_SPEC}/facets/{facet_version}/{name}.json#/$defs/{name}"
     return {key: {"_producer": _PRODUCER, "_schemaURL": url, **fields}}

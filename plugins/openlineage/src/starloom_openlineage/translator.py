@@ -17,7 +17,7 @@ _STATES: dict[str, State] = {"ok": "COMPLETE", "cancelled": "ABORT"}
 @dataclass
 class _Child:
     started: datetime
-    is_announced: bool = False
+    has_start_event: bool = False
     rows_written: int = 0
 
 
@@ -29,39 +29,39 @@ class Translator:
 
     def translate(self, event: Event) -> Iterator[Json]:
         if event.kind == "run_started":
-            yield self._of_run("START", event.time)
+            yield self._run_event("START", event.time)
         elif event.kind == "run_finished":
-            yield from self._endings(event.message, event.time)
+            yield from self._final_events(event.message, event.time)
         elif event.pipeline and event.phase in ("load", "transform"):
             child = self._children.setdefault(event.pipeline, _Child(event.time))
             # Only the end of a phase shows whether it had anything to do.
             if event.kind == "finished" and _did_work(event):
                 child.rows_written = (event.rows or 0) if event.phase == "transform" else 0
-                yield from self._announce(event.pipeline, child)
+                yield from self._start_once(event.pipeline, child)
 
-    def _endings(self, status: str, time: datetime) -> Iterator[Json]:
+    def _final_events(self, status: str, time: datetime) -> Iterator[Json]:
         result = self._run.result
         for name, pipeline in result.pipelines.items():
             child = self._children.get(name) or _Child(time)
             if pipeline.status == "failed":
-                yield from self._announce(name, child)
+                yield from self._start_once(name, child)
                 errors = [each for each in result.errors if each.pipeline == name]
-                yield self._of_pipeline("FAIL", time, name, errors)
-            elif child.is_announced:
+                yield self._pipeline_event("FAIL", time, name, errors)
+            elif child.has_start_event:
                 is_published = result.status != "failed" and pipeline.status != "not_run"
-                yield self._of_pipeline("COMPLETE" if is_published else "ABORT", time, name)
-        yield self._of_run(_STATES.get(status, "FAIL"), time, result.errors)
+                yield self._pipeline_event("COMPLETE" if is_published else "ABORT", time, name)
+        yield self._run_event(_STATES.get(status, "FAIL"), time, result.errors)
 
-    def _announce(self, name: str, child: _Child) -> Iterator[Json]:
-        if not child.is_announced:
-            child.is_announced = True
-            yield self._of_pipeline("START", child.started, name)
+    def _start_once(self, name: str, child: _Child) -> Iterator[Json]:
+        if not child.has_start_event:
+            child.has_start_event = True
+            yield self._pipeline_event("START", child.started, name)
 
-    def _of_run(self, state: State, time: datetime, errors: Sequence[Problem] = ()) -> Json:
+    def _run_event(self, state: State, time: datetime, errors: Sequence[Problem] = ()) -> Json:
         run = {"runId": self._run.uuid, "facets": _error_facet(errors)}
-        return run_event(state, time, run=run, job=self._named(self._job, "JOB"))
+        return run_event(state, time, run=run, job=self._job_of(self._job, "JOB"))
 
-    def _of_pipeline(
+    def _pipeline_event(
         self, state: State, time: datetime, name: str, errors: Sequence[Problem] = ()
     ) -> Json:
         run, rows_read, rows_written = self._run, None, None
@@ -78,12 +78,12 @@ class Translator:
                 "runId": str(uuid.uuid5(uuid.UUID(run.uuid), name)),
                 "facets": parent | _error_facet(errors),
             },
-            job=self._named(f"{self._job}.{name}", "PIPELINE"),
+            job=self._job_of(f"{self._job}.{name}", "PIPELINE"),
             inputs=inputs_of(run, self._job, name, rows_read),
             outputs=[output_of(run, name, rows_written)],
         )
 
-    def _named(self, name: str, kind: str) -> Json:
+    def _job_of(self, name: str, kind: str) -> Json:
         facets = facet("jobType", processingType="BATCH", integration="STARLOOM", jobType=kind)
         return {"namespace": self._namespace, "name": name, "facets": facets}
 

@@ -1,4 +1,4 @@
-"""The time, and the request to stop."""
+"""The scheduler's clock, which also knows whether the scheduler has been asked to stop."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ import signal
 import time
 from datetime import UTC, datetime, timedelta
 
-SECONDS_BETWEEN_LOOKS = 0.2
+POLL_SECONDS = 0.2
 
 
 class Clock:
@@ -17,12 +17,12 @@ class Clock:
         return datetime.now(UTC)
 
     def wait(self, length: timedelta) -> None:
-        """Less, once it is stopped."""
+        """The wait ends early if the scheduler is stopped."""
         end = time.monotonic() + length.total_seconds()
         while not self.is_stopped and (left := end - time.monotonic()) > 0:
-            time.sleep(min(left, SECONDS_BETWEEN_LOOKS))
+            time.sleep(min(left, POLL_SECONDS))
 
     def stop_on_signals(self) -> None:
-        """A KeyboardInterrupt could strike anywhere, such as between a run and its alert."""
+        """Signals only set a flag, as an exception could come between a run and its alert."""
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, lambda *_: setattr(self, "is_stopped", True))

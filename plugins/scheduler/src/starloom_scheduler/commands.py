@@ -12,7 +12,7 @@ from starloom.console import HERE, EnvOption, JsonOption, ModelOption
 from starloom_scheduler.clock import Clock
 
 if TYPE_CHECKING:
-    from starloom_scheduler.agenda import Agenda
+    from starloom_scheduler.model import ScheduledModel
 
 _INTERRUPTED = 130
 
@@ -28,11 +28,11 @@ schedule = typer.Typer(
 def serve(model: ModelOption = HERE, env: EnvOption = None) -> None:
     """Run each schedule when it is due, until Ctrl-C or SIGTERM."""
     from starloom_scheduler import scheduler
-    from starloom_scheduler.agenda import Agenda
+    from starloom_scheduler.model import ScheduledModel
 
     clock = Clock()
     clock.stop_on_signals()
-    scheduler.serve(Agenda.read(model, env), clock)
+    scheduler.serve(ScheduledModel.read(model, env), clock)
 
 
 @schedule.command("list")
@@ -47,12 +47,13 @@ def list_(
     """Show when each schedule runs next."""
     from starloom_scheduler.times import next_times
 
-    (agenda, is_published), now = _agenda(model, env), Clock().now()
-    for doubt in agenda.doubts():
-        console.say(f"warning: {doubt}")
+    scheduled, is_published = _read_model(model, env)
+    now = Clock().now()
+    for warning in scheduled.warnings():
+        console.say(f"warning: {warning}")
     found = [
-        (name, each, next_times(each, agenda.zone, now, count))
-        for name, each in agenda.schedules.items()
+        (name, each, next_times(each, scheduled.zone, now, count))
+        for name, each in scheduled.schedules.items()
     ]
     if json:
         console.print_json(
@@ -61,7 +62,7 @@ def list_(
                     "name": name,
                     "when": each.when,
                     "next": [time.isoformat() for time in times],
-                    "timezone": agenda.about.timezone,
+                    "timezone": scheduled.about.timezone,
                     "timeout": each.timeout,
                     "email_on": each.email_on,
                     "published": is_published,
@@ -74,7 +75,7 @@ def list_(
             [name, each.when, each.email_on, "\n".join(f"{t:%a %Y-%m-%d %H:%M:%S}" for t in times)]
             for name, each, times in found
         ]
-        console.print_table(["Schedule", "When", "Alerts", f"Next, in {agenda.zone}"], rows)
+        console.print_table(["Schedule", "When", "Alerts", f"Next, in {scheduled.zone}"], rows)
     else:
         console.say(f"The {'published model' if is_published else 'model'} has no schedules.")
 
@@ -87,26 +88,28 @@ def run(
     json: JsonOption = False,
 ) -> None:
     """Run one schedule now, with its alerts."""
-    from starloom_scheduler.turn import take_turn
+    from starloom_scheduler.scheduled_run import run_schedule
 
     clock = Clock()
     clock.stop_on_signals()
-    agenda, _ = _agenda(model, env)
-    turn = take_turn(agenda, names.resolve(name, agenda.schedules, "schedule"), clock)
-    if turn is None:
+    scheduled, _ = _read_model(model, env)
+    finished = run_schedule(scheduled, names.resolve(name, scheduled.schedules, "schedule"), clock)
+    if finished is None:
         raise typer.Exit(_INTERRUPTED)
     if json:
-        console.print_json(turn.outcome.result or {"status": "failed", "id": turn.outcome.id})
-    raise typer.Exit(1 if turn.outcome.exit_code < 0 else turn.outcome.exit_code)
+        console.print_json(
+            finished.outcome.result or {"status": "failed", "id": finished.outcome.id}
+        )
+    raise typer.Exit(1 if finished.outcome.exit_code < 0 else finished.outcome.exit_code)
 
 
-def _agenda(folder: Path, env: str | None) -> tuple[Agenda, bool]:
-    """The published one, or else the design's: a warehouse that is down must be alerted too."""
-    from starloom_scheduler.agenda import Agenda
+def _read_model(folder: Path, env: str | None) -> tuple[ScheduledModel, bool]:
+    """Falls back on the model's files, so that alerts are sent also if the warehouse is down."""
+    from starloom_scheduler.model import ScheduledModel
 
     try:
-        return Agenda.read(folder, env), True
+        return ScheduledModel.read(folder, env), True
     except StarloomError as error:
-        design = Agenda.read(folder, env, published=False)
+        from_files = ScheduledModel.read(folder, env, published=False)
         console.say(f"{error.message}\nThe schedules are taken from the model's files instead.")
-        return design, False
+        return from_files, False

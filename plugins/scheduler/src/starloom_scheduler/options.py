@@ -70,7 +70,7 @@ class Run(Options):
 
     @property
     def arguments(self) -> list[str]:
-        """For the end of a `starloom run` command."""
+        """The arguments to put at the end of a `starloom run` command."""
         params = (self.param | self.params).items()
         return [
             *self.flags,

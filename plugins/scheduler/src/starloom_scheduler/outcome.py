@@ -8,26 +8,26 @@ from typing import Any
 
 from starloom import Problem
 
-_IN_THE_WAY = re.compile(r"Another run\b.* is working on |Another model has just been published")
+_LOCK_MESSAGE = re.compile(r"Another run\b.* is working on |Another model has just been published")
 
 
 @dataclass(frozen=True)
 class Outcome:
     status: str
-    """As in the run log."""
+    """The status that the run log shows."""
     exit_code: int
-    """Of its process; below zero, the signal that ended it."""
+    """The exit code of its process. A negative one is the signal that ended it."""
     id: int | None
     result: dict[str, Any]
-    """As `run --json` prints it; empty after a crash."""
-    is_late: bool = False
-    """Whether it met the schedule's time limit."""
+    """The result as `run --json` prints it. It is empty after a crash."""
+    timed_out: bool = False
+    """Whether it reached the schedule's time limit."""
 
     @classmethod
-    def failure(cls, message: str, is_late: bool = False) -> Outcome:
-        """Of a run that is not in the log."""
+    def failure(cls, message: str, timed_out: bool = False) -> Outcome:
+        """The outcome of a run that failed before it got into the run log."""
         errors = [asdict(Problem("error", "environment", message))]
-        return cls("failed", 1, None, {"status": "failed", "id": None, "errors": errors}, is_late)
+        return cls("failed", 1, None, {"status": "failed", "id": None, "errors": errors}, timed_out)
 
     @property
     def errors(self) -> list[Problem]:
@@ -40,6 +40,6 @@ class Outcome:
     @property
     def met_another_run(self) -> bool:
         return self.status == "failed" and any(
-            each.category == "environment" and _IN_THE_WAY.match(each.message)
+            each.category == "environment" and _LOCK_MESSAGE.match(each.message)
             for each in self.errors
         )

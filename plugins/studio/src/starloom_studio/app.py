@@ -1,4 +1,4 @@
-"""The routes, and how their answers and errors travel."""
+"""The routes, and how their results and errors become HTTP responses."""
 
 from __future__ import annotations
 
@@ -15,49 +15,58 @@ from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 
 from starloom import ModelError, StarloomError
-from starloom_studio.api import explore, launch, model, pipeline, problems, runs, schedules, source
-from starloom_studio.api.asking import Asked
+from starloom_studio.api import (
+    ApiRequest,
+    explore,
+    launch,
+    model,
+    pipeline,
+    problems,
+    runs,
+    schedules,
+    source,
+)
 from starloom_studio.page import STATIC, page
 from starloom_studio.studio import Studio
 
-Answering = Callable[..., object]
+Handler = Callable[..., object]
 
-_READING: dict[str, tuple[Answering, type[Asked] | None]] = {
+_GET: dict[str, tuple[Handler, type[ApiRequest] | None]] = {
     "pulse": (model.pulse, None),
     "model": (model.overview, None),
     "lineage": (model.lineage, None),
     "semantics": (explore.semantics, None),
-    "report": (explore.report, explore.Question),
-    "steps": (pipeline.steps, pipeline.Named),
-    "preview": (pipeline.preview, pipeline.Glance),
-    "sources": (source.names_of_all, None),
-    "tables": (source.tables, source.Named),
-    "profile": (source.profile, source.Table),
+    "report": (explore.report, explore.ReportRequest),
+    "steps": (pipeline.steps, pipeline.PipelineRequest),
+    "preview": (pipeline.preview, pipeline.PreviewRequest),
+    "sources": (source.source_names, None),
+    "tables": (source.tables, source.SourceRequest),
+    "profile": (source.profile, source.TableRequest),
     "problems": (problems.validation, None),
     "diff": (problems.diff, None),
     "runs": (runs.history, None),
-    "run": (runs.details, runs.Numbered),
-    "log": (runs.log, runs.Excerpt),
+    "run": (runs.details, runs.RunRequest),
+    "log": (runs.log, runs.LogRequest),
     "schedules": (schedules.upcoming, None),
 }
-_CHANGING: dict[str, tuple[Answering, type[Asked] | None]] = {
-    "start": (launch.start, launch.Order),
+_POST: dict[str, tuple[Handler, type[ApiRequest] | None]] = {
+    "start": (launch.start, launch.StartRequest),
     "refresh": (Studio.refresh, None),
-    "cancel": (runs.cancel, runs.Numbered),
+    "cancel": (runs.cancel, runs.RunRequest),
 }
 
 
 def application(studio: Studio) -> Starlette:
-    mimetypes.add_type("text/javascript", ".js")  # Windows may have it down as plain text.
+    mimetypes.add_type("text/javascript", ".js")  # Windows may have it registered as plain text.
 
     def index(request: Request) -> Response:
         script = '<script type="module" src="static/main.js"></script>'
         return HTMLResponse(page(f"{studio.name()} · Starloom", script))
 
     routes = [
-        Route(f"/api/{name}", _endpoint(studio, *how), methods=[method])
-        for method, offered in (("GET", _READING), ("POST", _CHANGING))
-        for name, how in offered.items()
+        Route(f"/api/{name}", _endpoint(studio, handler, request_type), methods=[method])
+        for method, offered in (("GET", _GET), ("POST", _POST))
+        for name, (handler, request_type) in offered.items()
     ]
     return Starlette(
         routes=[Route("/", index), *routes, Mount("/static", StaticFiles(directory=STATIC))],
@@ -66,12 +75,12 @@ def application(studio: Studio) -> Starlette:
 
 
 def _endpoint(
-    studio: Studio, answer: Answering, shape: type[Asked] | None
+    studio: Studio, handler: Handler, request_type: type[ApiRequest] | None
 ) -> Callable[[Request], Awaitable[Response]]:
-    """What is asked is JSON: the body of a POST, or else the parameter `q`."""
+    """The arguments are JSON, in the body of a POST or in the query parameter `q` of a GET."""
 
     def respond(given: str | bytes) -> Response:
-        found = answer(studio, _read(shape, given)) if shape else answer(studio)
+        found = handler(studio, _read(request_type, given)) if request_type else handler(studio)
         return found if isinstance(found, Response) else JSONResponse(found)
 
     async def endpoint(request: Request) -> Response:
@@ -81,9 +90,9 @@ def _endpoint(
     return endpoint
 
 
-def _read(shape: type[Asked], given: str | bytes) -> Asked:
+def _read(request_type: type[ApiRequest], given: str | bytes) -> ApiRequest:
     try:
-        return shape.model_validate_json(given)
+        return request_type.model_validate_json(given)
     except ValidationError as error:
         first = error.errors()[0]
         raise ModelError(f"{next(iter(first['loc']), 'The request')}: {first['msg']}.") from None
@@ -94,6 +103,6 @@ def _explained(request: Request, error: Any) -> Response:
 
 
 def _unexpected(request: Request, error: Exception) -> Response:
-    """Its text may hold a secret, so that goes only to the terminal."""
+    """The error's text may hold a secret, so it goes only to the terminal."""
     message = f"An unexpected {type(error).__name__}. The studio's terminal has the details."
     return JSONResponse({"message": message}, 500)

@@ -1,4 +1,4 @@
-"""The model's documentation as a static site: the studio's own pages, with their answers."""
+"""Writes the model's documentation as a static site: the studio's pages, with their data."""
 
 import json
 import shutil
@@ -7,7 +7,7 @@ from typing import Any
 
 from starloom import EnvironmentFailure, ModelError
 from starloom_studio.api import model, pipeline
-from starloom_studio.linker import linked
+from starloom_studio.bundler import bundle
 from starloom_studio.page import POLICY, STATIC, page
 from starloom_studio.studio import Studio
 
@@ -20,8 +20,8 @@ _TAGS = f"""\
 
 
 def write_site(studio: Studio, folder: Path) -> Path:
-    """Gives the page to open."""
-    index, static, answers = folder / "index.html", folder / "static", _answers(studio)
+    """Returns the path of the page to open."""
+    index, static, responses = folder / "index.html", folder / "static", _responses(studio)
     try:
         is_own = index.is_file() and _MARK.encode() in index.read_bytes()
         if not is_own and (index.exists() or static.exists()):
@@ -31,19 +31,19 @@ def write_site(studio: Studio, folder: Path) -> Path:
         for file in [STATIC / "icon.svg", *STATIC.glob("styles/*"), *STATIC.glob("vendor/*")]:
             (copy := static / file.relative_to(STATIC)).parent.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(file, copy)
-        (static / "main.js").write_text(linked(STATIC, "main.js"), "utf-8")
-        (static / "model.js").write_text(f"window.exported = {json.dumps(answers)};\n")
+        (static / "main.js").write_text(bundle(STATIC, "main.js"), "utf-8")
+        (static / "model.js").write_text(f"window.exported = {json.dumps(responses)};\n")
     except OSError as error:
         raise EnvironmentFailure(f"Cannot write to {folder}: {error.strerror}.") from None
     return index
 
 
-def _answers(studio: Studio) -> dict[str, Any]:
-    """Nothing that comes from rows: no counts, and no problems, which may quote values."""
+def _responses(studio: Studio) -> dict[str, Any]:
+    """It holds nothing from the rows: no counts, and no problems, as they may quote values."""
     structure = studio.structure()
     if errors := [str(each) for each in structure.problems if each.severity == "error"]:
         raise ModelError("\n".join(errors))
-    answers = {"model": model.design(studio), "lineage": model.lineage(studio)}
+    responses = {"model": model.design(studio), "lineage": model.lineage(studio)}
     for name, steps in studio.project.all_steps().items():
-        answers[f"steps/{name}"] = pipeline.shown(steps)
-    return answers
+        responses[f"steps/{name}"] = pipeline.shown(steps)
+    return responses

@@ -10,11 +10,11 @@ import uvicorn
 
 from starloom import EnvironmentFailure, StarloomError, console
 from starloom_studio.app import application
-from starloom_studio.guard import Guard
+from starloom_studio.auth import AuthMiddleware
 from starloom_studio.studio import Studio
 
 HOST = "127.0.0.1"
-USUAL_PORT = 8765  # The same one each time, so that bookmarks last.
+USUAL_PORT = 8765  # A fixed port keeps bookmarks working.
 
 
 def serve(studio: Studio, port: int | None, opens_browser: bool) -> None:
@@ -27,7 +27,7 @@ def serve(studio: Studio, port: int | None, opens_browser: bool) -> None:
         if opens_browser:
             threading.Thread(target=webbrowser.open, args=[link], daemon=True).start()
         config = uvicorn.Config(
-            Guard(application(studio), token, port),
+            AuthMiddleware(application(studio), token, port),
             log_level="warning",
             access_log=False,
             lifespan="off",

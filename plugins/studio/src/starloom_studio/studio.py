@@ -1,4 +1,4 @@
-"""The model that is being looked at, and what has been worked out about its present version."""
+"""The model that the studio shows, with a cache of results for its current version."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ _RECENT_RUNS = 5
 
 
 @dataclass
-class _Answer:
+class _CacheEntry:
     version: str | None = None
     value: Any = None
     lock: threading.Lock = field(default_factory=threading.Lock)
@@ -27,44 +27,46 @@ class Studio:
         self.project, self.env = starloom.load(folder, env=env), env
         self._version = self.project.version()  # This raises where there is no model.
         self._refreshes = 0
-        self._answers: dict[str, _Answer] = {}
+        self._cache: dict[str, _CacheEntry] = {}
 
     def running(self) -> RunRecord | None:
         latest = self.project.runs().latest(_RECENT_RUNS)
         return next((each for each in latest if each.status == "running"), None)
 
     def version(self) -> str:
-        """It stands still during an offline run, whose file an open page would otherwise read."""
+        """It does not change during an offline run, or open pages would read the locked file."""
         version, running = self.project.version(), self.running()
         if not (running and "--offline" in running.action):
             self._version = version
         return f"{self._version}/{self._refreshes}"
 
     def refresh(self) -> None:
-        """For what no version tells of, such as a source that has changed."""
+        """Invalidate the cache, for changes that the version misses, such as one in a source."""
         self._refreshes += 1
 
-    def remembered(self, key: str, work_out: Callable[[], T]) -> T:
-        """Worked out once for each version, however many ask at the same time."""
-        answer = self._answers.setdefault(key, _Answer())
-        with answer.lock:
-            if answer.version != (version := self.version()):
-                answer.value, answer.version = work_out(), version
-            return cast(T, answer.value)
+    def cached(self, key: str, compute: Callable[[], T]) -> T:
+        """The value is computed once for each version, even if several threads ask at once."""
+        entry = self._cache.setdefault(key, _CacheEntry())
+        with entry.lock:
+            version = self.version()
+            if entry.version != version:
+                entry.value, entry.version = compute(), version
+            return cast(T, entry.value)
 
     def structure(self) -> Structure:
-        return self.remembered("structure", self.project.structure)
+        return self.cached("structure", self.project.structure)
 
     def about(self) -> starloom.About | None:
-        """None while the model's top level has errors."""
+        """Returns None while the model's top level has errors."""
         try:
-            return self.remembered("about", self.project.about)
+            return self.cached("about", self.project.about)
         except StarloomError:
             return None
 
     def name(self) -> str:
-        return about.name if (about := self.about()) else self.project.folder.name
+        about = self.about()
+        return about.name if about else self.project.folder.name
 
     def command_options(self) -> list[str]:
-        """What makes another command work on the same model."""
+        """The command-line options that select the same model and environment."""
         return [f"--model={self.project.folder}", *([f"--env={self.env}"] if self.env else [])]

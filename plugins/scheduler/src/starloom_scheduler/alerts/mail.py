@@ -29,10 +29,10 @@ def send_mail(smtp: Smtp, folder: Path, owners: Sequence[str], message: Message)
     mail["Auto-Submitted"] = "auto-generated"
     mail.set_content(message.body, cte="quoted-printable")
     try:
-        refused = _deliver(smtp, _trust(smtp, folder), mail, sender, recipients)
+        refused = _deliver(smtp, _tls_context(smtp, folder), mail, sender, recipients)
     except smtplib.SMTPRecipientsRefused:
         refused = recipients
-    except smtplib.SMTPAuthenticationError as error:  # The server's words may repeat the password.
+    except smtplib.SMTPAuthenticationError as error:  # The server's reply may repeat the password.
         raise EnvironmentFailure(
             f"The server refused `user` and `password`, with code {error.smtp_code}."
         ) from None
@@ -45,7 +45,7 @@ def send_mail(smtp: Smtp, folder: Path, owners: Sequence[str], message: Message)
 def _deliver(
     smtp: Smtp, trust: ssl.SSLContext, mail: EmailMessage, sender: str, recipients: list[str]
 ) -> list[str]:
-    """Gives the recipients that were refused."""
+    """Returns the recipients that were refused."""
     port = smtp.port or _PORTS[smtp.tls]
     server = (
         smtplib.SMTP_SSL(smtp.host, port, timeout=_SECONDS_TO_ANSWER, context=trust)
@@ -63,7 +63,7 @@ def _deliver(
     return list(refused)
 
 
-def _trust(smtp: Smtp, folder: Path) -> ssl.SSLContext:
+def _tls_context(smtp: Smtp, folder: Path) -> ssl.SSLContext:
     path = folder / Path(smtp.ca_file).expanduser() if smtp.ca_file else None
     try:
         return ssl.create_default_context(cafile=path)
@@ -72,6 +72,6 @@ def _trust(smtp: Smtp, folder: Path) -> ssl.SSLContext:
 
 
 def _one_line(text: str) -> str:
-    """An encoded word, which starts with =?, could hold a line break too."""
+    """A header must have no line break, also not inside an encoded word, which starts with =?."""
     visible = "".join(each if each.isprintable() else " " for each in text)
     return " ".join(visible.split()).replace("=?", "= ?")

@@ -1,4 +1,4 @@
-"""The words of an alert: what failed, why, and what to do."""
+"""Writes the text of an alert: what failed, why, and what to do."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from datetime import datetime
 from typing import NamedTuple
 
 from starloom import Problem, names
-from starloom_scheduler.agenda import Agenda
+from starloom_scheduler.model import ScheduledModel
 from starloom_scheduler.outcome import Outcome
 
 _MOST_PROBLEMS, _MOST_CHARACTERS = 10, 2_000
@@ -31,26 +31,26 @@ class Message(NamedTuple):
     body: str
 
 
-def message_of(agenda: Agenda, name: str, started: datetime, outcome: Outcome) -> Message:
-    about, verb = agenda.about, _VERBS.get(outcome.status, "failed")
-    model = f"{about.name} ({about.environment})" if about.environment else about.name
-    if outcome.is_late:
+def message_of(model: ScheduledModel, name: str, started: datetime, outcome: Outcome) -> Message:
+    about, verb = model.about, _VERBS.get(outcome.status, "failed")
+    title = f"{about.name} ({about.environment})" if about.environment else about.name
+    if outcome.timed_out:
         verb = "timed out"
     elif outcome.status == "ok" and outcome.warnings:
         verb += f" with {names.counted(len(outcome.warnings), 'warning')}"
-    time = f"{started.astimezone(agenda.zone):%Y-%m-%d %H:%M %Z}"
+    time = f"{started.astimezone(model.zone):%Y-%m-%d %H:%M %Z}"
     paragraphs = [
-        f"The schedule '{name}' of {model}, started at {time}, {verb}. "
-        + _effect(outcome, agenda, name),
+        f"The schedule '{name}' of {title}, started at {time}, {verb}. "
+        + _effect(outcome, model, name),
         _listed("Why", _reasons(outcome)),
         _listed("Warnings", _described(outcome.warnings)),
-        _listed("What to do", _steps(agenda, name, outcome)),
+        _listed("What to do", _steps(model, name, outcome)),
     ]
-    return Message(f"{model}: schedule '{name}' {verb}", "\n\n".join(filter(None, paragraphs)))
+    return Message(f"{title}: schedule '{name}' {verb}", "\n\n".join(filter(None, paragraphs)))
 
 
-def _effect(outcome: Outcome, agenda: Agenda, name: str) -> str:
-    run = agenda.schedules[name].run
+def _effect(outcome: Outcome, model: ScheduledModel, name: str) -> str:
+    run = model.schedules[name].run
     if run.dry_run:
         return "It was a dry run."
     if outcome.status == "ok":
@@ -78,11 +78,11 @@ def _described(problems: list[Problem]) -> Iterator[str]:
         yield f"And {len(problems) - _MOST_PROBLEMS:,} more."
 
 
-def _steps(agenda: Agenda, name: str, outcome: Outcome) -> Iterator[str]:
+def _steps(model: ScheduledModel, name: str, outcome: Outcome) -> Iterator[str]:
     def command(*words: str) -> str:
-        return names.command("starloom", *words, *agenda.model_options)
+        return names.command("starloom", *words, *model.model_options)
 
-    if outcome.is_late:
+    if outcome.timed_out:
         yield "Find what held it up. If it needs longer, raise the schedule's `timeout`."
     elif outcome.status == "killed":
         yield "Check that the machine has memory enough, and read the scheduler's output."

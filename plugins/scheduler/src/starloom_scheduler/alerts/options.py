@@ -16,7 +16,7 @@ _MAILBOX = re.compile(rf"({_ADDRESS})|[^<>\r\n]*<({_ADDRESS})>")
 
 
 def addresses_of(people: Iterable[str]) -> list[str]:
-    """Of those who are written as `address` or `Name <address>`."""
+    """The addresses of the people who are written as `address` or `Name <address>`."""
     matches = (_MAILBOX.fullmatch(each.strip()) for each in people)
     return list(dict.fromkeys(match[1] or match[2] for match in matches if match))
 

@@ -1,4 +1,4 @@
-"""Decides on an alert, and sends it each way that the model has."""
+"""Decides whether to alert, and sends the alert by mail and to the webhook."""
 
 from __future__ import annotations
 
@@ -8,23 +8,23 @@ from datetime import datetime
 from functools import partial
 
 from starloom import StarloomError, console
-from starloom_scheduler.agenda import Agenda
 from starloom_scheduler.alerts.message import message_of
+from starloom_scheduler.model import ScheduledModel
 from starloom_scheduler.outcome import Outcome
 
 
-def alert(agenda: Agenda, name: str, started: datetime, outcome: Outcome) -> None:
-    if not _is_wanted(agenda.schedules[name].email_on, outcome):
+def alert(model: ScheduledModel, name: str, started: datetime, outcome: Outcome) -> None:
+    if not _is_wanted(model.schedules[name].email_on, outcome):
         return
-    about, alerts = agenda.about, agenda.alerts
-    compose = partial(message_of, agenda, name, started, outcome)
+    about, alerts = model.about, model.alerts
+    compose = partial(message_of, model, name, started, outcome)
     if alerts.smtp:
-        with _never_failing("by mail"):
+        with _warn_on_error("by mail"):
             from starloom_scheduler.alerts.mail import send_mail
 
-            send_mail(alerts.smtp, agenda.project.folder, about.owners, compose())
+            send_mail(alerts.smtp, model.project.folder, about.owners, compose())
     if alerts.webhook:
-        with _never_failing("to the webhook"):
+        with _warn_on_error("to the webhook"):
             from starloom_scheduler.alerts.webhook import post
 
             facts = {
@@ -45,10 +45,10 @@ def _is_wanted(email_on: str, outcome: Outcome) -> bool:
 
 
 @contextmanager
-def _never_failing(way: str) -> Iterator[None]:
+def _warn_on_error(way: str) -> Iterator[None]:
     try:
         yield
     except Exception as error:
-        # What a library says may quote a secret.
+        # A library's message may quote a secret, so only the error's type is shown.
         why = error.message if isinstance(error, StarloomError) else type(error).__name__
         console.say(f"warning: The alert {way} failed. {why}")

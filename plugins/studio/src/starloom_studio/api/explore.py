@@ -1,4 +1,4 @@
-"""The semantic layer: what can be asked of it, and its answers."""
+"""The measures and columns of the semantic layer, and reports on them."""
 
 from typing import Any
 
@@ -6,14 +6,13 @@ import pyarrow as pa
 from starlette.responses import Response
 
 from starloom.semantic import Formula, Labelled, Measure, SemanticModel, Table
-from starloom_studio.api import rows
-from starloom_studio.api.asking import Asked
+from starloom_studio.api import ApiRequest, rows
 from starloom_studio.studio import Studio
 
 _SHOWN_ROWS = 5_000
 
 
-class Question(Asked):
+class ReportRequest(ApiRequest):
     measure: list[str] = []
     by: list[str] = []
     where: list[str] = []
@@ -23,7 +22,7 @@ class Question(Asked):
 
 
 def semantics(studio: Studio) -> dict[str, Any]:
-    model = studio.remembered("semantics", studio.project.semantic_model)
+    model = studio.cached("semantics", studio.project.semantic_model)
     tables = [each for each in model.tables.values() if not each.hidden]
     return {
         "measures": [
@@ -38,15 +37,15 @@ def semantics(studio: Studio) -> dict[str, Any]:
     }
 
 
-def report(studio: Studio, asked: Question) -> dict[str, Any] | Response:
+def report(studio: Studio, request: ReportRequest) -> dict[str, Any] | Response:
     with studio.project.reporting(
-        asked.measure, asked.by, asked.where, role=asked.role, user=asked.user
+        request.measure, request.by, request.where, role=request.role, user=request.user
     ) as found:
-        if asked.format:
-            return rows.download(found.batches(), asked.format, found.formats)
+        if request.format:
+            return rows.download(found.batches(), request.format, found.formats)
         table = _first_rows(found.batches(), _SHOWN_ROWS + 1)
         shown = rows.grid(table[:_SHOWN_ROWS], len(table) > _SHOWN_ROWS)
-        return shown | {"notes": found.warnings, "measures": len(asked.measure)}
+        return shown | {"notes": found.warnings, "measures": len(request.measure)}
 
 
 def _first_rows(reader: pa.RecordBatchReader, count: int) -> pa.Table:
@@ -64,7 +63,7 @@ def _measure(model: SemanticModel, measure: Measure) -> dict[str, Any]:
 
 
 def _reached(model: SemanticModel, measure: Measure) -> set[str]:
-    """The tables whose columns can break it down."""
+    """The tables whose columns can break the measure down."""
     if not isinstance(measure.value, Formula):
         return set(model.paths(measure.table, measure.value.using))
     parts = (_reached(model, model.measures[name]) for name in measure.value.measures)
@@ -92,5 +91,5 @@ def _columns(table: Table) -> list[dict[str, Any]]:
     ]
 
 
-def _choice(thing: Labelled, group: str, name: str) -> dict[str, Any]:
-    return {"name": name, "label": thing.label, "group": group, "description": thing.description}
+def _choice(item: Labelled, group: str, name: str) -> dict[str, Any]:
+    return {"name": name, "label": item.label, "group": group, "description": item.description}

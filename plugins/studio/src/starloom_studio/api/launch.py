@@ -11,12 +11,12 @@ from typing import Annotated, Any, Literal
 from pydantic import Field
 
 from starloom import EnvironmentFailure
-from starloom_studio.api.asking import Asked
+from starloom_studio.api import ApiRequest
 from starloom_studio.studio import Studio
 
 STARLOOM = [sys.executable, "-P", "-m", "starloom"]
 _TRIGGER = "studio"
-_SECONDS_BETWEEN_LOOKS = 0.05
+_POLL_SECONDS = 0.05
 _DETACHED = getattr(subprocess, "DETACHED_PROCESS", 0)  # Windows has no sessions.
 
 Argument = Annotated[str, Field(pattern=r"^[^\x00]*$")]
@@ -25,7 +25,7 @@ Flag = Literal[
 ]
 
 
-class Order(Asked):
+class StartRequest(ApiRequest):
     pipelines: list[Argument] = []
     modules: list[Argument] = []
     flags: list[Flag] = []
@@ -44,14 +44,14 @@ class Order(Asked):
         ]
 
 
-def start(studio: Studio, order: Order) -> dict[str, Any]:
-    """The run's `id` once it is in the log. A dry or refused run has none, but a `result`."""
+def start(studio: Studio, request: StartRequest) -> dict[str, Any]:
+    """Returns the run's `id` once it is in the log. A dry or refused run gives its `result`."""
     log = studio.project.runs()
     known = set(log.ids())
     command = [*STARLOOM, "run", "--json", f"--trigger={_TRIGGER}", *studio.command_options()]
     with tempfile.TemporaryFile() as output:
         process = subprocess.Popen(
-            [*command, *order.arguments()],
+            [*command, *request.arguments()],
             stdin=subprocess.DEVNULL,
             stdout=output,
             stderr=subprocess.DEVNULL,
@@ -60,10 +60,10 @@ def start(studio: Studio, order: Order) -> dict[str, Any]:
         )
         threading.Thread(target=process.wait, daemon=True).start()
         while process.returncode is None:
-            new = [] if "dry-run" in order.flags else set(log.ids()) - known
+            new = [] if "dry-run" in request.flags else set(log.ids()) - known
             if own := [each for each in new if log.get(each).trigger == _TRIGGER]:
                 return {"id": max(own)}
-            time.sleep(_SECONDS_BETWEEN_LOOKS)
+            time.sleep(_POLL_SECONDS)
         output.seek(0)
         try:
             result = json.load(output)

@@ -12,13 +12,13 @@ from starloom_studio.studio import Studio
 
 
 def pulse(studio: Studio) -> dict[str, Any]:
-    """What an open page keeps asking for. It opens no warehouse."""
+    """An open page polls this to learn of changes. It does not open the warehouse."""
     running = studio.running()
     return {"version": studio.version(), "running": running and running.id}
 
 
 def overview(studio: Studio) -> dict[str, Any]:
-    """The design, with each pipeline's state. A model that cannot be read has only problems."""
+    """The model with each pipeline's state. If it cannot be read, there are only its problems."""
     try:
         structure = studio.structure()
     except StarloomError as error:
@@ -69,7 +69,7 @@ def _all_pipelines(structure: Structure) -> dict[str, PipelineInfo]:
 
 
 def _unread(error: Problem) -> dict[str, Any]:
-    """A pipeline of which only its error is known."""
+    """The entry for a pipeline that could not be read, of which only the error is known."""
     known = {"name": error.pipeline, "file": error.file, "line": error.line, "status": "error"}
     return known | {"modules": [], "tables": [], "uses": [], "rows": None}
 

@@ -9,14 +9,14 @@ from starloom_studio.studio import Studio
 
 def validation(studio: Studio) -> list[dict[str, Any]]:
     try:
-        problems = studio.remembered("problems", studio.project.validate)
+        problems = studio.cached("problems", studio.project.validate)
     except StarloomError as error:
         problems = problems_in(error)
     return [asdict(each) for each in problems]
 
 
 def diff(studio: Studio) -> Any:
-    return console.plain(asdict(studio.remembered("diff", studio.project.diff)))
+    return console.plain(asdict(studio.cached("diff", studio.project.diff)))
 
 
 def problems_in(error: StarloomError) -> list[Problem]:

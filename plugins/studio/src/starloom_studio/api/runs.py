@@ -3,18 +3,18 @@
 from typing import Any
 
 from starloom import RunRecord
-from starloom_studio.api.asking import Asked
+from starloom_studio.api import ApiRequest
 from starloom_studio.api.rows import text
 from starloom_studio.studio import Studio
 
 _LISTED_RUNS, _LOG_ENTRIES = 50, 2_000
 
 
-class Numbered(Asked):
+class RunRequest(ApiRequest):
     id: int
 
 
-class Excerpt(Numbered):
+class LogRequest(RunRequest):
     with_sql: bool = False
 
 
@@ -22,9 +22,9 @@ def history(studio: Studio) -> list[dict[str, Any]]:
     return [_summary(each) for each in studio.project.runs().latest(_LISTED_RUNS)]
 
 
-def details(studio: Studio, asked: Numbered) -> dict[str, Any]:
+def details(studio: Studio, request: RunRequest) -> dict[str, Any]:
     runs = studio.project.runs()
-    record = runs.get(asked.id)
+    record = runs.get(request.id)
     entries = [each for each in runs.entries(record.id) if each["kind"] != "sql"]
     problems = [each["problem"] for each in entries if each["kind"] == "problem"]
     problems += [each for each in record.result.get("errors", []) if each not in problems]
@@ -38,9 +38,9 @@ def details(studio: Studio, asked: Numbered) -> dict[str, Any]:
     }
 
 
-def log(studio: Studio, asked: Excerpt) -> dict[str, Any]:
-    found = studio.project.runs().entries(asked.id)
-    entries = [each for each in found if asked.with_sql or each["kind"] != "sql"]
+def log(studio: Studio, request: LogRequest) -> dict[str, Any]:
+    found = studio.project.runs().entries(request.id)
+    entries = [each for each in found if request.with_sql or each["kind"] != "sql"]
     shown = ("time", "kind", "phase", "pipeline", "message", "rows")
     return {
         "entries": [{name: each.get(name) for name in shown} for each in entries[-_LOG_ENTRIES:]],
@@ -48,8 +48,8 @@ def log(studio: Studio, asked: Excerpt) -> dict[str, Any]:
     }
 
 
-def cancel(studio: Studio, asked: Numbered) -> dict[str, Any]:
-    return _summary(studio.project.runs().cancel(asked.id, wait=False))
+def cancel(studio: Studio, request: RunRequest) -> dict[str, Any]:
+    return _summary(studio.project.runs().cancel(request.id, wait=False))
 
 
 def _summary(record: RunRecord) -> dict[str, Any]:
@@ -80,7 +80,9 @@ def _status(record: RunRecord, name: str, phases: dict[str, Any]) -> str:
         return "running" if is_live else "stopped"
     if phases.keys() - {"load"}:
         return "ok"
-    return "loaded" if phases else "waiting" if is_live else "not_run"
+    if phases:
+        return "loaded"
+    return "waiting" if is_live else "not_run"
 
 
 def _is_check(problem: dict[str, Any]) -> bool:

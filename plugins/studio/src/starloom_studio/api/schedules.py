@@ -1,4 +1,4 @@
-"""The next scheduled runs, as the scheduler plugin tells them."""
+"""The next scheduled runs, as the scheduler plugin reports them."""
 
 import json
 import subprocess
@@ -11,7 +11,7 @@ from starloom_studio.studio import Studio
 
 
 def upcoming(studio: Studio) -> list[dict[str, Any]]:
-    """The soonest first."""
+    """The schedules, with the one that is due next first."""
     if not find_spec("starloom_scheduler"):
         return []
     command = [*STARLOOM, "schedule", "list", "--json", *studio.command_options()]

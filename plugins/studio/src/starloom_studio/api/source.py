@@ -3,38 +3,40 @@
 from typing import Any
 
 from starloom import ColumnProfile, ModelError, PipelineInfo, Profile, names
-from starloom_studio.api.asking import Asked
+from starloom_studio.api import ApiRequest
 from starloom_studio.api.rows import grid, text
 from starloom_studio.studio import Studio
 
 _SHOWN_ROWS = 250
 
 
-class Named(Asked):
+class SourceRequest(ApiRequest):
     source: str
 
 
-class Table(Named):
+class TableRequest(SourceRequest):
     table: str
 
 
-def names_of_all(studio: Studio) -> list[str]:
-    return studio.remembered("sources", studio.project.sources)
+def source_names(studio: Studio) -> list[str]:
+    return studio.cached("sources", studio.project.sources)
 
 
-def tables(studio: Studio, asked: Named) -> list[dict[str, Any]]:
-    """Those that pipelines load come first, as the model writes them: some are patterns."""
-    loaders = _loaders(studio, asked.source)
+def tables(studio: Studio, request: SourceRequest) -> list[dict[str, Any]]:
+    """The tables that pipelines load come first, named as in the model, which may be by a glob."""
+    loaders = _loaders(studio, request.source)
     return [
         {"name": name, "pipelines": [each.name for each in loaders.get(name, [])]}
-        for name in dict.fromkeys([*loaders, *studio.project.tables(asked.source)])
+        for name in dict.fromkeys([*loaders, *studio.project.tables(request.source)])
     ]
 
 
-def profile(studio: Studio, asked: Table) -> dict[str, Any]:
+def profile(studio: Studio, request: TableRequest) -> dict[str, Any]:
     if any(each.severity == "error" for each in studio.structure().problems):
-        raise ModelError("Mend the model's errors first: they may hide that a column is sensitive.")
-    loader, found = _profile(studio, asked)
+        raise ModelError(
+            "Correct the model's errors first: they may hide that a column is sensitive."
+        )
+    loader, found = _profile(studio, request)
     return {
         "pipeline": loader,
         "count": len(found.rows),
@@ -46,23 +48,26 @@ def profile(studio: Studio, asked: Table) -> dict[str, Any]:
     }
 
 
-def _profile(studio: Studio, asked: Table) -> tuple[str | None, Profile]:
-    """With the pipeline whose options it was read with, if any."""
-    project, loaders = studio.project, _loaders(studio, asked.source)
-    own = loaders.get(asked.table, [])
+def _profile(studio: Studio, request: TableRequest) -> tuple[str | None, Profile]:
+    """Also returns the pipeline whose options the table was read with, if there is one."""
+    project, loaders = studio.project, _loaders(studio, request.source)
+    own = loaders.get(request.table, [])
     if len(own) == 1 and len(own[0].tables) == 1:
         return own[0].name, project.profile(own[0].name)
     table = (
-        asked.table if own else names.resolve(asked.table, project.tables(asked.source), "table")
+        request.table
+        if own
+        else names.resolve(request.table, project.tables(request.source), "table")
     )
-    return None, project.profile(asked.source, table)
+    return None, project.profile(request.source, table)
 
 
 def _loaders(studio: Studio, source: str) -> dict[str, list[PipelineInfo]]:
     found: dict[str, list[PipelineInfo]] = {}
     for info in studio.structure().pipelines.values():
-        for table in info.tables if info.source == source else ():
-            found.setdefault(table, []).append(info)
+        if info.source == source:
+            for table in info.tables:
+                found.setdefault(table, []).append(info)
     return found
 
 

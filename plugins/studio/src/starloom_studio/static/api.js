@@ -1,4 +1,4 @@
-// Requests to the studio. The static site has its answers in `window.exported`.
+// Requests to the studio. The static site has the responses in `window.exported`.
 export const isExported = "exported" in window;
 
 export function keepToken() {
@@ -9,14 +9,14 @@ export function keepToken() {
   }
 }
 
-export async function ask(name, asked) {
+export async function apiGet(name, asked) {
   if (!isExported) return (await request(address(name, asked))).json();
   const answer = window.exported[asked ? `${name}/${asked.pipeline}` : name];
   if (!answer) throw new Error("This was not known when the documentation was written.");
   return answer;
 }
 
-export async function order(name, asked) {
+export async function apiPost(name, asked) {
   return (await request(address(name), { method: "POST", body: JSON.stringify(asked) })).json();
 }
 

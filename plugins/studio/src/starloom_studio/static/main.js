@@ -1,4 +1,4 @@
-import { followChanges } from "./answers.js";
+import { followChanges } from "./queries.js";
 import { isExported, keepToken } from "./api.js";
 import { html, render } from "./libraries.js";
 import { Shell } from "./shell.js";

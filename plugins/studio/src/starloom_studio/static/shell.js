@@ -1,5 +1,5 @@
 // The frame around every page.
-import { outage, running, useAnswer } from "./answers.js";
+import { outage, running, useQuery } from "./queries.js";
 import { isExported } from "./api.js";
 import { html, useEffect, useErrorBoundary, useRef } from "./libraries.js";
 import { ExplorePage } from "./pages/explore.js";
@@ -13,7 +13,7 @@ import { ProcessButton } from "./parts/process.js";
 import { Answered, Empty, Notice } from "./parts/states.js";
 import { link, route } from "./route.js";
 import { switchTheme, theme } from "./theme.js";
-import { counted } from "./words.js";
+import { counted } from "./format.js";
 
 const PAGES = new Map([
   ["model", { view: ModelPage, title: "Model" }],
@@ -30,7 +30,7 @@ const PAGES = new Map([
 
 export function Shell() {
   const { page, params } = route.use();
-  const answer = useAnswer("model");
+  const answer = useQuery("model");
   const model = answer.data;
   const errors = model?.problems.filter((each) => each.severity === "error").length ?? 0;
   const lost = outage.use();

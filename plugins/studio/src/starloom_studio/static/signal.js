@@ -1,6 +1,6 @@
 import { useLayoutEffect, useState } from "./libraries.js";
 
-// A value that the whole page shares. A component that calls `use` follows it.
+// A value that the whole page shares. A component that calls `use` renders when it changes.
 export function signal(value) {
   const listeners = new Set();
   return {

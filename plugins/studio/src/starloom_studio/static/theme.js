@@ -1,4 +1,4 @@
-// Light or dark: the system's, until the reader chooses.
+// The theme is light or dark. It follows the system until the reader chooses one.
 import { signal } from "./signal.js";
 
 const system = matchMedia("(prefers-color-scheme: dark)");

@@ -1,4 +1,4 @@
-import { useAnswer } from "../answers.js";
+import { useQuery } from "../queries.js";
 import { html, useState } from "../libraries.js";
 import { Downloads } from "../parts/downloads.js";
 import { Chip, Filters } from "../parts/filters.js";
@@ -6,13 +6,13 @@ import { Report } from "../parts/report.js";
 import { Answered, Empty } from "../parts/states.js";
 import { Tabs, chosenTab } from "../parts/tabs.js";
 import { choose } from "../route.js";
-import { includes } from "../words.js";
+import { includes } from "../format.js";
 
 const CHARTS = { bar: "Bar", line: "Line" };
 const needsUser = (roles, role) => roles.find(({ name }) => name === role)?.needs_user;
 
 export function ExplorePage({ model, params }) {
-  const answer = useAnswer("semantics");
+  const answer = useQuery("semantics");
   return html`
     <header class="title">
       <h1>Explore</h1><span class="muted">The address holds your choice, so you can bookmark it.</span>

@@ -4,7 +4,7 @@ import { Graph } from "../parts/graph.js";
 import { Empty, Status } from "../parts/states.js";
 import { Tabs, chosenTab } from "../parts/tabs.js";
 import { choose, link } from "../route.js";
-import { counted, includes, number } from "../words.js";
+import { counted, includes, number } from "../format.js";
 
 const TABS = { flow: "Flow", star: "Star", list: "List" };
 const COUNTED_AS = { new: "not built", error: "with errors" };
@@ -65,7 +65,7 @@ function words({ name, tables, columns }) {
   return [name, ...tables, ...(columns ?? []).map((column) => column.name)];
 }
 
-// The pipelines that are shown, and fainter those that an edge joins to them.
+// The graph has the chosen pipelines and, in a fainter style, their neighbours.
 function neighbourhood(model, shown, allEdges) {
   const wanted = new Set(shown.map((each) => each.name));
   const edges = allEdges.filter(({ from, to }) => wanted.has(from) || wanted.has(to));
@@ -125,7 +125,7 @@ function Star({ model, shown }) {
       <//>`;
 }
 
-// Every other table that only one relationship reaches goes to the left, which makes a star.
+// Half of the tables that have only one relationship go to the left, so that the graph is a star.
 function onBothSides(edges) {
   const isLeaf = (name) =>
     edges.filter(({ from, to }) => from === name || to === name).length === 1;

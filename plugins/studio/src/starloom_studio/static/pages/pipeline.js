@@ -1,4 +1,4 @@
-import { useAnswer } from "../answers.js";
+import { useQuery } from "../queries.js";
 import { isExported } from "../api.js";
 import { html } from "../libraries.js";
 import { Options, Sql } from "../parts/code.js";
@@ -8,7 +8,7 @@ import { Preview } from "../parts/preview.js";
 import { Answered, Empty, Status } from "../parts/states.js";
 import { Tabs, chosenTab } from "../parts/tabs.js";
 import { link, linkHere } from "../route.js";
-import { counted, place } from "../words.js";
+import { counted, place } from "../format.js";
 
 const TABS = {
   columns: "Columns",
@@ -29,7 +29,7 @@ export function PipelinePage({ model, params }) {
 
 function Pipeline({ model, pipeline, params }) {
   const { name, rows, source } = pipeline;
-  const answer = useAnswer("steps", { pipeline: name });
+  const answer = useQuery("steps", { pipeline: name });
   const steps = answer.data ?? [];
   const chosen = steps[params.get("step")] ?? steps.at(-1);
   const facts = [

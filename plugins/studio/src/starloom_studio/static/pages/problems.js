@@ -1,19 +1,19 @@
-import { useAnswer } from "../answers.js";
-import { order } from "../api.js";
+import { useQuery } from "../queries.js";
+import { apiPost } from "../api.js";
 import { html } from "../libraries.js";
 import { ProblemList } from "../parts/problems.js";
 import { Answered, Empty, Status } from "../parts/states.js";
-import { written } from "../words.js";
+import { written } from "../format.js";
 
 export function ProblemsPage() {
-  const answer = useAnswer("problems");
+  const answer = useQuery("problems");
   const hasErrors = answer.data?.some((each) => each.severity === "error");
   const errorsFirst = (problems) =>
     problems.toSorted((a, b) => a.severity.localeCompare(b.severity));
   return html`
     <header class="title">
       <h1>Problems</h1><span class="muted">Checked again whenever you save a file of the model.</span>
-      <button class="end" title="After a source has changed" onClick=${() => order("refresh")}>
+      <button class="end" title="After a source has changed" onClick=${() => apiPost("refresh")}>
         Check now
       </button>
     </header>
@@ -29,7 +29,7 @@ export function ProblemsPage() {
       <header><h2>Design against published</h2></header>
       ${
         hasErrors
-          ? html`<${Empty} title="Nothing to compare yet">Mend the errors first.<//>`
+          ? html`<${Empty} title="Nothing to compare yet">Correct the errors first.<//>`
           : html`<${Difference} />`
       }
     </section>`;
@@ -37,7 +37,7 @@ export function ProblemsPage() {
 
 function Difference() {
   return html`
-    <${Answered} answer=${useAnswer("diff")}>${({ settings, pipelines }) =>
+    <${Answered} answer=${useQuery("diff")}>${({ settings, pipelines }) =>
       settings.length + pipelines.length
         ? html`
         <ul class="changes">

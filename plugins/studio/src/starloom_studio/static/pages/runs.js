@@ -1,16 +1,16 @@
-import { useAnswer } from "../answers.js";
+import { useQuery } from "../queries.js";
 import { html } from "../libraries.js";
 import { Plot } from "../parts/chart.js";
 import { Run } from "../parts/run.js";
 import { Answered, Empty, Notice, Status, toneOf } from "../parts/states.js";
 import { choose, linkHere } from "../route.js";
-import { duration, moment } from "../words.js";
+import { duration, moment } from "../format.js";
 
 export function RunsPage({ params }) {
-  const answer = useAnswer("runs", undefined, (runs) =>
+  const answer = useQuery("runs", undefined, (runs) =>
     runs.some((run) => run.status === "running"),
   );
-  const schedules = useAnswer("schedules");
+  const schedules = useQuery("schedules");
   return html`
     <header class="title">
       <h1>Runs</h1><span class="muted">A run goes on when you close this page.</span>

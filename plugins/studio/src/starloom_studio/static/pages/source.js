@@ -1,17 +1,17 @@
-import { useAnswer } from "../answers.js";
+import { useQuery } from "../queries.js";
 import { html } from "../libraries.js";
 import { Grid } from "../parts/grid.js";
 import { Profile } from "../parts/profile.js";
 import { Answered, Empty, Notes, Notice } from "../parts/states.js";
 import { Tabs, chosenTab } from "../parts/tabs.js";
 import { link, linkHere } from "../route.js";
-import { counted } from "../words.js";
+import { counted } from "../format.js";
 
 const TABS = { profile: "Profile", preview: "Preview" };
 
 export function SourcePage({ model, params }) {
   const used = [...new Set(model.pipelines.map((each) => each.source).filter(Boolean))];
-  const answer = useAnswer("sources");
+  const answer = useQuery("sources");
   const sources = answer.data ?? used;
   const name = params.get("name") ?? used[0] ?? sources[0];
   if (name) return html`<${Source} key=${name} name=${name} sources=${sources} params=${params} />`;
@@ -20,7 +20,7 @@ export function SourcePage({ model, params }) {
 }
 
 function Source({ name, sources, params }) {
-  const answer = useAnswer("tables", { source: name });
+  const answer = useQuery("tables", { source: name });
   const table = params.get("table") ?? answer.data?.[0]?.name;
   return html`
     <header class="title">
@@ -62,7 +62,7 @@ function Table({ source, table, params }) {
       <h2>${table}</h2>
       <span class="end"><${Tabs} param="tab" tabs=${TABS} chosen=${tab} /></span>
     </header>
-    <${Answered} answer=${useAnswer("profile", { source, table })}>${(profile) => html`
+    <${Answered} answer=${useQuery("profile", { source, table })}>${(profile) => html`
       <div class="toolbar">
         <span>
           ${counted(profile.count, "row")}

@@ -1,6 +1,6 @@
 // SQL, and a step's options.
 import { html } from "../libraries.js";
-import { written } from "../words.js";
+import { written } from "../format.js";
 
 const TOKENS = /('(?:[^']|'')*'|"(?:[^"]|"")*"|\b[A-Z_]{2,}\b)/;
 

@@ -1,6 +1,6 @@
 // Rows in a grid. Tabulator takes strings for HTML, so it is given only elements.
 import { Tabulator, html, useEffect, useMemo, useRef, useState } from "../libraries.js";
-import { counted } from "../words.js";
+import { counted } from "../format.js";
 
 // `sort` is { column, isDescending }. Without `onSort`, it sorts the rows that it has.
 export function Grid({ table, sort, onSort }) {
@@ -12,7 +12,7 @@ export function Grid({ table, sort, onSort }) {
   const content = useMemo(() => JSON.stringify(table), [table]);
 
   useEffect(() => {
-    // It is built later, and may be replaced before that, so each has a frame of its own.
+    // Tabulator builds later, and may be replaced before that, so each grid gets its own element.
     const frame = holder.current.appendChild(document.createElement("div"));
     const grid = new Tabulator(frame.appendChild(document.createElement("div")), {
       data: (onSort ? table.rows : sorted(table, order)).map((row) => ({ ...row })),
@@ -90,7 +90,7 @@ function sorted({ columns, rows }, sort) {
   });
 }
 
-// Long numbers may be one float. Those of a column have the same scale, so their digits decide.
+// Two long numbers may round to the same float. They have the same scale, so compare their digits.
 function byAmount(a, b) {
   const digits = (text) => BigInt(text.replace(".", ""));
   return a - b || (/^[-.\d]+$/.test(a + b) ? Number(digits(a) - digits(b)) : 0);

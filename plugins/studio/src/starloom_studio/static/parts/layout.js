@@ -44,7 +44,7 @@ function connectedParts(ids, edges) {
 
 function placed({ ids, edges }) {
   const graph = new dagre.graphlib.Graph({ multigraph: true });
-  const ranker = ids.length > MANY_NODES ? "tight-tree" : "network-simplex"; // Quicker, or neater.
+  const ranker = ids.length > MANY_NODES ? "tight-tree" : "network-simplex"; // The first is quicker.
   graph.setGraph({ ranker, rankdir: "LR", nodesep: 22, ranksep: 64, edgesep: 14 });
   const keys = new Map(ids.map((id, position) => [id, `n${position}`]));
   const ends = (edge, position) => [keys.get(edge.from), keys.get(edge.to), `e${position}`];

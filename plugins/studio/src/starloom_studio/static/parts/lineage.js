@@ -1,5 +1,5 @@
 // All that a column is made from, and all that is made from it.
-import { useAnswer } from "../answers.js";
+import { useQuery } from "../queries.js";
 import { html, useEffect, useRef } from "../libraries.js";
 import { link, linkHere } from "../route.js";
 import { Graph } from "./graph.js";
@@ -19,7 +19,7 @@ export function Lineage({ pipeline, column }) {
           <${Icon} name="close" />
         </a>
       </header>
-      <${Answered} answer=${useAnswer("lineage")}>${(links) => html`
+      <${Answered} answer=${useQuery("lineage")}>${(links) => html`
         <${Graph} ...${around({ kind: "pipeline", name: pipeline, column }, links)} isInline
           label="Lineage of ${column}" legend=${["computed", "copied"]} />`}
       <//>

@@ -1,5 +1,5 @@
 // The rows after a step. Sorting and filters cover all of them, not only those that are shown.
-import { useAnswer } from "../answers.js";
+import { useQuery } from "../queries.js";
 import { html, useState } from "../libraries.js";
 import { Downloads } from "./downloads.js";
 import { Filters } from "./filters.js";
@@ -20,7 +20,7 @@ export function Preview({ pipeline, step }) {
       <${Filters} columns=${columns} conditions=${where} onChange=${setWhere} />
       <${Downloads} from="preview" asked=${asked} name=${pipeline} />
     </div>
-    <${Answered} answer=${useAnswer("preview", asked)}>${(table) => html`
+    <${Answered} answer=${useQuery("preview", asked)}>${(table) => html`
       ${
         !table.is_from_warehouse &&
         html`

@@ -1,6 +1,6 @@
 import { html } from "../libraries.js";
 import { link } from "../route.js";
-import { place } from "../words.js";
+import { place } from "../format.js";
 import { Status } from "./states.js";
 
 export function ProblemList({ problems }) {

@@ -1,5 +1,5 @@
 // The Process button, and its dialog with the options of `starloom run`.
-import { order } from "../api.js";
+import { apiPost } from "../api.js";
 import { html, useEffect, useRef, useState } from "../libraries.js";
 import { link } from "../route.js";
 import { Icon } from "./icon.js";
@@ -51,7 +51,7 @@ function Dialog({ model, onClose }) {
     const form = new FormData(event.target);
     setState({ isBusy: true });
     try {
-      const { id, result } = await order("start", {
+      const { id, result } = await apiPost("start", {
         pipelines: form.getAll("pipelines"),
         modules: form.getAll("modules"),
         flags: form.getAll("flags"),

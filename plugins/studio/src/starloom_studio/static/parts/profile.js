@@ -1,6 +1,6 @@
 // Each column's NULLs, range and histogram.
 import { html } from "../libraries.js";
-import { counted, number } from "../words.js";
+import { counted, number } from "../format.js";
 
 export function Profile({ profile: { columns, count } }) {
   return html`

@@ -1,5 +1,5 @@
 // A report's chart and table.
-import { useAnswer } from "../answers.js";
+import { useQuery } from "../queries.js";
 import { html } from "../libraries.js";
 import { Plot } from "./chart.js";
 import { Grid } from "./grid.js";
@@ -10,7 +10,7 @@ const MOST_SERIES = 8;
 
 export function Report({ question, chart }) {
   return html`
-    <${Answered} answer=${useAnswer("report", question)}>${(table) => html`
+    <${Answered} answer=${useQuery("report", question)}>${(table) => html`
       <${Notes} notes=${table.notes} />
       <${Picture} table=${table} kind=${chart} />
       <${Grid} table=${table} />`}

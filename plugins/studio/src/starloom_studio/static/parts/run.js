@@ -1,9 +1,9 @@
 // One run: its tree while it works and afterwards, and what it left in the log.
-import { useAnswer } from "../answers.js";
-import { order } from "../api.js";
+import { useQuery } from "../queries.js";
+import { apiPost } from "../api.js";
 import { html, useState } from "../libraries.js";
 import { link } from "../route.js";
-import { counted, duration, moment, number } from "../words.js";
+import { counted, duration, moment, number } from "../format.js";
 import { Grid } from "./grid.js";
 import { ProblemList } from "./problems.js";
 import { Answered, Empty, Notice, Status } from "./states.js";
@@ -14,7 +14,7 @@ const isRunning = (run) => run.status === "running";
 export function Run({ id, params }) {
   return html`
     <section class="card run" aria-label="Run ${id}">
-      <${Answered} answer=${useAnswer("run", { id }, isRunning)}>
+      <${Answered} answer=${useQuery("run", { id }, isRunning)}>
         ${(run) => html`<${Details} run=${run} params=${params} />`}
       <//>
     </section>`;
@@ -86,7 +86,7 @@ function Cancel({ id }) {
   const [{ isAsked, error }, setState] = useState({});
   const cancel = () => {
     setState({ isAsked: true });
-    order("cancel", { id }).catch((error) => setState({ error }));
+    apiPost("cancel", { id }).catch((error) => setState({ error }));
   };
   return html`
     <button class="end" disabled=${isAsked} onClick=${cancel}>${isAsked ? "Stopping…" : "Cancel"}</button>
@@ -136,7 +136,7 @@ function Tree({ branches }) {
 }
 
 function Log({ id, isLive, withSql }) {
-  const answer = useAnswer(
+  const answer = useQuery(
     "log",
     { id, with_sql: withSql },
     ({ entries }) => isLive && entries.at(-1)?.kind !== "run_finished",

@@ -27,7 +27,7 @@ export function Status({ status, label, hint }) {
   return html`<span class="status ${toneOf(status)}" title=${hint ?? meaning}>${label ?? text}</span>`;
 }
 
-// Its child is a function of the answer's data.
+// Its child is a function that takes the loaded data.
 export function Answered({ answer: { data, error, isLoading }, children }) {
   if (error && !isLoading) return html`<${Notice} kind="error">${error.message}<//>`;
   if (!data) return html`<div class="loading" role="status"><span class="spinner" />Loading…</div>`;

@@ -1,5 +1,5 @@
-// Answers that follow the model's files and its runs.
-import { ask } from "./api.js";
+// Fetches data, and fetches it again when the model's files change or a run ends.
+import { apiGet } from "./api.js";
 import { useEffect, useState } from "./libraries.js";
 import { signal } from "./signal.js";
 
@@ -14,7 +14,7 @@ export async function followChanges() {
   let seen;
   for (let changes = 0; ; await new Promise((wake) => setTimeout(wake, PULSE_MS))) {
     if (document.hidden && seen) continue;
-    const pulse = await ask("pulse").catch((error) => ({ error: error.message }));
+    const pulse = await apiGet("pulse").catch((error) => ({ error: error.message }));
     outage.set(pulse.error ?? null);
     running.set(pulse.running ?? null);
     const now = pulse.version ?? pulse.error;
@@ -23,16 +23,16 @@ export async function followChanges() {
   }
 }
 
-// While it asks again, the last `data` stays. An answer about runs has `isLive(data)`, which says
-// whether to go on asking.
-export function useAnswer(name, asked, isLive) {
+// The last `data` stays while new data is being fetched. For data about runs, `isLive(data)` says
+// whether to keep polling.
+export function useQuery(name, asked, isLive) {
   const run = running.use();
   const key = JSON.stringify([name, asked]);
   const [answer, setAnswer] = useState({});
   useEffect(() => {
     let isWanted = true;
     const load = async () => {
-      const found = await ask(name, asked).then(
+      const found = await apiGet(name, asked).then(
         (data) => ({ data }),
         (error) => ({ error }),
       );

@@ -20,11 +20,11 @@ _HEADERS = {
 }
 
 
-class Guard:
-    """The token opens everything, and the link's cookie only the page and its files.
+class AuthMiddleware:
+    """The token gives access to everything. The cookie gives access only to the page's files.
 
-    A browser sends a cookie to every port of a host, so the cookie is a secret of its own, which
-    reads no data and starts nothing. The page keeps the token, and sends it in a header.
+    A browser sends a cookie to every port of a host, so the cookie is a separate secret that can
+    read no data and start no run. The page keeps the token, and sends it in a header.
     """
 
     def __init__(self, app: ASGIApp, token: str, port: int) -> None:
@@ -41,7 +41,7 @@ class Guard:
             if message["type"] == "http.response.start":
                 headers = MutableHeaders(scope=message)
                 headers.update(_HEADERS)
-                if not refusal and _is(request.query_params.get("token"), self._token):
+                if not refusal and _matches(request.query_params.get("token"), self._token):
                     headers["Set-Cookie"] = (
                         f"{self._cookie_name}={self._cookie}; Max-Age={_COOKIE_SECONDS}; Path=/; "
                         "HttpOnly; SameSite=Strict"
@@ -57,13 +57,13 @@ class Guard:
         path = request.scope["path"]
         is_page = request.method in ("GET", "HEAD") and (path == "/" or path.startswith("/static/"))
         if (
-            _is(request.query_params.get("token"), self._token)
-            or _is(request.headers.get("authorization"), f"Bearer {self._token}")
-            or (is_page and _is(request.cookies.get(self._cookie_name), self._cookie))
+            _matches(request.query_params.get("token"), self._token)
+            or _matches(request.headers.get("authorization"), f"Bearer {self._token}")
+            or (is_page and _matches(request.cookies.get(self._cookie_name), self._cookie))
         ):
             return None
         return PlainTextResponse("Open the link that `starloom studio` printed.", 401)
 
 
-def _is(given: str | None, secret: str) -> bool:
+def _matches(given: str | None, secret: str) -> bool:
     return secrets.compare_digest((given or "").encode(errors="replace"), secret.encode())

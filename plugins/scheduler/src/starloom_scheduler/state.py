@@ -1,4 +1,4 @@
-"""Up to when each schedule has been served, so that what is missed can be made up."""
+"""Stores when each schedule last ran, so that a missed run can be made up after a restart."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ class _Entry(NamedTuple):
     served: datetime
 
 
-class Ledger:
+class SchedulerState:
     def __init__(self, path: Path) -> None:
         self._path = path
         self._entries = self._read()
@@ -29,13 +29,13 @@ class Ledger:
     def served(self, name: str) -> datetime:
         return self._entries[name].served
 
-    def follow(self, rules: Mapping[str, str], now: datetime) -> None:
-        """A schedule that is new, or has a new rule, has missed nothing."""
+    def set_rules(self, rules: Mapping[str, str], now: datetime) -> None:
+        """A schedule that is new, or whose rule has changed, counts as served until `now`."""
         kept = {name: each for name, each in self._entries.items() if each.rule == rules.get(name)}
-        self._keep({name: kept.get(name) or _Entry(rule, now) for name, rule in rules.items()})
+        self._save({name: kept.get(name) or _Entry(rule, now) for name, rule in rules.items()})
 
-    def note(self, name: str, served: datetime) -> None:
-        self._keep(self._entries | {name: self._entries[name]._replace(served=served)})
+    def mark_served(self, name: str, served: datetime) -> None:
+        self._save(self._entries | {name: self._entries[name]._replace(served=served)})
 
     def _read(self) -> dict[str, _Entry]:
         try:
@@ -50,7 +50,7 @@ class Ledger:
             console.say(f"warning: Cannot read {self._path}, so no missed run is made up.")
             return {}
 
-    def _keep(self, entries: dict[str, _Entry]) -> None:
+    def _save(self, entries: dict[str, _Entry]) -> None:
         if entries == self._entries:
             return
         self._entries = entries
@@ -66,8 +66,8 @@ class Ledger:
 
 
 @contextmanager
-def held_ledger(folder: Path) -> Iterator[Ledger]:
-    """Only one scheduler at a time has it."""
+def locked_state(folder: Path) -> Iterator[SchedulerState]:
+    """The lock keeps a second scheduler from serving the same model and environment."""
     lock = FileLock(folder / "scheduler.lock", timeout=0)
     try:
         folder.mkdir(parents=True, exist_ok=True)
@@ -79,6 +79,6 @@ def held_ledger(folder: Path) -> Iterator[Ledger]:
     except OSError as error:
         raise EnvironmentFailure(f"Cannot write to {folder}: {error.strerror}.") from None
     try:
-        yield Ledger(folder / "scheduler.json")
+        yield SchedulerState(folder / "scheduler.json")
     finally:
         lock.release()

@@ -1,7 +1,8 @@
-"""Joins the page's modules into one plain script, as browsers load no module from a file.
+"""Joins the page's ES modules into one script for `--export`, as browsers load no module from disk.
 
-It knows the two forms that they use: `import { a, b } from "./path.js";`, and `export` before a
-`const` or a function.
+esbuild cannot do this job: users do not have it, and a bundle that we built ahead would be a second
+copy of the pages, to be rebuilt with npm after every edit. So the pages keep to two forms:
+`import { a, b } from "./path.js";`, and `export` before a `const` or a function.
 """
 
 import json
@@ -13,7 +14,7 @@ _IMPORT = re.compile(r'^import (\{[^}]*\}) from "([^"]+)";$', re.MULTILINE)
 _EXPORT = re.compile(r"^export (?=(?:const|(?:async )?function) (\w+))", re.MULTILINE)
 
 
-def linked(folder: Path, entry: str) -> str:
+def bundle(folder: Path, entry: str) -> str:
     parts: dict[str, str] = {}
 
     def add(name: str) -> None:

@@ -15,12 +15,12 @@ _RECENT_RUNS = 20
 
 
 @dataclass(frozen=True)
-class Agenda:
+class ScheduledModel:
     project: starloom.Project
     about: starloom.About
 
     @classmethod
-    def read(cls, folder: Path, env: str | None, published: bool = True) -> Agenda:
+    def read(cls, folder: Path, env: str | None, published: bool = True) -> ScheduledModel:
         project = starloom.load(folder, env=env, published=published)
         return cls(project, project.about())
 
@@ -40,16 +40,18 @@ class Agenda:
 
     @property
     def model_options(self) -> list[str]:
-        """What makes a command take this model, from any folder."""
-        env = self.about.environment
-        return ["--model", str(self.project.folder), *(["--env", env] if env else [])]
+        """The command-line options that select this model and environment from any folder."""
+        options = ["--model", str(self.project.folder)]
+        if self.about.environment:
+            options += ["--env", self.about.environment]
+        return options
 
     def run_under_way(self) -> int | None:
         recent = self.project.runs().latest(_RECENT_RUNS)
         return next((each.id for each in recent if each.status == "running"), None)
 
-    def doubts(self) -> Iterator[str]:
-        """What would otherwise show only on the night."""
+    def warnings(self) -> Iterator[str]:
+        """Gaps in the alerts, which would otherwise show only when a run fails."""
         if any(each.email_on != "never" for each in self.schedules.values()):
             if not (self.alerts.smtp or self.alerts.webhook):
                 yield "No one will hear of a failure: the model has no `alerts`."
