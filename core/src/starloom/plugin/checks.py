@@ -140,7 +140,8 @@ def _shapes(annotation: Any) -> set[object]:
 def _setting_faults(cls: Any, base: Any) -> Iterator[str]:
     """A class setting is a `ClassVar` of the base class, such as `reach`."""
     for name in sorted(base.__class_vars__ - {"type"}):
-        default, value = getattr(base, name, None), getattr(cls, name, None)
+        default = getattr(base, name, None)
+        value: Any = getattr(cls, name, None)
         if name in cls.model_fields:  # An annotation has made an option of it.
             value = cls.model_fields[name].get_default(call_default_factory=True)
         if value is default or isinstance(value, property):
@@ -152,12 +153,13 @@ def _setting_faults(cls: Any, base: Any) -> Iterator[str]:
         if name in _SETTINGS_THAT_NAME_OPTIONS:
             choices = tuple(cls.model_fields)
         if choices is not None:
-            for each in [value] if isinstance(value, str) else value:
+            values = [value] if isinstance(value, str) else value
+            for each in values:
                 if each not in choices:
                     yield f"Its `{name}` cannot be {each!r}. {names.suggest(each, choices)}"
 
 
-def _expected_instead(value: object, default: object) -> str | None:
+def _expected_instead(value: Any, default: object) -> str | None:
     """A setting must have the same sort of value as its default."""
     if isinstance(default, bool):
         return None if isinstance(value, bool) else "True or False"
@@ -167,7 +169,7 @@ def _expected_instead(value: object, default: object) -> str | None:
         return None if isinstance(value, Mapping) else "a mapping"
     if isinstance(default, Collection):
         is_collection = isinstance(value, Collection) and not isinstance(value, str)
-        if is_collection and all(isinstance(each, str) for each in value):  # type: ignore[attr-defined]
+        if is_collection and all(isinstance(each, str) for each in value):
             return None
         return f"a {type(default).__name__} of strings"
     return None if isinstance(value, type(default)) else f"a {type(default).__name__}"
