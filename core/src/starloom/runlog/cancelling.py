@@ -36,9 +36,8 @@ class Watch:
         """Check one last time. After this, the run can no longer be cancelled."""
         with self._lock:
             self._done.set()
-            self.has_fired = (
-                self.has_fired or self._is_requested()
-            )  # The last poll is not recent enough.
+            if self._is_requested():  # A request may have come since the last poll.
+                self.has_fired = True
         if self.has_fired:
             raise KeyboardInterrupt
 

@@ -14,6 +14,7 @@ from starloom.reading.options import ValueOptions
 from starloom.reading.values import amounts, arrays, kernels as k, misfits, readings
 from starloom.reading.values.inference import Inference, Origin, Past
 from starloom.reading.values.shape import Shape
+from starloom.redactor import MASK
 
 
 class Turn(Enum):
@@ -168,6 +169,6 @@ class ColumnReader:
         required = self.inference.required
         type_ = required.type if required else self.type
         written = failed if type_.kind == "text" else pc.utf8_trim_whitespace(failed)
-        shown = pa.repeat(misfits.MASK, len(failed)) if self.sensitive else failed
+        shown = pa.repeat(MASK, len(failed)) if self.sensitive else failed
         advice = misfits.advice(written, type_, required, options)
         return misfits.reasons(self.name, type_, k.only(shown, pc.not_equal(written, "")), advice)

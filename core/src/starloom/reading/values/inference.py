@@ -15,8 +15,8 @@ from starloom.reading.options import NO_OPTIONS, ValueOptions
 from starloom.reading.values import readings
 from starloom.reading.values.evidence import SHORT_YEAR, Conventions, Evidence, Place
 from starloom.reading.values.interpreter import Interpreter
-from starloom.reading.values.misfits import MASK
 from starloom.reading.values.shape import Shape
+from starloom.redactor import MASK
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,6 @@ from starloom.reading.options import NO_OPTIONS, ValueOptions
 from starloom.reading.values import amounts, kernels as k
 from starloom.reading.values.shape import Shape
 
-MASK = "***"
 _MOST_SHOWN = 80
 _NULL = " If it means no value, list it in `null_values`."
 _TEXT = " To let the column become text, say so in `types`."

@@ -9,7 +9,7 @@ from functools import cache, lru_cache
 from typing import TYPE_CHECKING, Any
 
 from starloom import DataType
-from starloom.sql import cast, closed_engine, literal, render
+from starloom.sql import cast, closed_engine, duckdb_message, literal, render
 
 if TYPE_CHECKING:
     import duckdb
@@ -116,7 +116,7 @@ def evaluated(expression: str, zone: str) -> Any:
         with _LOCK:
             return _engine(zone).execute(f"SELECT {expression}").fetchall()[0][0]
     except duckdb.Error as error:
-        raise ValueError(str(error).splitlines()[0]) from None
+        raise ValueError(duckdb_message(error)) from None
 
 
 @cache
