@@ -87,7 +87,10 @@ NO_TASK = "Other names"
 def body_of(module):
     source = Path(import_module(module).__file__)
     stub = source.with_suffix(".pyi")
-    return ast.parse((stub if stub.exists() else source).read_text(encoding="utf-8")).body
+    tree = ast.parse((stub if stub.exists() else source).read_text(encoding="utf-8"))
+    for node in ast.walk(tree):
+        node.home = module  # An inherited member's names are looked up where it was written.
+    return tree.body
 
 
 def definitions(body):
@@ -110,6 +113,8 @@ def description(node):
 
 def origin(module, name):
     """Follow the imports of a name, and return the module that defines it."""
+    if not module.startswith("starloom"):
+        raise LookupError(f"{module}.{name} is not ours")
     if name in definitions(body_of(module)):
         return module
     for node in (each for top in body_of(module) for each in ast.walk(top)):
