@@ -77,7 +77,10 @@ class PostgresConnection(Connection):
         return pa.RecordBatchReader.from_batches(schema, batches)
 
     def table_name(self, entry: Entry) -> str:
-        """What a run makes has another name until it is published."""
+        """Return a table's name in the database.
+
+        A new table has a temporary one until published.
+        """
         return str(entry.place.get("for_now") or self.dialect.name(entry.name))
 
     def address(self, entry: Entry) -> str:
@@ -91,7 +94,10 @@ class PostgresConnection(Connection):
         return ", ".join(self.dialect.quoted(self.dialect.column_name(name)) for name in names)
 
     def refuse_cascades(self, entry: Entry) -> None:
-        """A row that changes is deleted and inserted, which would take people's own rows along."""
+        """Raise an error if a user's foreign key would cascade from this table.
+
+        A run deletes a changed row and inserts it again, which would delete the user's rows too.
+        """
         if found := self.server.rows(_CASCADING.format(literal(self.address(entry)))):
             raise EnvironmentFailure(
                 f"Changing {self.address(entry)} would change your table {found[0][0]}, through "
@@ -123,7 +129,10 @@ def _as(values: pa.Array, type_: pa.DataType) -> pa.Array:
 
 
 def _with_decimals(reader: pa.RecordBatchReader) -> pa.RecordBatchReader:
-    """The driver gives `numeric` as text, and its scale is known only once all is read."""
+    """Convert `numeric` columns, which the driver gives as text, to numbers.
+
+    Their scale is known only once all rows have been read.
+    """
     numbers = [n for n, field in enumerate(reader.schema) if _is_numeric(field)]
     if not numbers:
         return reader
@@ -133,7 +142,8 @@ def _with_decimals(reader: pa.RecordBatchReader) -> pa.RecordBatchReader:
         places = pc.utf8_length(pc.replace_substring_regex(texts, r"^[^.]*\.?", ""))
         scale = min(pc.max(places).as_py() or 0, _MOST_DIGITS)
         # A sum of integers is `numeric` here, and an integer on the other warehouses.
-        for type_ in [pa.int64()] * (not scale) + [pa.decimal128(_MOST_DIGITS, scale), pa.string()]:
+        integer = [] if scale else [pa.int64()]
+        for type_ in [*integer, pa.decimal128(_MOST_DIGITS, scale), pa.string()]:
             try:
                 table = table.set_column(position, table.column_names[position], texts.cast(type_))
                 break

@@ -1,4 +1,4 @@
-"""Keys, indexes and comments. Each of the first two is named after all that it depends on."""
+"""Manages keys, indexes and comments. The name of a key or index changes with its definition."""
 
 from __future__ import annotations
 
@@ -57,7 +57,11 @@ class Constraints:
         return outline.primary_key if outline else ()
 
     def drop_unwanted(self, changing: Entry | None = None) -> None:
-        """Readers wait from then on, so before the end only those go that may refuse a change."""
+        """Drop the keys and indexes that the model no longer has.
+
+        A drop blocks readers until the run commits. So, with `changing`, it drops only those that
+        could refuse a change to that table, and leaves the rest for the end of the run.
+        """
         if self._outlines is None:
             return
         for name, kind, schema, table, related in self._present():
@@ -72,7 +76,10 @@ class Constraints:
                 )
 
     def add_missing(self, only: Iterable[Entry] | None = None) -> None:
-        """With `only`, the keys and indexes of these tables."""
+        """Create the missing keys and indexes.
+
+        With `only`, do those tables, without foreign keys.
+        """
         connection, present = self._connection, {name for name, *_ in self._present()}
         chosen = None if only is None else {entry.key for entry in only}
         for name, wanted in sorted(self._wanted.items(), key=lambda pair: bool(pair[1].related)):
@@ -86,7 +93,7 @@ class Constraints:
                 )
 
     def comment(self, remade: Iterable[Entry]) -> None:
-        """A comment that the model never gave is left alone."""
+        """Write the model's descriptions as comments. Other comments are left alone."""
         connection, fresh = self._connection, {entry.key for entry in remade}
         notes = connection.catalog.notes.setdefault("comments", {})
         for outline in (self._outlines or {}).values():
@@ -136,7 +143,7 @@ class Constraints:
         add = f"ALTER TABLE {table} ADD CONSTRAINT {name} {wanted.kind} ({wanted.columns})"
         if not related:
             return add
-        # Deferred, as a run deletes a row before it inserts its new version.
+        # The check is deferred, because a run deletes a row before it inserts the new version.
         return f"{add} REFERENCES {related} ({wanted.related_columns}) INITIALLY DEFERRED"
 
     def _present(self) -> list[tuple[str, ...]]:

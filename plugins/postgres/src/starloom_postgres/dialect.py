@@ -1,4 +1,4 @@
-"""PostgreSQL's spelling of things."""
+"""The SQL dialect of PostgreSQL."""
 
 from __future__ import annotations
 
@@ -64,7 +64,7 @@ class PostgresDialect(Dialect):
 
 
 def resource(name: str, state_schema: str) -> str:
-    """In these files, `starloom.` stands for the schema that has the helper functions."""
+    """Read a file of this package, and put the helpers' schema in place of `starloom.`."""
     text = files(__package__).joinpath(name).read_text("utf-8")
     return text.replace("starloom.", f"{state_schema}.")
 

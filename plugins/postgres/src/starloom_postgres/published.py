@@ -1,4 +1,4 @@
-"""A table or view that is to change, and what people have granted on it and built on it."""
+"""Replaces a published table or view, and keeps the grants and views that users put on it."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ _COLUMNS = """
     SELECT attname::text, format_type(atttypid, atttypmod) FROM pg_attribute
     WHERE attrelid = {0} AND attnum > 0 AND NOT attisdropped ORDER BY attnum
 """
-_ATTACHED = """
+_DEPENDENTS = """
     SELECT replace(pg_describe_object(classid, objid, 0), 'rule _RETURN on ', '') FROM pg_depend
     WHERE refclassid = 'pg_class'::regclass AND refobjid = {0} AND deptype IN ('n', 'a')
         AND objid NOT IN (SELECT oid FROM pg_rewrite WHERE ev_class = {0})
@@ -64,49 +64,61 @@ class Published:
     def put_view(run: PostgresConnection, view: Entry, rendered: Rendered) -> None:
         run.server.run(f"CREATE VIEW {run.address(view)} AS {guarded(run, rendered.sql)}")
 
-    def let_go_of_tables(self) -> None:
-        """A view cannot be dropped from under people's own, but it can be emptied."""
+    def detach_from_tables(self) -> None:
+        """Make a view select only NULLs, so that the tables which it reads can be replaced.
+
+        The view itself cannot be dropped while a user's view depends on it.
+        """
         if self._entry.definition:
             quoted = self._run.dialect.quoted
             nulls = (f"NULL::{type_} AS {quoted(name)}" for name, type_ in self._columns.items())
             self._server.run(f"CREATE OR REPLACE VIEW {self._address} AS SELECT {', '.join(nulls)}")
 
-    def give_way_to_table(self, table: Entry) -> None:
-        if self._attached() and not self._entry.definition and table.name == self._entry.name:
-            self._take_rows_of(table)
+    def replace_with_table(self, table: Entry) -> None:
+        if self._dependents() and not self._entry.definition and table.name == self._entry.name:
+            self._alter_in_place(table)
         else:
             self._swap(replace(table, place={}), lambda: self.put_table(self._run, table))
 
-    def give_way_to_view(self, view: Entry, rendered: Rendered) -> None:
-        """Columns can be added to a view only at its end; with nothing on it, it is made anew."""
+    def replace_with_view(self, view: Entry, rendered: Rendered) -> None:
+        """Replace this by a view.
+
+        PostgreSQL adds columns to a view only at its end. So if the order of columns changes, and
+        nothing depends on the view, it is created again.
+        """
         dialect, translator = self._run.dialect, self._run.translator
         types = {dialect.column_name(c.name): translator.type_name(c) for c in rendered.columns}
         is_kept = all(types.get(name) == _short(type_) for name, type_ in self._columns.items())
         order = [*self._columns, *(name for name in types if name not in self._columns)]
-        fits = is_kept and view.name == self._entry.name and (order == [*types] or self._attached())
+        fits = (
+            is_kept and view.name == self._entry.name and (order == [*types] or self._dependents())
+        )
         if self._entry.definition and fits:
             query = guarded(self._run, rendered.sql, ", ".join(map(dialect.quoted, order)))
             self._server.run(f"CREATE OR REPLACE VIEW {self._address} AS {query}")
         else:
             self._swap(view, lambda: self.put_view(self._run, view, rendered))
 
-    def take_grants(self, grants: list[tuple[Any, ...]]) -> None:
-        """In place of those that it got by default."""
+    def set_grants(self, grants: list[tuple[Any, ...]]) -> None:
+        """Replace the default grants of this object by these."""
         for role in {role for _, role, _, _ in self._server.rows(_GRANTS.format(self._id))}:
             self._server.run(f"REVOKE ALL ON {self._address} FROM {role}")
         for privilege, role, may_grant, column in grants:
             if not column or column in self._columns:
                 what = f"{privilege} ({self._run.dialect.quoted(column)})" if column else privilege
-                option = " WITH GRANT OPTION" * may_grant
+                option = " WITH GRANT OPTION" if may_grant else ""
                 self._server.run(f"GRANT {what} ON {self._address} TO {role}{option}")
 
     def drop(self) -> None:
-        if attached := self._attached():
-            raise self._in_the_way("is no longer in the model", attached)
+        if dependents := self._dependents():
+            raise self._dependency_error("is no longer in the model", dependents)
         self._server.run(f"DROP {self._entry.kind} {self._address}")
 
-    def _take_rows_of(self, table: Entry) -> None:
-        """It stays the same table, so that all that is on it stays. New columns come last."""
+    def _alter_in_place(self, table: Entry) -> None:
+        """Alter this table and copy the new rows into it, so that all that depends on it stays.
+
+        New columns are added at the end.
+        """
         run, quoted = self._run, self._run.dialect.quoted
         types = {
             run.dialect.column_name(c.name): run.translator.type_name(c) for c in table.columns
@@ -118,50 +130,51 @@ class Published:
             elif _short(self._columns[name]) != type_:
                 changes.append(f"ALTER {quoted(name)} TYPE {type_} USING NULL")
         run.refuse_cascades(self._entry)
-        attached = self._attached()
-        with self._blaming("must change or lose a column"):
+        dependents = self._dependents()
+        with self._explaining_dependencies("must change or lose a column"):
             self._server.run(f"DELETE FROM {self._address}")
             if changes:
                 self._server.run(f"ALTER TABLE {self._address} {', '.join(changes)}")
-        if lost := sorted({*attached} - {*self._attached()}):  # An index goes with its column.
-            raise self._in_the_way("must lose a column", lost)
+        if lost := sorted({*dependents} - {*self._dependents()}):
+            # Dropping a column also drops its indexes.
+            raise self._dependency_error("must lose a column", lost)
         columns, source = ", ".join(map(quoted, types)), run.address(table)
         self._server.run(f"INSERT INTO {self._address} ({columns}) SELECT {columns} FROM {source}")
         self._server.run(f"DROP TABLE {source}")
         self._server.run(f"ANALYZE {self._address}")
 
     def _swap(self, new: Entry, create: Callable[[], object]) -> None:
-        """The new one gets its grants, and people's views are defined again to read that."""
+        """Create the new object, give it this one's grants, and point users' views at it."""
         run, kind = self._run, self._entry.kind
         views = self._server.rows(_VIEWS_ON_IT.format(self._id))
         aside = replace(self._entry, place={"for_now": "starloom old"})
         self._server.run(f'ALTER {kind} {self._address} RENAME TO "starloom old"')
         create()
-        Published(run, new).take_grants(self._server.rows(_GRANTS.format(self._id)))
-        with self._blaming("must be made anew"):
+        Published(run, new).set_grants(self._server.rows(_GRANTS.format(self._id)))
+        with self._explaining_dependencies("must be made anew"):
             for (definition,) in views:
                 self._server.run(definition)
-        if attached := self._attached():
-            raise self._in_the_way("must be made anew", attached)
+        if dependents := self._dependents():
+            raise self._dependency_error("must be made anew", dependents)
         self._server.run(f"DROP {kind} {run.address(aside)}")
 
-    def _attached(self) -> list[str]:
-        return [name for (name,) in self._server.rows(_ATTACHED.format(self._id, GUARDS))]
+    def _dependents(self) -> list[str]:
+        return [name for (name,) in self._server.rows(_DEPENDENTS.format(self._id, GUARDS))]
 
     @contextmanager
-    def _blaming(self, need: str) -> Iterator[None]:
-        attached = self._attached()
+    def _explaining_dependencies(self, need: str) -> Iterator[None]:
+        dependents = self._dependents()
         try:
             yield
         except StarloomError as error:
-            if isinstance(error, InUse) or not attached:
+            if isinstance(error, InUse) or not dependents:
                 raise
-            raise self._in_the_way(need, attached) from None
+            raise self._dependency_error(need, dependents) from None
 
-    def _in_the_way(self, need: str, attached: list[str]) -> EnvironmentFailure:
+    def _dependency_error(self, need: str, dependents: list[str]) -> EnvironmentFailure:
         return EnvironmentFailure(
             f"{self._address} {need}, and Starloom drops nothing of yours that depends on it: "
-            f"{names.listed(attached)}. Drop or change that, and run again."
+            f"{names.listed(dependents)}. Drop or change that, and run again."
         )
 
 

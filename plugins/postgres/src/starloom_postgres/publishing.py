@@ -1,4 +1,4 @@
-"""The end of a run: new tables and views take the places of the old."""
+"""Ends a run by putting the new tables and views in place of the old ones."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from starloom_postgres.dialect import READER
 from starloom_postgres.published import Published
 from starloom_postgres.server import InUse
 
-# Less than PostgreSQL takes to look for a deadlock, so that it never ends a reader for one.
+# This is shorter than PostgreSQL's deadlock check, so that the check never cancels a reader.
 _WAIT_FOR_A_LOCK = "300ms"
 
 
@@ -22,20 +22,20 @@ class Publication:
         self._run, self._server, self._catalog = run, run.server, run.catalog
         self._before, self._constraints = before, constraints
         self._made: dict[str, str] = dict(before.notes.get("views", {}))
-        """View → the fingerprint that it was made with."""
+        """Maps each view to the fingerprint that it was created with."""
 
-    def carry_out(self, lock_timeout: float) -> None:
-        """Whatever blocks no reader comes first. The rest is tried until it gets its locks."""
-        arriving = []
+    def execute(self, lock_timeout: float) -> None:
+        """Do the work that blocks no reader first. Retry the rest until it gets its locks."""
+        created = []
         for new in [entry for entry in self._catalog if entry.place]:
             old = self._before.entries.get(new.key)
             if old and old.name == new.name and old.is_shaped_like(new):
                 self._refill(old, new)
             else:
-                arriving.append(new)
+                created.append(new)
         self._check_references()
-        self._constraints.add_missing(arriving)
-        for new in arriving:
+        self._constraints.add_missing(created)
+        for new in created:
             self._catalog.put(replace(new, place={}))
         views = self._changed_views()
         deadline = time.monotonic() + lock_timeout
@@ -43,20 +43,20 @@ class Publication:
         self._server.run("SAVEPOINT unaltered")
         while True:
             try:
-                self._alter(arriving, views)
+                self._alter(created, views)
                 break
             except InUse:
                 if time.monotonic() > deadline:
                     raise
                 self._server.run("ROLLBACK TO unaltered")
                 time.sleep(0.3)
-        self._constraints.comment([*arriving, *(view for view, _ in views)])
+        self._constraints.comment([*created, *(view for view, _ in views)])
         self._catalog.notes["views"] = {
             _id(view): self._fingerprint(view) for view in self._catalog if view.definition
         }
 
     def _refill(self, old: Entry, new: Entry) -> None:
-        """With a key, the rows that are the same stay as they are."""
+        """Copy the new rows into the old table. If it has a key, unchanged rows are left alone."""
         run, columns = self._run, self._run.column_list(list(new.types))
         run.refuse_cascades(old)
         self._constraints.drop_unwanted(old)
@@ -93,7 +93,7 @@ class Publication:
             if not is_there or self._made.get(_id(view)) != self._fingerprint(view):
                 try:
                     views.append((view, self._run.translator.query(view.query)))
-                except ModelError:  # A partial run has left it behind its tables.
+                except ModelError:  # After a partial run, a view may no longer fit its tables.
                     del self._catalog.entries[view.key]
         return views
 
@@ -105,15 +105,15 @@ class Publication:
         ]
         old = {entry.key: Published(self._run, entry) for entry in leaving}
         for each in old.values():
-            each.let_go_of_tables()
+            each.detach_from_tables()
         for table in tables:
             if table.key in old:
-                old.pop(table.key).give_way_to_table(table)
+                old.pop(table.key).replace_with_table(table)
             else:
                 Published.put_table(self._run, table)
         for view, rendered in views:
             if view.key in old:
-                old.pop(view.key).give_way_to_view(view, rendered)
+                old.pop(view.key).replace_with_view(view, rendered)
             else:
                 Published.put_view(self._run, view, rendered)
         for each in old.values():

@@ -9,7 +9,10 @@ from starloom_postgres.server import Server
 
 
 def rewrite(server: Server, tables: Sequence[str], lock_timeout: float) -> str:
-    """The statistics quote values too. Only the database's owner can rewrite those."""
+    """Rewrite the tables and their statistics, which also hold values.
+
+    Only the database's owner can rewrite the statistics.
+    """
     server.configure(lock_timeout=f"{max(lock_timeout * 1000, 1):.0f}")
     server.run("DISCARD TEMP")
     for table in tables:
@@ -23,7 +26,7 @@ def rewrite(server: Server, tables: Sequence[str], lock_timeout: float) -> str:
 
 
 def _overwrite_statistics(server: Server, table: str) -> None:
-    """ANALYZE leaves those of an empty table as they were, so it is shown a row of NULLs."""
+    """Analyse the table with a row of NULLs, because ANALYZE skips a table that is empty."""
     server.run("BEGIN")
     try:
         server.run(f"INSERT INTO {table} DEFAULT VALUES")

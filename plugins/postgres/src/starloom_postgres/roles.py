@@ -1,4 +1,4 @@
-"""The model's roles as PostgreSQL's own, with their members and grants."""
+"""Creates a PostgreSQL role for each role of the model, with its members and grants."""
 
 from __future__ import annotations
 
@@ -29,7 +29,7 @@ _GRANTS = """
     SELECT nspname::text, '', '' FROM pg_namespace
     WHERE nspname IN ({1}) AND EXISTS (SELECT FROM aclexplode(nspacl) WHERE grantee = {0})
 """
-# What a member can read, though none of the model's roles lets them.
+# This finds what a member can read even though none of the model's roles allows it.
 _OTHER_RIGHTS = """
     SELECT DISTINCT nspname || '.' || relname
     FROM pg_class JOIN pg_namespace ON pg_namespace.oid = relnamespace
@@ -47,7 +47,7 @@ _OTHER_RIGHTS = """
     ORDER BY 1
 """
 Grant = tuple[str, str, str]
-"""A schema, a table in it or none, and a column of that or none."""
+"""A schema, a table and a column. The column, or both it and the table, may be empty."""
 
 
 class Roles:
@@ -101,7 +101,10 @@ class Roles:
             self._change(f"GRANT {self._quoted(role)} TO {self._quoted(name)}")
 
     def _wanted(self, readers: Readers) -> set[Grant]:
-        """Views call helper functions in Starloom's own schema, whose tables stay closed."""
+        """Return a role's grants.
+
+        It may use the helper functions, but not Starloom's own tables.
+        """
         run, dialect = self._run, self._run.dialect
         wanted = {(dialect.schema(STATE), "", "")}
         for table, columns in readers.tables:
@@ -112,7 +115,7 @@ class Roles:
         return wanted
 
     def _grant(self, role: str, wanted: set[Grant]) -> None:
-        """Revoking a table also takes its columns, so each object is set as a whole."""
+        """Set each object's grants at once, because revoking a table also revokes its columns."""
         now = set(self._server.rows(_GRANTS.format(self._id(role), self._schemas)))
         for place in sorted({each[:2] for each in now ^ wanted}):
             columns = sorted(each[2] for each in wanted if each[:2] == place)
@@ -124,7 +127,9 @@ class Roles:
                 self._server.run(f"GRANT {privilege} ON {on} TO {self._quoted(role)}")
 
     def _drop(self, role: str) -> None:
-        """One with rights elsewhere stays, as in the database that this is a copy of."""
+        """Drop a role, unless it has rights elsewhere, such as in the original of a copied
+        database.
+        """
         uses = f"SELECT 1 FROM pg_shdepend WHERE refobjid = {self._id(role)} LIMIT 1"
         if not self._server.rows(uses):
             self._change(f"DROP ROLE {self._quoted(role)}")

@@ -19,7 +19,7 @@ _OLDEST_VERSION = 14
 
 
 class InUse(EnvironmentFailure):
-    """A lock was not to be had."""
+    """Another session holds a lock that is needed."""
 
 
 class Server:
@@ -45,11 +45,11 @@ class Server:
         self.rows(f"SELECT {', '.join(calls)}")
 
     def run(self, sql: str) -> int:
-        """Returns the number of rows that it wrote."""
+        """Run a statement, and return the number of rows that it wrote."""
         return max(self.execute(sql), 0)
 
     def execute(self, sql: str) -> int:
-        """Like `run`, with -1 for a statement that counts no rows."""
+        """Do the same as `run`, but return -1 for a statement that counts no rows."""
         note_sql(sql)
         with AdbcStatement(self._connection) as statement:
             statement.set_sql_query(sql)
@@ -60,7 +60,10 @@ class Server:
         return list(zip(*(column.to_pylist() for column in columns), strict=True))
 
     def fetch(self, sql: str, is_select: bool = True) -> pa.RecordBatchReader:
-        """The driver streams by COPY, which takes nothing but a query."""
+        """Return the rows of a statement.
+
+        Only a SELECT is streamed, because the driver uses COPY.
+        """
         note_sql(sql)
         statement = AdbcStatement(self._connection)
         statement.set_options(**{"adbc.postgresql.use_copy": str(is_select).lower()})
@@ -76,7 +79,7 @@ class Server:
         return pa.RecordBatchReader.from_batches(reader.schema, batches())
 
     def copy(self, schema: str, table: str, batches: pa.RecordBatchReader) -> int:
-        """Binary COPY, into a table that exists."""
+        """Load batches into an existing table with a binary COPY."""
         with AdbcStatement(self._connection) as statement, self._translated():
             statement.set_options(
                 **{
@@ -95,7 +98,7 @@ class Server:
             self._database.close()
 
     def _wait_for(self, call: Callable[[], T]) -> T:
-        """In another thread, so that this one hears Ctrl-C."""
+        """Make a call in another thread, so that this thread can still receive Ctrl-C."""
         future = self._thread.submit(call)
         try:
             with self._translated():

@@ -85,7 +85,10 @@ class PostgresSession(PostgresConnection, Session):
         return added
 
     def delete(self, table: exp.Table, where: exp.Expr) -> int:
-        """PostgreSQL joins an EXISTS only where no OR stands above it."""
+        """Delete rows.
+
+        An OR is split up, because PostgreSQL cannot turn an EXISTS below it into a join.
+        """
         stored = self.stored(self._to_change(table))
         parts = where.unnest().flatten() if isinstance(where.unnest(), exp.Or) else [where]
         conditions = (self.translator.condition(each, table, stored) for each in parts)
@@ -110,7 +113,10 @@ class PostgresSession(PostgresConnection, Session):
         self._roles = Roles(self, readers, warn)
 
     def run_script(self, statement: str) -> int | None:
-        """It must find each table under its own name."""
+        """Run a user's statement.
+
+        New tables are put in place first, so that it finds them by name.
+        """
         if self.catalog.dump() != self._in_place.dump():
             self._put_in_place()
             self.server.configure(lock_timeout=f"{max(self._lock_timeout * 1000, 1):.0f}")
@@ -139,7 +145,7 @@ class PostgresSession(PostgresConnection, Session):
         return rewrite(self.server, [*addresses, self.state_table], self._lock_timeout)
 
     def _put_in_place(self) -> None:
-        Publication(self, self._in_place, self._constraints).carry_out(self._lock_timeout)
+        Publication(self, self._in_place, self._constraints).execute(self._lock_timeout)
         self._in_place = Catalog(self.catalog.dump())
 
     def _new(self, table: exp.Table, columns: Sequence[Column]) -> Entry:
@@ -156,13 +162,19 @@ class PostgresSession(PostgresConnection, Session):
         return entry
 
     def _analyse(self, entry: Entry) -> None:
-        """Autovacuum cannot see what is not committed. A temporary table needs only a sketch."""
+        """Gather statistics, because autovacuum cannot see uncommitted rows.
+
+        A small sample is enough for a temporary table.
+        """
         target = "DEFAULT" if entry.schema else "5"
         self.server.run(f"SET LOCAL default_statistics_target TO {target}")
         self.server.run(f"ANALYZE {self.address(entry)}")
 
     def _make_schema(self, name: str) -> None:
-        """IF NOT EXISTS would need the right to create one."""
+        """Create a schema if it is missing.
+
+        IF NOT EXISTS would need the right to create one anyway.
+        """
         if name and (schema := self.dialect.schema(name)) not in self._schemas:
             self.server.run(f"CREATE SCHEMA {self.dialect.quoted(schema)}")
             self._schemas.add(schema)

@@ -26,7 +26,9 @@ class Snapshots:
         self._before = self._versions()
 
     def guard_tables(self) -> None:
-        """The call is kept as a statistics object, which costs nothing when rows change."""
+        """Attach the call to each table as a statistics object, which costs nothing when rows
+        change.
+        """
         run, quoted = self._run, self._dialect.quoted
         ours = {run.address(entry) for entry in run.catalog}
         changed = [each for each in self._versions() - self._before if quoted(*each[:2]) in ours]
@@ -46,7 +48,7 @@ class Snapshots:
 
 
 def guarded(run: PostgresConnection, query: str, columns: str = "*") -> str:
-    """A view's new query would else be put to the rows that were loaded for its old one."""
+    """Add the call to a view's query. An old snapshot would otherwise run it on the old rows."""
     return f"SELECT {columns} FROM ({query}) AS q WHERE {_call(run)}"
 
 

@@ -56,7 +56,7 @@ class Cluster:
             raise ModelError("A password is sent only over HTTPS.", at=("warehouse", "https"))
         self.location, self.catalog = location, address.catalog.lower()
         self.token = secrets.token_hex(4)
-        """Marks this connection's queries, and what they make."""
+        """A random tag for this connection's queries, and for the tables that they create."""
         at_once = ("expire_snapshots_min_retention", "remove_orphan_files_min_retention")
         self._at_once = {f"{self.catalog}.{name}": "0s" for name in at_once}
         self._connect: Callable[[Mapping[str, str]], Any] = lambda more: trino.dbapi.connect(  # type: ignore[no-untyped-call]
@@ -77,7 +77,7 @@ class Cluster:
         self._has_answered = False
 
     def run(self, sql: str) -> int:
-        """Returns the number of rows that it wrote."""
+        """Run a statement, and return the number of rows that it wrote."""
         rows = self.rows(sql)
         return int(rows[0][0]) if rows else 0
 
@@ -86,7 +86,7 @@ class Cluster:
             return list(cursor.execute(_noted(sql)).fetchall())
 
     def maintain(self, table: str, procedure: str) -> None:
-        """Removes all that the table's present snapshot does not need."""
+        """Run a procedure that removes what the table's current snapshot does not need."""
         with self._connect(self._at_once) as connection, self._cursor(connection) as cursor:
             sql = f"ALTER TABLE {table} EXECUTE {procedure}(retention_threshold => '0s')"
             cursor.execute(_noted(sql)).fetchall()

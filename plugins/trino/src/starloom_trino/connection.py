@@ -21,7 +21,7 @@ from starloom_trino.cluster import Cluster
 from starloom_trino.dialect import STATE, TrinoDialect
 
 POINTER = "state"
-# In Trino, nothing that starts so can write.
+# In Trino, a statement that starts with one of these words cannot write.
 _READS = re.compile(
     r"[\s(]*(select|with|values|table|show|desc(ribe)?|explain(?!\s+analyze))\b", re.IGNORECASE
 )
@@ -76,7 +76,7 @@ class TrinoConnection(Connection):
         return {(ours[schema], name): kind.split()[-1] for schema, name, kind in found}
 
     def stored(self, entry: Entry) -> Stored:
-        """As of `run`."""
+        """Return the SQL that reads a table as it was at the run numbered `run`."""
         place, source = entry.place, entry.place.get("source")
         if not source:
             source = (
@@ -96,5 +96,5 @@ def fields_of(entry: Entry) -> list[str]:
 
 
 def packed(text: str) -> str:
-    """As a literal. Trino limits the length of a statement."""
+    """Compress a text into a literal, because Trino limits the length of a statement."""
     return f"CAST('{base64.b64encode(zlib.compress(text.encode())).decode()}' AS varchar)"

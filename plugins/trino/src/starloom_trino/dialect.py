@@ -1,4 +1,4 @@
-"""Trino's spelling of things."""
+"""The SQL dialect of Trino."""
 
 from __future__ import annotations
 
@@ -44,7 +44,7 @@ class TrinoDialect(Dialect):
         return self._prefix + name
 
     def own(self, name: str) -> str:
-        """A table or view in Starloom's own schema."""
+        """Return the qualified name of a table or view in Starloom's own schema."""
         return self.quoted(self.schema(STATE), name)
 
     def name(self, name: str) -> str:
@@ -57,7 +57,7 @@ class TrinoDialect(Dialect):
         return name.lower()
 
     def path(self, steps: Sequence[str | int]) -> str:
-        """An expression of the document `j`."""
+        """Render a JSON path as an expression on the document `j`."""
         found = "j"
         for step in steps:
             if isinstance(step, str):
@@ -66,11 +66,15 @@ class TrinoDialect(Dialect):
                     f"transform(ARRAY[{found}], o -> element_at({members}, {self.string(step)}))[1]"
                 )
             else:
-                found = f"element_at(TRY_CAST({found} AS array(json)), {step + (step >= 0)})"
+                position = step + 1 if step >= 0 else step  # Trino counts from 1.
+                found = f"element_at(TRY_CAST({found} AS array(json)), {position})"
         return found
 
     def replacement(self, parts: Sequence[str | int]) -> str:
-        """The spellings put the pattern in a group, and so each group is one further on."""
+        """Render a replacement.
+
+        The templates wrap the pattern in a group, so numbers go up by one.
+        """
         return "".join(
             f"${each + 1}" if isinstance(each, int) else re.sub(r"[\\$\d]", r"\\\g<0>", each)
             for each in parts

@@ -1,7 +1,7 @@
-"""The pointer row, and the removal of all that it does not point to.
+"""Writes the pointer row, and removes whatever it no longer points to.
 
-What a run replaces is removed by the next, and its files by the one after, so that a reader who
-began before the switch can finish.
+The rows that a run replaces are removed by the next run, and their files by the run after that. A
+reader who started before the switch can therefore finish.
 """
 
 from __future__ import annotations
@@ -31,9 +31,9 @@ class Housekeeping:
         notes = published.notes
         self._generation: int = notes.get("generation", 0)
         self._retired: dict[str, int] = notes.setdefault("retired", {})
-        """Table → its last generation. A view may still read it."""
+        """Maps each replaced table to its last generation. A view may still read it."""
         self._untidy: dict[str, bool] = notes.setdefault("untidy", {})
-        """Each has old snapshots; with True, rows that no longer count too."""
+        """The tables with old snapshots. The value is True if one also has obsolete rows."""
         self._changes: dict[str, int] = notes.setdefault("changes", {})
 
     def next_generation(self) -> int:
@@ -44,28 +44,29 @@ class Housekeeping:
         if table not in self.made:
             self._changed.add(table)
 
-    def tidy(self, reader_grace: float, after_a_crash: bool) -> None:
+    def clean_up(self, reader_grace: float, after_a_crash: bool) -> None:
         live = _generations(self.published)
         wait = self.published.notes.get("switched", 0) + reader_grace - time.time()
         if after_a_crash:
             self._untidy |= dict.fromkeys(live.keys() - self._untidy.keys(), False)
         if (self._untidy or self._retired) and wait <= _LONGEST_WAIT:
             time.sleep(max(wait, 0))
-            if not after_a_crash:  # Its views may be half made.
+            if not after_a_crash:  # After a crash, views may still read the replaced tables.
                 self._retired.clear()
             self._cluster.maintain(self._dialect.own(POINTER), "expire_snapshots")
             for table, has_dead_rows in list(self._untidy.items()):
                 del self._untidy[table]
                 if table in live:
-                    self._tidy(table, live[table], has_dead_rows, after_a_crash)
-        for table in live if after_a_crash else ():
-            self._undo(table)
+                    self._clean_table(table, live[table], has_dead_rows, after_a_crash)
+        if after_a_crash:
+            for table in live:
+                self._undo(table)
         for name, kind in self._own.items():
             if _OURS.fullmatch(name) and name not in live | self._retired:
                 self._cluster.rows(f"DROP {kind} IF EXISTS {self._dialect.own(name)}")
 
     def switch(self, run: int, state: str, catalog: Catalog) -> None:
-        """The one commit that publishes."""
+        """Publish the run by updating the pointer row, which takes a single commit."""
         before, live = _generations(self.published), _generations(catalog)
         if not self._changed and state == self.state and catalog.dump() == self._stored:
             return
@@ -79,7 +80,7 @@ class Housekeeping:
         self._write_pointer()
 
     def drop_replaced(self, reader_grace: float) -> None:
-        """At once, and not in the next run."""
+        """Drop the replaced tables now, instead of leaving that to the next run."""
         time.sleep(reader_grace)
         for table in self._retired:
             self._cluster.rows(f"DROP TABLE IF EXISTS {self._dialect.own(table)}")
@@ -88,7 +89,7 @@ class Housekeeping:
         self._cluster.maintain(self._dialect.own(POINTER), "expire_snapshots")
 
     def finish(self) -> None:
-        """Takes back whatever was not published."""
+        """Undo whatever this run wrote but did not publish."""
         for table in self._changed:
             self._undo(table)
         for table in self.made - _generations(self.published).keys():
@@ -97,7 +98,9 @@ class Housekeeping:
             self.published.notes["switched"] = time.time()
             self._write_pointer()
 
-    def _tidy(self, table: str, generation: int, has_dead_rows: bool, after_a_crash: bool) -> None:
+    def _clean_table(
+        self, table: str, generation: int, has_dead_rows: bool, after_a_crash: bool
+    ) -> None:
         cluster, address = self._cluster, self._dialect.own(table)
         cluster.maintain(address, "expire_snapshots")
         if after_a_crash:

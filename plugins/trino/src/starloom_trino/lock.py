@@ -1,4 +1,4 @@
-"""One run at a time. Trino has no locks, but only one of two can create a view of some name."""
+"""Allows one run at a time. Trino has no locks, so the lock is a view that only one can create."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ from starloom_trino.cluster import Cluster, Refused
 from starloom_trino.dialect import STATE, TrinoDialect
 
 LEASE_SECONDS = 120
-"""A run on another machine that has given no sign of life for so long has ended."""
+"""A run on another machine counts as ended if it has sent no heartbeat for this long."""
 _ACTIVE = (
     "SELECT query_id FROM system.runtime.queries "
     "WHERE source = 'starloom {}' AND state NOT IN ('FINISHED', 'FAILED')"
@@ -29,11 +29,14 @@ class Lock:
         self.was_left = False
         """Whether the last run ended without cleaning up."""
         self.is_clean = False
-        """Until it is, the lock stays, and tells the next run to clean up."""
+        """Whether this run has cleaned up.
+
+        If not, the lock stays and tells the next run to do so.
+        """
         self._cluster, self._dialect, self._view = cluster, dialect, dialect.own("lock")
-        self._file = _sign_of_life(cluster.token)
+        self._file = _process_lock(cluster.token)
         self._done = threading.Event()
-        self._heart = threading.Thread(target=self._beat, daemon=True)
+        self._heart = threading.Thread(target=self._heartbeat, daemon=True)
 
     def __enter__(self) -> Self:
         self._file.acquire()
@@ -42,7 +45,7 @@ class Lock:
             if not self._take(schema):
                 self._take_over()
         except BaseException:
-            self._let_go_of_file()
+            self._release_file()
             raise
         self._heart.start()
         return self
@@ -53,7 +56,7 @@ class Lock:
         with suppress(StarloomError):
             if self.is_clean and self._holder()[0] == self._cluster.token:
                 self._cluster.rows(f"DROP VIEW {self._view}")
-        self._let_go_of_file()
+        self._release_file()
 
     def require(self) -> None:
         if self._holder()[0] != self._cluster.token:
@@ -62,7 +65,10 @@ class Lock:
             )
 
     def stop_queries(self, token: str) -> None:
-        """They go on without their client, and might commit in the middle of this run."""
+        """Cancel an earlier run's queries.
+
+        They outlive their client, and could commit in this run.
+        """
         while True:
             own = "AND query NOT LIKE '%system.runtime.queries%'"
             if not (queries := self._cluster.rows(f"{_ACTIVE.format(token)} {own}")):
@@ -94,7 +100,7 @@ class Lock:
         )
         if not token or (silence < LEASE_SECONDS and not _has_ended(token, host)):
             raise busy
-        try:  # Of two that take it over, only one can rename it to this.
+        try:  # If two runs try to take the lock over, only one rename succeeds.
             self._cluster.rows(
                 f"ALTER VIEW {self._view} RENAME TO {self._dialect.own(f'lock_{token}')}"
             )
@@ -106,7 +112,7 @@ class Lock:
         self.stop_queries(token)
 
     def _holder(self) -> tuple[str, str, float]:
-        """Its token, its machine, and the seconds since its last sign of life."""
+        """Return the holder's token, its machine, and the seconds since its last heartbeat."""
         with suppress(Refused):
             query = f"SELECT token, host, to_unixtime(now()) - seen FROM {self._view}"
             ((token, host, silence),) = self._cluster.rows(query)
@@ -118,14 +124,17 @@ class Lock:
         host = self._dialect.string(socket.gethostname())
         return f"SELECT '{self._cluster.token}' AS token, {host} AS host, {now} AS seen"
 
-    def _beat(self) -> None:
+    def _heartbeat(self) -> None:
         while not self._done.wait(LEASE_SECONDS / 4):
             with suppress(StarloomError):
                 self.require()
                 self._cluster.rows(f"CREATE OR REPLACE VIEW {self._view} AS {self._claim()}")
 
-    def _let_go_of_file(self) -> None:
-        """While the lock stays, the file tells the next run on this machine that this has ended."""
+    def _release_file(self) -> None:
+        """Release the lock file.
+
+        If the lock's view stays, so does the file, to tell the next run that this one has ended.
+        """
         self._file.release()
         if self.is_clean or not self._heart.ident:
             Path(self._file.lock_file).unlink(missing_ok=True)
@@ -133,13 +142,13 @@ class Lock:
             Path(self._file.lock_file).touch()
 
 
-def _sign_of_life(token: str) -> FileLock:
-    """The system releases it when its process ends, however that happens."""
+def _process_lock(token: str) -> FileLock:
+    """Return a file lock, which the system releases however the process ends."""
     return FileLock(Path(tempfile.gettempdir(), f"starloom-{token}.lock"), timeout=0)
 
 
 def _has_ended(token: str, host: str) -> bool:
-    sign = _sign_of_life(token) if token.isalnum() else None
+    sign = _process_lock(token) if token.isalnum() else None
     if not sign or host != socket.gethostname() or not Path(sign.lock_file).exists():
         return False
     with suppress(Timeout, OSError), sign:

@@ -1,4 +1,4 @@
-"""One run. What it writes is stamped with a number that the pointer row has not reached."""
+"""One run. Its rows carry a run number that readers ignore until the pointer row reaches it."""
 
 from __future__ import annotations
 
@@ -27,7 +27,7 @@ class TrinoSession(TrinoConnection, Session):
     ) -> None:
         super().__init__(cluster, dialect, timezone)
         self._lock, self._staging = lock, staging
-        self._house = Housekeeping(self, Catalog(self.catalog.dump()))
+        self._housekeeping = Housekeeping(self, Catalog(self.catalog.dump()))
         self._views = Views(self)
         self._numbers = count(1)
         self._is_committing = False
@@ -35,10 +35,10 @@ class TrinoSession(TrinoConnection, Session):
 
     @contextmanager
     def running(self, reader_grace: float) -> Iterator[None]:
-        """It cleans up after the last run, and at the end after this one."""
-        lock, house = self._lock, self._house
+        """Clean up after the previous run first, and after this run at the end."""
+        lock, house = self._lock, self._housekeeping
         self._reader_grace = reader_grace
-        house.tidy(reader_grace, lock.was_left)
+        house.clean_up(reader_grace, lock.was_left)
         if lock.was_left:
             self._staging.clear(after_others=True)
             self._views.repair()
@@ -101,47 +101,47 @@ class TrinoSession(TrinoConnection, Session):
 
     def publish(self, state: str | None) -> None:
         for entry in [each for each in self.catalog if not each.definition]:
-            home = self._home_of(entry)
-            if "table" not in entry.place or (home and home != entry.place["table"]):
+            existing = self._existing_table(entry)
+            if "table" not in entry.place or (existing and existing != entry.place["table"]):
                 self._write(entry, self._rows_of(entry))
         self._switch(state)
 
     def purge(self, tables: Sequence[exp.Table]) -> str:
-        """Iceberg only marks a row as deleted, so the others move to new tables."""
-        self._house.published = Catalog(self.catalog.dump())
+        """Copy the remaining rows to new tables, because Iceberg only marks rows as deleted."""
+        self._housekeeping.published = Catalog(self.catalog.dump())
         for entry in filter(None, map(self.catalog.get, tables)):
             self._write(entry, self._rows_of(entry), is_moving=True)
-        self._switch(self._house.state)
-        self._house.drop_replaced(self._reader_grace)
+        self._switch(self._housekeeping.state)
+        self._housekeeping.drop_replaced(self._reader_grace)
         return (
             "Older versions of the files in the object store, its trash and backups, and Trino's "
             "log of queries may still have the values."
         )
 
     def _switch(self, state: str | None) -> None:
-        statements = self._views.changes(self._house.published)
+        statements = self._views.changes(self._housekeeping.published)
         self._lock.require()
         self._is_committing = True
-        self._house.switch(self.run, state or self.state() or "", self.catalog)
+        self._housekeeping.switch(self.run, state or self.state() or "", self.catalog)
         for statement in statements:
             self.cluster.rows(statement)
         self._is_committing = False
 
-    def _home_of(self, entry: Entry) -> str | None:
-        """The Iceberg table that the published view reads, if it can take these rows."""
-        old = self._house.published.entries.get(entry.key)
+    def _existing_table(self, entry: Entry) -> str | None:
+        """Return the Iceberg table that the published view reads, if it has the right columns."""
+        old = self._housekeeping.published.entries.get(entry.key)
         return old.place["table"] if old and old.is_shaped_like(entry) else None
 
     def _write(self, entry: Entry, rows: str, is_moving: bool = False) -> int:
-        """As a new generation, where there is a table for it."""
-        generation, fields = self._house.next_generation(), fields_of(entry)
-        home = None if is_moving else self._home_of(entry)
-        place = {"table": home or self._new_name("rows"), "generation": generation}
+        """Write rows as a new generation of the existing table, or else into a new table."""
+        generation, fields = self._housekeeping.next_generation(), fields_of(entry)
+        existing = None if is_moving else self._existing_table(entry)
+        place = {"table": existing or self._new_name("rows"), "generation": generation}
         self.catalog.put(entry := replace(entry, place=place))
-        if home:
-            self._house.note_change(home)
+        if existing:
+            self._housekeeping.note_change(existing)
             return self._append(entry, fields, rows)
-        self._house.made.add(str(place["table"]))
+        self._housekeeping.made.add(str(place["table"]))
         return self.cluster.run(
             f"CREATE TABLE {self.dialect.own(str(place['table']))} "
             "WITH (partitioning = ARRAY['generation']) AS "
@@ -157,11 +157,11 @@ class TrinoSession(TrinoConnection, Session):
         )
 
     def _to_change(self, entry: Entry) -> Entry:
-        """Rows that are still in a file move to Iceberg first."""
+        """Prepare a table for changes. If its rows are still in a file, move them to Iceberg."""
         if "table" not in entry.place:
             self._write(entry, self._rows_of(entry))
         entry = self.catalog.entries[entry.key]
-        self._house.note_change(entry.place["table"])
+        self._housekeeping.note_change(entry.place["table"])
         return entry
 
     def _rows_of(self, entry: Entry) -> str:

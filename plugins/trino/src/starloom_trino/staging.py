@@ -1,4 +1,4 @@
-"""How rows get in: as a Parquet file, which a Hive table shows to the cluster."""
+"""Loads rows by writing a Parquet file, which the cluster reads through a Hive table."""
 
 from __future__ import annotations
 
@@ -42,7 +42,7 @@ class Staging:
         types: Sequence[str],
         batches: Iterator[pa.RecordBatch],
     ) -> str:
-        """Returns a query, in brackets, for the rows. `types` are the engine's."""
+        """Write the rows, and return a subquery that reads them. `types` are Trino's type names."""
         fields = [f"c{number}" for number in range(1, len(columns) + 1)]
         first = next(filter(len, batches), None)
         if first is None:
@@ -52,7 +52,7 @@ class Staging:
         declared, items = [], []
         for field, column, type_ in zip(fields, columns, types, strict=True):
             declared.append(f"{field} {'varchar' if column.type.kind in _AS_TEXT else type_}")
-            zone = " || ' UTC'" * (column.type.kind == "timestamptz")
+            zone = " || ' UTC'" if column.type.kind == "timestamptz" else ""
             items.append(f"CAST({field}{zone} AS {type_}) AS {field}")
         table = f"{self._schema}.{self._dialect.quoted(name)}"
         try:

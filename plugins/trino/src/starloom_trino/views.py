@@ -1,4 +1,4 @@
-"""The views that readers see. Each shows the rows that the pointer row says."""
+"""Creates the views that readers see. Each shows the rows that the pointer row selects."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ class Views:
         self._translator = Translator(run.dialect, run.timezone, self._find)
 
     def repair(self) -> None:
-        """After a run that may have ended between its switch and its views."""
+        """Repair the views after a run that may have ended between its switch and its views."""
         catalog = self._run.catalog
         statements = self._dropping(catalog.notes.get("dropped", []))
         for statement in [*statements, *self._creating(list(catalog))]:
@@ -25,7 +25,7 @@ class Views:
         self._run.present = self._run.listing(sorted({STATE, *(s for s, _ in self._run.present)}))
 
     def changes(self, before: Catalog) -> list[str]:
-        """The statements to run after the switch. The catalog notes them as done."""
+        """Return the statements to run after the switch, and note them in the catalog as done."""
         catalog, made = self._run.catalog, before.notes.get("views", {})
         if self.descriptions is not None:
             catalog.notes["descriptions"] = {k: v for k, v in self.descriptions.items() if v}
@@ -52,7 +52,7 @@ class Views:
             table = exp.Table(this=sql.identifier(entry.name), db=sql.identifier(entry.schema))
             try:
                 query = self._translator.query(sql.select([exp.Star()], table)).sql
-            except ModelError:  # A partial run has left it behind its tables.
+            except ModelError:  # After a partial run, a view may no longer fit its tables.
                 del catalog.entries[entry.key]
                 continue
             description = self._description(entry)
@@ -65,7 +65,10 @@ class Views:
         return [f"DROP VIEW IF EXISTS {self._address(*each)}" for each in views]
 
     def _find(self, table: exp.Table) -> Stored | exp.Query:
-        """The pointer comes first, so that a reader never has rows that are older than it."""
+        """Resolve a table.
+
+        The pointer is read first, so that a reader's rows are never older than it.
+        """
         entry = self._run.catalog[table]
         if entry.definition:
             return entry.query

@@ -1,6 +1,7 @@
-"""DuckDB's SQL, with its meaning, on other engines: what a warehouse plugin renders trees with.
+"""Translates DuckDB's SQL for other engines, and keeps its meaning.
 
-Only what `functions.toml` lists is translated, by the types of its operands. The rest is refused.
+A warehouse plugin renders its queries with this package. Only the functions that `functions.toml`
+lists are translated, according to the types of their operands. Everything else is refused.
 """
 
 from starloom.portable.catalog import Catalog, Entry

@@ -1,4 +1,4 @@
-"""Spells literals, casts and calls, given operands that are already translated."""
+"""Renders literals, casts and calls, whose operands are already translated."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from dataclasses import dataclass, field, replace
 from sqlglot import exp
 
 from starloom import ModelError
-from starloom.portable import holes, signatures
+from starloom.portable import parameters, signatures
 from starloom.portable.signatures import Signature
 from starloom.portable.syntax import Syntax, Unsupported
 from starloom.portable.values import (
@@ -32,7 +32,7 @@ _SPECIAL_FLOATS = {"inf": "Infinity", "-inf": "-Infinity", "nan": "NaN", "-nan":
 
 @dataclass(frozen=True)
 class Clauses:
-    """What may go with an aggregate or a window function, as SQL."""
+    """The clauses that may go with an aggregate or a window function, as SQL."""
 
     distinct: str = ""
     order: str = ""
@@ -43,28 +43,26 @@ class Clauses:
 
 
 @dataclass
-class Speller:
+class Renderer:
     dialect: Syntax
     zone: str
     expand: Callable[[Node, Mapping[str, Value]], Value]
     """Translates a definition, given the values of its placeholders."""
     _expanding: list[Signature] = field(default_factory=list)
 
-    def refusal(self, what: str) -> Unsupported:
+    def unsupported(self, what: str) -> Unsupported:
         return Unsupported(what, self.dialect.warehouse)
 
     def type_name(self, type_: Type) -> str:
         if type_.kind == "list":
             return self.dialect.types["list"].format(item=self.type_name(type_.item))
-        kind = (
-            "text"
-            if type_.kind in ("null", "never")
-            else "integer"
-            if type_.kind in SPANS
-            else type_.kind
-        )
+        kind = type_.kind
+        if kind in ("null", "never"):
+            kind = "text"
+        elif kind in SPANS:
+            kind = "integer"
         if kind not in self.dialect.types:
-            raise self.refusal(f"the type {type_}")
+            raise self.unsupported(f"the type {type_}")
         precision, scale = type_.digits
         return self.dialect.types[kind].format(precision=precision, scale=scale)
 
@@ -76,7 +74,7 @@ class Speller:
         return replace(self.typed(self.dialect.string(text), TEXT), literal=literal, text=text)
 
     def constant(self, expression: str) -> Value:
-        """The value that DuckDB gives an expression without columns."""
+        """Evaluate an expression without columns on DuckDB, and return it as a literal."""
         type_ = type_of(expression)
         forms = {
             "binary": "hex({})",
@@ -102,14 +100,15 @@ class Speller:
         )
 
     def cast(self, value: Value, target: Type, is_safe: bool = False) -> Value:
-        """With `is_safe`, what does not fit is NULL and no error."""
+        """Cast a value. With `is_safe`, a value that does not fit gives NULL and no error."""
         source = value.type
         if source == target or target.kind == "null":
             return value
         if source.kind in ("null", "never"):
             return self.typed(value.sql if source == NEVER else "NULL", target)
         if value.literal:
-            return self.constant(f"{'TRY_' * is_safe}CAST({value.literal} AS {target.name})")
+            function = "TRY_CAST" if is_safe else "CAST"
+            return self.constant(f"{function}({value.literal} AS {target.name})")
         if _bits(source) and _bits(source) <= _bits(target) < _INTEGER_BITS["HUGEINT"]:
             return Value(value.sql, target)
         if source.kind == target.kind == "list":
@@ -120,21 +119,23 @@ class Speller:
         )
         signature = (safe or plain) if is_safe else (plain or safe)
         if signature is None:
-            raise self.refusal(f"a cast from {source} to {target}")
-        result = self._spell(signature, [value], target, Clauses(), self._sizes(source, target))
+            raise self.unsupported(f"a cast from {source} to {target}")
+        result = self._render_call(
+            signature, [value], target, Clauses(), self._sizes(source, target)
+        )
         if result is None:
-            raise self.refusal(f"a cast from {source} to {target}")
+            raise self.unsupported(f"a cast from {source} to {target}")
         if is_safe or plain:
             return result
-        complaint = self.string(f"A value does not fit the type {target}: ")
+        message = self.string(f"A value does not fit the type {target}: ")
         strict = template(
             "coalesce(:a, CASE WHEN :b IS NOT NULL THEN error(:c || '''' || :b || '''') END)",
             **{name: exp.Placeholder(this=name) for name in "abc"},
         )
-        return self.defined(strict, {"a": result, "b": value, "c": complaint})
+        return self.defined(strict, {"a": result, "b": value, "c": message})
 
     def common(self, values: Sequence[Value]) -> Type:
-        """The type in which these meet."""
+        """Return the common supertype of these values."""
         known = [each for each in values if each.kind != "never"]
         if len(known) < len(values) and all(each.kind == "null" for each in known):
             return NEVER
@@ -144,7 +145,7 @@ class Speller:
         found = type_of(f"coalesce({', '.join(texts)})", *(each.type.name for each in known))
         if found.kind == "other":
             kinds = " and ".join(dict.fromkeys(str(each.type) for each in known))
-            raise self.refusal(f"mixing {kinds} without a cast")
+            raise self.unsupported(f"mixing {kinds} without a cast")
         return found
 
     def unified(self, values: Sequence[Value]) -> list[Value]:
@@ -156,11 +157,11 @@ class Speller:
 
     def call(self, node: Node, operands: Sequence[Value], clauses: Clauses) -> Value:
         for signature in signatures.candidates(signatures.shape_of(node)):
-            if (given := holes.filled(signature, operands)) is None:
+            if (given := parameters.match_operands(signature, operands)) is None:
                 continue
             texts = [each.literal or f"a{n}" for n, each in enumerate(operands)]
             names = (each.type.name for each in operands)
-            over = " OVER ()" * (signature.group == "windows")
+            over = " OVER ()" if signature.group == "windows" else ""
             type_ = type_of(signatures.with_operands(node, texts) + over, *names)
             if isinstance(node, exp.Anonymous) and node.name.lower() == "error":
                 type_ = NEVER
@@ -168,35 +169,37 @@ class Speller:
                 type_ = next(each.type for each in operands if each.kind in SPANS)
             elif type_.kind == "other":
                 continue
-            values = self._fitted(signature.holes, given)
-            if result := self._spell(signature, values, type_, clauses, {}):
+            values = self._fitted(signature.parameters, given)
+            if result := self._render_call(signature, values, type_, clauses, {}):
                 return result
         shown = [each.literal if each.text is not None else None for each in operands]
         kinds = [text or str(each.type) for text, each in zip(shown, operands, strict=True)]
-        usage = " with these clauses" * (clauses != Clauses())
+        usage = " with these clauses" if clauses != Clauses() else ""
         call = signatures.with_operands(node, kinds)
-        raise self.refusal(
+        raise self.unsupported(
             re.sub(r"'[^']*'|(\w+)", lambda m: m[1].lower() if m[1] else m[0], call) + usage
         )
 
     def _fitted(self, kinds: list[str], given: list[Value]) -> list[Value]:
-        alike = [value for hole, value in zip(kinds, given, strict=True) if hole == "same"]
+        alike = [
+            value for parameter, value in zip(kinds, given, strict=True) if parameter == "same"
+        ]
         same = iter(self.unified(alike) if alike else [])
         return [
-            next(same) if hole == "same" else self._fit(hole, value)
-            for hole, value in zip(kinds, given, strict=True)
+            next(same) if parameter == "same" else self._fit(parameter, value)
+            for parameter, value in zip(kinds, given, strict=True)
         ]
 
-    def _fit(self, hole: str, value: Value) -> Value:
-        if hole in holes.LITERALS:
-            return replace(value, sql=holes.spelt(hole, value, self.dialect))
-        target = holes.type_for(hole, value)
-        if target and hole == "json" and value.kind == "text":  # The engine checks it anyway.
+    def _fit(self, parameter: str, value: Value) -> Value:
+        if parameter in parameters.LITERALS:
+            return replace(value, sql=parameters.render_literal(parameter, value, self.dialect))
+        target = parameters.type_for(parameter, value)
+        if target and parameter == "json" and value.kind == "text":  # The engine checks it anyway.
             return Value(value.sql, target)
         value = self.cast(value, target) if target else value
-        return Value(self.ordered(value), value.type) if hole == "ordered" else value
+        return Value(self.ordered(value), value.type) if parameter == "ordered" else value
 
-    def _spell(
+    def _render_call(
         self,
         signature: Signature,
         values: Sequence[Value],
@@ -204,7 +207,7 @@ class Speller:
         clauses: Clauses,
         slots: Mapping[str, str],
     ) -> Value | None:
-        """None if the dialect has no spelling, or none with these clauses."""
+        """Fill in a signature's template. Return None if the dialect has none that fits."""
         if signature.definition and signature not in self._expanding:
             named = {f"h{n}": value for n, value in enumerate(values)}
             named |= {"hzone": self.string(self.zone)}
@@ -215,26 +218,26 @@ class Speller:
                 self._expanding.pop()
             return (
                 Value(result.sql, type_)
-                if _is_kindred(result.type, type_)
+                if _is_same_type(result.type, type_)
                 else self.cast(result, type_)
             )
-        spelling = self.dialect.spellings.get(signature.text, signature.spelling)
+        sql_template = self.dialect.spellings.get(signature.text, signature.sql_template)
         filled = (
             {str(n): value.sql for n, value in enumerate(values)} | _slots(clauses) | dict(slots)
         )
-        # Distinct values can be put only in their own order.
+        # With DISTINCT, an aggregate can sort only by its own operand.
         if (
             clauses.distinct
             and clauses.order
             and not clauses.order.startswith(self.ordered(values[0]))
         ):
             return None
-        if not spelling or not _has_room(spelling, clauses):
+        if not sql_template or not _has_slots(sql_template, clauses):
             return None
-        sql = _SLOT.sub(lambda slot: filled[slot[1]], spelling)
+        sql = _SLOT.sub(lambda slot: filled[slot[1]], sql_template)
         if type_.kind == "never":
             return Value(f"({sql})", type_)
-        if "local" in signature.holes and type_.kind in MOMENTS:
+        if "local" in signature.parameters and type_.kind in MOMENTS:
             return self.cast(Value(f"({sql})", Type.named("TIMESTAMP")), type_)
         return (
             self.typed(sql, type_)
@@ -243,12 +246,16 @@ class Speller:
         )
 
     def defined(self, definition: Node, operands: Mapping[str, Value]) -> Value:
-        """An operand is written once where that can be done, or nested calls would multiply it."""
+        """Translate a definition.
+
+        A long operand is written only once if the dialect allows it, because nested calls would
+        otherwise multiply the length of the SQL.
+        """
         uses = Counter(each.name for each in definition.find_all(exp.Placeholder))
         long = [n for n, v in operands.items() if uses[n] and "(" in v.sql and v.literal is None]
         if all(uses[name] == 1 for name in long) or not self.dialect.binding:
             return self.expand(definition, operands)
-        # All of them, as an aggregate may not stand in the body.
+        # Every long operand is bound, because an aggregate may not stand in the body.
         row = f"v{len(self._expanding)}"
         short = {n: replace(operands[n], sql=f"{row}[{at}]") for at, n in enumerate(long, 1)}
         body = self.expand(definition, {**operands, **short})
@@ -281,8 +288,11 @@ def _slots(clauses: Clauses) -> dict[str, str]:
     }
 
 
-def _has_room(spelling: str, clauses: Clauses) -> bool:
-    """Not every engine lets a window have these clauses too."""
+def _has_slots(sql_template: str, clauses: Clauses) -> bool:
+    """Return whether a template has slots for all of these clauses.
+
+    A window with DISTINCT, ORDER BY or FILTER is always refused, because some engines lack it.
+    """
     if clauses.window is not None and (clauses.distinct or clauses.order or clauses.filter):
         return False
     needs = [
@@ -290,14 +300,14 @@ def _has_room(spelling: str, clauses: Clauses) -> bool:
         (clauses.filter, ["{over}", "{filter}"]),
         (clauses.window is not None, ["{over}", "{window}", "{backwards}"]),
     ]
-    return all(any(slot in spelling for slot in slots) for given, slots in needs if given)
+    return all(any(slot in sql_template for slot in slots) for given, slots in needs if given)
 
 
 def _bits(type_: Type) -> int:
     return _INTEGER_BITS.get(type_.name.removeprefix("U"), 0)
 
 
-def _is_kindred(found: Type, wanted: Type) -> bool:
-    """Whether the engine has one type for both."""
+def _is_same_type(found: Type, wanted: Type) -> bool:
+    """Return whether the engine uses one type for both."""
     kinds = {found.kind, wanted.kind}
     return kinds in ({"integer"}, {"text", "json"}) or found == wanted

@@ -1,4 +1,4 @@
-"""What Starloom has in a warehouse, under the names and types that the model gives it."""
+"""Lists Starloom's tables and views in a warehouse, with the model's names and types."""
 
 from __future__ import annotations
 
@@ -79,7 +79,7 @@ class Catalog:
     """The tables and views that Starloom has in a warehouse.
 
     A plugin stores it as text each time it publishes. The engine's own catalog is not enough,
-    because it lacks the model's spelling of names, and binds each view to its tables for good.
+    because it lacks the model's sql_template of names, and binds each view to its tables for good.
     """
 
     def __init__(self, document: str | None = None) -> None:
@@ -96,7 +96,7 @@ class Catalog:
         """For the plugin's own use, as JSON."""
 
     def __iter__(self) -> Iterator[Entry]:
-        """All but temporary tables."""
+        """Yield every entry except the temporary tables."""
         return (entry for entry in list(self.entries.values()) if entry.schema)
 
     def __getitem__(self, table: exp.Table) -> Entry:

@@ -1,4 +1,4 @@
-"""`divide`, in far less SQL than DuckDB needs, since here the operands' types are known."""
+"""Translates `divide`. The operands' types are known here, so it needs less SQL than on DuckDB."""
 
 from __future__ import annotations
 
@@ -7,12 +7,12 @@ from decimal import Decimal
 from sqlglot import exp
 
 from starloom import DataType, sql
-from starloom.portable.calls import Speller
+from starloom.portable.calls import Renderer
 from starloom.portable.values import EXACT, TEXT, Value
 from starloom.sql import Node
 
 
-def divided(speller: Speller, dividend: Value, divisor: Value, scale: int) -> Value:
+def divided(renderer: Renderer, dividend: Value, divisor: Value, scale: int) -> Value:
     a, b, text_a, text_b = (exp.Placeholder(this=name) for name in "abcd")
     operands = {"a": dividend, "b": divisor}
     if dividend.kind in EXACT and divisor.kind in EXACT:
@@ -21,10 +21,10 @@ def divided(speller: Speller, dividend: Value, divisor: Value, scale: int) -> Va
         top, bottom = _digits(a, places_a, shift), _digits(b, places_b, -shift)
     else:
         top, bottom = sql.digits_of(text_a, text_b, scale)
-        operands |= {"c": speller.cast(dividend, TEXT), "d": speller.cast(divisor, TEXT)}
+        operands |= {"c": renderer.cast(dividend, TEXT), "d": renderer.cast(divisor, TEXT)}
     names = (exp.Placeholder(this=name) for name in ("top", "bottom"))
-    digits = {"top": speller.defined(top, operands), "bottom": speller.defined(bottom, operands)}
-    return speller.defined(sql.quotient(a, b, next(names), next(names), scale), operands | digits)
+    digits = {"top": renderer.defined(top, operands), "bottom": renderer.defined(bottom, operands)}
+    return renderer.defined(sql.quotient(a, b, next(names), next(names), scale), operands | digits)
 
 
 def _digits(number: Node, places: int, zeros: int) -> Node:

@@ -11,7 +11,7 @@ from typing import Any, Protocol
 from sqlglot import exp
 
 from starloom.portable import signatures
-from starloom.portable.calls import Clauses, Speller
+from starloom.portable.calls import Clauses, Renderer
 from starloom.portable.division import divided
 from starloom.portable.syntax import Syntax
 from starloom.portable.values import BIGINT, BOOLEAN, NULL, TEXT, Type, Value, type_of
@@ -29,7 +29,7 @@ _FILLERS |= {"timestamp": "2000-01-01", "timestamptz": "2000-01-01"}
 
 
 class Names(Protocol):
-    """What an expression finds in the query around it."""
+    """Resolves the names and subqueries of an expression in the query around it."""
 
     is_in_join: bool
 
@@ -43,34 +43,34 @@ class Names(Protocol):
 class Expressions:
     def __init__(
         self,
-        speller: Speller,
+        renderer: Renderer,
         names: Names | None = None,
         placeholders: Mapping[str, Value] | None = None,
     ) -> None:
-        self._speller, self._names, self._placeholders = speller, names, placeholders or {}
+        self._renderer, self._names, self._placeholders = renderer, names, placeholders or {}
 
     def of(self, node: Node) -> Value:
         rule = next((_RULES[kind] for kind in type(node).__mro__ if kind in _RULES), None)
         return rule(self, node) if rule else self._call(node, Clauses())
 
     def condition(self, node: Node) -> str:
-        return self._speller.cast(self.of(node), BOOLEAN).sql
+        return self._renderer.cast(self.of(node), BOOLEAN).sql
 
     def ordering(self, terms: Sequence[Node], values: Sequence[Value] = ()) -> str:
-        """`values` stand for those of the terms."""
+        """Render the terms of an ORDER BY. `values` has their translations, if they are known."""
         terms = [as_ordered(term) for term in terms]
         found = values or [self.of(term.this) for term in terms]
         return ", ".join(
-            self._speller.ordered(self.concrete(value))
-            + " DESC" * bool(term.args.get("desc"))
+            self._renderer.ordered(self.concrete(value))
+            + (" DESC" if term.args.get("desc") else "")
             + (" NULLS FIRST" if term.args.get("nulls_first") else " NULLS LAST")
             for term, value in zip(terms, found, strict=True)
         )
 
     def concrete(self, value: Value) -> Value:
-        """With a type that the engine knows, even if it can only be NULL."""
+        """Give a value a type that the engine knows, even if the value is always NULL."""
         if value.kind in ("null", "never"):
-            return self._speller.typed(value.sql, TEXT if value.kind == "never" else value.type)
+            return self._renderer.typed(value.sql, TEXT if value.kind == "never" else value.type)
         return value
 
     @property
@@ -88,21 +88,21 @@ class Expressions:
                 clauses, each = replace(clauses, distinct="DISTINCT "), each.expressions[0]
             operands.append(self.of(each))
         if not isinstance(function, exp.Func | exp.Binary | exp.Unary | exp.AtTimeZone):
-            raise self._speller.refusal(render(node).lower()[:60])
-        return self._speller.call(node, operands, clauses)
+            raise self._renderer.unsupported(render(node).lower()[:60])
+        return self._renderer.call(node, operands, clauses)
 
     def _with(self, formula: str, **values: Value) -> Value:
-        holes = {name: exp.Placeholder(this=name) for name in values}
-        return self._speller.expand(template(formula, **holes), values)
+        parameters = {name: exp.Placeholder(this=name) for name in values}
+        return self._renderer.expand(template(formula, **parameters), values)
 
     def _literal(self, node: exp.Literal) -> Value:
-        return self._speller.string(node.this) if node.is_string else self._number(node.this)
+        return self._renderer.string(node.this) if node.is_string else self._number(node.this)
 
     def _number(self, digits: str) -> Value:
         type_ = type_of(digits)
         if type_.kind == "integer" and len(digits) < 18:
-            return replace(self._speller.typed(digits, type_), literal=digits)
-        return replace(self._speller.constant(digits), literal=digits)
+            return replace(self._renderer.typed(digits, type_), literal=digits)
+        return replace(self._renderer.constant(digits), literal=digits)
 
     def _negative(self, node: exp.Neg) -> Value:
         if isinstance(node.this, exp.Literal) and node.this.is_number:
@@ -112,22 +112,22 @@ class Expressions:
     def _cast(self, node: exp.Cast) -> Value:
         if self._names and (division := as_division(node)):
             dividend, divisor, scale = division
-            return divided(self._speller, self.of(dividend), self.of(divisor), scale)
+            return divided(self._renderer, self.of(dividend), self.of(divisor), scale)
         target = type_of(f"CAST(NULL AS {render(node.to)})")
-        self._speller.type_name(target)
-        value = self._speller.cast(self.of(node.this), target, isinstance(node, exp.TryCast))
+        self._renderer.type_name(target)
+        value = self._renderer.cast(self.of(node.this), target, isinstance(node, exp.TryCast))
         return Value(value.sql, value.type)
 
     def _logic(self, node: exp.Connector) -> Value:
         if not isinstance(node, exp.And | exp.Or):
-            raise self._speller.refusal(node.key)
+            raise self._renderer.unsupported(node.key)
         parts = map(self.condition, node.flatten(unnest=False))
         return Value(f"({f' {node.key.upper()} '.join(parts)})", BOOLEAN)
 
     def _compared(self, symbol: str, left: Value, right: Value) -> Value:
-        sides = self._speller.unified([left, right])
+        sides = self._renderer.unified([left, right])
         a, b = (
-            each.sql if symbol in ("=", "<>") else self._speller.ordered(each) for each in sides
+            each.sql if symbol in ("=", "<>") else self._renderer.ordered(each) for each in sides
         )
         return Value(f"({a} {symbol} {b})", BOOLEAN)
 
@@ -136,18 +136,19 @@ class Expressions:
 
     def _alike(self, node: exp.Binary) -> Value:
         given = [self.of(node.left), self.of(node.right)]
-        left, right = self._speller.unified(given)
+        left, right = self._renderer.unified(given)
         is_same = isinstance(node, exp.NullSafeEQ)
         if is_same and self._names and self._names.is_in_join and not any(e.literal for e in given):
-            # Engines join by hashing only on `=`.
-            filler = self._speller.string(_FILLERS.get(left.kind.replace("null", "text"), "0"))
+            # Engines use a hash join only if the condition has a plain `=`.
+            filler = self._renderer.string(_FILLERS.get(left.kind.replace("null", "text"), "0"))
             return self._with(
                 "coalesce(:a, :x) = coalesce(:b, :x) AND (:a IS NULL) = (:b IS NULL)",
                 a=left,
                 b=right,
                 x=filler,
             )
-        return Value(f"({left.sql} IS {'NOT ' * is_same}DISTINCT FROM {right.sql})", BOOLEAN)
+        operator = "IS NOT DISTINCT FROM" if is_same else "IS DISTINCT FROM"
+        return Value(f"({left.sql} {operator} {right.sql})", BOOLEAN)
 
     def _is(self, node: exp.Is) -> Value:
         if isinstance(node.expression, exp.Null):
@@ -158,19 +159,19 @@ class Expressions:
 
     def _between(self, node: exp.Between) -> Value:
         if node.args.get("symmetric"):
-            raise self._speller.refusal("between symmetric")
+            raise self._renderer.unsupported("between symmetric")
         value, low, high = (self.of(node.args[name]) for name in ("this", "low", "high"))
         return self._with(":value >= :low AND :value <= :high", value=value, low=low, high=high)
 
     def _in(self, node: exp.In) -> Value:
-        speller, value = self._speller, self.of(node.this)
+        renderer, value = self._renderer, self.of(node.this)
         if query := node.args.get("query"):
             sql, (type_, *_) = self._around.subquery(query)
-            value, item = speller.unified([value, Value("items.c1", type_)])
+            value, item = renderer.unified([value, Value("items.c1", type_)])
             return Value(f"({value.sql} IN (SELECT {item.sql} FROM ({sql}) AS items))", BOOLEAN)
         if not node.expressions:
-            raise speller.refusal("IN without a list or a query")
-        value, *items = speller.unified([value, *map(self.of, node.expressions)])
+            raise renderer.unsupported("IN without a list or a query")
+        value, *items = renderer.unified([value, *map(self.of, node.expressions)])
         return Value(f"({value.sql} IN ({', '.join(each.sql for each in items)}))", BOOLEAN)
 
     def _like(self, node: Node) -> Value:
@@ -178,16 +179,16 @@ class Expressions:
             (node.this, node.expression) if isinstance(node, exp.Escape) else (node, None)
         )
         if not isinstance(like, exp.Like | exp.ILike):
-            raise self._speller.refusal(f"{like.key} with ESCAPE")
+            raise self._renderer.unsupported(f"{like.key} with ESCAPE")
         text, pattern = self.of(like.this), self.of(like.expression)
         if isinstance(like, exp.ILike):
             text, pattern = (self._with("lower(:text)", text=each) for each in (text, pattern))
         if escape is None:
-            found = self._speller.call(
+            found = self._renderer.call(
                 exp.Like(this=like.this.copy(), expression=exp.Null()), [text, pattern], Clauses()
             )
         else:
-            text, pattern = (self._speller.cast(each, TEXT) for each in (text, pattern))
+            text, pattern = (self._renderer.cast(each, TEXT) for each in (text, pattern))
             found = Value(f"({text.sql} LIKE {pattern.sql} ESCAPE {self.of(escape).sql})", BOOLEAN)
         return _negated(found, like)
 
@@ -201,18 +202,18 @@ class Expressions:
             tests = [self.condition(each.this) for each in branches]
         rest = node.args.get("default" if is_case else "false") or exp.Null()
         given = [self.of(each) for each in (*(each.args["true"] for each in branches), rest)]
-        *results, otherwise = self._speller.unified(given)
+        *results, otherwise = self._renderer.unified(given)
         whens = (f"WHEN {a} THEN {b.sql}" for a, b in zip(tests, results, strict=True))
         return Value(f"(CASE {' '.join(whens)} ELSE {otherwise.sql} END)", otherwise.type)
 
     def _coalesce(self, node: exp.Coalesce) -> Value:
-        values = self._speller.unified([self.of(each) for each in (node.this, *node.expressions)])
+        values = self._renderer.unified([self.of(each) for each in (node.this, *node.expressions)])
         listed = ", ".join(each.sql for each in values)
         return Value(f"coalesce({listed})" if values[1:] else listed, values[0].type)
 
     def _nullif(self, node: exp.Nullif) -> Value:
         value, other = self.of(node.this), self.of(node.expression)
-        a, b = self._speller.unified([value, other])
+        a, b = self._renderer.unified([value, other])
         if a.type == value.type:
             return Value(f"nullif({a.sql}, {b.sql})", a.type)
         return self._with(
@@ -220,12 +221,12 @@ class Expressions:
         )
 
     def _extreme(self, node: exp.Greatest | exp.Least) -> Value:
-        values = self._speller.unified([self.of(each) for each in (node.this, *node.expressions)])
+        values = self._renderer.unified([self.of(each) for each in (node.this, *node.expressions)])
         pair = type(node)(this=exp.Null(), expressions=[exp.Null()], ignore_nulls=True)
-        return reduce(lambda a, b: self._speller.call(pair, [a, b], Clauses()), values)
+        return reduce(lambda a, b: self._renderer.call(pair, [a, b], Clauses()), values)
 
     def _concat(self, node: exp.Concat) -> Value:
-        parts = [self._speller.cast(self.of(each), TEXT).sql for each in node.expressions]
+        parts = [self._renderer.cast(self.of(each), TEXT).sql for each in node.expressions]
         if isinstance(node, exp.ConcatWs):
             return Value(f"concat_ws({', '.join(parts)})", TEXT)
         return Value(f"concat_ws('', {', '.join(parts)})", TEXT)
@@ -235,16 +236,16 @@ class Expressions:
         if re.fullmatch(r"-?\d+", amount.text or ""):
             amount = self._number(amount.text or "")
         if unit not in _UNITS or amount.kind not in ("integer", "null"):
-            raise self._speller.refusal(f"{render(node)}: give a whole number and one unit")
+            raise self._renderer.unsupported(f"{render(node)}: give a whole number and one unit")
         size, kind = _UNITS[unit]
-        sql = self._speller.cast(amount, BIGINT).sql
+        sql = self._renderer.cast(amount, BIGINT).sql
         return Value(sql if size == 1 else f"({sql} * {size})", Type(kind, "INTERVAL"))
 
     def _path(self, node: exp.JSONPath) -> Value:
-        return self._speller.string(render(node)[1:-1].replace("''", "'"))
+        return self._renderer.string(render(node)[1:-1].replace("''", "'"))
 
     def _formatted(self, node: exp.TimeToStr) -> Value:
-        """A format of several codes is each of them in turn."""
+        """Translate a format with several codes as a concatenation of one call for each code."""
         parts = re.findall(r"%-?.|[^%]+", self.of(node.args["format"]).text or "")
         if len(parts) < 2:
             return self._call(node, Clauses())
@@ -268,7 +269,7 @@ class Expressions:
 
     def _window(self, node: exp.Window) -> Clauses:
         if node.args.get("alias"):
-            raise self._speller.refusal("named windows")
+            raise self._renderer.unsupported("named windows")
         groups = [self.concrete(self.of(each)).sql for each in node.args.get("partition_by") or []]
         order, frame = node.args.get("order"), node.args.get("spec")
         partition = f"PARTITION BY {', '.join(groups)}" if groups else ""
@@ -283,23 +284,24 @@ class Expressions:
             f"{partition} ORDER BY {self.ordering(each)}" if each else partition
             for each in (terms, turned)
         )
-        spelt = render(frame).upper() if frame else ""
-        edge = rf"(UNBOUNDED \w+|CURRENT ROW{r'|[0-9]+ [A-Z]+' * spelt.startswith('ROWS')})"
-        if frame and not re.fullmatch(rf"(ROWS|RANGE) BETWEEN {edge} AND {edge}", spelt):
-            raise self._speller.refusal(f"the window frame {spelt.lower()}")
-        return Clauses(window=window, backwards=backwards, frame=spelt)
+        rendered = render(frame).upper() if frame else ""
+        offset = "|[0-9]+ [A-Z]+" if rendered.startswith("ROWS") else ""
+        edge = rf"(UNBOUNDED \w+|CURRENT ROW{offset})"
+        if frame and not re.fullmatch(rf"(ROWS|RANGE) BETWEEN {edge} AND {edge}", rendered):
+            raise self._renderer.unsupported(f"the window frame {rendered.lower()}")
+        return Clauses(window=window, backwards=backwards, frame=rendered)
 
     def _scalar(self, node: exp.Query) -> Value:
         sql, (type_, *_) = self._around.subquery(node)
         return Value(f"({sql})", type_)
 
 
-def speller_for(dialect: Syntax, zone: str) -> Speller:
+def renderer_for(dialect: Syntax, zone: str) -> Renderer:
     def expand(node: Node, values: Mapping[str, Value]) -> Value:
-        return Expressions(speller, None, values).of(node)
+        return Expressions(renderer, None, values).of(node)
 
-    speller = Speller(dialect, zone, expand)
-    return speller
+    renderer = Renderer(dialect, zone, expand)
+    return renderer
 
 
 def as_ordered(term: Node) -> Node:

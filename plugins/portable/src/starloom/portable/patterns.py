@@ -1,4 +1,4 @@
-"""The regular expressions and JSON paths that all engines can be made to read alike."""
+"""Translates the regular expressions and JSON paths that all engines can read alike."""
 
 from __future__ import annotations
 
@@ -27,14 +27,14 @@ def portable_pattern(pattern: str, dialect: Syntax) -> str:
             raise refuse("a named class")
         return f"\\{token}" if len(token) == 1 else _CLASSES.get(token[1]) or escape(token)
 
-    def spelt(match: re.Match[str]) -> str:
+    def rendered(match: re.Match[str]) -> str:
         token = match[0]
         if len(token) == 1:
             return {".": dialect.any_character, "$": dialect.end_of_text}.get(token, token)
         if token[0] == "[":
             return f"[{_IN_CLASS.sub(in_class, token[1:-1])}]"
         if token[0] == "\\" and (members := _CLASSES.get(token[1].lower())):
-            return f"[{'^' * token[1].isupper()}{members}]"
+            return f"[^{members}]" if token[1].isupper() else f"[{members}]"
         if token[0] == "\\":
             return escape(token)
         is_too_many = any(int(n) > _MOST_REPEATS for n in re.findall(r"\d+", token))
@@ -42,7 +42,7 @@ def portable_pattern(pattern: str, dialect: Syntax) -> str:
             raise refuse(token)
         return token
 
-    return _TOKEN.sub(spelt, pattern)
+    return _TOKEN.sub(rendered, pattern)
 
 
 def replacement_parts(replacement: str) -> list[str | int]:
@@ -51,7 +51,7 @@ def replacement_parts(replacement: str) -> list[str | int]:
 
 
 def path_steps(path: str) -> list[str | int] | None:
-    """The keys and positions of a JSON path, if it leads to one value."""
+    """Return the keys and positions of a JSON path, or None unless it leads to one value."""
     if not path.startswith("$") or _STEP.sub("", path[1:]):
         return None
     return [

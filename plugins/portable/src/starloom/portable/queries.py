@@ -1,4 +1,4 @@
-"""Translates queries. Inner tables and columns get numbers, so that no name can go astray."""
+"""Translates queries. Inner tables and columns get numbered names, so that none can clash."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from itertools import count
 from sqlglot import exp
 
 from starloom import Column, DataType, names
-from starloom.portable.expressions import as_ordered, speller_for
+from starloom.portable.expressions import as_ordered, renderer_for
 from starloom.portable.sources import Field, Fields, Item, Sources
 from starloom.portable.syntax import Syntax
 from starloom.portable.values import SPANS, Type, Value
@@ -57,7 +57,10 @@ class Rendered:
 
 @dataclass
 class _Body:
-    """A query without its order and limit. Past its `fields` it may have values to sort by."""
+    """A query without its ORDER BY and LIMIT.
+
+    After its `fields`, it may select values to sort by.
+    """
 
     sql: str
     fields: Fields
@@ -71,29 +74,29 @@ class Translator:
         self, dialect: Syntax, timezone: str, find: Callable[[exp.Table], Stored | exp.Query]
     ) -> None:
         """`find` returns a table as it is stored, or the query of a view."""
-        self._speller, self._find = speller_for(dialect, timezone), find
+        self._renderer, self._find = renderer_for(dialect, timezone), find
         self._numbers = count(1)
 
     def type_name(self, column: Column) -> str:
         """Return the engine's type for a column."""
-        return self._speller.type_name(Type.of(column.type))
+        return self._renderer.type_name(Type.of(column.type))
 
     def query(self, query: exp.Query, into: Sequence[Column] = ()) -> Rendered:
         """Render a query. Its columns keep their names and types, unless `into` gives others."""
-        speller, columns = self._speller, []
+        renderer, columns = self._renderer, []
 
         def item(number: int, name: str, value: Value) -> str:
             if value.kind in ("list", "other", *SPANS):
-                raise speller.refusal(f"a column of the type {value.type}")
+                raise renderer.unsupported(f"a column of the type {value.type}")
             own = Column(name, DataType("text") if value.kind == "null" else value.type.declared)
             columns.append(column := into[number] if into else own)
             type_ = Type.of(column.type)
             if value.kind != "null" or type_.kind != "text":
-                value = speller.cast(value, type_)
-            quoted = speller.dialect.quoted(speller.dialect.column_name(column.name))
-            sql = speller.typed(value.sql, type_).sql
+                value = renderer.cast(value, type_)
+            quoted = renderer.dialect.quoted(renderer.dialect.column_name(column.name))
+            sql = renderer.typed(value.sql, type_).sql
             is_text = type_.kind in ("text", "json")
-            return f"{speller.dialect.in_own_order(sql) if is_text else sql} AS {quoted}"
+            return f"{renderer.dialect.in_own_order(sql) if is_text else sql} AS {quoted}"
 
         self._numbers = count(1)
         return Rendered(self._query(query, self._top(), item)[0], columns)
@@ -106,7 +109,7 @@ class Translator:
         return sources.expressions.condition(where)
 
     def _top(self) -> Sources:
-        return Sources(self._speller, self._query)
+        return Sources(self._renderer, self._query)
 
     def _query(
         self, query: Node, around: Sources, item: Callable[[int, str, Value], str] | None = None
@@ -148,7 +151,7 @@ class Translator:
         for part in ("offset", "limit"):
             if given := query.args.get(part):
                 if not (given.expression and self._require_known(given).expression.is_int):
-                    raise self._speller.refusal(render(given).strip())
+                    raise self._renderer.unsupported(render(given).strip())
                 ending += f" {part.upper()} {given.expression.to_py()}"
         return ending
 
@@ -159,21 +162,21 @@ class Translator:
             rows = [
                 [sources.expressions.of(e) for e in row.expressions] for row in query.expressions
             ]
-            columns = [self._speller.unified(each) for each in zip(*rows, strict=True)]
+            columns = [self._renderer.unified(each) for each in zip(*rows, strict=True)]
             listed = (", ".join(each.sql for each in row) for row in zip(*columns, strict=True))
             fields = [(f"col{n}", each[0].type) for n, each in enumerate(columns)]
             sql = f"SELECT * FROM (VALUES ({'), ('.join(listed)})) AS v({_numbered(len(fields))})"
             return _Body(sql, fields, [])
         if not isinstance(query, exp.SetOperation):
-            raise self._speller.refusal(query.key)
+            raise self._renderer.unsupported(query.key)
         sides = [self._query(each, sources) for each in (query.this, query.expression)]
         pairs = zip(*(_values("s", fields) for _, fields in sides), strict=True)
-        columns = [self._speller.unified(pair) for pair in pairs]
+        columns = [self._renderer.unified(pair) for pair in pairs]
         left, right = (
             f"SELECT {_listed([each[n] for each in columns])} FROM ({sql}) AS s"
             for n, (sql, _) in enumerate(sides)
         )
-        operator = query.key.upper() + " ALL" * (not query.args.get("distinct"))
+        operator = query.key.upper() + ("" if query.args.get("distinct") else " ALL")
         items = [(name, each[0]) for (name, _), each in zip(sides[0][1], columns, strict=True)]
         keys = self._keys(query, items, None)
         return _Body(f"{left} {operator} {right}", [(n, v.type) for n, v in items], keys)
@@ -190,14 +193,16 @@ class Translator:
         fields = [(name, value.type) for name, value in items]
         keys = self._keys(query, items, sources)
         if query.args.get("distinct") and len(items) > len(fields):
-            raise self._speller.refusal("sorting DISTINCT rows by what is not among their columns")
+            raise self._renderer.unsupported(
+                "sorting DISTINCT rows by what is not among their columns"
+            )
         if sources.lists:
             if (
                 query.args.get("group")
                 or query.args.get("qualify")
                 or any(map(sources.combines_rows, query.expressions))
             ):
-                raise self._speller.refusal("unnest beside an aggregate or a window")
+                raise self._renderer.unsupported("unnest beside an aggregate or a window")
             from_ = from_ or " FROM (SELECT 1) AS one"
             lists = ", ".join(each.sql for each in sources.lists)
             from_ += f" CROSS JOIN unnest({lists}) AS unnested({_numbered(len(sources.lists))})"
@@ -207,9 +212,10 @@ class Translator:
             from_ += f" GROUP BY {sources.groups(self._require_known(group), found)}"
         if having := query.args.get("having"):
             from_ += f" HAVING {sources.after_grouping(group).expressions.condition(having.this)}"
-        distinct = "DISTINCT " * bool(
-            query.args.get("distinct") and self._require_known(query.args["distinct"])
-        )
+        distinct = ""
+        if query.args.get("distinct"):
+            self._require_known(query.args["distinct"])
+            distinct = "DISTINCT "
         listed = _listed([expressions.concrete(value) for _, value in items])
         if not (qualify := query.args.get("qualify")):
             return _Body(f"SELECT {distinct}{listed}{from_}", fields, keys)
@@ -243,7 +249,7 @@ class Translator:
     def _keys(
         self, query: Node, items: list[tuple[str, Value]], sources: Sources | None
     ) -> list[tuple[int, Type]]:
-        """The columns to sort by. Those that are not among the `items` are added."""
+        """Return the columns to sort by, and add those that `items` does not have yet."""
         shown = [names.fold(name) for name, _ in items]
         positions: list[int] = []
         for term in order.expressions if (order := query.args.get("order")) else []:
@@ -255,7 +261,7 @@ class Translator:
             elif isinstance(node, exp.Column) and not node.table and names.fold(node.name) in shown:
                 positions.append(shown.index(names.fold(node.name)))
             elif sources is None:
-                raise self._speller.refusal("sorting a union by an expression")
+                raise self._renderer.unsupported("sorting a union by an expression")
             else:
                 positions.append(len(items))
                 items.append(("", sources.expressions.of(node)))
@@ -268,10 +274,10 @@ class Translator:
         for join in query.args.get("joins") or []:
             self._require_known(join)
             if join.kind not in _JOINS:
-                raise self._speller.refusal(f"{join.kind} JOIN")
+                raise self._renderer.unsupported(f"{join.kind} JOIN")
             source, fields = self._source(join.this, sources)
             if join.side == "FULL" and not _has_equality(join):
-                raise self._speller.refusal("FULL JOIN without an equality")
+                raise self._renderer.unsupported("FULL JOIN without an equality")
             using = join.args.get("using") or []
             on = [sources.merge(names.fold(each.name), fields, join.side) for each in using]
             sources.fields += fields
@@ -301,7 +307,7 @@ class Translator:
             inner, fields = self._query(node, outside)
             sql = f"({inner}) AS {alias}"
         elif not isinstance(node.this, exp.Identifier):
-            raise self._speller.refusal(f"the table function {render(node.this).lower()}")
+            raise self._renderer.unsupported(f"the table function {render(node.this).lower()}")
         elif not node.db and names.fold(node.name) in sources.ctes:
             name, fields = sources.ctes[names.fold(node.name)]
             sql = f"{name} AS {alias}"
@@ -323,7 +329,7 @@ class Translator:
         ]
         fields = _renamed(fields, node) if node else fields
         return [
-            Field(called, name, Value(f"{alias}.{self._speller.dialect.quoted(physical)}", type_))
+            Field(called, name, Value(f"{alias}.{self._renderer.dialect.quoted(physical)}", type_))
             for (name, type_), physical in zip(fields, stored.fields, strict=True)
         ]
 
@@ -334,7 +340,7 @@ class Translator:
         for part, given in node.args.items():
             if given and known is not None and part not in known:
                 word = given if isinstance(given, str) else part.rstrip("_s").replace("_", " ")
-                raise self._speller.refusal(f"{word.upper()} in {node.key.upper()}")
+                raise self._renderer.unsupported(f"{word.upper()} in {node.key.upper()}")
         return node
 
 

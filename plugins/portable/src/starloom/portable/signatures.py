@@ -18,7 +18,7 @@ from sqlglot import exp
 from starloom import sql
 from starloom.sql import Node
 
-HOLE = re.compile(r"\{([a-z]+)\}")
+PARAMETER = re.compile(r"\{([a-z]+)\}")
 GROUPS = ("scalars", "aggregates", "windows", "lists")
 
 
@@ -26,30 +26,30 @@ GROUPS = ("scalars", "aggregates", "windows", "lists")
 class Signature:
     text: str
     group: str
-    spelling: str
-    """For engines that give none of their own."""
+    sql_template: str
+    """The default template, for engines that give none of their own."""
     definition: str
-    """In terms of other signatures, or of its own spelling."""
+    """The function's meaning, written with other signatures or with its own template."""
 
     @cached_property
-    def holes(self) -> list[str]:
-        return HOLE.findall(self.text)
+    def parameters(self) -> list[str]:
+        return PARAMETER.findall(self.text)
 
     @cached_property
     def tree(self) -> Node:
         numbers = count()
-        return _parsed(HOLE.sub(lambda _: f"h{next(numbers)}", self.text))
+        return _parsed(PARAMETER.sub(lambda _: f"h{next(numbers)}", self.text))
 
     @cached_property
     def operands(self) -> list[int | str]:
-        """In the order of the tree, each the number of a hole or a literal."""
+        """List each operand in the order of the tree, as a parameter's number or as a literal."""
         return [
             int(each.name[1:]) if isinstance(each, exp.Placeholder) else sql.render(each)
             for each in operands_of(self.tree)
         ]
 
     def defined(self, type_name: str) -> Node:
-        """Do not change the tree."""
+        """Return the definition as a tree. The tree is cached, so callers must not change it."""
         text = re.sub(r"\{(\d|zone)\}", r"h\1", self.definition)
         return _parsed(text.replace("{type}", type_name))
 
@@ -74,7 +74,7 @@ def candidates(shape: str) -> list[Signature]:
 
 
 def cast_signature(source: str, target: str, is_safe: bool) -> Signature | None:
-    """Between these two kinds."""
+    """Return the signature of the cast between two kinds of type, if there is one."""
     return _casts().get((source, target, is_safe))
 
 
@@ -89,7 +89,7 @@ def operands_of(node: Node) -> Iterator[Node]:
 
 
 def with_operands(node: Node, texts: list[str]) -> str:
-    """As DuckDB gets it, with these in place of its operands."""
+    """Write a call in DuckDB's SQL, with `texts` in place of its operands."""
     given = iter(texts)
 
     def bare(each: Node) -> Node:
@@ -122,7 +122,7 @@ def _by_shape() -> dict[str, list[Signature]]:
 
 @cache
 def _casts() -> dict[tuple[str, str, bool], Signature]:
-    """The target in a signature is only a sample of its kind."""
+    """Index the casts by kind. The target type in a signature stands for all types of its kind."""
     kinds = {"bigint": "integer", "double": "float", "blob": "binary"}
     found = {}
     for each in signatures():
@@ -132,7 +132,7 @@ def _casts() -> dict[tuple[str, str, bool], Signature]:
 
 
 def _is_fixed(part: Node) -> bool:
-    """Whether it belongs to the function's name, and is no operand."""
+    """Return whether a node is a fixed part of the call, such as a unit, and not an operand."""
     is_word = isinstance(part, exp.Var | exp.DataType | exp.Identifier | exp.Star)
     is_option = part.arg_key in ("unit", "modifiers", "charset") or isinstance(
         part.parent, exp.SHA2
@@ -142,7 +142,7 @@ def _is_fixed(part: Node) -> bool:
 
 @cache
 def _parsed(text: str) -> Node:
-    """Its columns are holes."""
+    """Parse a signature or a definition, and turn its column names into placeholders."""
     tree = sqlglot.parse_one(text, dialect=sql.DIALECT)
     for column in list(tree.find_all(exp.Column)):
         column.replace(exp.Placeholder(this=column.name))

@@ -1,4 +1,4 @@
-"""What the names in one SELECT stand for."""
+"""Resolves the table names, column names and aliases in one SELECT."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from sqlglot import exp
 
 from starloom import names
-from starloom.portable.calls import Speller
+from starloom.portable.calls import Renderer
 from starloom.portable.expressions import Expressions
 from starloom.portable.values import Type, Value
 from starloom.sql import Node, render
@@ -26,29 +26,29 @@ class Field:
     name: str
     value: Value
     is_hidden: bool = False
-    """By USING, from all but its full name."""
+    """Whether USING has merged the column, so that only its qualified name finds it."""
 
 
 @dataclass
 class Sources:
-    speller: Speller
+    renderer: Renderer
     translate: Callable[[exp.Query, Sources], tuple[str, Fields]]
     ctes: Ctes = field(default_factory=dict)
     outer: Sources | None = None
     fields: list[Field] = field(default_factory=list)
     aliases: dict[str, Node] = field(default_factory=dict)
     lists: list[Value] = field(default_factory=list)
-    """Those that the SELECT unnests, side by side."""
+    """The lists that the SELECT unnests side by side."""
     is_in_join: bool = False
     shadowing: frozenset[str] = frozenset()
     """The aliases that hide columns of the same name, outside aggregates."""
 
     @property
     def expressions(self) -> Expressions:
-        return Expressions(self.speller, self)
+        return Expressions(self.renderer, self)
 
     def inner(self) -> Sources:
-        return Sources(self.speller, self.translate, self.ctes, self)
+        return Sources(self.renderer, self.translate, self.ctes, self)
 
     def column(self, node: exp.Column) -> Value:
         name, table = names.fold(node.name), names.fold(node.table)
@@ -62,7 +62,7 @@ class Sources:
                 self.aliases[name]
             )
         if self.outer is None:
-            raise self.speller.refusal(f"the name {render(node)}")
+            raise self.renderer.unsupported(f"the name {render(node)}")
         return self.outer.column(node)
 
     def find(self, name: str, table: str = "") -> Field | None:
@@ -77,17 +77,20 @@ class Sources:
 
     def unnested(self, items: Value) -> Value:
         if items.kind != "list":
-            raise self.speller.refusal(f"unnest({items.type})")
+            raise self.renderer.unsupported(f"unnest({items.type})")
         self.lists.append(items)
         return Value(f"unnested.c{len(self.lists)}", items.type.item)
 
     def combines_rows(self, node: Node) -> bool:
-        """Whether it has an aggregate or a window, also through an alias."""
+        """Return whether an expression has an aggregate or a window, even through an alias."""
         return any(isinstance(each, exp.AggFunc | exp.Window) for each in self._parts(node))
 
     def groups(self, group: Node, items: list[Item]) -> str:
-        """A term that is also a column is given by its number, as engines may not see the two are
-        one."""
+        """Render a GROUP BY.
+
+        A term that is also selected is written as its position, because an engine may not see that
+        the two expressions are the same.
+        """
         terms = [
             str(number)
             for number, (_, _, node) in enumerate(items if group.args.get("all") else [], 1)
@@ -104,7 +107,7 @@ class Sources:
         return ", ".join(terms) or "()"
 
     def after_grouping(self, group: Node | None) -> Sources:
-        """For HAVING, in which an alias comes before a column that is not grouped by."""
+        """Return the scope of HAVING, in which an alias hides a column that is not grouped by."""
         grouped = {names.fold(each.name) for each in group.expressions} if group else set()
         return replace(self, shadowing=frozenset(self.aliases) - grouped)
 
@@ -116,12 +119,12 @@ class Sources:
                 yield from replace(self, aliases=others)._parts(self.aliases.get(name, exp.Null()))
 
     def merge(self, name: str, right: list[Field], side: str) -> str:
-        """For USING: the two columns become one. Returns the condition."""
+        """Merge the two columns that USING names into one, and return the join condition."""
         mine = self.find(name)
         theirs = next((each for each in right if names.fold(each.name) == name), None)
         assert mine
         assert theirs
-        a, b = self.speller.unified([mine.value, theirs.value])
+        a, b = self.renderer.unified([mine.value, theirs.value])
         either = Value(f"coalesce({a.sql}, {b.sql})", a.type)
         merged = {"RIGHT": theirs.value, "FULL": either}.get(side, mine.value)
         place = self.fields.index(mine)

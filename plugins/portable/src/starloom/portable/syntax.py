@@ -1,4 +1,4 @@
-"""How one engine spells things."""
+"""Describes the SQL syntax of one engine."""
 
 from __future__ import annotations
 

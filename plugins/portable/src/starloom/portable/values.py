@@ -29,7 +29,7 @@ _KINDS = {
 EXACT = ("integer", "hugeint", "decimal")
 MOMENTS = ("date", "timestamp", "timestamptz")
 SPANS = ("months", "days", "seconds")
-"""An interval is a whole number of one of these, as no two engines have the same intervals."""
+"""The kinds of interval. Engines differ here, so an interval is a whole number of one unit."""
 _LOCK = threading.Lock()
 
 
@@ -37,19 +37,25 @@ _LOCK = threading.Lock()
 class Type:
     kind: str
     name: str
-    """As DuckDB writes it."""
+    """The type's name in DuckDB."""
 
     @staticmethod
     @cache
     def named(name: str) -> Type:
-        """One of the kind `other` is known to no dialect."""
+        """Look a type up by its name in DuckDB.
+
+        One that no dialect supports has the kind `other`.
+        """
         kinds = (kind or name.lower() for each, kind in _KINDS.items() if re.fullmatch(each, name))
         return Type(next(kinds, "other"), name)
 
     @staticmethod
     @cache
     def of(type_: DataType) -> Type:
-        """As it is stored: a column that has had no value is text."""
+        """Return the type that a column is stored in.
+
+        A column with only NULLs is stored as text.
+        """
         return type_of(render(cast(literal(None), type_)))
 
     @property
@@ -77,7 +83,7 @@ class Value:
     sql: str
     type: Type
     literal: str | None = None
-    """How DuckDB writes it, if it is one. Some literals fit more types than a column would."""
+    """Its SQL in DuckDB, if it is a literal. Some literals fit more types than a column would."""
     text: str | None = None
     """The text of a string literal."""
 
@@ -88,13 +94,13 @@ class Value:
 
 NULL = Value("NULL", Type.named('"NULL"'), "NULL")
 NEVER = Type("never", '"NULL"')
-"""That of `error(...)`."""
+"""The type of `error(...)`, which never returns a value."""
 TEXT, BOOLEAN, BIGINT = (Type.named(name) for name in ("VARCHAR", "BOOLEAN", "BIGINT"))
 
 
 @lru_cache(maxsize=65_536)
 def type_of(expression: str, *operands: str) -> Type:
-    """The `operands` are the names of the types of the columns a0, a1 and so on."""
+    """Ask DuckDB for an expression's type. `operands` has the types of the columns a0, a1, ...."""
     import duckdb
 
     columns = (f"CAST(NULL AS {name}) AS a{n}" for n, name in enumerate(operands))
@@ -109,7 +115,7 @@ def type_of(expression: str, *operands: str) -> Type:
 
 @lru_cache(maxsize=65_536)
 def evaluated(expression: str, zone: str) -> Any:
-    """Raises ValueError."""
+    """Evaluate an expression on DuckDB. Raise ValueError if that fails."""
     import duckdb
 
     try:

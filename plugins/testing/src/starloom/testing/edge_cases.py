@@ -67,7 +67,11 @@ _VALUES: dict[str, tuple[str, list[Any]]] = {
 
 @cache
 def edge_case_table() -> tuple[list[Column], pa.RecordBatch]:
-    """`id`, `part`, and for each sort of value columns such as `date 1`, each shuffled apart."""
+    """Return a table with an `id`, a `part`, and a few columns for each sort of value.
+
+    Those have names such as `date 1` and `date 2`. Each is shuffled separately, so that the rows
+    pair many different values.
+    """
     random = Random(7)
     integer = DataType("integer")
     data: dict[Column, list[Any]] = {

@@ -22,7 +22,7 @@ _COMPARISONS: dict[TestOperator, Any] = {
 
 
 def bounds(rows: list[TextRow], column: str, type_: DataType) -> list[str]:
-    """Its different values in order; none if they are not plainly spelt, or cannot be ordered."""
+    """Return a column's distinct values in order, or none if they cannot be parsed or ordered."""
     try:
         values: set[Any] = {type_.value(row[column]) for row in rows if column in row}
     except ValueError:
@@ -32,7 +32,7 @@ def bounds(rows: list[TextRow], column: str, type_: DataType) -> list[str]:
 
 
 def filters(rows: list[TextRow], types: Mapping[str, DataType]) -> Iterator[Filter]:
-    """Each operator on each column, at a value that a row has; then pairs of these."""
+    """Yield a test for each operator and column, at a value that occurs, and then pairs of them."""
     tests = []
     for column, type_ in types.items():
         if values := bounds(rows, column, type_):

@@ -1,4 +1,4 @@
-"""The same trial, on columns whose names would break SQL that they were pasted into."""
+"""Renames a step's input columns to names that would break SQL if they were pasted into it."""
 
 from __future__ import annotations
 
@@ -15,7 +15,10 @@ ENDING = ' "it\'s"; --'
 
 
 def with_quoted_names(trial: StepRun, step: Step) -> StepRun:
-    """The key, and the columns that options name, end in ENDING, unless a longer text has them."""
+    """Add ENDING to the key and to the columns that the options name.
+
+    A column that is mentioned inside a longer text, such as an expression, keeps its name.
+    """
     values = list(walk(step))
     texts = [value for _, value in values if isinstance(value, str)]
     keys = [key for _, value in values if isinstance(value, dict) for key in value]

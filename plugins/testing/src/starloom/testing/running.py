@@ -77,7 +77,7 @@ class StepRun:
 
 
 def as_table(rows: Rows) -> pa.Table:
-    """Lists and dicts become JSON, and a column that a row leaves out is NULL there."""
+    """Convert rows to Arrow. Lists and dicts become JSON, and a missing value becomes NULL."""
     if isinstance(rows, pa.Table):
         return rows
     if not (titles := dict.fromkeys(title for row in rows for title in row)):

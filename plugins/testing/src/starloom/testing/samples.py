@@ -1,4 +1,4 @@
-"""Expressions and queries over the awkward table, for all that the list of functions has."""
+"""Sample expressions and queries over the edge cases, which cover every listed function."""
 
 from __future__ import annotations
 
@@ -96,40 +96,40 @@ def expressions(group: str) -> Iterator[str]:
 
 
 def _filled(signature: str) -> Iterator[str]:
-    """Holes of one name are filled alike, with different columns."""
-    holes = list(dict.fromkeys(_PARAMETER.findall(signature)))
-    for choice in product(*(_fillers(hole, signature) for hole in holes)):
-        chosen, copies = dict(zip(holes, choice, strict=True)), count()
+    """Yield calls of a signature. Parameters of one name get different columns of the same sort."""
+    parameters = list(dict.fromkeys(_PARAMETER.findall(signature)))
+    for choice in product(*(_fillers(parameter, signature) for parameter in parameters)):
+        chosen, copies = dict(zip(parameters, choice, strict=True)), count()
         yield _PARAMETER.sub(
-            lambda hole, chosen=chosen, copies=copies: chosen[hole[1]].replace(  # type: ignore[misc]
+            lambda parameter, chosen=chosen, copies=copies: chosen[parameter[1]].replace(  # type: ignore[misc]
                 "#", str(next(copies) % COPIES + 1)
             ),
             signature,
         )
 
 
-def _fillers(hole: str, signature: str) -> list[str]:
+def _fillers(parameter: str, signature: str) -> list[str]:
     if signature.startswith("make_date"):
         return ['(abs("integer #") % 12 + 1)']
     if signature.startswith("power"):
         return ['("integer #" / 4)']
-    if hole == "timestamp" and signature.startswith("CAST("):
+    if parameter == "timestamp" and signature.startswith("CAST("):
         return ['"timestamp #"']
-    if hole in _EXPRESSIONS:
-        return _EXPRESSIONS[hole]
-    names = _COLUMNS.get(hole, [hole])
-    if hole == "text" and "CAST(" in signature:
+    if parameter in _EXPRESSIONS:
+        return _EXPRESSIONS[parameter]
+    names = _COLUMNS.get(parameter, [parameter])
+    if parameter == "text" and "CAST(" in signature:
         names = [
             f"{sort} text" for target, sort in _TEXT_FOR.items() if f"AS {target}" in signature
         ]
-    elif hole == "text" and signature.startswith("unhex"):
+    elif parameter == "text" and signature.startswith("unhex"):
         names = ["hex text"]
-    elif hole == "integer" and ("CAST(" in signature or signature.startswith(("sum", "avg"))):
+    elif parameter == "integer" and ("CAST(" in signature or signature.startswith(("sum", "avg"))):
         names = ["large"]
-    elif hole == "integer" and signature.startswith("round"):
+    elif parameter == "integer" and signature.startswith("round"):
         return ["0", "2", "-1"]
-    elif hole == "integer" and signature.startswith(("lpad", "rpad", "{date}")):
+    elif parameter == "integer" and signature.startswith(("lpad", "rpad", "{date}")):
         return ['CAST("integer #" AS INT)']
-    elif hole == "any" and signature.startswith("arg_"):
+    elif parameter == "any" and signature.startswith("arg_"):
         return ["1"]
     return [f'"{name} #"' for name in names]

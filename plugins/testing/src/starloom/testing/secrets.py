@@ -23,7 +23,7 @@ def secrets_of(options: BaseModel) -> list[str]:
 
 
 def with_wrong_secrets(options: Given, secrets: list[str]) -> Given:
-    """Being refused is what makes most plugins quote a credential."""
+    """Replace each secret by a wrong one. A plugin tends to quote a secret when it is refused."""
     changed: Given = with_texts(
         options, lambda text: WRONG if os.path.expandvars(text) in secrets else text
     )
@@ -31,8 +31,8 @@ def with_wrong_secrets(options: Given, secrets: list[str]) -> Given:
 
 
 @contextmanager
-def noting_errors(messages: list[str]) -> Iterator[None]:
-    """Keeps what a user would be shown of an error in the block."""
+def collecting_errors(messages: list[str]) -> Iterator[None]:
+    """Catch any error in the block, and add what a user would see of it to `messages`."""
     try:
         yield
     except StarloomError as error:
@@ -41,10 +41,10 @@ def noting_errors(messages: list[str]) -> Iterator[None]:
         messages.append("".join(traceback.format_exception(error)))
 
 
-def refuse_leaks(secrets: list[str], places: Mapping[str, Iterable[object]]) -> None:
-    """The failure names the place, but does not quote it: the secret may be a real one."""
+def assert_no_leak(secrets: list[str], places: Mapping[str, Iterable[object]]) -> None:
+    """Fail if a secret is in one of the places. It may be a real one, so it is not quoted."""
     telling = [secret for secret in (*secrets, WRONG) if len(secret) >= _SHORTEST]
-    spellings = [spelling for secret in telling for spelling in _spellings(secret)]
+    spellings = [spelling for secret in telling for spelling in _encodings(secret)]
     for place, things in places.items():
         text = "\n".join(map(str, things))
         assert not any(spelling in text for spelling in spellings), (
@@ -53,9 +53,9 @@ def refuse_leaks(secrets: list[str], places: Mapping[str, Iterable[object]]) -> 
         )
 
 
-def _spellings(secret: str) -> Iterator[str]:
+def _encodings(secret: str) -> Iterator[str]:
     yield from (secret, quote(secret, safe=""), quote_plus(secret), repr(secret)[1:-1])
-    # In Base64, as in a Basic header, its spelling depends on how many bytes come before it.
+    # A secret's Base64 form, as in a Basic header, depends on how many bytes come before it.
     for start in range(3):
         rest = secret.encode()[start:]
         if len(rest) >= _SHORTEST:

@@ -1,4 +1,4 @@
-"""One table of a source, as a test reads it: with any request, and each value as text."""
+"""Reads one table of a source for a test, with any request, and gives each value as text."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ from starloom.batches import NOTES, plain_text, simplified
 from starloom.testing.models import Given, model_of, project_of
 
 TextRow: TypeAlias = dict[str, str]
-"""It has no entry for a NULL."""
+"""One row, with each value as text. A NULL has no entry."""
 
 _NAME = "Tried"
 
@@ -54,7 +54,7 @@ class SourceTable:
         return self.source.parts(self.name, datetime.now(UTC))
 
     def batches(self, **asked: Any) -> list[pa.RecordBatch]:
-        """Of all parts, unless one is asked for."""
+        """Read with these fields in the request. It reads all parts, unless `part` names one."""
         request = ReadRequest(self.name, warn=self.warnings.append, allow_empty=True, **asked)
         parts = None if request.part else self.parts()
         found: list[pa.RecordBatch] = []
@@ -83,8 +83,8 @@ def rows_of(batches: list[pa.RecordBatch]) -> list[TextRow]:
     return rows
 
 
-def lacking(wanted: Iterable[TextRow], found: Iterable[TextRow]) -> str | None:
-    """The first of the rows that are `wanted` and not `found`."""
+def first_missing(wanted: Iterable[TextRow], found: Iterable[TextRow]) -> str | None:
+    """Return the first row that is in `wanted` but not in `found`, if there is one."""
     return next(iter(_counted(wanted) - _counted(found)), None)
 
 

@@ -12,8 +12,8 @@ import pytest
 from starloom import DataType, Source, StarloomError, Test, TestOperator, names
 from starloom.testing.filters import bounds, filters, passes, shown
 from starloom.testing.models import Given
-from starloom.testing.secrets import noting_errors, refuse_leaks, with_wrong_secrets
-from starloom.testing.source_table import SourceTable, columns_of, lacking, rows_of
+from starloom.testing.secrets import assert_no_leak, collecting_errors, with_wrong_secrets
+from starloom.testing.source_table import SourceTable, columns_of, first_missing, rows_of
 from starloom.testing.suite import TypeSuite
 
 _ABSENT = "no_such_name"
@@ -52,7 +52,7 @@ class SourceSuite(TypeSuite):
         assert len(rows) > 1, f"The suite needs several rows in '{self.table}'."
         assert tried.types, "No column was loaded."
         again = rows_of(tried.batches())
-        assert not (row := lacking(rows, again) or lacking(again, rows)), (
+        assert not (row := first_missing(rows, again) or first_missing(again, rows)), (
             f"Only one of two reads has the row {row}. Start each read afresh, and keep bookmarks "
             "in `request.state`."
         )
@@ -105,14 +105,14 @@ class SourceSuite(TypeSuite):
 
     def test_an_unknown_table_is_explained(self, options: Given, tmp_path: Path) -> None:
         """It raises a `StarloomError`, so that the user sees no traceback."""
-        cure = "For a table that is not there, raise a `SourceError` or a `ModelError`"
+        hint = "For a table that is not there, raise a `SourceError` or a `ModelError`"
         try:
             SourceTable(options, _ABSENT, tmp_path).batches()
         except StarloomError:
             return
         except Exception as error:
-            raise AssertionError(f"{cure}, not {error!r}. `names.resolve` does that.") from error
-        raise AssertionError(f"{cure}. A misspelt name must not load.")
+            raise AssertionError(f"{hint}, not {error!r}. `names.resolve` does that.") from error
+        raise AssertionError(f"{hint}. A misspelt name must not load.")
 
     def test_columns_are_pushed_down(self, tried: SourceTable) -> None:
         """A source that pushes down `columns` accepts any letter case, and a name that it lacks."""
@@ -123,7 +123,7 @@ class SourceSuite(TypeSuite):
         for asked in [(column.swapcase(),), (column.swapcase(), _ABSENT)]:
             found = tried.batches(columns=asked)
             given = [{column: row.get(column, "")} for row in rows_of(found)]
-            assert not lacking(values, given), (
+            assert not first_missing(values, given), (
                 f"Asked for '{column.swapcase()}', it leaves out values of '{column}'. Match "
                 "`request.columns` in any letter case, as `names.find` does."
             )
@@ -139,7 +139,7 @@ class SourceSuite(TypeSuite):
         for each in filters(tried.rows, tried.types):
             found = rows_of(tried.batches(filter=each))
             wanted = (row for row in tried.rows if passes(row, each, tried.types))
-            assert not (row := lacking(wanted, found)), (
+            assert not (row := first_missing(wanted, found)), (
                 f"With the filter `{shown(each)}` it loses the row {row}. Take a test that the "
                 "source cannot apply exactly as true: the core applies the filter again."
             )
@@ -156,11 +156,11 @@ class SourceSuite(TypeSuite):
         operators: list[TestOperator] = [">=", ">"]
         for test in (Test(column, each, (value,)) for value in values for each in operators):
             found = rows_of(tried.batches(cursor=test))
-            assert not (row := lacking((r for r in rows if passes(r, test, types)), found)), (
+            assert not (row := first_missing((r for r in rows if passes(r, test, types)), found)), (
                 f"With the cursor `{shown(test)}` it loses the row {row}. Use the test's own "
                 "operator: with >=, rows that tie with the bound are wanted."
             )
-            assert not (row := lacking((r for r in rows if column not in r), found)), (
+            assert not (row := first_missing((r for r in rows if column not in r), found)), (
                 f"With the cursor `{shown(test)}` it loses the row {row}. Rows whose cursor is "
                 "NULL are wanted on every read."
             )
@@ -201,19 +201,22 @@ class SourceSuite(TypeSuite):
         wrong = with_wrong_secrets(options, secrets)
         for given, name in [(options, self.table), (options, _ABSENT), (wrong, self.table)]:
             table, errors, parts = SourceTable(given, name, tmp_path), list[str](), []
-            with noting_errors(errors):
+            with collecting_errors(errors):
                 table.source.tables()
                 table.source.describe(name)
-            with noting_errors(errors):
+            with collecting_errors(errors):
                 parts = table.parts() or []
                 table.batches()
             places = {"an error": errors, "a warning": table.warnings, "the log": [caplog.text]}
-            refuse_leaks(secrets, places)
-            refuse_leaks(secrets, {"what is stored between runs": [table.states, parts]})
+            assert_no_leak(secrets, places)
+            assert_no_leak(secrets, {"what is stored between runs": [table.states, parts]})
 
 
 def _holds(described: DataType, loaded: DataType) -> bool:
-    """Digits are not compared, since a load takes them from the values."""
+    """Return whether a loaded type fits the described one.
+
+    Precision and scale are ignored, because a load takes them from the values.
+    """
     widens = (loaded.kind, described.kind) in [("integer", "decimal"), ("date", "timestamp")]
     is_number = described.kind == "float" and loaded.is_number
     return loaded.kind in (described.kind, "null") or widens or is_number

@@ -16,7 +16,7 @@ from starloom import Calculation, PluginType, StarloomError, Step, TrialResult
 from starloom.testing.models import Given
 from starloom.testing.quoting import ENDING, with_quoted_names
 from starloom.testing.running import NUMBER, RESULT, Row, Rows, StepRun, numbered
-from starloom.testing.secrets import noting_errors, refuse_leaks, with_wrong_secrets
+from starloom.testing.secrets import assert_no_leak, collecting_errors, with_wrong_secrets
 from starloom.testing.suite import TypeSuite
 
 _FLOAT_DIGITS = 12
@@ -90,12 +90,12 @@ class _RowsSuite(TypeSuite):
         """Columns with quotes in their names give the same result."""
         trial = self._trial(options)
         quoted = with_quoted_names(trial, trial.model(tmp_path).steps(RESULT)[0])
-        cure = (
+        hint = (
             f"A name that ends in {ENDING!r} breaks it. Do not paste names into SQL text: pass "
             "`column.ref()` to `sql.template`, and name results with `sql.named`."
         )
-        with _running(trial) as plain, _running(quoted, cure) as odd:
-            assert _counted(odd.rows) == _counted(plain.rows), cure
+        with _running(trial) as plain, _running(quoted, hint) as odd:
+            assert _counted(odd.rows) == _counted(plain.rows), hint
 
     def test_secrets_stay_secret(
         self, options: Given, tmp_path: Path, caplog: pytest.LogCaptureFixture
@@ -106,9 +106,9 @@ class _RowsSuite(TypeSuite):
         errors: list[str] = []
         for given in (options, with_wrong_secrets(options, secrets)):
             places: dict[str, Iterable[object]] = {}
-            with noting_errors(errors), self._trial(given).run() as outcome:
+            with collecting_errors(errors), self._trial(given).run() as outcome:
                 places = _traces(outcome)
-            refuse_leaks(secrets, places | {"an error": errors, "the log": [caplog.text]})
+            assert_no_leak(secrets, places | {"an error": errors, "the log": [caplog.text]})
 
 
 class StepSuite(_RowsSuite):
@@ -130,14 +130,14 @@ class CalculationSuite(_RowsSuite):
 
 
 @contextmanager
-def _running(trial: StepRun, cure: str = "") -> Iterator[TrialResult]:
+def _running(trial: StepRun, hint: str = "") -> Iterator[TrialResult]:
     try:
         with trial.run() as outcome:
             yield outcome
     except StarloomError as error:
         if error.at[-1:] == ("key",) or "set a new `key`" in error.message:
-            cure = "Give the `Output` a key that identifies each of its rows, or none."
-        raise AssertionError(f"{cure}\n{error}".strip()) from None
+            hint = "Give the `Output` a key that identifies each of its rows, or none."
+        raise AssertionError(f"{hint}\n{error}".strip()) from None
 
 
 def _traces(outcome: TrialResult) -> dict[str, Iterable[object]]:
@@ -150,7 +150,7 @@ def _traces(outcome: TrialResult) -> dict[str, Iterable[object]]:
 
 
 def _counted(rows: list[Row]) -> Counter[str]:
-    """Sums of floats differ with their order."""
+    """Count equal rows. Floats are rounded, because their sums depend on the order of the rows."""
 
     def plain(value: object) -> object:
         if isinstance(value, float):

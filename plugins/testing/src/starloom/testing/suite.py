@@ -1,4 +1,4 @@
-"""What the suites for all types that have options share."""
+"""The tests that apply to every plugin type with options."""
 
 from __future__ import annotations
 
@@ -45,7 +45,10 @@ class TypeSuite:
             )
 
     def _secrets(self, options: Given, folder: Path) -> list[str]:
-        """Skips the test if the type has secrets, and `options` give none."""
+        """Return the secrets in the options.
+
+        Skip the test if the type has some and none is given.
+        """
         built = self._built(options, folder)
         secrets = secrets_of(built)
         for name, field in type(built).model_fields.items():
@@ -55,7 +58,7 @@ class TypeSuite:
 
 
 def _fields(form: type[BaseModel], above: tuple[type, ...] = ()) -> Iterator[tuple[str, FieldInfo]]:
-    """Its own, and those of the mappings within it."""
+    """Yield the fields of an options class, and those of the classes nested in it."""
     form.model_rebuild()
     for name, field in form.model_fields.items():
         yield field.alias or name, field

@@ -20,7 +20,7 @@ from ruamel.yaml import YAML
 from starloom import Export, ModelError, SemanticTarget, names
 from starloom.semantic import Role, SemanticModel
 from starloom.testing.models import Given, model_of, project_of
-from starloom.testing.secrets import refuse_leaks
+from starloom.testing.secrets import assert_no_leak
 from starloom.testing.suite import TypeSuite
 
 _PARSERS: dict[str, Callable[[str], object]] = {
@@ -43,8 +43,10 @@ class SemanticTargetSuite(TypeSuite):
         return self._built(options, folder).export(model, folder / "out")
 
     def _roles(self, options: Given, folder: Path) -> Iterator[Role]:
-        """Those that it does not refuse."""
-        for role in _shop().roles.values() if self._built(options, folder).enforces_roles else ():
+        """Yield the roles that the target can export."""
+        if not self._built(options, folder).enforces_roles:
+            return
+        for role in _shop().roles.values():
             try:
                 self._export(options, folder, [role])
             except ModelError:
@@ -90,8 +92,8 @@ class SemanticTargetSuite(TypeSuite):
                 try:
                     parse(text)
                 except Exception as error:
-                    cure = "Write it with a library, which escapes names and descriptions."
-                    raise AssertionError(f"{path} cannot be read. {cure}\n{error}") from None
+                    hint = "Write it with a library, which escapes names and descriptions."
+                    raise AssertionError(f"{path} cannot be read. {hint}\n{error}") from None
 
     def test_no_measure_is_dropped_silently(self, options: Given, tmp_path: Path) -> None:
         """Each measure is named in a file or in a warning."""
@@ -122,7 +124,7 @@ class SemanticTargetSuite(TypeSuite):
         secrets, export = self._secrets(options, tmp_path), self._export(options, tmp_path)
         exported = [*_contents(export), *_contents(export).values()]
         places = {"a warning": export.warnings, "the log": [caplog.text]}
-        refuse_leaks(secrets, {"an exported file": exported, **places})
+        assert_no_leak(secrets, {"an exported file": exported, **places})
 
 
 @cache
@@ -140,7 +142,7 @@ def _contents(export: Export) -> dict[str, object]:
 
 
 class _Reversed(frozenset[Any]):
-    """A set of texts has another order in each process."""
+    """A set that iterates in reverse, because sets of texts have another order in each process."""
 
     def __init__(self, items: frozenset[Any]) -> None:
         self._items: list[Any] = list(items)

@@ -77,18 +77,18 @@ class WarehouseSuite:
     def test_functions_mean_what_they_do_on_duckdb(self, warehouse: Warehouse, group: str) -> None:
         """Each listed function gives DuckDB's results, unless it is among the `gaps`."""
         wanted = [e for e in samples.expressions(group) if not e.startswith(tuple(self.gaps))]
-        with warehouse.begin(ZONE) as session, closing(_judge(session)) as judge:
-            items = {text: _as_item(text, group, judge) for text in wanted}
+        with warehouse.begin(ZONE) as session, closing(_reference_engine(session)) as reference:
+            items = {text: _as_item(text, group, reference) for text in wanted}
             chunks = [wanted[at : at + _AT_A_TIME] for at in range(0, len(wanted), _AT_A_TIME)]
-            compare = partial(_differences, session, judge, items, group == "aggregates")
+            compare = partial(_differences, session, reference, items, group == "aggregates")
             faults = [fault for chunk in chunks for fault in compare(chunk)]
         assert not faults, "\n".join(faults)
 
     def test_queries_give_the_rows_that_they_do_on_duckdb(self, warehouse: Warehouse) -> None:
         """Each sample query gives the same rows as on DuckDB."""
-        with warehouse.begin(ZONE) as session, closing(_judge(session)) as judge:
+        with warehouse.begin(ZONE) as session, closing(_reference_engine(session)) as reference:
             for text in samples.QUERIES:
-                expected = judge.sql(sql.render(parse_query(text))).to_arrow_table()
+                expected = reference.sql(sql.render(parse_query(text))).to_arrow_table()
                 found = session.fetch(parse_query(text)).read_all()
                 assert found.column_names == expected.column_names, text
                 arrange: Any = list if "LIMIT" in text else partial(sorted, key=repr)
@@ -146,9 +146,8 @@ class WarehouseSuite:
                     session.drop(_FIRST, steps[number - 1][0])
                 else:
                     session.create_table(_SECOND, parse_query("SELECT 0 AS id"))
-                (session.create_table if kind == "TABLE" else session.create_view)(
-                    _FIRST, parse_query(text)
-                )
+                create = session.create_table if kind == "TABLE" else session.create_view
+                create(_FIRST, parse_query(text))
                 if not number:
                     session.create_view(both, parse_query("SELECT id FROM warehouse.first"))
                 session.publish(text)
@@ -183,20 +182,23 @@ class WarehouseSuite:
         assert _seen(warehouse) is None
 
 
-def _judge(session: Session) -> duckdb.DuckDBPyConnection:
-    """Both it and the session get the awkward table, as `t`."""
+def _reference_engine(session: Session) -> duckdb.DuckDBPyConnection:
+    """Load the edge cases as `t` into the session and into a new DuckDB, and return the latter."""
     columns, rows = edge_case_table()
     session.ingest(sql.table(None, "t"), columns, iter([rows]))
-    judge = duckdb.connect()
-    judge.execute("SET TimeZone = ?", [ZONE])
+    reference = duckdb.connect()
+    reference.execute("SET TimeZone = ?", [ZONE])
     typed = (sql.named(sql.cast(each.ref(), each.type), each.name) for each in columns)
-    judge.register("given", pa.table(rows))
-    judge.sql(sql.render(sql.select(typed, sql.table(None, "given")))).create("t")
-    return judge
+    reference.register("given", pa.table(rows))
+    reference.sql(sql.render(sql.select(typed, sql.table(None, "given")))).create("t")
+    return reference
 
 
-def _as_item(text: str, group: str, judge: duckdb.DuckDBPyConnection) -> str:
-    """As a value that a column can hold. Rows on which DuckDB fails, or overflows, are left out."""
+def _as_item(text: str, group: str, reference: duckdb.DuckDBPyConnection) -> str:
+    """Wrap an expression so that a column can hold its value.
+
+    It gives NULL for the rows on which DuckDB itself fails or overflows.
+    """
     if group == "aggregates":
         if text.startswith("sum") and "float" not in text:
             return f"CAST({text} AS TEXT)"
@@ -207,13 +209,13 @@ def _as_item(text: str, group: str, judge: duckdb.DuckDBPyConnection) -> str:
     if text.startswith("error"):
         return f"CASE WHEN id < 0 THEN {text} ELSE 1 END"
     value = sql.render(parse_expression(text))
-    type_ = str(judge.sql(f"SELECT {value} FROM t").types[0])
+    type_ = str(reference.sql(f"SELECT {value} FROM t").types[0])
     is_sound = (
         f"coalesce(isfinite({value}), TRUE)"
         if type_ == "DOUBLE" and "CAST" not in text
         else f"hash({value}) >= 0"
     )
-    unsound = judge.sql(f"SELECT id FROM t WHERE NOT coalesce(TRY({is_sound}), FALSE)")
+    unsound = reference.sql(f"SELECT id FROM t WHERE NOT coalesce(TRY({is_sound}), FALSE)")
     failing = [str(id_) for (id_,) in unsound.fetchall()]
     text = _AS_A_COLUMN.get(type_, "{}").format(text)
     return f"CASE WHEN id NOT IN ({', '.join(failing)}) THEN {text} END" if failing else text
@@ -221,15 +223,16 @@ def _as_item(text: str, group: str, judge: duckdb.DuckDBPyConnection) -> str:
 
 def _differences(
     session: Session,
-    judge: duckdb.DuckDBPyConnection,
+    reference: duckdb.DuckDBPyConnection,
     items: Mapping[str, str],
     is_grouped: bool,
     texts: Sequence[str],
 ) -> Iterator[str]:
     listed = ", ".join(f"{items[text]} AS x{number}" for number, text in enumerate(texts))
     key = "part" if is_grouped else "id"
-    query = parse_query(f"SELECT {key}, {listed} FROM t {'GROUP BY 1' * is_grouped} ORDER BY 1")
-    expected = judge.sql(sql.render(query)).to_arrow_table()
+    grouping = "GROUP BY 1" if is_grouped else ""
+    query = parse_query(f"SELECT {key}, {listed} FROM t {grouping} ORDER BY 1")
+    expected = reference.sql(sql.render(query)).to_arrow_table()
     try:
         found = session.fetch(query).read_all()
     except StarloomError as error:
@@ -270,7 +273,7 @@ def _ids(connection: Connection) -> list[int]:
 
 
 def _seen(warehouse: Warehouse) -> tuple[str | None, list[int]] | None:
-    """What a reader gets, by Starloom's trees and by the engine's own SQL alike."""
+    """Return the state and the ids that a reader sees, and check that plain SQL sees the same."""
     with warehouse.connect(ZONE) as connection:
         if connection is None:
             return None

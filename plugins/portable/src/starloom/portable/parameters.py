@@ -1,4 +1,4 @@
-"""Which operands fit the holes of a signature, and in what form."""
+"""Matches a call's operands to the parameters of a signature, and converts them."""
 
 from __future__ import annotations
 
@@ -12,8 +12,8 @@ from starloom.portable.signatures import Signature
 from starloom.portable.syntax import Syntax
 from starloom.portable.values import BIGINT, EXACT, MOMENTS, SPANS, TEXT, Type, Value
 
-# A hole → the kinds that it takes besides its own, and the type that they are cast to.
-_HOLES: Mapping[str, tuple[Sequence[str], str | None]] = {
+# For each parameter: the kinds that it takes besides its own, and the type they are cast to.
+_PARAMETERS: Mapping[str, tuple[Sequence[str], str | None]] = {
     "text": (["json"], "VARCHAR"),
     "json": (["text"], "JSON"),
     "integer": ([], "BIGINT"),
@@ -46,47 +46,49 @@ _STRINGS: Mapping[str, Callable[[str], bool]] = {
 LITERALS = (*_STRINGS, "positive")
 
 
-def filled(signature: Signature, operands: Sequence[Value]) -> list[Value] | None:
-    """The operands in the order of their holes, if they fit."""
+def match_operands(signature: Signature, operands: Sequence[Value]) -> list[Value] | None:
+    """Return the operands in the order of the parameters, or None if they do not fit."""
     given = {}
     for wanted, value in zip(signature.operands, operands, strict=True):
-        if isinstance(wanted, int) and _fits(signature.holes[wanted], value):
+        if isinstance(wanted, int) and _fits(signature.parameters[wanted], value):
             given[wanted] = value
         elif isinstance(wanted, int) or not _is_literal(wanted, value.literal or ""):
             return None
     return [value for _, value in sorted(given.items())]
 
 
-def type_for(hole: str, value: Value) -> Type | None:
-    """What the operand must be cast to, if anything."""
-    name = _HOLES.get(hole, ([], None))[1]
-    if name and value.kind != hole:
+def type_for(parameter: str, value: Value) -> Type | None:
+    """Return the type that an operand must be cast to, or None if it needs no cast."""
+    name = _PARAMETERS.get(parameter, ([], None))[1]
+    if name and value.kind != parameter:
         return Type.named(name)
-    return (BIGINT if hole == "exact" else TEXT) if value.kind == "null" else None
+    return (BIGINT if parameter == "exact" else TEXT) if value.kind == "null" else None
 
 
-def spelt(hole: str, value: Value, dialect: Syntax) -> str:
-    """One of the `LITERALS`."""
+def render_literal(parameter: str, value: Value, dialect: Syntax) -> str:
+    """Render an operand for one of the parameters in `LITERALS`."""
     text = value.text or ""
-    if hole == "positive":
+    if parameter == "positive":
         return value.literal or ""
-    if hole == "path":
+    if parameter == "path":
         return dialect.path(path_steps(text) or [])
-    if hole == "replacement":
+    if parameter == "replacement":
         text = dialect.replacement(replacement_parts(text))
-    return dialect.string(portable_pattern(text, dialect) if hole == "pattern" else text)
+    return dialect.string(portable_pattern(text, dialect) if parameter == "pattern" else text)
 
 
-def _fits(hole: str, value: Value) -> bool:
-    if hole in _STRINGS:
-        return value.text is not None and _STRINGS[hole](value.text)
-    if hole == "positive":
+def _fits(parameter: str, value: Value) -> bool:
+    if parameter in _STRINGS:
+        return value.text is not None and _STRINGS[parameter](value.text)
+    if parameter == "positive":
         return bool(re.fullmatch(r"[1-9]\d{0,8}", value.literal or ""))
-    if hole in _OF_ANY_KIND:
+    if parameter in _OF_ANY_KIND:
         return value.kind not in ("list", "other", *SPANS)
-    if hole in ("local", "timestamp") and value.text is not None:
+    if parameter in ("local", "timestamp") and value.text is not None:
         return bool(re.fullmatch(r"\d{4}-\d\d-\d\d( [\d:.]+)?", value.text))
-    return value.kind == hole or (hole in _HOLES and value.kind in (*_HOLES[hole][0], "null"))
+    return value.kind == parameter or (
+        parameter in _PARAMETERS and value.kind in (*_PARAMETERS[parameter][0], "null")
+    )
 
 
 def _is_literal(wanted: str, given: str) -> bool:
