@@ -81,6 +81,8 @@ TASKS = {
     "Inspecting a model and its data": ["look"],
 }
 NO_TASK = "Other names"
+# Only Starloom makes these, so their constructors are not public.
+NOT_CONSTRUCTED = ("Cache", "DurableTables", "DurableTablesEditor", "Project", "TrialResult")
 
 
 @cache
@@ -162,6 +164,8 @@ def members(thing):
                 break
             if base.__module__.startswith("starloom"):
                 found = definitions(defined(base.__module__, base.__name__)[0].body) | found
+    if thing.__name__ in NOT_CONSTRUCTED:
+        found.pop("__init__", None)
     return {
         name: (node, doc or inherited_doc(thing, name))
         for name, (node, doc) in found.items()

@@ -1,38 +1,52 @@
-"""Whoever calls a public function can import the types that its signature names."""
+"""Whoever uses a public name can import the classes that its signature names."""
 
 import ast
-from contextlib import suppress
+from functools import cache
 
 from docs import plugin_reference
+
+
+@cache
+def public_names():
+    entries = plugin_reference.entries()
+    return {(f"starloom.{each.module}", each.title.rpartition(".")[2]) for each in entries}
 
 
 def annotations_of(node):
     if isinstance(node, ast.FunctionDef):
         arguments = [each for each in ast.walk(node.args) if isinstance(each, ast.arg)]
         return [each for each in (*(a.annotation for a in arguments), node.returns) if each]
-    if isinstance(node, ast.AnnAssign) and ast.unparse(node.annotation) != "TypeAlias":
-        return [node.annotation]
-    return []
+    return [node.annotation] if isinstance(node, ast.AnnAssign) else []
 
 
-def own_types(node):
-    """Yield the module and the name of each of Starloom's types in a signature."""
-    for annotation in annotations_of(node):
-        for name in (each.id for each in ast.walk(annotation) if isinstance(each, ast.Name)):
-            with suppress(LookupError):
-                home = plugin_reference.origin(node.home, name)
-                definition, _ = plugin_reference.defined(home, name)
-                if "TypeVar(" not in ast.unparse(definition).partition("\n")[0]:
-                    yield home, name
+def classes_in(node, aliases=()):
+    """Yield the module and name of each of our types in a type, behind any private alias."""
+    if isinstance(node, ast.Subscript) and ast.unparse(node.value) == "Annotated":
+        yield from classes_in(node.slice.elts[0], aliases)
+    elif isinstance(node, ast.Name):
+        try:
+            home = plugin_reference.origin(node.home, node.id)
+        except LookupError:
+            return
+        definition, _ = plugin_reference.defined(home, node.id)
+        if isinstance(definition, ast.ClassDef) or (home, node.id) in public_names():
+            yield home, node.id
+        elif isinstance(definition, ast.Assign | ast.AnnAssign) and node.id not in aliases:
+            yield from classes_in(definition.value, (*aliases, node.id))
+    else:
+        for child in ast.iter_child_nodes(node):
+            yield from classes_in(child, aliases)
 
 
-def test_every_type_in_a_public_signature_is_public():
+def test_every_class_in_a_public_signature_is_public():
     entries = plugin_reference.entries()
-    public = {(f"starloom.{each.module}", each.title.rpartition(".")[2]) for each in entries}
-    used = {}
+    users = {}
     for entry in entries:
-        for node in [entry.node, *(node for node, _ in entry.members.values())]:
-            for found in own_types(node) if node else ():
-                used[found] = entry.title
-    assert ("starloom.plugin.results", "PipelineResult") in used
-    assert {found: user for found, user in used.items() if found not in public} == {}
+        # Only pytest calls the tests of a suite.
+        members = [each for name, each in entry.members.items() if not name.startswith("test_")]
+        for node in [entry.node, *(node for node, _ in members)]:
+            for annotation in annotations_of(node):
+                users |= dict.fromkeys(classes_in(annotation), entry.title)
+    assert ("starloom.plugin.results", "PipelineResult") in users
+    hidden = [f"{key[1]}, in {user}" for key, user in users.items() if key not in public_names()]
+    assert not hidden, "Export these: " + "; ".join(hidden)

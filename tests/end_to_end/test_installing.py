@@ -9,9 +9,50 @@ from pathlib import Path
 
 import pytest
 
+import starloom
+
 from support.repository import MEMBERS, ROOT
 
 SALES = 'select count(*) as lines from warehouse."Sales"'
+THIRD_PARTY_PROJECT = """
+[project]
+name = "fruit"
+version = "1.0"
+dependencies = ["starloom-core>=0.1,<0.2"]
+entry-points.starloom.fruit = "fruit"
+
+[build-system]
+requires = ["hatchling"]
+build-backend = "hatchling.build"
+"""
+THIRD_PARTY_SOURCE = """
+import pyarrow as pa
+import starloom
+
+class Fruit(starloom.Source):
+    type = "fruit"
+
+    def tables(self):
+        return ["stock"]
+
+    def read(self, request):
+        yield pa.record_batch({"Name": ["apple", "pear"], "Count": [3, 5]})
+
+@starloom.hookimpl
+def starloom_sources():
+    return [Fruit]
+"""
+THIRD_PARTY_MODEL = """
+sources:
+  shop: {type: fruit}
+pipelines:
+  Fruit:
+    source: shop
+    table: stock
+    key: Name
+    steps:
+      - calculations: {Twice: Count * 2}
+"""
 
 
 def call(*command, cwd=None):
@@ -67,6 +108,47 @@ def test_from_wheels_and_then_without_plugins(programs, example, tmp_path):
     assert "Install starloom-csv" in finished.stderr
     assert "Install starloom-relational" in finished.stderr
     assert "starloom-duckdb" in succeed(programs / "starloom", "plugins")
+
+
+@pytest.mark.slow
+def test_the_core_and_duckdb_alone_run_a_third_party_source(programs, tmp_path):
+    wheels, uv = tmp_path / "wheels", [sys.executable, "-m", "uv", "-q"]
+    for member in ("core", "plugins/duckdb"):
+        succeed(*uv, "build", "--wheel", "--out-dir", wheels, ROOT / member)
+    plugin = tmp_path / "fruit"
+    plugin.mkdir()
+    (plugin / "pyproject.toml").write_text(THIRD_PARTY_PROJECT)
+    (plugin / "fruit.py").write_text(THIRD_PARTY_SOURCE)
+    install = [*uv, "pip", "install", "--python", programs / "python"]
+    succeed(*install, "-c", ROOT / "constraints.txt", *wheels.glob("*.whl"), plugin, cwd=tmp_path)
+
+    installed = json.loads(succeed(programs / "pip", "list", "--format", "json"))
+    found = {each["name"].replace("_", "-") for each in installed}
+    assert {name for name in found if "starloom" in name} == {"starloom-core", "starloom-duckdb"}
+    assert not found & {"fsspec", "aiohttp"}
+
+    (tmp_path / "starloom.yaml").write_text(THIRD_PARTY_MODEL)
+    succeed(programs / "starloom", "run", cwd=tmp_path)
+    total = "SELECT sum(Twice) AS total FROM warehouse.Fruit"
+    result = succeed(programs / "starloom", "query", "--format", "csv", total, cwd=tmp_path)
+    assert result.split() == ["total", "16"]
+
+    for statement, package in [
+        ("import starloom.testing", "starloom-testing"),
+        ("from starloom import portable", "starloom-portable"),
+        ("from starloom import FileSource", "starloom-files"),
+    ]:
+        finished = call(programs / "python", "-c", statement, cwd=tmp_path)
+        assert finished.stderr.endswith(f"Install the package {package}.\n")
+
+
+def test_a_missing_subpackage_can_name_its_distribution():
+    shipped = {
+        folder.parent.name: member.name
+        for member in MEMBERS[1:]
+        for folder in member.glob("src/starloom/*/__init__.py")
+    }
+    assert shipped == {name: name for name in starloom._SHIPPED_SEPARATELY}
 
 
 def test_all_distributions_have_one_version():

@@ -1,10 +1,11 @@
 # The names that `starloom` exports. Type checkers read this file, and so does `__init__.py`.
 
 from .atomic import atomic_write as atomic_write
-from .datatypes import DataType as DataType
+from .datatypes import DataType as DataType, PythonValue as PythonValue, Strays as Strays
 from .errors import (
     DataError as DataError,
     EnvironmentFailure as EnvironmentFailure,
+    KeyPath as KeyPath,
     ModelError as ModelError,
     Problem as Problem,
     SourceChanged as SourceChanged,
@@ -40,6 +41,7 @@ from .plugin.duration import Duration as Duration
 from .plugin.events import Event as Event, Flow as Flow, RunInfo as RunInfo
 from .plugin.external import ExternalLookup as ExternalLookup
 from .plugin.hooks import hookimpl as hookimpl
+from .plugin.loading import Cursor as Cursor, Update as Update
 from .plugin.options import (
     ByName as ByName,
     Expression as Expression,
@@ -52,6 +54,7 @@ from .plugin.options import (
     walk as walk,
 )
 from .plugin.pace import Pace as Pace
+from .plugin.parameters import Parameter as Parameter
 from .plugin.parts import Listing as Listing, PartMove as PartMove, PartOrder as PartOrder
 from .plugin.private import PrivateStore as PrivateStore, PrivateValue as PrivateValue
 from .plugin.registry import (
@@ -62,6 +65,7 @@ from .plugin.registry import (
 from .plugin.relation import (
     Column as Column,
     Guard as Guard,
+    Origin as Origin,
     Relation as Relation,
     Revisions as Revisions,
 )
@@ -75,7 +79,13 @@ from .plugin.request import (
     Test as Test,
     TestOperator as TestOperator,
 )
-from .plugin.results import ExportResult as ExportResult, RunResult as RunResult
+from .plugin.results import (
+    Calls as Calls,
+    ExportResult as ExportResult,
+    PipelineResult as PipelineResult,
+    Removal as Removal,
+    RunResult as RunResult,
+)
 from .plugin.scalars import Value as Value
 from .plugin.section import Section as Section
 from .plugin.service import Service as Service, ServiceBusy as ServiceBusy, Unanswered as Unanswered
@@ -102,5 +112,7 @@ from .plugin.warehouse import (
 from .project import About as About, Project as Project, load as load
 from .reading.options import ValueOptions as ValueOptions
 from .redactor import Redactor as Redactor
+from .run.durables import DurableTables as DurableTables, DurableTablesEditor as DurableTablesEditor
+from .run.external.cache import Cache as Cache, CachedAnswers as CachedAnswers
 from .run.querying import Report as Report
 from .runlog.log import RunLog as RunLog, RunRecord as RunRecord

@@ -19,6 +19,7 @@ Kind = Literal[
     "json", "binary", "null",
 ]  # fmt: skip
 PythonValue = str | int | Decimal | float | bool | date | time | datetime
+"""A value of one of the column types, in Python."""
 
 MAX_PRECISION = 38
 INTEGER_DIGITS = 19
@@ -56,18 +57,22 @@ class Strays:
     """Why a loaded column of numbers or dates is text, which would sort and compare wrongly."""
 
     pipeline: str
+    """The pipeline that loaded the column."""
     column: str
+    """The name of the column."""
     kind: Kind
     """The kind that most of its values have."""
     cure: str
     """The key in `_HINTS` of the advice for the user."""
     examples: tuple[str, ...] = ()
+    """Some of the values that made it text."""
 
     def __str__(self) -> str:
         return f"'{self.column}' of '{self.pipeline}' {self.explanation}"
 
     @property
     def explanation(self) -> str:
+        """The rest of a sentence about the column, which says what the user can do."""
         what = "numbers" if DataType(self.kind).is_number else f"{self.kind}s"
         found = f"holds {what}, but is text"
         if self.examples:

@@ -28,7 +28,9 @@ class Parameter(Shorthand):
 
     @property
     def data_type(self) -> DataType:
+        """The declared type, or else the type that the value is written in."""
         return self.type or self.value.type
 
     def typed(self) -> PythonValue:
+        """Return the value as a Python value of that type."""
         return self.data_type.value(self.value.text)

@@ -66,8 +66,11 @@ class Origin(NamedTuple):
     """A stored column that another is made from."""
 
     schema: str
+    """The schema of its table."""
     table: str
+    """The name of its table."""
     column: str
+    """The name of the column."""
     is_copy: bool = True
     """Whether the stored value can reach the other column whole."""
 

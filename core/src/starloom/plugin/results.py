@@ -62,6 +62,7 @@ class PipelineResult:
     """How many rows a reload kept that the source no longer has."""
 
     def needs(self, cost: Cost, reason: str) -> None:
+        """Note that this work was needed, unless costlier work is noted already."""
         if get_args(Cost).index(cost) > get_args(Cost).index(self.cost):
             self.cost, self.reason = cost, reason
 

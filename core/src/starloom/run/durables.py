@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 
 class DurableTables:
-    """Reads them as they were last published."""
+    """Reads the stateful tables that steps own, as they were last published."""
 
     def __init__(self, connection: Connection | None) -> None:
         self._connection = connection
@@ -29,14 +29,15 @@ class DurableTables:
 
     @property
     def environment(self) -> str | None:
-        """The one whose warehouse they are in."""
+        """The environment whose warehouse holds the tables."""
         return self._state.environment
 
     def all(self) -> list[StoredTable]:
+        """List the tables."""
         return list(self._state.stored_tables().values())
 
     def count(self, table: StoredTable) -> int | None:
-        """None if someone has dropped the table."""
+        """Return a table's number of rows, or None if someone has dropped it."""
         assert self._connection
         if not self._exists(table):
             return None
@@ -44,6 +45,7 @@ class DurableTables:
         return int(self._connection.rows(query)[0][0])
 
     def read(self, table: StoredTable) -> pa.RecordBatchReader:
+        """Return a table's rows."""
         assert self._connection
         if not self._exists(table):
             raise EnvironmentFailure(f"The table {HISTORY}.{table.name} is gone.")
@@ -56,7 +58,7 @@ class DurableTables:
 
 
 class DurableTablesEditor(DurableTables):
-    """Changes them. The results that are made from them follow at the next run."""
+    """Changes the stateful tables. The results that are made from them follow at the next run."""
 
     def __init__(self, session: Session, model: Model) -> None:
         session.prepare_to_publish(model.new_diagnostics().warn, may_postpone=False)
@@ -65,6 +67,7 @@ class DurableTablesEditor(DurableTables):
         self._store = Store(session, self._state.objects)
 
     def put(self, table: StoredTable, batches: Iterator[pa.RecordBatch]) -> None:
+        """Create a table with these rows, in place of any that has its name."""
         self.drop(table.name)
         self._store.ingest(trees.table(HISTORY, table.name), table.columns, batches)
         self._state.kept[table.name] = DurableState(
@@ -72,6 +75,7 @@ class DurableTablesEditor(DurableTables):
         )
 
     def drop(self, name: str) -> None:
+        """Drop a table, if it exists."""
         if stored := names.find(name, self._state.kept):
             self._store.drop(trees.table(HISTORY, stored))
             del self._state.kept[stored]
@@ -79,4 +83,5 @@ class DurableTablesEditor(DurableTables):
             self._state.built[pipeline].rebuild_for = "its own table was replaced"
 
     def publish(self) -> None:
+        """Commit the changes. `Project.editing_durable_tables` calls this."""
         self._state.publish(self._store)

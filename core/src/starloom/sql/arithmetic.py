@@ -53,6 +53,7 @@ def digits_of(dividend: Node, divisor: Node, scale: int) -> tuple[Node, Node]:
 
 
 def quotient(dividend: Node, divisor: Node, top: Node, bottom: Node, scale: int) -> Node:
+    """Finish what `divide` does, given the two integers that `digits_of` returns."""
     units = template(
         "CAST(sign(:a) * sign(:b) AS INT) * ((2 * :top + :bottom) // nullif(2 * :bottom, 0))",
         a=dividend,

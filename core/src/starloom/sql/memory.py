@@ -11,6 +11,7 @@ _OFF = ("autoinstall_known_extensions", "enable_external_access", "python_enable
 
 
 def closed_engine(timezone: str | None = None) -> duckdb.DuckDBPyConnection:
+    """Open a DuckDB in memory that can reach no file, network or Python variable."""
     import duckdb
 
     config = {**dict.fromkeys(_OFF, False), "threads": 1, "temp_directory": ""}

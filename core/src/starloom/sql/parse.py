@@ -38,6 +38,7 @@ def parse_expression(text: str, as_written: bool = False) -> Node:
 
 
 def parse_query(text: str) -> exp.Query:
+    """Parse one SELECT query, as a model would write it."""
     tree = _parse(text).copy()
     if isinstance(tree, exp.Values | exp.Pivot):
         return exp.select("*").from_(exp.Subquery(this=tree))

@@ -15,6 +15,7 @@ from sqlglot import exp
 from starloom.datatypes import DATE, FLOAT, TIME, TIMESTAMP, TIMESTAMPTZ, DataType, PythonValue
 
 DIALECT = "duckdb"
+"""SQLGlot's name for the SQL that models are written in."""
 Node: TypeAlias = exp.Expr
 """Any SQLGlot tree."""
 
@@ -45,6 +46,7 @@ def column(name: str, table: str | None = None) -> exp.Column:
 
 
 def table(schema: str | None, name: str) -> exp.Table:
+    """Return a table by its exact name. One without a schema is temporary."""
     return exp.Table(this=identifier(name), db=identifier(schema) if schema else None)
 
 
