@@ -19,8 +19,20 @@ class WorkspaceHook(MetadataHookInterface):
             for name, entries in self.config["extras"].items()
         }
         extras["all"] = sorted({entry for entries in extras.values() for entry in entries})
-        metadata["dependencies"] = [self._requirement(entry) for entry in self.config["default"]]
+        metadata["dependencies"] = [self._requirement(entry) for entry in self._defaults()]
         metadata["optional-dependencies"] = extras
+
+    def _defaults(self) -> list[str]:
+        """Return the folders of the workspace's members, except those that are extras."""
+        root = Path(self.root)
+        settings = tomllib.loads((root / "pyproject.toml").read_text())
+        optional = {entry for entries in self.config["extras"].values() for entry in entries}
+        members = [
+            file.parent.relative_to(root).as_posix()
+            for pattern in settings["tool"]["uv"]["workspace"]["members"]
+            for file in sorted(root.glob(f"{pattern}/pyproject.toml"))
+        ]
+        return [member for member in members if member not in optional]
 
     def _requirement(self, entry: str) -> str:
         """`connectors/sql[odbc]` is a folder and an extra of it; other entries stay as they are."""

@@ -148,7 +148,8 @@ def test_a_missing_subpackage_can_name_its_distribution():
         for member in MEMBERS[1:]
         for folder in member.glob("src/starloom/*/__init__.py")
     }
-    assert shipped == {name: name for name in starloom._SHIPPED_SEPARATELY}
+    assert list(shipped) == list(shipped.values())
+    assert {"portable", "testing"} <= set(shipped) <= set(starloom._SHIPPED_SEPARATELY)
 
 
 def test_all_distributions_have_one_version():

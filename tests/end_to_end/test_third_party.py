@@ -7,8 +7,9 @@ import sys
 
 import pytest
 
-from support.repository import ROOT
+from support.repository import MEMBERS, ROOT
 
+NEEDED = ("core", "duckdb", "files", "portable", "reporting", "testing")
 KINDS = {"shop": "source", "tidy": "step", "initial": "calculation", "listing": "semantic-target"}
 MODEL = """
 sources:
@@ -41,7 +42,7 @@ def test_generated_plugins_and_the_tutorials_wheel(tmp_path):
 
     # uv fills the environment in a fraction of pip's time; test_installing.py has pip do that.
     uv, python = [sys.executable, "-m", "uv", "-q"], ["-p", tmp_path / "venv"]
-    ours = [ROOT / "core", ROOT / "plugins/duckdb"]
+    ours = [member for member in MEMBERS if member.name in NEEDED]
     subprocess.run([*uv, "venv", "-p", sys.executable, tmp_path / "venv"], check=True)
     install = [*uv, "pip", "install", *python, "--no-sources", "-c", ROOT / "constraints.txt"]
     subprocess.run([*install, *ours, "pip", "pytest", "hatchling"], cwd=tmp_path, check=True)
