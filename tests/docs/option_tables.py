@@ -10,6 +10,7 @@ import re
 import typing
 from pathlib import Path
 
+from pydantic import BaseModel
 from pydantic_core import PydanticUndefined
 
 import starloom
@@ -71,7 +72,7 @@ def options_of(form):
 def default_of(field):
     if field.is_required():
         return "required"
-    if field.default in (None, [], {}, PydanticUndefined):
+    if field.default in (None, [], {}, PydanticUndefined) or isinstance(field.default, BaseModel):
         return ""
     plain = isinstance(field.default, str) and re.fullmatch(r"\w[\w./-]*", field.default)
     return f"`{field.default if plain else json.dumps(field.default, default=str)}`"
