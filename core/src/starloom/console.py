@@ -39,7 +39,10 @@ def write_rows(
     file: IO[bytes],
     formats: Sequence[str | None] = (),
 ) -> None:
-    """For a download: no text becomes a formula. `formats` are those of a workbook's columns."""
+    """Write rows for a download, so that no text becomes a formula.
+
+    `formats` gives the number format of each column in a workbook.
+    """
     from starloom.cli import rows, spreadsheets
 
     if format == "xlsx":

@@ -85,11 +85,15 @@ class DataType:
     """A column's type. `null` is the kind of a column that has had no value yet."""
 
     kind: Kind
+    """The name of the type, without its precision or length."""
     precision: int = 0
+    """How many digits a decimal has in all."""
     scale: int = 0
+    """How many digits a decimal has after the point."""
     length: int | None = None
+    """The most characters that a text may have, if there is a limit."""
     strays: Strays | None = field(default=None, compare=False, repr=False)
-    """Set where text cannot be used as the numbers or dates that it mostly is."""
+    """It is set if a column of numbers or dates is text only because of a few other values."""
 
     @classmethod
     def parse(cls, declaration: str) -> DataType:
@@ -119,26 +123,30 @@ class DataType:
 
     @property
     def is_number(self) -> bool:
+        """Whether it is an integer, a decimal or a float."""
         return self.kind in ("integer", "decimal", "float")
 
     @property
     def is_moment(self) -> bool:
+        """Whether it is temporal, that is, a date or a timestamp with or without a zone."""
         return self.kind in ("date", "timestamp", "timestamptz")
 
     @property
     def note(self) -> str:
-        """To end a message that refuses this type: what made it text, if anything did."""
+        """A sentence for the end of an error message, which says why the column is text. It may be
+        empty."""
         return f" {self.strays}" if self.strays else ""
 
     @property
     def whole_digits(self) -> int:
+        """How many digits a number may have before the point."""
         return INTEGER_DIGITS if self.kind == "integer" else self.precision - self.scale
 
     def meet(self, other: DataType) -> DataType | None:
-        """The type for the values of both, if there is one.
+        """Return the common supertype of two types, or None if there is none.
 
-        Where no type holds every possible value (a float, a decimal past 38 digits), the values
-        themselves must be checked as they are converted.
+        A float, or a decimal that would exceed 38 digits, cannot hold every value of both. The
+        values must then be checked as they are converted.
         """
         kinds = {self.kind, other.kind}
         if self == other or "null" in kinds:
@@ -155,6 +163,7 @@ class DataType:
         return TIMESTAMP if kinds == {"date", "timestamp"} else None
 
     def compares_with(self, other: DataType) -> bool:
+        """Return whether values of the two types can be compared."""
         return (
             self.kind == other.kind
             or "null" in (self.kind, other.kind)
@@ -163,7 +172,8 @@ class DataType:
         )
 
     def value(self, text: str) -> PythonValue:
-        """The value that plainly spelt `text` has in this type. Raises ValueError on any loss."""
+        """Convert plainly spelt text to a Python value. Raise ValueError if anything would be
+        lost."""
         try:
             return self._value(text)
         except (ValueError, KeyError):
@@ -202,6 +212,7 @@ class DataType:
         return units if self.kind == "integer" else number
 
     def arrow(self) -> pa.DataType:
+        """Return the matching Arrow type."""
         import pyarrow as pa
 
         if self.kind == "decimal":

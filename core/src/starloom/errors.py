@@ -20,8 +20,10 @@ class StarloomError(Exception):
     """
 
     category: ClassVar[Category] = "unexpected"
+    """What is at fault, which decides the exit code."""
 
     def __init__(self, message: str, *, at: KeyPath = ()) -> None:
+        """`at` is the path of the option at fault, within the step or source that raises this."""
         super().__init__(message)
         self.message = message
         self.at = at
@@ -49,14 +51,15 @@ class SourceError(StarloomError):
 
 
 class SourceOffline(SourceError):
-    """A source cannot be reached. With `retry`, the read starts again up to `retries` times.
-
-    The first try comes after at least `wait` seconds, and each further one after twice as long.
-    """
+    """A source cannot be reached."""
 
     def __init__(
         self, message: str, *, at: KeyPath = (), retry: bool = True, wait: float = 0
     ) -> None:
+        """With `retry`, the read starts again, up to the source's `retries` times.
+
+        The first wait is at least `wait` seconds, and each further one is twice as long.
+        """
         super().__init__(message, at=at)
         self.retry, self.wait = retry, wait
 
@@ -111,7 +114,7 @@ class Problem:
 
 @contextmanager
 def located(*path: str | int) -> Iterator[None]:
-    """Place errors raised inside the block below the option at `path`."""
+    """Make errors that are raised inside the block point to the option at `path`."""
     try:
         yield
     except StarloomError as error:

@@ -18,14 +18,17 @@ class Format(Generic[T]):
     """The versions of something that is stored. The first is 1, and each migration adds one."""
 
     what: str
+    """What is stored, in the words that start an error message."""
     migrations: Sequence[Callable[[T], T]] = ()
+    """The functions that each upgrade the stored value by one version, in order."""
 
     @property
     def version(self) -> int:
+        """The current version."""
         return len(self.migrations) + 1
 
     def upgraded(self, stored: T, version: int) -> T:
-        """`stored`, which is of this `version`, brought to the present one."""
+        """Upgrade `stored` from `version` to the current one. Raise an error if it is newer."""
         if version > self.version:
             raise EnvironmentFailure(
                 f"{self.what} is in format {version}, from a newer Starloom than this one, which "

@@ -27,12 +27,12 @@ _MOST_LISTED = 12
 
 
 def fold(name: str) -> str:
-    """The form in which names are compared."""
+    """Return the case-folded form in which names are compared."""
     return unicodedata.normalize("NFC", name).lower()
 
 
 def find(name: str, known: Iterable[str]) -> str | None:
-    """The spelling that `name` has among `known`."""
+    """Return the spelling that `name` has among `known`, in any letter case, or None."""
     folded = fold(name)
     return next((candidate for candidate in known if fold(candidate) == folded), None)
 
@@ -44,7 +44,7 @@ def nearest(name: str, known: Iterable[str]) -> str | None:
 
 
 def suggest(name: str, known: Iterable[str]) -> str:
-    """A sentence that offers the nearest of the `known` names, or else lists them."""
+    """Return a sentence that offers the nearest of the `known` names, or else lists them."""
     known = list(known)
     if match := nearest(name, known):
         return f"Did you mean '{match}'?"
@@ -52,14 +52,14 @@ def suggest(name: str, known: Iterable[str]) -> str:
 
 
 def listed(names: Iterable[str]) -> str:
-    """The names in quotes, for a message. A long list is cut."""
+    """Quote and join the names for a message. A long list is shortened."""
     quoted = [f"'{name}'" for name in names]
     rest = len(quoted) - _MOST_LISTED
     return ", ".join(quoted[:_MOST_LISTED]) + (f" and {rest} more" if rest > 0 else "")
 
 
 def command(*words: str) -> str:
-    """The words as they are typed into this system's shell, for a message."""
+    """Join the words into a command for this system's shell, to show in a message."""
     if sys.platform != "win32":
         return shlex.join(words)
     return " ".join(
@@ -106,5 +106,5 @@ def distinct(labels: Sequence[str], reserved: Iterable[str] = ()) -> list[str]:
 
 
 def counted(number: int, noun: str) -> str:
-    """A number with its noun, as in `2 rows`."""
+    """Return a number with its noun, as in `2 rows`."""
     return f"{number:,} {noun}" + ("" if number == 1 else "s")

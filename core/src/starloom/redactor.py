@@ -47,13 +47,15 @@ class Redactor:
     """Hides the values that it is given, also where they are escaped for a URL, JSON or SQL."""
 
     def __init__(self) -> None:
+        """Start with no secrets."""
         self._shown_as: dict[str, str] = {}
         self._words: dict[str, str] = {}
 
     def add(self, value: object, shown_as: str = MASK, *, as_word: bool = False) -> None:
-        """Of `Bearer abc`, several lines or a URL, the secret parts are hidden alone too.
+        """Add a secret. The secret parts of `Bearer abc`, of a URL or of several lines are added
+        too.
 
-        A value of fewer than four characters is passed over, unless `as_word` says to hide it only
+        A value of fewer than four characters is ignored, unless `as_word` says to hide it only
         where it is a whole word.
         """
         text = value.get_secret_value() if isinstance(value, SecretStr) else str(value)
@@ -66,7 +68,7 @@ class Redactor:
         self.add_credentials_in(text)
 
     def add_all(self, settings: object, name: str) -> None:
-        """Each value in nested options. It is shown as its place, such as `<config.user>`."""
+        """Add every value in nested options. Each is shown as its path, such as `<config.user>`."""
         if isinstance(settings, Mapping | BaseModel):
             for key, value in dict(settings).items():
                 self.add_all(value, f"{name}.{key}")
@@ -77,7 +79,7 @@ class Redactor:
             self.add(settings, f"<{name}>")
 
     def add_credentials_in(self, text: str) -> None:
-        """The password, keys and tokens of a URL or a connection string."""
+        """Add the password, keys and tokens of a URL or a connection string."""
         for credential in credentials_in(text):
             for part in (credential, unquote(credential), unquote_plus(credential)):
                 if len(part) >= SHORTEST:
@@ -85,11 +87,11 @@ class Redactor:
                         self._shown_as.setdefault(encoded, MASK)
 
     def appears_in(self, text: str) -> bool:
-        """Whether `text` has a value that was added, other than with `as_word`."""
+        """Return whether `text` holds a secret. Those that were added `as_word` do not count."""
         return any(value in text for value in self._shown_as)
 
     def hide(self, text: str) -> str:
-        """`text` without the values, and without what has the form of a password in a URL."""
+        """Mask the secrets in `text`, and anything that looks like a password in a URL."""
         known = self._words | self._shown_as
         found = sorted((value for value in known if value in text), key=len, reverse=True)
         if found:
@@ -101,11 +103,11 @@ class Redactor:
         return without_credentials(text)
 
     def hide_in_output(self, text: str) -> str:
-        """For what a server or a program wrote: tokens that it was issued are hidden too."""
+        """Like `hide`, but for the output of a server or program. It also masks new tokens."""
         return _LABELLED.sub(rf"\1{MASK}", self.hide(text))
 
     def excerpt(self, content: bytes) -> str:
-        """The start of an answer, on one line. It is cut last, or half a secret might stay."""
+        """Return the start of a response on one line. It is masked before it is shortened."""
         text = self.hide_in_output(content[:_MOST_SEARCHED].decode(errors="replace"))
         return "".join(filter(str.isprintable, " ".join(text.split())[:_MOST_QUOTED]))
 

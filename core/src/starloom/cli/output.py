@@ -97,7 +97,7 @@ def print_table(
     right: Collection[int] = (),
     wrap: bool = False,
 ) -> None:
-    """Without `wrap` the table is as wide as it needs to be, so that no value is cut."""
+    """Print a table. Without `wrap`, it is as wide as it needs to be, so that no value is cut."""
     from rich import box
     from rich.console import Console
     from rich.table import Table

@@ -15,6 +15,7 @@ class InvalidModel(ModelError):
     """The model has errors; `problems` has them all, and the warnings."""
 
     def __init__(self, problems: Iterable[Problem]) -> None:
+        """Keep the errors and warnings in `problems`."""
         self.problems = list(problems)
         errors = (each for each in self.problems if each.severity == "error")
         super().__init__("\n".join(map(str, errors)))

@@ -24,9 +24,10 @@ def null_on_zero(division: exp.Binary) -> None:
 
 
 def divide(dividend: Node, divisor: Node, scale: int) -> Node:
-    """The exact quotient, rounded half away from zero to `scale` places; NULL for a divisor of 0.
+    """Build an exact quotient, rounded half away from zero to `scale` places.
 
-    DuckDB divides decimals as floats, so this divides the operands' digits as 128-bit integers.
+    It is NULL for a divisor of 0. DuckDB divides decimals as floats, so this divides the operands'
+    digits as 128-bit integers.
     """
     if not 0 <= scale <= MAX_SCALE:
         raise ModelError(f"The scale of divide must be from 0 to {MAX_SCALE}, not {scale}.")

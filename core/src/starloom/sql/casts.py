@@ -26,11 +26,13 @@ class Conversion:
     """A value in another type. Where `lost` is true, the value does not fit the type."""
 
     value: Node
+    """The converted value, which means nothing in rows where `lost` is true."""
     lost: Node | None = None
+    """A condition that is true if the value does not fit. It is None if every value fits."""
 
 
 def convert(node: Node, source: DataType, target: DataType) -> Conversion:
-    """A value in another type, and the test for what that would lose."""
+    """Convert a value to another type, with a test for whether that loses anything."""
     if source == target:
         return Conversion(node)
     if source.kind == "null":

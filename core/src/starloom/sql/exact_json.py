@@ -14,7 +14,10 @@ _OPEN, _CLOSE = "\x01", "\x02"  # No JSON text holds these unescaped.
 
 
 def wrap_numbers(document: Node) -> Node:
-    """JSON in which paths and keys are as before. Text that is not JSON fails."""
+    """Wrap the numbers in a JSON document, so that extracting one keeps all its digits.
+
+    Paths and keys stay the same. Text that is not JSON fails.
+    """
     bracketed = template(
         "regexp_replace(CAST(CAST(:document AS JSON) AS TEXT), :token, :replacement, 'g')",
         document=document,
@@ -32,12 +35,12 @@ def wrap_numbers(document: Node) -> Node:
 
 
 def unwrap_json(part: Node) -> Node:
-    """A part of what `wrap_numbers` gave, as JSON."""
+    """Turn a part of what `wrap_numbers` gave back into JSON."""
     return template("CAST(:text AS JSON)", text=_unmarked(part))
 
 
 def unwrap_text(part: Node) -> Node:
-    """A part of what `wrap_numbers` gave, as text: a string loses its quotes, and null is NULL."""
+    """Turn a part of what `wrap_numbers` gave into text. A string loses its quotes."""
     return template(
         "CASE WHEN json_type(:part) IN ('ARRAY', 'OBJECT') THEN :nested"
         " ELSE ltrim(:part ->> '$', :mark) END",

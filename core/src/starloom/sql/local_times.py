@@ -9,8 +9,10 @@ _LOCAL, _INSTANT = DataType("timestamp"), DataType("timestamptz")
 
 
 def is_ambiguous(local: Node, zone: Node | None = None) -> Node:
-    """Whether the clocks of `zone`, by default the model's, skipped a timestamp or showed it
-    twice."""
+    """Build a test for a local time that daylight saving skipped or repeated in `zone`.
+
+    The default zone is the model's.
+    """
 
     def converted(moment: Node, type_: DataType) -> Node:
         if zone is None:

@@ -36,12 +36,12 @@ _TYPES = {
 
 
 def identifier(name: str) -> exp.Identifier:
-    """A quoted name."""
+    """Build a quoted name."""
     return exp.Identifier(this=name, quoted=True)
 
 
 def column(name: str, table: str | None = None) -> exp.Column:
-    """A column, by its exact name."""
+    """Build a reference to the column that has exactly this name."""
     return exp.Column(this=identifier(name), table=identifier(table) if table else None)
 
 
@@ -51,14 +51,14 @@ def table(schema: str | None, name: str) -> exp.Table:
 
 
 def named(node: Node, name: str) -> Node:
-    """`node AS name`, in the list of a SELECT."""
+    """Build `node AS name`, for the list of a SELECT."""
     if isinstance(node, exp.Column) and node.name == name:
         return node
     return exp.Alias(this=node, alias=identifier(name))
 
 
 def aliased(source: Node, name: str) -> Node:
-    """`source AS name`, for a table or a query after FROM or JOIN."""
+    """Build `source AS name`, for a table or a query after FROM or JOIN."""
     if not isinstance(source, exp.Table | exp.Subquery):
         source = exp.Subquery(this=source)
     source.set("alias", exp.TableAlias(this=identifier(name)))
@@ -66,7 +66,7 @@ def aliased(source: Node, name: str) -> Node:
 
 
 def select(items: Iterable[Node | str], source: Node, where: Node | None = None) -> exp.Select:
-    """`SELECT items FROM source`; an item that is a string is a column's name."""
+    """Build `SELECT items FROM source`. An item that is a string is a column's name."""
     if isinstance(source, exp.Select | exp.SetOperation):
         source = aliased(source, "rows")
     return exp.Select(
@@ -88,19 +88,19 @@ def with_ctes(query: exp.Query, ctes: Iterable[tuple[str, exp.Query]]) -> exp.Qu
 
 
 def sql_type(type_: DataType) -> exp.DataType:
-    """A type, as it stands in a cast."""
+    """Build a type, as it stands in a cast."""
     sizes = (type_.precision, type_.scale) if type_.kind == "decimal" else ()
     parameters = [exp.DataTypeParam(this=exp.Literal.number(size)) for size in sizes]
     return exp.DataType(this=_TYPES[type_.kind], expressions=parameters)
 
 
 def cast(node: Node, type_: DataType) -> Node:
-    """A plain cast, which may round. `convert` is the one that loses nothing."""
+    """Build a plain cast, which may round. Use `convert` to lose nothing."""
     return exp.Cast(this=node, to=sql_type(type_))
 
 
 def literal(value: PythonValue | None) -> Node:
-    """A Python value as a literal of its type."""
+    """Build a literal from a Python value, keeping its type."""
     if value is None:
         return exp.Null()
     if isinstance(value, bool):
@@ -131,25 +131,24 @@ def grouped(node: Node) -> Node:
 
 
 def all_of(conditions: Iterable[Node]) -> Node:
-    """The conditions, joined by AND; true if there are none."""
+    """Join the conditions with AND. Without any, the result is true."""
     conditions = list(conditions)
     return exp.and_(*conditions, copy=False) if conditions else exp.true()
 
 
 def any_of(conditions: Iterable[Node]) -> Node:
-    """The conditions, joined by OR; false if there are none."""
+    """Join the conditions with OR. Without any, the result is false."""
     conditions = list(conditions)
     return exp.or_(*conditions, copy=False) if conditions else exp.false()
 
 
 def same(left: Node, right: Node) -> Node:
-    """Equality under which NULL equals NULL."""
+    """Build an equality under which NULL equals NULL."""
     return exp.NullSafeEQ(this=grouped(left), expression=grouped(right))
 
 
 def template(text: str, /, **parts: Node | PythonValue | None) -> Node:
-    """The tree of fixed SQL `text`, with a copy of a tree, or a literal, in place of each
-    `:name`."""
+    """Parse fixed SQL text, and put a tree or a literal in place of each `:name`."""
     tree = exp.Paren(this=_parsed(text).copy())
     for parameter in list(tree.find_all(exp.Placeholder)):
         part = parts[parameter.name]
