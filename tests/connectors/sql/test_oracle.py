@@ -9,9 +9,8 @@ from sqlalchemy.dialects import oracle
 
 from starloom import ReadRequest, SourceError
 from starloom_sql.columns import Column
-from starloom_sql.rows import Rows
 from starloom_sql.source import SqlSource
-from starloom_sql.statement import select
+from starloom_sql.statement import Rows, select
 from starloom_sql.systems import system_for
 from starloom_sql.systems.base import TableName
 

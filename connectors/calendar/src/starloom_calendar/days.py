@@ -11,13 +11,13 @@ from babel.dates import get_day_names, get_month_names
 
 from starloom_calendar.fiscal import periods
 from starloom_calendar.named_days import holiday_names, weekend_test
-from starloom_calendar.options import CalendarOptions, Weekday
+from starloom_calendar.source import CalendarSource, Weekday
 
 _EPOCH = date(1970, 1, 1)
 _SATURDAY = 5
 
 
-def days(first: date, last: date, options: CalendarOptions) -> pa.RecordBatch:
+def days(first: date, last: date, options: CalendarSource) -> pa.RecordBatch:
     numbers = pa.arange((first - _EPOCH).days, (last - _EPOCH).days + 1)
     dates = _dates(numbers)
     week_start = get_args(Weekday).index(options.week_start)
@@ -87,7 +87,7 @@ def _fiscal(
     week_began: pa.Array,
     first: date,
     last: date,
-    options: CalendarOptions,
+    options: CalendarSource,
     week_start: int,
 ) -> dict[str, pa.Array]:
     found = periods(

@@ -1,30 +1,80 @@
-"""The calendar source."""
+"""The options of the calendar source."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
 from datetime import UTC, date, datetime
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Annotated, Literal, Self, get_args
 
-from pydantic import model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from starloom import ModelError, Part, ReadRequest, TableInfo
+from starloom import ListOf, ModelError, Part, ReadRequest, Source, TableInfo
 from starloom_calendar.bounds import resolve_day
-from starloom_calendar.options import CalendarOptions
 
 if TYPE_CHECKING:
     import pyarrow as pa
 
-
 TABLE = "days"
 MOST_YEARS = 1000
+Weekday = Literal["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"]
 
 
-class CalendarSource(CalendarOptions):
+def _day(text: str) -> str:
+    resolve_day(text, date(2000, 1, 1))
+    return text
+
+
+def _weekday(given: object) -> object:
+    text = str(given).lower()
+    days = get_args(Weekday)
+    numbered = {str(number): day for number, day in enumerate(days, 1)}
+    return numbered.get(text) or next((day for day in days if text in (day, day[:3])), given)
+
+
+def _language(code: str) -> str:
+    from babel import Locale, UnknownLocaleError
+
+    try:
+        return str(Locale.parse(code.replace("-", "_")))
+    except (UnknownLocaleError, ValueError):
+        raise ValueError(
+            f"There is no language '{code}'. Write a code such as en, de or pt-BR."
+        ) from None
+
+
+Day = Annotated[str, AfterValidator(_day)]
+
+
+class CalendarSource(Source):
     """One row for each day, in the table `days`."""
 
     type = "calendar"
     harmless_options = frozenset({"*"})
+
+    first: Day = Field(description="The first day, as a date or like `today - 3 years`.")
+    last: Day = Field(description="The last day, as a date or like `today + 2 years`.")
+    fiscal_start_month: int = Field(
+        1, ge=1, le=12, description="The month that fiscal years start in."
+    )
+    fiscal_year_label: Literal["end", "start"] = Field(
+        "end", description="Whether a fiscal year is named for the year it ends or starts in."
+    )
+    fiscal_pattern: Annotated[
+        Literal["months", "445", "454", "544"],
+        BeforeValidator(lambda given: str(given).replace("-", "")),
+    ] = Field(
+        "months",
+        description="Whether periods are months, or follow a pattern of weeks in each quarter.",
+    )
+    week_start: Annotated[Weekday, BeforeValidator(_weekday)] = Field(
+        "monday", description="The first day of a week."
+    )
+    language: Annotated[str, AfterValidator(_language)] = Field(
+        "en", description="The language of month and day names."
+    )
+    holidays: ListOf[str | dict[date, str]] = Field(
+        [], description="Lists countries or regions (`NZ`, `DE-BY`), dates, or dates with names."
+    )
 
     @model_validator(mode="after")
     def _in_order(self) -> Self:

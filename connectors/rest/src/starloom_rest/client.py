@@ -14,11 +14,10 @@ from pydantic import SecretStr
 
 from starloom import Pace, Redactor, SourceError
 from starloom_rest import addresses
-from starloom_rest.answer import Answer
 from starloom_rest.api import ApiSource, revealed
 from starloom_rest.auth import Basic, Credentials, OAuth2
 from starloom_rest.tokens import Tokens
-from starloom_rest.transport import Refused, Session, Transport
+from starloom_rest.transport import Answer, Refused, Session, Transport
 
 MOST_REDIRECTS = 10
 _UNMISTAKABLE = 8

@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING, Any
 
 from starloom import SourceError
 from starloom_rest import paths, signs
-from starloom_rest.answer import Answer
 from starloom_rest.signs import Sign, Signs
+from starloom_rest.transport import Answer
 
 if TYPE_CHECKING:
-    from starloom_rest.options import RestOptions
+    from starloom_rest.source import RestSource
 
 _MOST_LISTED = 8
 
@@ -27,7 +27,7 @@ class Page:
     """False for null in its place, and for an answer without content."""
 
     @classmethod
-    def of(cls, answer: Answer, source: RestOptions) -> Page:
+    def of(cls, answer: Answer, source: RestSource) -> Page:
         if answer.status == 202:
             raise SourceError(f"{answer}: it does not have the rows yet. Run again later.")
         body, path = None if answer.status == 204 else answer.json(), source.records
@@ -54,7 +54,7 @@ class Page:
             said = replace(said, more=None)
         return cls(answer, body, found or [], said, found is not None)
 
-    def within(self, source: RestOptions) -> tuple[str, Page] | None:
+    def within(self, source: RestSource) -> tuple[str, Page] | None:
         """Where the only row is an envelope itself: the path of its rows, and their page."""
         for key in signs.ROWS_OF_AN_ENVELOPE:
             path = f"{source.records}.{key}" if source.records else key

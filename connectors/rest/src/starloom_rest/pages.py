@@ -19,7 +19,7 @@ from starloom_rest.tally import BY_POSITION, Tally
 from starloom_rest.transport import Refused
 
 if TYPE_CHECKING:
-    from starloom_rest.options import RestOptions
+    from starloom_rest.source import RestSource
 
 _PAST_THE_END = (400, 404, 416, 422)
 _EMPTY_PAGES_WITH_LINKS = 3
@@ -27,7 +27,7 @@ _EMPTY_PAGES_WITH_LINKS = 3
 
 
 class Pages:
-    def __init__(self, source: RestOptions, client: Client, request: ReadRequest) -> None:
+    def __init__(self, source: RestSource, client: Client, request: ReadRequest) -> None:
         self._source, self._client, self._request = source, client, request
         self._tally = Tally(request.key, _advice_on_total)
         self._without_cursor: Call | None = None

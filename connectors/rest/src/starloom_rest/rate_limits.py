@@ -8,9 +8,12 @@ from collections.abc import Mapping
 from contextlib import suppress
 from datetime import UTC, datetime
 from email.utils import format_datetime
+from typing import TYPE_CHECKING
 
 from starloom import Pace
-from starloom_rest.answer import Answer
+
+if TYPE_CHECKING:
+    from starloom_rest.transport import Answer
 
 _HEADER = re.compile(r"(?:x-)?rate-?limit-(remaining|reset)", re.IGNORECASE)
 _IN_WORDS = re.compile(rb"exceeded.{0,30}rate.?limit|rate.?limit.{0,30}exceeded", re.IGNORECASE)

@@ -15,8 +15,8 @@ from typing import Any
 
 from starloom_rest import paths
 from starloom_rest.addresses import query_of
-from starloom_rest.answer import Answer
 from starloom_rest.paths import MISSING
+from starloom_rest.transport import Answer
 
 # Names are matched as `_word` spells them.
 _ABOUT_PAGES = re.compile(

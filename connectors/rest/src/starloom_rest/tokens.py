@@ -13,10 +13,9 @@ from urllib.parse import quote_plus
 import requests
 
 from starloom import Pace, PrivateStore, SourceError
-from starloom_rest.answer import Answer
 from starloom_rest.api import revealed
 from starloom_rest.auth import Credentials, OAuth2, header_value
-from starloom_rest.transport import Session, Transport
+from starloom_rest.transport import Answer, Session, Transport
 
 _SHARE_OF_LIFETIME = 0.9
 

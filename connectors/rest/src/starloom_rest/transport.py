@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from http.client import responses
 from typing import Any
 
 import requests
@@ -12,15 +13,45 @@ import tenacity
 import urllib3
 
 from starloom import Pace, Redactor, SourceError, SourceOffline
+from starloom.batches import parse_json
 from starloom_rest import rate_limits
 from starloom_rest.addresses import shown
-from starloom_rest.answer import Answer
 
 MOST_BYTES = 256 * 2**20
 TIMEOUTS_PER_ANSWER = 10
 _FIRST_WAIT, _LONGEST_WAIT = 0.5, 30
 _BACKOFF = tenacity.wait_exponential(multiplier=_FIRST_WAIT, max=_LONGEST_WAIT)
 _CHUNK_BYTES = 2**16
+
+
+@dataclass(frozen=True, repr=False)
+class Answer:
+    url: str
+    status: int
+    headers: Mapping[str, str]
+    next_link: str | None
+    content: bytes
+    mask: Redactor
+
+    @property
+    def place(self) -> str:
+        return self.mask.hide(shown(self.url))
+
+    def __str__(self) -> str:
+        status = f"{self.status} {responses.get(self.status, '')}".strip()
+        may_hold_rows = self.status // 100 == 2 and not self.content.lstrip().startswith(b"<")
+        excerpt = "" if may_hold_rows else self.mask.excerpt(self.content)
+        return f"{self.place} answered {status}" + (f" ({excerpt})" if excerpt else "")
+
+    def json(self) -> Any:
+        try:
+            return parse_json(self.content)
+        except ValueError as error:
+            kind = self.headers.get("Content-Type", "no stated type")
+            raise SourceError(
+                self.mask.hide(f"{self}, as {kind}, which is not valid JSON: {error}. ")
+                + "Check `url`, `table` and `auth`."
+            ) from None
 
 
 class Refused(SourceError):

@@ -19,7 +19,7 @@ from starloom_singer.tap import TapFailed
 from starloom_singer.versions import Versions
 
 if TYPE_CHECKING:
-    from starloom_singer.options import SingerOptions
+    from starloom_singer.source import SingerSource
 
 _OLD_FLAG = "--properties"
 _USAGE_ERROR = 2
@@ -28,7 +28,7 @@ _OURS = "_starloom"
 """The key beside the tap's own state under which we note what the stored rows are like."""
 
 
-def read_stream(source: SingerOptions, request: ReadRequest) -> Iterator[pa.RecordBatch]:
+def read_stream(source: SingerSource, request: ReadRequest) -> Iterator[pa.RecordBatch]:
     sync = _Sync(source, request)
     with closing(sync.records()) as sent:
         records = islice(sent, request.limit)
@@ -45,7 +45,7 @@ def read_stream(source: SingerOptions, request: ReadRequest) -> Iterator[pa.Reco
 
 
 class _Sync:
-    def __init__(self, source: SingerOptions, request: ReadRequest) -> None:
+    def __init__(self, source: SingerSource, request: ReadRequest) -> None:
         self._source, self._request = source, request
         self._stream = source.catalog.stream(request.table or "")
         self._bookmarks = {key: value for key, value in request.state.items() if key != _OURS}

@@ -10,7 +10,7 @@ from sqlalchemy.dialects import registry
 
 from starloom import EnvironmentFailure, ModelError
 from starloom_sql.failures import explained, missing_driver
-from starloom_sql.options import SqlOptions
+from starloom_sql.source import SqlSource
 from starloom_sql.systems import system_for
 from starloom_sql.systems.base import System
 
@@ -22,7 +22,7 @@ for _name in ("odbc", "postgresql.pyodbc"):
 
 
 @contextmanager
-def connected(source: SqlOptions) -> Iterator[System]:
+def connected(source: SqlSource) -> Iterator[System]:
     url = url_of(source)
     kind = system_for(url)
     engine = _engine(kind, source, url)
@@ -34,7 +34,7 @@ def connected(source: SqlOptions) -> Iterator[System]:
         yield system
 
 
-def url_of(source: SqlOptions) -> sa.URL:
+def url_of(source: SqlSource) -> sa.URL:
     try:
         url = sa.make_url(source.url)
     except (sa.exc.ArgumentError, ValueError):
@@ -54,7 +54,7 @@ def url_of(source: SqlOptions) -> sa.URL:
     )
 
 
-def _engine(kind: type[System], source: SqlOptions, url: sa.URL) -> sa.Engine:
+def _engine(kind: type[System], source: SqlSource, url: sa.URL) -> sa.Engine:
     try:
         return kind.engine(source, url)
     except sa.exc.NoSuchModuleError:

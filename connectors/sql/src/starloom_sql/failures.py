@@ -16,7 +16,7 @@ from starloom import (
     SourceOffline,
     StarloomError,
 )
-from starloom_sql.options import SqlOptions
+from starloom_sql.source import SqlSource
 from starloom_sql.transient import first_wait
 
 _EXTRAS = {"psycopg": "postgres", "pymysql": "mysql", "pyodbc": "odbc"}
@@ -51,7 +51,7 @@ class DriverError(Exception):
 
 
 @contextmanager
-def explained(source: SqlOptions, url: sa.URL, connecting: bool = False) -> Iterator[None]:
+def explained(source: SqlSource, url: sa.URL, connecting: bool = False) -> Iterator[None]:
     try:
         yield
     except (sa.exc.SQLAlchemyError, DriverError) as error:
@@ -103,7 +103,7 @@ def _failure(error: Exception, reason: str, url: sa.URL, connecting: bool) -> St
     return SourceError(f"The database answered: {reason}")
 
 
-def _reason(error: Exception, source: SqlOptions, url: sa.URL) -> str:
+def _reason(error: Exception, source: SqlSource, url: sa.URL) -> str:
     """The driver's own words, without the statement and the values that SQLAlchemy adds."""
     cause = getattr(error, "orig", None) or error
     has_code = len(cause.args) == 2 and isinstance(cause.args[1], str)
@@ -116,7 +116,7 @@ def _reason(error: Exception, source: SqlOptions, url: sa.URL) -> str:
     return text if text.endswith((".", "?")) else f"{text}."
 
 
-def _secrets(source: SqlOptions, url: sa.URL) -> set[str]:
+def _secrets(source: SqlSource, url: sa.URL) -> set[str]:
     settings = [*url.query.items(), *source.connect_args.items()]
     found = [url.password, *(value for key, value in settings if _SECRET_KEY.search(key))]
     found += map("".join, _ODBC_PASSWORD.findall(str(url.query.get("odbc_connect", ""))))

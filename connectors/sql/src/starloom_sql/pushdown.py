@@ -5,17 +5,28 @@ None stands for a condition that lets every row through.
 
 from __future__ import annotations
 
+import operator
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any
+
 import sqlalchemy as sa
 from sqlalchemy.sql import visitors
 
 from starloom import AllOf, Filter, ReadRequest, Test
+from starloom_sql.bounds import Bounds
 from starloom_sql.columns import Sql
-from starloom_sql.rows import Rows
-from starloom_sql.systems.base import System
+
+if TYPE_CHECKING:
+    from starloom_sql.statement import Rows
+    from starloom_sql.systems.base import System
 
 _MOST_VALUES = 1_000
 # SQL Server takes 2,100 parameters in one statement, of which the driver needs a few.
 _MOST_PARAMETERS = 2_000
+_OPERATORS = {
+    "=": operator.eq, "<>": operator.ne, "<": operator.lt, "<=": operator.le, ">": operator.gt,
+    ">=": operator.ge,
+}  # fmt: skip
 
 
 def conditions(system: System, rows: Rows, request: ReadRequest) -> list[Sql]:
@@ -24,6 +35,28 @@ def conditions(system: System, rows: Rows, request: ReadRequest) -> list[Sql]:
         is_null, exact = Test(cursor.column, "is null", declared=cursor.declared), rows.exact()
         found.append(_any([_test(system, exact, cursor), _test(system, exact, is_null)]))
     return [each for each in found if each is not None]
+
+
+def compared(column: Sql, how: str, values: Sequence[Sql]) -> Sql:
+    if how in ("in", "not in"):
+        return column.in_(values) if how == "in" else column.not_in(values)
+    return _OPERATORS[how](column, values[0])  # type: ignore[no-any-return]
+
+
+def within(
+    column: Sql, how: str, bounds: Sequence[Bounds | None], bind: Callable[[Any], Sql]
+) -> Sql | None:
+    """The test itself where its literals leave no doubt, and else the range that covers it."""
+    known = [each for each in bounds if each]
+    if len(known) < len(bounds):
+        return None
+    if all(low == high for low, high in known):
+        return compared(column, how, [bind(low) for low, _ in known])
+    if how in ("<>", "not in"):
+        return None
+    above = column >= bind(min(low for low, _ in known))
+    below = column <= bind(max(high for _, high in known))
+    return above if ">" in how else below if "<" in how else sa.and_(above, below)
 
 
 def _filter(system: System, rows: Rows, filter_: Filter) -> Sql | None:

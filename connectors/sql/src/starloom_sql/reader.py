@@ -11,8 +11,7 @@ from starloom.batches import limits
 from starloom_sql.arrays import Values
 from starloom_sql.catalog import find_table, own_schema
 from starloom_sql.columns import Column
-from starloom_sql.rows import Rows
-from starloom_sql.statement import select
+from starloom_sql.statement import Rows, select
 from starloom_sql.systems.base import System
 from starloom_sql.verbatim import Verbatim, without_semicolon
 

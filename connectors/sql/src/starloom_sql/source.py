@@ -1,13 +1,14 @@
-"""The sql source."""
+"""The options of the sql source."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import AbstractContextManager
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Annotated
 
-from starloom import ReadRequest, TableInfo
-from starloom_sql.options import SqlOptions
+from pydantic import AfterValidator, Field, SecretStr
+
+from starloom import JsonValue, ReadRequest, Source, TableInfo
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -15,7 +16,16 @@ if TYPE_CHECKING:
     from starloom_sql.systems.base import System
 
 
-class SqlSource(SqlOptions):
+def _url(given: str) -> str:
+    if "://" not in given:
+        raise ValueError(
+            "`url` looks like sqlite:///shop.db or postgresql://host/database: it starts with the "
+            "kind of database."
+        )
+    return given.strip()
+
+
+class SqlSource(Source):
     """A relational database."""
 
     type = "sql"
@@ -29,6 +39,37 @@ class SqlSource(SqlOptions):
     location_options = ("url",)
     takes_sql = True
     pushes_down = frozenset({"columns", "filter", "cursor"})
+
+    url: Annotated[str, AfterValidator(_url)] = Field(
+        description="An SQLAlchemy URL, such as `postgresql://host/database`."
+    )
+    user: str | None = Field(None, description="Replaces the user in the URL.")
+    password: SecretStr | None = Field(
+        None, description="Replaces the password in the URL. It needs no escaping."
+    )
+    schema_name: str | None = Field(
+        None,
+        alias="schema",
+        description="The schema that has the tables. The default is the user's own.",
+    )
+    connect_args: dict[str, JsonValue] = Field(
+        {}, description="Arguments for the driver's `connect`."
+    )
+    isolation_level: str | None = Field(
+        None,
+        description="A level such as `repeatable read` or `snapshot`. The default is the "
+        "database's.",
+    )
+    timeout: int | None = Field(
+        None,
+        ge=1,
+        le=1_000_000,
+        description="How many seconds to wait for a connection (by default 30) or a query (by "
+        "default no limit).",
+    )
+    batch_rows: int = Field(
+        20_000, ge=1, le=10_000_000, description="How many rows are fetched at a time."
+    )
 
     def tables(self) -> list[str]:
         from starloom_sql.catalog import table_names

@@ -11,7 +11,7 @@ from defusedxml.ElementTree import fromstring
 
 from starloom import DataType, SourceError
 from starloom.batches import limits
-from starloom_rest.answer import Answer
+from starloom_rest.transport import Answer
 
 JSON, TEXT = DataType("json"), DataType("text")
 INTEGER_BITS = {"Edm.Byte": 8, "Edm.SByte": 7, "Edm.Int16": 15, "Edm.Int32": 31, "Edm.Int64": 63}

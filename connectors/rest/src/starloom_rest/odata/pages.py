@@ -11,12 +11,11 @@ from urllib.parse import urljoin
 
 from starloom import ReadRequest, SourceError
 from starloom_rest import addresses
-from starloom_rest.answer import Answer
 from starloom_rest.client import Call, Client
 from starloom_rest.loops import LoopWatch
 from starloom_rest.signs import Sign, whole_number
 from starloom_rest.tally import BY_POSITION, Tally
-from starloom_rest.transport import Refused
+from starloom_rest.transport import Answer, Refused
 
 _COUNTING = {4: ("$count", "true", "false"), 2: ("$inlinecount", "allpages", "none")}
 """For each version, the option that asks for a count, and how it is turned on and off."""

@@ -19,13 +19,13 @@ from starloom_rest.odata.service import Table, columns
 from starloom_rest.odata.values import plain
 
 if TYPE_CHECKING:
-    from starloom_rest.odata.options import ODataOptions
+    from starloom_rest.odata.source import ODataSource
 
 _NARROWEST_DECIMAL = DataType("decimal", 1)
 _COMPANY = "dataAreaId"
 
 
-def read_entities(source: ODataOptions, request: ReadRequest) -> Iterator[pa.RecordBatch]:
+def read_entities(source: ODataSource, request: ReadRequest) -> Iterator[pa.RecordBatch]:
     service = source.service
     table = service.table(request.table or "")
     scope = _scope(source, table)
@@ -68,7 +68,7 @@ def _selected(table: Table, request: ReadRequest) -> dict[str, Property] | None:
     return selected if is_known and len(",".join(selected)) <= LONGEST else None
 
 
-def _scope(source: ODataOptions, table: Table) -> dict[str, str]:
+def _scope(source: ODataSource, table: Table) -> dict[str, str]:
     """The options that decide which rows the table has, and so are never left out."""
     if not source.service.has_default_company:
         if source.company:

@@ -1,23 +1,38 @@
-"""The odata source."""
+"""The options of the odata source."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import cached_property
 from typing import TYPE_CHECKING
 
-from starloom import ReadRequest, TableInfo
-from starloom_rest.odata.options import ODataOptions
+from pydantic import Field
+
+from starloom import ListOf, ReadRequest, TableInfo
+from starloom_rest.api import ApiSource
 
 if TYPE_CHECKING:
     import pyarrow as pa
 
+    from starloom_rest.odata.service import Service
 
-class ODataSource(ODataOptions):
+
+class ODataSource(ApiSource):
     """An OData 2 or 4 service, such as Dynamics 365 or SAP. A table is an entity set."""
 
     type = "odata"
     harmless_options = frozenset({"company"})
     pushes_down = frozenset({"columns", "filter", "cursor"})
+
+    company: ListOf[str] = Field(
+        [], description="The companies to read from Finance and Operations; by default all."
+    )
+
+    @cached_property
+    def service(self) -> Service:
+        from starloom_rest.odata.service import Service
+
+        return Service.of(self)
 
     @property
     def paged(self) -> bool:

@@ -15,7 +15,7 @@ import sqlalchemy as sa
 from sqlalchemy.dialects.postgresql.base import PGCompiler, PGDialect
 
 from starloom_sql.failures import DriverError
-from starloom_sql.rows import Select
+from starloom_sql.statement import Select
 
 _BATCH_BYTES = {"adbc.postgresql.batch_size_hint_bytes": str(8 * 2**20)}
 

@@ -18,9 +18,9 @@ from starloom_sql import arrays, collations, transient, verbatim
 from starloom_sql.arrays import Values
 from starloom_sql.bounds import DAY, bounds_of
 from starloom_sql.columns import Column, Sql, number, type_of
-from starloom_sql.comparisons import compared, within
-from starloom_sql.options import SqlOptions
-from starloom_sql.rows import Rows, Select
+from starloom_sql.pushdown import compared, within
+from starloom_sql.source import SqlSource
+from starloom_sql.statement import Rows, Select
 
 Texts = Sequence[tuple[Column, Sql]]
 
@@ -55,11 +55,11 @@ class System:
 
     has_limit: ClassVar[bool] = True
 
-    def __init__(self, source: SqlOptions, connection: sa.Connection) -> None:
+    def __init__(self, source: SqlSource, connection: sa.Connection) -> None:
         self.source, self.connection = source, connection
 
     @classmethod
-    def engine(cls, source: SqlOptions, url: sa.URL, **options: Any) -> sa.Engine:
+    def engine(cls, source: SqlSource, url: sa.URL, **options: Any) -> sa.Engine:
         timeout = _CONNECT_TIMEOUTS.get(url.get_driver_name())
         waits = {timeout: source.timeout or CONNECT_SECONDS} if timeout else {}
         waits = {key: value for key, value in waits.items() if key not in url.query}

@@ -15,7 +15,7 @@ from starloom import Collation, DataType, ModelError, Test
 from starloom_sql import arrays
 from starloom_sql.collations import WIDTH, joined_samples, sample_numbers
 from starloom_sql.columns import Column, Sql, type_of
-from starloom_sql.rows import Rows
+from starloom_sql.statement import Rows
 from starloom_sql.systems.base import Reference, System, TableName, Texts, without_rows
 from starloom_sql.verbatim import Verbatim
 

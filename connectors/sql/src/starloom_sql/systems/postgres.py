@@ -15,8 +15,8 @@ from starloom import Collation, DataType, ReadRequest
 from starloom_sql.arrays import Values
 from starloom_sql.collations import GUID, PADDED, samples
 from starloom_sql.columns import ANY_DECIMAL, Column, Sql, decimal
-from starloom_sql.options import SqlOptions
-from starloom_sql.rows import Rows, Select
+from starloom_sql.source import SqlSource
+from starloom_sql.statement import Rows, Select
 from starloom_sql.systems import adbc
 from starloom_sql.systems.base import System, TableName, Texts
 from starloom_sql.verbatim import Verbatim
@@ -67,7 +67,7 @@ class _Zoned(sa.types.UserDefinedType[datetime]):
 
 class Postgres(System):
     @classmethod
-    def engine(cls, source: SqlOptions, url: sa.URL, **options: Any) -> sa.Engine:
+    def engine(cls, source: SqlSource, url: sa.URL, **options: Any) -> sa.Engine:
         if (source.isolation_level or "").upper() == "AUTOCOMMIT":
             options["isolation_level"] = "READ COMMITTED"  # Streaming needs a transaction.
         if url.get_driver_name() == "pyodbc":  # Or else the driver fetches all rows at once.

@@ -28,8 +28,8 @@ from starloom_sql.bounds import (
 )
 from starloom_sql.collations import ASCII_CASE, PADDED
 from starloom_sql.columns import Column, Sql, type_of
-from starloom_sql.comparisons import compared, within
-from starloom_sql.options import SqlOptions
+from starloom_sql.pushdown import compared, within
+from starloom_sql.source import SqlSource
 from starloom_sql.systems.base import System, Texts, without_rows
 from starloom_sql.transient import first_wait
 from starloom_sql.verbatim import Verbatim
@@ -44,7 +44,7 @@ _BY_DISTINCT_SAMPLES = {3: ASCII_CASE, 4: PADDED}
 
 class Sqlite(System):
     @classmethod
-    def engine(cls, source: SqlOptions, url: sa.URL, **options: Any) -> sa.Engine:
+    def engine(cls, source: SqlSource, url: sa.URL, **options: Any) -> sa.Engine:
         if url.host or url.database in (None, "", ":memory:"):
             raise ModelError(
                 "An SQLite `url` has three slashes and then a file: sqlite:///shop.db, or "
