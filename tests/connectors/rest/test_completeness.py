@@ -57,7 +57,9 @@ def test_an_error_beside_the_records_stops_the_read(api, rest, envelope):
 )
 def test_a_refusal_or_a_first_page_does_not_pass_for_one_row(api, rest, answer):
     api.on("/rows", answer)
-    with pytest.raises(SourceError, match=r"with an error|tells of more|does not have the rows"):
+    with pytest.raises(
+        SourceError, match=r"with an error|shows that there are more|does not have the rows"
+    ):
         ids(rest())
 
 
@@ -87,7 +89,7 @@ def test_a_refusal_or_a_first_page_does_not_pass_for_one_row(api, rest, answer):
 )
 def test_more_pages_than_the_model_fetches(api, rest, answer, name):
     api.on("/rows", answer)
-    with pytest.raises(SourceError, match=f"'{name}' tells of more. Set `paging`"):
+    with pytest.raises(SourceError, match=f"'{name}' shows that there are more. Set `paging`"):
         ids(rest(records="data"))
     assert ids(rest(records="data", ignore_fields=name)) == [1, 2]
 

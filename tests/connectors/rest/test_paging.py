@@ -126,7 +126,7 @@ def test_not_found_ends_the_pages_only_after_a_short_one(api, rest):
 )
 def test_a_wrong_next_does_not_pass_for_a_single_page(api, rest, paging):
     api.on("/rows", {"rows": ROWS, "meta": {"next_url": "/more"}})
-    with pytest.raises(SourceError, match=r"'meta\.next_url' tells of more pages"):
+    with pytest.raises(SourceError, match=r"'meta\.next_url' shows that there are more pages"):
         ids(rest(records="rows", paging=paging))
 
 

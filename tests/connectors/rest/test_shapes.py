@@ -29,7 +29,7 @@ FIRST_PAGES = {
 @pytest.mark.parametrize(("records", "answer"), FIRST_PAGES.values(), ids=FIRST_PAGES)
 def test_a_first_page_does_not_pass_for_all(api, rest, records, answer):
     api.on("/rows", Reply(answer))
-    with pytest.raises(SourceError, match=r"tells of more\. Set `paging`"):
+    with pytest.raises(SourceError, match=r"shows that there are more\. Set `paging`"):
         ids(rest(records=records))
 
 

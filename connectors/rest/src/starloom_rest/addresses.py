@@ -1,4 +1,4 @@
-"""URLs: where they point, what may be shown of them, and how they are extended."""
+"""Compares, shortens and extends URLs."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ _PORTS = {"http": 80, "https": 443}
 
 
 def origin(url: str) -> tuple[str, str, int]:
-    """Scheme, host and port. Raises ValueError for anything but a plain web address."""
+    """Return the scheme, host and port. Raise ValueError unless it is a plain HTTP(S) URL."""
     parts = urlsplit(url)
     # Parsers disagree on where the host ends in a URL that has a backslash or a user before it.
     if parts.scheme not in _PORTS or not parts.hostname or {"\\", "@"} & set(parts.netloc):
@@ -21,7 +21,7 @@ def origin(url: str) -> tuple[str, str, int]:
 
 
 def shown(url: str) -> str:
-    """Without its query, which may hold a credential."""
+    """Return the URL without its query, which may hold a credential."""
     return urlsplit(url)._replace(query="", fragment="").geturl()
 
 
@@ -30,7 +30,7 @@ def query_of(url: str) -> list[tuple[str, str]]:
 
 
 def below(url: str, path: str) -> str:
-    """`path`, which may have a query of its own, below `url`. The path `/` is `url` itself."""
+    """Append `path`, which may have a query of its own, to `url`. The path `/` adds nothing."""
     parts = urlsplit(url)
     path, _, query = path.replace("#", "%23").partition("?")
     if path.strip("/"):
@@ -39,7 +39,7 @@ def below(url: str, path: str) -> str:
 
 
 def with_query(url: str, pairs: Iterable[tuple[str, str]]) -> str:
-    """`pairs` replace the parameters of the same names."""
+    """Add query parameters, replacing any that have the same names."""
     pairs = list(pairs)
     if not pairs:
         return url
@@ -49,19 +49,20 @@ def with_query(url: str, pairs: Iterable[tuple[str, str]]) -> str:
 
 
 def without(url: str, is_unwanted: Callable[[str, str], bool]) -> str:
-    """The other parameters keep their spelling, as a link may be signed."""
+    """Remove query parameters. The others are not encoded again, because a link may be signed."""
     parts = urlsplit(url)
-    kept = [
-        pair
-        for pair in parts.query.split("&")
-        if not is_unwanted(*map(unquote_plus, pair.partition("=")[::2]))
-    ]
+    kept = []
+    for pair in parts.query.split("&"):
+        name, _, value = pair.partition("=")
+        if not is_unwanted(unquote_plus(name), unquote_plus(value)):
+            kept.append(pair)
     return parts._replace(query="&".join(kept)).geturl()
 
 
 def _web_address(url: str) -> str:
+    url = url.strip()
     try:
-        origin(url := url.strip())
+        origin(url)
     except ValueError:
         raise ValueError(
             "Give an address such as https://api.example.com/v1. A user and a password go in "

@@ -1,4 +1,4 @@
-"""The options that say how an API is reached, which `rest` and `odata` share."""
+"""The connection options that the `rest` and `odata` sources share."""
 
 from __future__ import annotations
 
@@ -22,17 +22,23 @@ def revealed(value: str | SecretStr) -> str:
     return value.get_secret_value() if isinstance(value, SecretStr) else value
 
 
-def _guarded(name: str, text: str) -> str | SecretStr:
-    """Only these are secret to the core: a change in any other value must reload the table."""
+def _secret_if_credential(name: str, text: str) -> str | SecretStr:
+    """Mark only credentials as secret: a change in any other value must reload the table."""
     return SecretStr(text) if _CREDENTIAL.search(name) else text
 
 
 def _headers(given: dict[str, Any]) -> dict[str, Any]:
-    return {name: _guarded(name, header_value(revealed(value))) for name, value in given.items()}
+    return {
+        name: _secret_if_credential(name, header_value(revealed(value)))
+        for name, value in given.items()
+    }
 
 
 def _params(given: dict[str, Any]) -> dict[str, Any]:
-    return {name: [_guarded(name, revealed(each)) for each in given[name]] for name in given}
+    return {
+        name: [_secret_if_credential(name, revealed(each)) for each in given[name]]
+        for name in given
+    }
 
 
 class ApiSource(Source):

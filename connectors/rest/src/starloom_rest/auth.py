@@ -21,7 +21,8 @@ from starloom_rest.addresses import Url
 
 
 def header_value(text: str) -> str:
-    if not re.fullmatch(r"[\t -~]*", text := text.strip()):
+    text = text.strip()
+    if not re.fullmatch(r"[\t -~]*", text):
         raise ValueError("A header cannot hold a line break or a character outside ASCII.")
     return text
 
@@ -33,7 +34,8 @@ def _header_name(name: str) -> str:
 
 
 def _token(secret: SecretStr) -> SecretStr:
-    if not (text := header_value(secret.get_secret_value())):
+    text = header_value(secret.get_secret_value())
+    if not text:
         raise ValueError("The credential is empty.")
     return SecretStr(text)
 
@@ -44,7 +46,7 @@ Token = Annotated[SecretStr, AfterValidator(_token)]
 
 @dataclass(frozen=True)
 class Credentials:
-    """What proves who is asking, in one request."""
+    """The headers and query parameters that authenticate one request."""
 
     headers: dict[str, str] = field(default_factory=dict, repr=False)
     params: dict[str, str] = field(default_factory=dict, repr=False)
@@ -115,7 +117,7 @@ class OAuth2(Options):
     )
 
     @model_validator(mode="after")
-    def _has_proof(self) -> Self:
+    def _has_secret(self) -> Self:
         if not (self.client_secret or self.refresh_token):
             raise ValueError("`oauth2` needs a `client_secret`, a `refresh_token`, or both.")
         return self
@@ -129,7 +131,7 @@ _KINDS: dict[str, type[Options]] = {
 }
 
 
-def _of_its_kind(given: Any, info: ValidationInfo) -> Any:
+def _parse_auth(given: Any, info: ValidationInfo) -> Any:
     if isinstance(given, Options):
         return given
     kind = _KINDS.get(str(given.get("type"))) if isinstance(given, dict) else None
@@ -138,4 +140,4 @@ def _of_its_kind(given: Any, info: ValidationInfo) -> Any:
     return kind.model_validate(given, context=info.context)
 
 
-Auth = Annotated[Bearer | Basic | ApiKey | OAuth2, BeforeValidator(_of_its_kind)]
+Auth = Annotated[Bearer | Basic | ApiKey | OAuth2, BeforeValidator(_parse_auth)]

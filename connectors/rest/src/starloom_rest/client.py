@@ -1,4 +1,4 @@
-"""Asks an API, and sees to it that credentials go to that API alone."""
+"""Sends requests to an API, and makes sure that credentials go to that API alone."""
 
 from __future__ import annotations
 
@@ -16,15 +16,17 @@ from starloom import Pace, Redactor, SourceError
 from starloom_rest import addresses
 from starloom_rest.api import ApiSource, revealed
 from starloom_rest.auth import Basic, Credentials, OAuth2
+from starloom_rest.response import RequestRefused, Response
 from starloom_rest.tokens import Tokens
-from starloom_rest.transport import Answer, Refused, Session, Transport
+from starloom_rest.transport import Session, Transport
 
 MOST_REDIRECTS = 10
-_UNMISTAKABLE = 8
-"""A shorter secret may stand in a link by chance."""
+_MIN_SECRET_LENGTH = 8
+"""A shorter secret may appear in a link by chance."""
 _REDIRECTS = (301, 302, 303, 307, 308)
 
-# Not kept on the source, of which each pipeline with `options` has a copy of its own.
+# These are global because each pipeline with `options` has its own copy of the source, and all
+# copies must share one rate limit and one token.
 _PACES: dict[Hashable, Pace] = {}
 _TOKENS: dict[Hashable, Tokens] = {}
 
@@ -35,7 +37,7 @@ class Call:
     method: str = "GET"
     body: Any = None
     headers: Mapping[str, str] = field(default_factory=dict)
-    """What the protocol needs. Unlike the user's headers, these may go anywhere."""
+    """The headers that the protocol needs. Unlike the user's, these may go to any host."""
 
 
 class Client:
@@ -59,47 +61,48 @@ class Client:
 
     def __enter__(self) -> Self:
         self._sessions = ExitStack()
-        # Two, because a cookie jar does not tell one port or scheme from another.
-        self._home, self._away = (self._sessions.enter_context(Session()) for _ in range(2))
+        # Other origins get their own session, because cookies ignore the port and the scheme.
+        self._api_session = self._sessions.enter_context(Session())
+        self._other_session = self._sessions.enter_context(Session())
         return self
 
     def __exit__(self, *_: object) -> None:
         self._sessions.close()
 
     def address(self, path: str, root: str | None = None) -> str:
-        """The URL of a path below the source's, with the source's parameters."""
+        """Return the URL of a path below the source's `url`, with the source's parameters."""
         base = addresses.with_query(root or self._source.url, self._source.query)
         own = {name for name, _ in addresses.query_of(f"?{path.partition('?')[2]}")}
         return addresses.below(addresses.without(base, lambda name, _: name in own), path)
 
-    def fetch(self, call: Call) -> Answer:
+    def fetch(self, call: Call) -> Response:
         for _ in range(MOST_REDIRECTS + 1):
-            answer = self._send(call)
-            if answer.status // 100 == 2:
-                return answer
-            if answer.status not in _REDIRECTS or "Location" not in answer.headers:
-                raise Refused(answer, self._advice(answer))
-            if answer.status == 303:
+            response = self._send(call)
+            if response.status // 100 == 2:
+                return response
+            if response.status not in _REDIRECTS or "Location" not in response.headers:
+                raise RequestRefused(response, self._advice(response))
+            if response.status == 303:
                 call = replace(call, method="GET", body=None)
-            call = self.follow(call, answer, answer.headers["Location"])
+            call = self.follow(call, response, response.headers["Location"])
         raise SourceError(
-            f"{answer.place} redirects more than {MOST_REDIRECTS} times. Check `url`."
+            f"{response.place} redirects more than {MOST_REDIRECTS} times. Check `url`."
         )
 
-    def follow(self, call: Call, answer: Answer, link: str) -> Call:
-        """The call to a link that the server gave, into which it may have copied our query."""
+    def follow(self, call: Call, response: Response, link: str) -> Call:
+        """Return the call for a link from the server, which may have copied our query into it."""
         try:
-            url = urljoin(answer.url, link)
-            if self._is_home(url):
+            url = urljoin(response.url, link)
+            if self._is_same_origin(url):
                 return replace(call, url=url)
         except ValueError:
-            raise SourceError(f"{answer.place} gave a link that is no web address.") from None
+            raise SourceError(f"{response.place} gave a link that is no web address.") from None
         url = addresses.without(url, self._is_credential)
-        # To leave these out, as is done with credentials, might change which rows are sent.
+        # Credentials can be dropped, but dropping other parameters might change the rows.
         carried = [f"`{name}`" for name, _ in set(self._source.query) & {*addresses.query_of(url)}]
         if carried or call.body is not None:
             raise SourceError(
-                f"{answer.place} points to {self._mask.hide(addresses.shown(url))}, and "
+                f"{response.place} points to {self._mask.hide(addresses.shown(url))}, and "
                 f"{min(carried, default='`body`')} is not sent to another host, port or scheme. "
                 "If you trust that address, put it in `url`."
             )
@@ -110,21 +113,21 @@ class Client:
         sent = [*self._credentials.headers.values(), *self._credentials.params.values()]
         secrets = [each.rpartition(" ")[2] for each in (*sent, *map(revealed, own))]
         return name in self._credentials.params or any(
-            secret in value for secret in secrets if len(secret) >= _UNMISTAKABLE
+            secret in value for secret in secrets if len(secret) >= _MIN_SECRET_LENGTH
         )
 
-    def _is_home(self, url: str) -> bool:
+    def _is_same_origin(self, url: str) -> bool:
         return addresses.origin(url) == self._origin
 
-    def _send(self, call: Call) -> Answer:
-        if not self._is_home(call.url):
+    def _send(self, call: Call) -> Response:
+        if not self._is_same_origin(call.url):
             bare = requests.Request(call.method, call.url, dict(call.headers))
-            return self._transport.send(self._away, lambda: bare)
-        answer = self._transport.send(self._home, lambda: self._signed(call))
-        if answer.status == 401 and self._tokens:
+            return self._transport.send(self._other_session, lambda: bare)
+        response = self._transport.send(self._api_session, lambda: self._signed(call))
+        if response.status == 401 and self._tokens:
             self._tokens.discard(self._credentials)
-            answer = self._transport.send(self._home, lambda: self._signed(call))
-        return answer
+            response = self._transport.send(self._api_session, lambda: self._signed(call))
+        return response
 
     def _signed(self, call: Call) -> requests.Request:
         if self._tokens:
@@ -140,13 +143,13 @@ class Client:
         url = addresses.with_query(call.url, credentials.params.items())
         return requests.Request(call.method, url, headers | credentials.headers, data=body)
 
-    def _advice(self, answer: Answer) -> str:
-        if not self._is_home(answer.url):
+    def _advice(self, response: Response) -> str:
+        if not self._is_same_origin(response.url):
             return (
                 "The API pointed there, and credentials are not sent to another host, port or "
                 "scheme. If you trust that address, put it in `url`."
             )
-        if answer.status in (401, 403):
+        if response.status in (401, 403):
             return "Check `auth`, and what it is allowed to read."
         return "Check `url`, `table` and the other options of the request."
 
@@ -159,5 +162,5 @@ def _mask_for(source: ApiSource) -> Redactor:
         if isinstance(value, SecretStr):
             mask.add(revealed(value))
     if isinstance(source.auth, Basic) and not source.auth.password:
-        mask.add(source.auth.user)  # It is a key, then.
+        mask.add(source.auth.user)  # Without a password, the user name is an API key.
     return mask

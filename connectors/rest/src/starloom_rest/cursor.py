@@ -1,4 +1,4 @@
-"""A cursor, spelt as an API wants it. Whatever is dropped moves it back, never forward."""
+"""Formats a cursor's value for an API. Lost precision moves it back, never forward."""
 
 from __future__ import annotations
 
@@ -31,8 +31,8 @@ def _cursor_format(form: str) -> str:
 CursorFormat = Annotated[str, AfterValidator(_cursor_format)]
 
 
-def spelt(value: str, form: str | None, timezone: str | None) -> str:
-    """`timezone` is the zone of the API's times that name none."""
+def format_cursor(value: str, form: str | None, timezone: str | None) -> str:
+    """Format the value. `timezone` is the zone of the API's times that have no offset."""
     moment = _moment(value)
     if moment is None:
         if form and not (form in _UNITS and _NUMBER.fullmatch(value)):

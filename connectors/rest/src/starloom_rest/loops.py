@@ -1,4 +1,4 @@
-"""Notices paging that would never end."""
+"""Detects paging that would never end."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from starloom import SourceError
 MOST_EMPTY_PAGES = 1000
 
 
-class LoopWatch:
+class LoopDetector:
     def __init__(self, advice: str, max_pages: int | None = None) -> None:
         self.pages = 0
         self._advice, self._max_pages = advice, max_pages
@@ -18,7 +18,7 @@ class LoopWatch:
         self.empty_pages = 0
 
     def before(self, position: object) -> None:
-        """`position` is the token or link of the page that is to be asked for."""
+        """Call this before each request, with the number, token or link of the page."""
         if self.pages == self._max_pages:
             raise SourceError(
                 f"It has not ended after {self.pages:,} pages. Raise `max_pages` if that is right.",
@@ -40,5 +40,5 @@ class LoopWatch:
         first = self._seen.setdefault(digest, self.pages)
         return first if first < self.pages else None
 
-    def _loop(self, finding: str) -> SourceError:
-        return SourceError(f"The paging is in a loop: {finding}. {self._advice}")
+    def _loop(self, problem: str) -> SourceError:
+        return SourceError(f"The paging is in a loop: {problem}. {self._advice}")

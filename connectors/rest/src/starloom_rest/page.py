@@ -1,95 +1,115 @@
-"""One answer of a REST API: its records, and what it says of the others."""
+"""One response of a REST API: its records, and what it says about the other pages."""
 
 from __future__ import annotations
 
 import json
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from starloom import SourceError
-from starloom_rest import paths, signs
-from starloom_rest.signs import Sign, Signs
-from starloom_rest.transport import Answer
-
-if TYPE_CHECKING:
-    from starloom_rest.source import RestSource
+from starloom_rest import envelope, paths
+from starloom_rest.envelope import Signal
+from starloom_rest.paging import Paging
+from starloom_rest.response import Response
+from starloom_rest.signals import Signals
 
 _MOST_LISTED = 8
 
 
+@dataclass(frozen=True)
+class PageFormat:
+    """The options of the source that say how to read a response."""
+
+    records: str | None
+    ignore_fields: list[str]
+    paging: Paging | None
+
+
 @dataclass(frozen=True, repr=False)
 class Page:
-    answer: Answer
+    response: Response
     body: Any
     records: list[Any]
-    signs: Signs
+    signals: Signals
     has_list: bool
-    """False for null in its place, and for an answer without content."""
+    """False if the response has no content, or has null in place of the list."""
 
     @classmethod
-    def of(cls, answer: Answer, source: RestSource) -> Page:
-        if answer.status == 202:
-            raise SourceError(f"{answer}: it does not have the rows yet. Run again later.")
-        body, path = None if answer.status == 204 else answer.json(), source.records
-        said = Signs.of(answer, body, path, source.ignore_fields)
-        if error := said.error:
-            text = json.dumps(error.value, default=str, ensure_ascii=False)
-            raise SourceError(
-                f"{answer}, but with an error: {error} is {answer.mask.excerpt(text.encode())}. "
-                f"Correct what it names, or run again later. {if_harmless(error)}"
-            )
+    def parse(cls, response: Response, page_format: PageFormat) -> Page:
+        if response.status == 202:
+            raise SourceError(f"{response}: it does not have the rows yet. Run again later.")
+        path, paging = page_format.records, page_format.paging
+        body = None if response.status == 204 else response.json()
+        signals = Signals.of(response, body, path, page_format.ignore_fields)
+        if signals.error:
+            raise _reported_error(response, signals.error)
         found = paths.find(body, path) if path and body is not None else body
-        if found is paths.MISSING and path in source.ignore_fields and not _lists_in(body):
+        if found is paths.MISSING and path in page_format.ignore_fields and not _lists_in(body):
             found = None
-        if isinstance(found, dict) and not source.paging:
-            return cls(answer, body, [found], replace(said, total=None, pages=None), True)
+        if isinstance(found, dict) and not paging:
+            return cls(response, body, [found], replace(signals, total=None, pages=None), True)
         if found is not None and not isinstance(found, list):
-            raise _no_records(answer, body, path)
-        if source.paging and source.paging.total:
-            total = signs.whole_number(signs.find(answer, body, source.paging.total))
-            said = replace(said, total=None if total is None else Sign(source.paging.total, total))
-        if source.paging and source.paging.starts_midway:
-            said = replace(said, total=None, pages=None)
-        if source.paging and source.paging.goes_backwards:
-            said = replace(said, more=None)
-        return cls(answer, body, found or [], said, found is not None)
+            raise _no_records(response, body, path)
+        if paging:
+            signals = _apply_paging_options(signals, paging, response, body)
+        return cls(response, body, found or [], signals, found is not None)
 
-    def within(self, source: RestSource) -> tuple[str, Page] | None:
-        """Where the only row is an envelope itself: the path of its rows, and their page."""
-        for key in signs.ROWS_OF_AN_ENVELOPE:
-            path = f"{source.records}.{key}" if source.records else key
-            if isinstance(rows := paths.find(self.body, path), list):
-                said = Signs.of(self.answer, self.body, path, source.ignore_fields)
-                return path, replace(self, records=rows, signs=said)
+    def unwrap(self, page_format: PageFormat) -> tuple[str, Page] | None:
+        """If the only row is really an envelope, return the path and the page of its rows."""
+        for key in envelope.RECORDS_KEYS:
+            path = f"{page_format.records}.{key}" if page_format.records else key
+            rows = paths.find(self.body, path)
+            if isinstance(rows, list):
+                signals = Signals.of(self.response, self.body, path, page_format.ignore_fields)
+                return path, replace(self, records=rows, signals=signals)
         return None
 
     def find(self, name: str) -> Any:
-        return signs.find(self.answer, self.body, name)
+        return envelope.find(self.response, self.body, name)
 
 
-def if_harmless(*found: Sign) -> str:
-    listed = ", ".join(json.dumps(sign.name) for sign in found)
-    return f"Only if no row that you want can be missing, set `ignore_fields: [{listed}]`."
+def ignore_hint(*names: str) -> str:
+    listed = ", ".join(json.dumps(name) for name in names)
+    return f"Only if you are sure that no rows are missing, set `ignore_fields: [{listed}]`."
+
+
+def _apply_paging_options(
+    signals: Signals, paging: Paging, response: Response, body: Any
+) -> Signals:
+    if paging.total:
+        total = envelope.whole_number(envelope.find(response, body, paging.total))
+        signals = replace(signals, total=None if total is None else Signal(paging.total, total))
+    if paging.starts_midway:
+        signals = replace(signals, total=None, pages=None)
+    if paging.goes_backwards:
+        signals = replace(signals, more=None)
+    return signals
+
+
+def _reported_error(response: Response, error: Signal) -> SourceError:
+    text = json.dumps(error.value, default=str, ensure_ascii=False)
+    return SourceError(
+        f"{response}, but with an error: {error} is {response.mask.excerpt(text.encode())}. "
+        f"Correct what it names, or run again later. {ignore_hint(error.name)}"
+    )
 
 
 def _lists_in(body: Any) -> list[str]:
     return [f"'{path}'" for path, value in paths.outline(body) if isinstance(value, list)]
 
 
-def _no_records(answer: Answer, body: Any, path: str | None) -> SourceError:
+def _no_records(response: Response, body: Any, path: str | None) -> SourceError:
     lists = _lists_in(body)
-    may_be_left_out = path and not lists and paths.find(body, path) is paths.MISSING
-    keys = [f"'{path}'" for path, _ in paths.outline(body)]
-    has = f"lists at {', '.join(lists[:_MOST_LISTED])}" if lists else ", ".join(keys[:_MOST_LISTED])
-    return SourceError(
-        f"The answer of {answer.place} has no list of records at "
-        + (f"'{path}'" if path else "its top")
-        + (f"; it has {answer.mask.hide(has)}" if has else "")
-        + ". Set `records` to the list's path."
-        + (
+    keys = [f"'{key}'" for key, _ in paths.outline(body)]
+    where = f"'{path}'" if path else "its top"
+    message = f"The answer of {response.place} has no list of records at {where}"
+    if lists:
+        message += f"; it has lists at {response.mask.hide(', '.join(lists[:_MOST_LISTED]))}"
+    elif keys:
+        message += f"; it has {response.mask.hide(', '.join(keys[:_MOST_LISTED]))}"
+    message += ". Set `records` to the list's path."
+    if path and not lists and paths.find(body, path) is paths.MISSING:
+        message += (
             f' Only if the API leaves out a list that is empty, set `ignore_fields: ["{path}"]`.'
-            if may_be_left_out
-            else ""
-        ),
-        at=("records",),
-    )
+        )
+    return SourceError(message, at=("records",))

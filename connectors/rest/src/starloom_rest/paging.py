@@ -45,31 +45,33 @@ class Paging(Options):
             raise ValueError("Paging by `token` needs the `param` that carries it.")
         if self.type == "link" and (self.param or self.start is not None):
             raise ValueError("Paging by `link` takes no `param` or `start`: the link has them.")
-        if self.is_counted and not str(self.start or 0).isdecimal():
+        if self.is_numbered and not str(self.start or 0).isdecimal():
             raise ValueError(f"For paging by `{self.type}`, `start` is a whole number.")
         if self.size_param and not self.size:
             raise ValueError("`size_param` needs a `size`.")
         return self
 
     @property
-    def is_counted(self) -> bool:
+    def is_numbered(self) -> bool:
         return self.type in ("page", "offset")
 
     @property
     def parameter(self) -> str | None:
-        return self.param or (self.type if self.is_counted else None)
+        return self.param or (self.type if self.is_numbered else None)
 
     @property
     def goes_backwards(self) -> bool:
-        """Whether a flag such as `hasNextPage` is about the pages that have been read."""
+        """True if paging runs backwards, so that `hasNextPage` refers to pages already read."""
         return bool(re.search(r"(start.?cursor|prev\w*|before)$", self.next or "", re.IGNORECASE))
 
     @property
     def starts_midway(self) -> bool:
-        return self.is_counted and int(self.first or 0) > 1
+        return self.is_numbered and int(self.first or 0) > 1
 
     @property
     def first(self) -> int | str | None:
-        if not self.is_counted:
+        if not self.is_numbered:
             return self.start
-        return int(self.type == "page" if self.start is None else self.start)
+        if self.start is not None:
+            return int(self.start)
+        return 1 if self.type == "page" else 0

@@ -6,11 +6,15 @@ from collections.abc import Iterator
 from typing import Any
 
 MISSING: Any = object()
-_DEEPEST_OUTLINED = 3
+_OUTLINE_DEPTH = 3
 
 
 def find(node: Any, path: str) -> Any:
-    """A key may hold dots itself, as `@odata.nextLink` does. Items count from 1; the last is -1."""
+    """Return the value at a path, or MISSING.
+
+    A key may itself hold dots, as `@odata.nextLink` does. List items count from 1, and -1 is the
+    last.
+    """
     steps = path.split(".")
     for count in range(len(steps), 0, -1):
         key, child = ".".join(steps[:count]), MISSING
@@ -26,7 +30,7 @@ def find(node: Any, path: str) -> Any:
 
 
 def replaced(node: Any, path: str, value: Any) -> Any:
-    """A copy of an object with another value at `path`, or MISSING if it has no such path."""
+    """Return a copy of an object with `value` at `path`, or MISSING if it has no such path."""
     if not isinstance(node, dict):
         return MISSING
     if path in node:
@@ -36,8 +40,8 @@ def replaced(node: Any, path: str, value: Any) -> Any:
     return MISSING if child is MISSING else node | {key: child}
 
 
-def outline(node: Any, depth: int = _DEEPEST_OUTLINED) -> Iterator[tuple[str, Any]]:
-    """The paths and values near the top of an object, outside its lists."""
+def outline(node: Any, depth: int = _OUTLINE_DEPTH) -> Iterator[tuple[str, Any]]:
+    """Yield the paths and values near the top of an object, without entering its lists."""
     if isinstance(node, dict) and depth:
         for key, value in node.items():
             yield key, value

@@ -10,7 +10,7 @@ from pydantic import Field, model_validator
 
 from starloom import JsonValue, ListOf, ReadRequest, ValueOptions
 from starloom_rest.api import ApiSource
-from starloom_rest.cursor import CursorFormat
+from starloom_rest.cursor import CursorFormat, format_cursor
 from starloom_rest.paging import Paging
 
 if TYPE_CHECKING:
@@ -71,9 +71,20 @@ class RestSource(ValueOptions, ApiSource):
 
     def read(self, request: ReadRequest) -> Iterator[pa.RecordBatch]:
         from starloom.batches import record_batches
-        from starloom_rest.client import Client
-        from starloom_rest.pages import Pages
+        from starloom_rest.client import Call, Client
+        from starloom_rest.page import PageFormat
+        from starloom_rest.paginators import read_records
 
+        page_format = PageFormat(self.records, self.ignore_fields, self.paging)
         with Client(self, request.progress) as client:
-            records = islice(Pages(self, client, request).records(), request.limit)
-            yield from record_batches(records, request.types, flatten=self.flatten)
+            call = Call(client.address(request.table or ""), self.verb, self.body)
+            records = read_records(client, page_format, request, call, self._cursor(request))
+            limited = islice(records, request.limit)
+            yield from record_batches(limited, request.types, flatten=self.flatten)
+
+    def _cursor(self, request: ReadRequest) -> tuple[str, str] | None:
+        """Return the name and the value of the cursor's parameter, if the read can use one."""
+        cursor = request.cursor
+        if not (cursor and self.cursor_param and cursor.operator in (">", ">=")):
+            return None
+        return self.cursor_param, format_cursor(cursor.values[0], self.cursor_format, self.timezone)

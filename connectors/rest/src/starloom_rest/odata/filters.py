@@ -1,7 +1,8 @@
-"""`$filter`. It may let more rows through than were asked for, never fewer.
+"""Builds a `$filter`, which may let more rows through than were asked for, but never fewer.
 
-So it keeps to what servers agree on: text only for equality, since they ignore letter case and
-sort in their own ways, and `or` only within one property, which is all that Business Central takes.
+It uses only what all servers agree on. Text is compared only for equality, because servers differ
+in letter case and sort order. `or` is used only within one property, because Business Central
+accepts nothing else.
 """
 
 from __future__ import annotations
@@ -48,7 +49,7 @@ def quoted(text: str) -> str:
 
 
 class _Writer:
-    """None stands for a part that lets every row through."""
+    """Writes conditions. None stands for a condition that lets every row through."""
 
     def __init__(self, properties: Mapping[str, Property]) -> None:
         self._properties = properties
@@ -86,8 +87,10 @@ def _all(parts: Sequence[str | None]) -> str | None:
 
 
 def _any(parts: Sequence[str | None]) -> str | None:
-    if len(parts) <= 1 or None in parts:
-        return parts[0] if len(parts) == 1 else None
+    if not parts or None in parts:
+        return None
+    if len(parts) == 1:
+        return parts[0]
     return _all([f"({' or '.join(filter(None, parts))})"])
 
 
@@ -102,7 +105,7 @@ def _test(column: Property, operator: str, values: Sequence[str]) -> str | None:
     if operator not in _OPERATORS:
         return None
     if column.edm in _FORMS:
-        return _span(column, operator, values[0])
+        return _time_range(column, operator, values[0])
     literal = _literal(column.edm, values[0])
     is_ordered = column.edm in INTEGER_BITS or column.edm == "Edm.Decimal"
     if literal is None or not (is_ordered or operator == "="):
@@ -123,8 +126,8 @@ def _literal(edm: str, value: str) -> str | None:
     return value if edm in _LITERALS and _LITERALS[edm].fullmatch(value) else None
 
 
-def _span(column: Property, operator: str, value: str) -> str | None:
-    """Whole days or seconds around a moment, and a day more where its time zone is in doubt."""
+def _time_range(column: Property, operator: str, value: str) -> str | None:
+    """Compare with a time, widened to whole seconds, and by a day if its zone is unclear."""
     try:
         moment = datetime.fromisoformat(value).replace(microsecond=0)
     except ValueError:
@@ -132,15 +135,17 @@ def _span(column: Property, operator: str, value: str) -> str | None:
     if not _DAY.match(value) or moment.year not in _YEARS or operator == "<>":
         return None
     is_date, has_zone = column.edm == "Edm.Date", column.edm == "Edm.DateTimeOffset"
-    doubt = timedelta(days=0 if has_zone == bool(moment.tzinfo) else 1)
+    margin = timedelta(days=0 if has_zone == bool(moment.tzinfo) else 1)
     moment = moment.astimezone(UTC) if moment.tzinfo else moment
-    first, last = (
-        column.literal.format(end.strftime(_FORMS[column.edm]))
-        for end in (moment - doubt, moment + doubt + timedelta(seconds=0 if is_date else 1))
-    )
-    return _all(
-        [
-            None if "<" in operator else f"{column.name} ge {first}",
-            None if ">" in operator else f"{column.name} le {last}",
-        ]
-    )
+    earliest = moment - margin
+    latest = moment + margin + timedelta(seconds=0 if is_date else 1)
+    bounds = []
+    if "<" not in operator:
+        bounds.append(f"{column.name} ge {_time_literal(column, earliest)}")
+    if ">" not in operator:
+        bounds.append(f"{column.name} le {_time_literal(column, latest)}")
+    return _all(bounds)
+
+
+def _time_literal(column: Property, moment: datetime) -> str:
+    return column.literal.format(moment.strftime(_FORMS[column.edm]))

@@ -11,7 +11,7 @@ from defusedxml.ElementTree import fromstring
 
 from starloom import DataType, SourceError
 from starloom.batches import limits
-from starloom_rest.transport import Answer
+from starloom_rest.response import Response
 
 JSON, TEXT = DataType("json"), DataType("text")
 INTEGER_BITS = {"Edm.Byte": 8, "Edm.SByte": 7, "Edm.Int16": 15, "Edm.Int32": 31, "Edm.Int64": 63}
@@ -45,13 +45,13 @@ class Property:
     name: str
     edm: str
     type: DataType | None
-    """None for a decimal whose values decide its digits."""
+    """This is None for a decimal whose precision must be inferred from its values."""
     nullable: bool = True
     description: str | None = None
     members: dict[str, Property] = field(default_factory=dict)
-    """Of a complex type."""
+    """The properties of a complex type."""
     literal: str = "{}"
-    """How a value is marked in `$filter`."""
+    """The template of a literal in `$filter`."""
 
 
 @dataclass(frozen=True)
@@ -60,22 +60,22 @@ class Navigation:
     target: str
     is_collection: bool
     constraints: dict[str, str]
-    """Own property → the target's."""
+    """Maps each property of this entity to the matching property of the target."""
 
 
 @dataclass(frozen=True)
 class EntitySet:
     type: str
     bindings: dict[str, str] = field(default_factory=dict)
-    """Navigation property → the entity set that it leads to."""
+    """Maps each navigation property to the entity set that it leads to."""
 
 
 class Metadata:
-    """Types are worked out as they are asked for: Dynamics has thousands."""
+    """Types are resolved on demand, because Dynamics has thousands."""
 
-    def __init__(self, answer: Answer) -> None:
-        root = _parsed(answer)
-        self.version = _version(root, answer)
+    def __init__(self, response: Response) -> None:
+        root = _parsed(response)
+        self.version = _version(root, response)
         self._types: dict[str, Element] = {}
         self._namespaces: dict[str, str] = {}
         schemas = root.findall("{*}DataServices/{*}Schema")
@@ -86,8 +86,8 @@ class Metadata:
                 if _tag(element) in _NAMED:
                     self._types[f"{namespace}.{element.get('Name')}"] = element
         self.namespaces = set(self._namespaces.values())
-        for apart in root.findall("{*}DataServices/{*}Schema/{*}Annotations"):
-            self._attach(apart)
+        for annotations_element in root.findall("{*}DataServices/{*}Schema/{*}Annotations"):
+            self._attach(annotations_element)
         self.sets = {
             each.get("Name", ""): EntitySet(
                 self._qualified(each.get("EntityType", "")),
@@ -121,28 +121,23 @@ class Metadata:
     def description(self, type_name: str) -> str | None:
         return _description(self._types[type_name])
 
-    def _attach(self, apart: Element) -> None:
-        """Annotations may stand apart from the type or the property that they are about."""
-        type_name, _, member = apart.get("Target", "").partition("/")
+    def _attach(self, annotations_element: Element) -> None:
+        """Attach annotations that are written apart from what they describe."""
+        type_name, _, member = annotations_element.get("Target", "").partition("/")
         if (element := self._types.get(self._qualified(type_name))) is not None:
-            members = (each for each in element if each.get("Name") == member)
-            for target in members if member else [element]:
-                target.extend(apart)
+            targets = [each for each in element if each.get("Name") == member]
+            if not member:
+                targets = [element]
+            for target in targets:
+                target.extend(annotations_element)
 
     def _by_association(self, navigation: Element) -> Iterator[Navigation]:
         """Version 2 describes both ends of a relationship in an element of its own."""
         association = self._types.get(self._qualified(navigation.get("Relationship", "")))
         if association is None:
             return
-        own, related = (
-            [
-                part.get("Name", "")
-                for side in association.iterfind("{*}ReferentialConstraint/{*}" + tag)
-                if side.get("Role") == navigation.get(role)
-                for part in side
-            ]
-            for tag, role in (("Dependent", "FromRole"), ("Principal", "ToRole"))
-        )
+        own = _constraint_columns(association, "Dependent", navigation.get("FromRole"))
+        related = _constraint_columns(association, "Principal", navigation.get("ToRole"))
         for end in association.iterfind("{*}End"):
             if end.get("Role") == navigation.get("ToRole"):
                 yield Navigation(
@@ -157,7 +152,7 @@ class Metadata:
         return f"{self._namespaces.get(namespace, namespace)}.{own}"
 
     def _inherited(self, type_name: str, path: str) -> list[Element]:
-        """The elements of a type, after those of its base types."""
+        """Return the matching elements of the base types, and then its own."""
         line: list[Element] = []
         name: str | None = type_name
         while name:
@@ -168,23 +163,23 @@ class Metadata:
             name = element.get("BaseType")
         return [found for element in line for found in element.iterfind(path)]
 
-    def _members(self, within: tuple[str, ...], allowance: Iterator[int]) -> dict[str, Property]:
+    def _members(self, within: tuple[str, ...], column_count: Iterator[int]) -> dict[str, Property]:
         if len(within) > limits.NESTING:
             raise limits.too_deep()
         members = (
-            self._property(each, within, allowance)
+            self._property(each, within, column_count)
             for each in self._inherited(within[-1], "{*}Property")
         )
         return {member.name: member for member in members if member.edm != "Edm.Stream"}
 
     def _property(
-        self, element: Element, within: tuple[str, ...], allowance: Iterator[int]
+        self, element: Element, within: tuple[str, ...], column_count: Iterator[int]
     ) -> Property:
-        limits.check_columns(next(allowance, limits.COLUMNS) + 1)
+        limits.check_columns(next(column_count, limits.COLUMNS) + 1)
         edm, facets, members = self._qualified(element.get("Type", "")), element.attrib, {}
         if (definition := self._types.get(edm)) is not None:
             if _tag(definition) == "ComplexType":
-                members = {} if edm in within else self._members((*within, edm), allowance)
+                members = {} if edm in within else self._members((*within, edm), column_count)
             else:
                 facets = definition.attrib | facets
                 edm = "EnumType" if _tag(definition) == "EnumType" else facets["UnderlyingType"]
@@ -201,25 +196,30 @@ class Metadata:
         )
 
 
-def _parsed(answer: Answer) -> Element:
+def _constraint_columns(association: Element, tag: str, role: str | None) -> list[str]:
+    sides = association.iterfind("{*}ReferentialConstraint/{*}" + tag)
+    return [part.get("Name", "") for side in sides if side.get("Role") == role for part in side]
+
+
+def _parsed(response: Response) -> Element:
     advice = "`url` must be the root of an OData service."
     try:
-        root: Element = fromstring(answer.content, forbid_dtd=True)
+        root: Element = fromstring(response.content, forbid_dtd=True)
     except (ParseError, DefusedXmlException, LookupError, ValueError):
-        raise SourceError(f"{answer}, which is not XML without a DOCTYPE. {advice}") from None
+        raise SourceError(f"{response}, which is not XML without a DOCTYPE. {advice}") from None
     if _tag(root) != "Edmx":
-        raise SourceError(f"{answer}, which does not describe a service. {advice}")
+        raise SourceError(f"{response}, which does not describe a service. {advice}")
     return root
 
 
-def _version(root: Element, answer: Answer) -> int:
-    """Version 1 is read as 2, which only adds to it."""
+def _version(root: Element, response: Response) -> int:
+    """Version 1 is read as version 2, which is a superset of it."""
     if root.get("Version", "").startswith("4."):
         return 4
     if any(each.get(_VERSION) in ("1.0", "2.0") for each in root):
         return 2
     raise SourceError(
-        f"{answer.place} describes a service of an older OData version than 4 that is not 2. The "
+        f"{response.place} describes a service of an older OData version than 4 that is not 2. The "
         "type `rest` can read it."
     )
 
@@ -233,7 +233,7 @@ def _decimal(facets: dict[str, str]) -> DataType | None:
 
 
 def _description(element: Element) -> str | None:
-    """SAP's services seldom have more than a label."""
+    """Fall back to a label, because SAP's services seldom have more."""
     texts = {
         each.get("Term", "").rpartition(".")[2]: each.get("String") or each.findtext("{*}String")
         for each in reversed(element.findall("{*}Annotation"))

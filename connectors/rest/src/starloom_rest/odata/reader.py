@@ -2,33 +2,31 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import islice
-from typing import TYPE_CHECKING
 
 import pyarrow as pa
 
 from starloom import DataType, ModelError, ReadRequest
 from starloom.batches import batch_of, record_batches
 from starloom_rest import addresses
+from starloom_rest.api import ApiSource
 from starloom_rest.client import Call, Client
 from starloom_rest.odata.filters import LONGEST, filter_for, quoted
 from starloom_rest.odata.metadata import JSON, Property
 from starloom_rest.odata.pages import EntityPages
-from starloom_rest.odata.service import Table, columns
+from starloom_rest.odata.service import Service, Table, columns
 from starloom_rest.odata.values import plain
-
-if TYPE_CHECKING:
-    from starloom_rest.odata.source import ODataSource
 
 _NARROWEST_DECIMAL = DataType("decimal", 1)
 _COMPANY = "dataAreaId"
 
 
-def read_entities(source: ODataSource, request: ReadRequest) -> Iterator[pa.RecordBatch]:
-    service = source.service
+def read_entities(
+    source: ApiSource, service: Service, companies: Sequence[str], request: ReadRequest
+) -> Iterator[pa.RecordBatch]:
     table = service.table(request.table or "")
-    scope = _scope(source, table)
+    scope = _scope(source, service, companies, table)
     own = dict(source.query) | scope
     selected = None if "$select" in own else _selected(table, request)
     options = {"$select": ",".join(selected)} if selected else {}
@@ -55,7 +53,10 @@ def _no_values(type_: DataType | None) -> pa.Array:
 
 
 def _selected(table: Table, request: ReadRequest) -> dict[str, Property] | None:
-    """None for all. A column that $metadata lacks may yet come, with an open or derived type."""
+    """Return the properties for `$select`, or None for all.
+
+    All are read if $metadata lacks a wanted column, which an open or derived type may still have.
+    """
     if request.columns is None:
         return None
     wanted = {name.lower() for name in (*request.columns, *table.key)}
@@ -68,10 +69,12 @@ def _selected(table: Table, request: ReadRequest) -> dict[str, Property] | None:
     return selected if is_known and len(",".join(selected)) <= LONGEST else None
 
 
-def _scope(source: ODataSource, table: Table) -> dict[str, str]:
-    """The options that decide which rows the table has, and so are never left out."""
-    if not source.service.has_default_company:
-        if source.company:
+def _scope(
+    source: ApiSource, service: Service, companies: Sequence[str], table: Table
+) -> dict[str, str]:
+    """Return the options that decide which rows the table has. They are never dropped."""
+    if not service.has_default_company:
+        if companies:
             raise ModelError(
                 "`company` is for Dynamics 365 Finance and Operations. For Business Central, end "
                 "`url` with `companies(ID)`.",
@@ -79,9 +82,9 @@ def _scope(source: ODataSource, table: Table) -> dict[str, str]:
             )
         return {}
     own = dict(source.query)
-    scope = {} if "cross-company" in own and not source.company else {"cross-company": "true"}
-    if source.company and _COMPANY in table.properties:
-        chosen = " or ".join(f"{_COMPANY} eq {quoted(code)}" for code in source.company)
+    scope = {} if "cross-company" in own and not companies else {"cross-company": "true"}
+    if companies and _COMPANY in table.properties:
+        chosen = " or ".join(f"{_COMPANY} eq {quoted(code)}" for code in companies)
         scope["$filter"] = _both(own.get("$filter"), f"({chosen})")
     return scope
 

@@ -29,13 +29,13 @@ class Table:
 
 
 class Service:
-    """A `url` may go on to one entity, such as `companies(id)`: the tables are then its own."""
+    """If `url` names one entity, such as `companies(id)`, the tables are that entity's lists."""
 
     def __init__(self, metadata: Metadata, within: str) -> None:
         self._metadata = metadata
         self.version, self.headers = metadata.version, _HEADERS[metadata.version]
         self.has_default_company = _FINANCE_AND_OPERATIONS in metadata.namespaces
-        """Whether it gives the rows of the user's default company, unless it is asked for all."""
+        """True if it returns only the rows of the user's default company, unless asked for all."""
         self.tables: Mapping[str, EntitySet] = metadata.sets
         if within:
             self.tables = self._below(self._walk(within)[1])
@@ -50,10 +50,10 @@ class Service:
             address = addresses.without(
                 address, lambda name, _: name.startswith("$") and name != "$schemaversion"
             )
-            answer = client.fetch(
+            response = client.fetch(
                 Call(address, headers=_HEADERS[4] | {"Accept": "application/xml"})
             )
-        return cls(Metadata(answer), unquote(url.path[end:]).strip("/"))
+        return cls(Metadata(response), unquote(url.path[end:]).strip("/"))
 
     def table(self, name: str) -> Table:
         path, entities = self._walk(name)
@@ -71,7 +71,7 @@ class Service:
         )
 
     def _walk(self, path: str) -> tuple[str, EntitySet]:
-        """The path in the service's own letter case, and what is at its end."""
+        """Return the path in the service's own letter case, and the entity set at its end."""
         steps, entities = [], None
         for name, key in _STEP.findall(path) or [(path, "")]:
             known = self._below(entities) if entities else self.tables
@@ -111,9 +111,11 @@ def columns(
 
 
 def _resolve(name: str, known: Collection[str]) -> str:
+    if name in known:
+        return name
     spellings = {each.lower(): each for each in known}
-    if name in known or name.lower() in spellings:
-        return name if name in known else spellings[name.lower()]
+    if name.lower() in spellings:
+        return spellings[name.lower()]
     nearest = difflib.get_close_matches(name.lower(), spellings, n=1)
     hint = f"Did you mean '{spellings[nearest[0]]}'?" if nearest else "See `starloom tables`."
     raise ModelError(f"The service has no entity set '{name}'. {hint}", at=("table",))

@@ -51,4 +51,4 @@ class ODataSource(ApiSource):
     def read(self, request: ReadRequest) -> Iterator[pa.RecordBatch]:
         from starloom_rest.odata.reader import read_entities
 
-        return read_entities(self, request)
+        return read_entities(self, self.service, self.company, request)

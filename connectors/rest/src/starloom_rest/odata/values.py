@@ -1,4 +1,4 @@
-"""Entities, from the spelling of OData's JSON format to plain records."""
+"""Converts entities from OData's JSON format to plain records."""
 
 from __future__ import annotations
 
@@ -23,14 +23,14 @@ _FROM_TEXT: dict[str, Callable[[str], Any]] = {
 
 
 def plain(value: Any, properties: Mapping[str, Property], depth: int = 0) -> Any:
-    """Without annotations, and with the numbers that came as text made numbers."""
+    """Drop annotations, and convert the numbers that came as text."""
     if depth > limits.NESTING:
         raise limits.too_deep()
     if isinstance(value, list):
         return [plain(item, {}, depth + 1) for item in value]
     if not isinstance(value, dict):
         return value
-    if value.keys() == {"results"} and not properties:  # An expanded list, in version 2.
+    if value.keys() == {"results"} and not properties:  # Version 2 wraps an expanded list.
         return plain(value["results"], {}, depth + 1)
     record = {}
     for name, item in value.items():
@@ -54,7 +54,7 @@ def _has(item: Any, name: str) -> bool:
 
 
 def _typed(value: Any, known: Property) -> Any:
-    """A value that belies its type stays as it came, and widens the column."""
+    """A value that does not fit its declared type is kept as it came, and widens the column."""
     edm = known.edm
     try:
         if edm.startswith("Edm.DateTime") and (ticks := _TICKS.fullmatch(str(value))):
@@ -70,7 +70,7 @@ def _typed(value: Any, known: Property) -> Any:
 
 
 def _moment(milliseconds: int, offset: int, known: Property) -> str:
-    """Version 2 counts the clock's time from 1970, and adds its zone in minutes."""
+    """Version 2 gives the local time in milliseconds since 1970, and its offset in minutes."""
     moment = datetime(1970, 1, 1) + timedelta(milliseconds=milliseconds)
     if known.edm == "Edm.DateTimeOffset" or offset:
         return moment.replace(tzinfo=timezone(timedelta(minutes=offset))).isoformat()
