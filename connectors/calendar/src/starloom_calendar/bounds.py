@@ -1,4 +1,4 @@
-"""Reads the first and last day: a date, or one that is counted from today."""
+"""Parses the first and the last day, each a date or an offset from today."""
 
 from __future__ import annotations
 

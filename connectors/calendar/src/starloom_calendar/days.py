@@ -1,40 +1,45 @@
-"""The columns of the table `days`."""
+"""Computes the columns of the table `days`."""
 
 from __future__ import annotations
 
 from datetime import date
-from typing import get_args
 
 import pyarrow as pa
 import pyarrow.compute as pc
 from babel.dates import get_day_names, get_month_names
 
-from starloom_calendar.fiscal import periods
-from starloom_calendar.named_days import holiday_names, weekend_test
-from starloom_calendar.source import CalendarSource, Weekday
+from starloom_calendar.fiscal import Period
+from starloom_calendar.holiday_rules import holiday_names, weekend_rule
 
 _EPOCH = date(1970, 1, 1)
 _SATURDAY = 5
 
 
-def days(first: date, last: date, options: CalendarSource) -> pa.RecordBatch:
+def days(
+    first: date,
+    last: date,
+    periods: list[Period],
+    week_start: int,
+    language: str,
+    holidays: list[str | dict[date, str]],
+) -> pa.RecordBatch:
+    """Return a row for each day. `week_start` is 0 for Monday."""
     numbers = pa.arange((first - _EPOCH).days, (last - _EPOCH).days + 1)
     dates = _dates(numbers)
-    week_start = get_args(Weekday).index(options.week_start)
     year, month, day = pc.year(dates), pc.month(dates), pc.day(dates)
     weekday = pc.day_of_week(dates)
     day_of_week = pc.day_of_week(dates, count_from_zero=False, week_start=week_start + 1)
-    week_began = pc.subtract(numbers, pc.subtract(day_of_week, 1))
-    month_began = pc.subtract(numbers, pc.subtract(day, 1))
-    months = get_month_names("wide", "stand-alone", options.language)
-    short_months = get_month_names("abbreviated", "stand-alone", options.language)
-    weekdays = get_day_names("wide", "stand-alone", options.language)
-    named = holiday_names(options.holidays, range(first.year, last.year + 1), options.language)
+    week_first_day = pc.subtract(numbers, pc.subtract(day_of_week, 1))
+    month_first_day = pc.subtract(numbers, pc.subtract(day, 1))
+    months = get_month_names("wide", "stand-alone", language)
+    short_months = get_month_names("abbreviated", "stand-alone", language)
+    weekdays = get_day_names("wide", "stand-alone", language)
+    named = holiday_names(holidays, range(first.year, last.year + 1), language)
     holiday = pa.array(named.values(), pa.string()).take(
         pc.index_in(dates, pa.array(named, pa.date32()))
     )
-    if test := weekend_test(options.holidays):
-        is_weekend = pa.array(map(test, dates.to_pylist()), pa.bool_())
+    if rule := weekend_rule(holidays):
+        is_weekend = pa.array(map(rule, dates.to_pylist()), pa.bool_())
     else:
         is_weekend = pc.greater_equal(weekday, _SATURDAY)
     return pa.record_batch(
@@ -49,17 +54,19 @@ def days(first: date, last: date, options: CalendarSource) -> pa.RecordBatch:
                 month
             ),
             "Year Month": pc.utf8_slice_codeunits(dates.cast(pa.string()), 0, 7),
-            "Month Start": _dates(month_began),
-            "Month End": _dates(_end_of_month(month_began)),
-            "Week": _week(pc.subtract(numbers, pc.subtract(pc.day_of_year(dates), 1)), week_began),
-            "Week Start": _dates(week_began),
+            "Month Start": _dates(month_first_day),
+            "Month End": _dates(_end_of_month(month_first_day)),
+            "Week": _week(
+                pc.subtract(numbers, pc.subtract(pc.day_of_year(dates), 1)), week_first_day
+            ),
+            "Week Start": _dates(week_first_day),
             "Day": day,
             "Day of Year": pc.day_of_year(dates),
             "Day of Week": day_of_week,
             "Day Name": pa.array([weekdays[number] for number in range(7)]).take(weekday),
             "ISO Year": pc.iso_year(dates),
             "ISO Week": pc.iso_week(dates),
-            **_fiscal(numbers, week_began, first, last, options, week_start),
+            **_fiscal(numbers, week_first_day, first, periods),
             "Is Weekend": is_weekend,
             "Is Holiday": pc.is_valid(holiday),
             "Holiday Name": holiday,
@@ -72,45 +79,34 @@ def _dates(numbers: pa.Array) -> pa.Array:
     return numbers.cast(pa.int32()).cast(pa.date32())
 
 
-def _end_of_month(month_began: pa.Array) -> pa.Array:
-    in_next_month = pc.add(month_began, 31)
+def _end_of_month(month_first_day: pa.Array) -> pa.Array:
+    in_next_month = pc.add(month_first_day, 31)
     return pc.subtract(in_next_month, pc.day(_dates(in_next_month)))
 
 
-def _week(year_began: pa.Array, week_began: pa.Array) -> pa.Array:
+def _week(year_first_day: pa.Array, week_first_day: pa.Array) -> pa.Array:
     """Week 1 is the one that holds the year's first day."""
-    return pc.add(pc.divide(pc.add(pc.subtract(week_began, year_began), 6), 7), 1)
+    return pc.add(pc.divide(pc.add(pc.subtract(week_first_day, year_first_day), 6), 7), 1)
 
 
 def _fiscal(
-    numbers: pa.Array,
-    week_began: pa.Array,
-    first: date,
-    last: date,
-    options: CalendarSource,
-    week_start: int,
+    numbers: pa.Array, week_first_day: pa.Array, first: date, periods: list[Period]
 ) -> dict[str, pa.Array]:
-    found = periods(
-        first,
-        last,
-        options.fiscal_start_month,
-        options.fiscal_year_label,
-        options.fiscal_pattern,
-        week_start,
+    ends = pc.cumulative_sum(pa.array([period.days for period in periods], pa.int32()))
+    every_day = pc.run_end_decode(
+        pa.RunEndEncodedArray.from_arrays(ends, pa.arange(0, len(periods)))
     )
-    ends = pc.cumulative_sum(pa.array([period.days for period in found], pa.int32()))
-    every_day = pc.run_end_decode(pa.RunEndEncodedArray.from_arrays(ends, pa.arange(0, len(found))))
-    positions = every_day.slice((first - found[0].start).days, len(numbers))
+    positions = every_day.slice((first - periods[0].start).days, len(numbers))
 
     def column(field: str) -> pa.Array:
-        return pa.array([getattr(period, field) for period in found]).take(positions)
+        return pa.array([getattr(period, field) for period in periods]).take(positions)
 
     year_start = column("year_start")
     return {
         "Fiscal Year": column("year"),
         "Fiscal Quarter": pc.divide(pc.add(column("number"), 2), 3),
         "Fiscal Period": column("number"),
-        "Fiscal Week": _week(year_start.cast(pa.int32()), week_began),
+        "Fiscal Week": _week(year_start.cast(pa.int32()), week_first_day),
         "Fiscal Year Start": year_start,
         "Fiscal Period Start": column("start"),
     }

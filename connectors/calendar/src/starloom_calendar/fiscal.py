@@ -1,4 +1,4 @@
-"""Where fiscal years and their periods start."""
+"""Computes where fiscal years and their periods start."""
 
 from __future__ import annotations
 
@@ -19,10 +19,10 @@ class Period:
 def periods(
     first: date, last: date, start_month: int, label: str, pattern: str, week_start: int
 ) -> list[Period]:
-    """Whole years of periods, without gaps, from before `first` to after `last`.
+    """Return whole years of periods, without gaps, from before `first` to after `last`.
 
-    A year of weeks starts on the `week_start` day nearest the first of `start_month`, and its 53rd
-    week, when it has one, belongs to the last period.
+    A year of weeks starts on the `week_start` day nearest the first of `start_month`. Its 53rd
+    week, if it has one, belongs to the last period.
     """
 
     def starts(year: int) -> list[date]:
@@ -33,14 +33,12 @@ def periods(
             ]
         nominal = date(year, start_month, 1)
         opening = nominal + timedelta((week_start - nominal.weekday() + 3) % 7 - 3)
-        return [
-            opening + timedelta(weeks=weeks)
-            for weeks in accumulate(map(int, (pattern * 4)[:-1]), initial=0)
-        ]
+        weeks = [int(digit) for digit in pattern] * 4
+        return [opening + timedelta(weeks=n) for n in accumulate(weeks[:-1], initial=0)]
 
     found = []
     for year in range(first.year - 2, last.year + 2):
-        name = year + (label == "end" and start_month > 1)
+        name = year + 1 if label == "end" and start_month > 1 else year
         bounds = [*starts(year), starts(year + 1)[0]]
         found += [
             Period(name, n, bounds[0], bounds[n - 1], (bounds[n] - bounds[n - 1]).days)

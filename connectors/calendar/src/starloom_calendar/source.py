@@ -100,8 +100,19 @@ class CalendarSource(Source):
 
     def read(self, request: ReadRequest) -> Iterator[pa.RecordBatch]:
         from starloom_calendar.days import days
+        from starloom_calendar.fiscal import periods
 
-        yield days(*self._span(request.clock), self)
+        first, last = self._span(request.clock)
+        week_start = get_args(Weekday).index(self.week_start)
+        fiscal = periods(
+            first,
+            last,
+            self.fiscal_start_month,
+            self.fiscal_year_label,
+            self.fiscal_pattern,
+            week_start,
+        )
+        yield days(first, last, fiscal, week_start, self.language, self.holidays)
 
     def _span(self, clock: datetime) -> tuple[date, date]:
         first, last = (resolve_day(day, clock.date()) for day in (self.first, self.last))

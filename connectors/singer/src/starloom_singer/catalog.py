@@ -1,4 +1,4 @@
-"""Discovers a tap's streams, and selects one."""
+"""Discovers a tap's streams, and selects one of them."""
 
 from __future__ import annotations
 
@@ -25,9 +25,9 @@ class Catalog:
     can_select: bool = True
 
     def stream(self, name: str) -> Stream:
-        found = [each for each in self.streams if each.id == name] or [
-            each for each in self.streams if name.lower() in map(str.lower, each.names)
-        ]
+        found = [each for each in self.streams if each.id == name]
+        if not found:
+            found = [each for each in self.streams if name.lower() in map(str.lower, each.names)]
         if len(found) == 1:
             return found[0]
         known = [each.id for each in found or self.streams]
@@ -45,13 +45,13 @@ class Catalog:
 
 
 def discover(tap: Tap) -> Catalog:
-    """A tap without discovery refuses the flag, or ignores it. Its SCHEMA messages then serve."""
+    """Run `--discover`. If the tap refuses or ignores that flag, use its SCHEMA messages."""
     try:
         with closing(tap.lines("--discover", files={})) as lines:
             output = bytearray()
             for line in lines:
                 if _is_schema_message(line):
-                    return _announced(chain([line], lines))
+                    return _from_schema_messages(chain([line], lines))
                 output += line
                 if len(output) > LONGEST_LINE:
                     raise SourceError(f"{tap} wrote a catalog of more than 256 MB, the limit.")
@@ -59,7 +59,7 @@ def discover(tap: Tap) -> Catalog:
         if failure.status != _UNKNOWN_FLAG:
             raise
         with closing(tap.lines(files={})) as lines:
-            return _announced(lines)
+            return _from_schema_messages(lines)
     match _document(output.decode(errors="replace")):
         case {"streams": list(entries)} if all(map(_is_entry, entries)):
             return Catalog([Stream(entry) for entry in entries])
@@ -67,7 +67,7 @@ def discover(tap: Tap) -> Catalog:
 
 
 def _document(output: str) -> Any:
-    """The JSON that starts at the start of a line, between whatever else the tap printed."""
+    """Parse the first JSON object that begins a line, and ignore what else the tap printed."""
     try:
         return json.JSONDecoder().raw_decode(output, ("\n" + output).index("\n{"))[0]
     except (ValueError, RecursionError):
@@ -88,7 +88,7 @@ def _is_schema_message(line: bytes) -> bool:
     return isinstance(message, dict) and str(message.get("type")).upper() == "SCHEMA"
 
 
-def _announced(lines: Iterable[bytes]) -> Catalog:
+def _from_schema_messages(lines: Iterable[bytes]) -> Catalog:
     found = messages(lines, warn=lambda message: None)
     entries = {each["stream"]: each for each in found if each["type"] == "SCHEMA"}
     return Catalog([Stream(entry) for entry in entries.values()], can_select=False)

@@ -1,4 +1,4 @@
-"""A tap's settings."""
+"""Marks the secrets in a tap's config, and writes the config as JSON."""
 
 from __future__ import annotations
 
@@ -12,15 +12,15 @@ _SECRET = r"passw(?:or)?d|passphrase|secret|token|credential|(?:api|access|priva
 _SECRET_NAME = re.compile(_SECRET, re.IGNORECASE)
 
 
-def guarded(value: Any, is_secret: bool = False) -> Any:
-    """Only credentials are secret to the core: a change in another value must reload the table."""
+def mark_secrets(value: Any, is_secret: bool = False) -> Any:
+    """Mark only credentials as secret: a change in any other value must reload the table."""
     if isinstance(value, dict):
         return {
-            name: guarded(item, is_secret or bool(_SECRET_NAME.search(name)))
+            name: mark_secrets(item, is_secret or bool(_SECRET_NAME.search(name)))
             for name, item in value.items()
         }
     if isinstance(value, list):
-        return [guarded(item, is_secret) for item in value]
+        return [mark_secrets(item, is_secret) for item in value]
     return SecretStr(value) if is_secret and isinstance(value, str) else value
 
 

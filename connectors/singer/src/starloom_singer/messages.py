@@ -1,4 +1,4 @@
-"""The messages among a tap's lines of output."""
+"""Parses the Singer messages in a tap's output."""
 
 from __future__ import annotations
 
@@ -14,17 +14,17 @@ _CONTENTS = {"RECORD": "record", "SCHEMA": "schema", "STATE": "value"}
 
 
 def messages(lines: Iterable[bytes], warn: Callable[[str], None]) -> Iterator[Message]:
-    """A line is never quoted: it may hold a secret or a sensitive value."""
-    strays = 0
+    """Yield the messages. Errors never quote a line, because it may hold a secret."""
+    ignored = 0
     for number, line in enumerate(lines, 1):
-        if line.lstrip().startswith(b'{"') or b'"type"' in line or b'"record"' in line:
-            message = _message(line, number)
-            strays += message is None
-            yield from filter(None, [message])
+        may_be_message = line.lstrip().startswith(b'{"') or b'"type"' in line or b'"record"' in line
+        message = _message(line, number) if may_be_message else None
+        if message:
+            yield message
         elif line.strip():
-            strays += 1
-    if strays:
-        warn(f"The tap wrote lines that are not Singer messages ({strays:,}); they were ignored.")
+            ignored += 1
+    if ignored:
+        warn(f"The tap wrote lines that are not Singer messages ({ignored:,}); they were ignored.")
 
 
 def _message(line: bytes, number: int) -> Message | None:
@@ -48,6 +48,7 @@ def _message(line: bytes, number: int) -> Message | None:
         message["version"] = int(str(version))
     if kind in ("RECORD", "SCHEMA") and not isinstance(message.get("stream"), str):
         raise SourceError(f"{fault}: a {kind} needs a `stream`.")
-    if kind == "STATE":  # Plain JSON, as it is to be stored and handed back.
+    # A state must be plain JSON, because it is stored and given back to the tap.
+    if kind == "STATE":
         message["value"] = json.loads(line)["value"]
     return message

@@ -6,30 +6,30 @@ from collections.abc import Generator, Iterable, Iterator
 from contextlib import closing, suppress
 from decimal import Decimal
 from itertools import chain, islice
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pyarrow as pa
 
 from starloom import ReadRequest, SourceError
 from starloom.batches import batch_of, record_batches
+from starloom_singer.catalog import Catalog
 from starloom_singer.messages import messages
 from starloom_singer.schema import JSON, NUMBER, Field, fields, without
 from starloom_singer.selection import left_out
-from starloom_singer.tap import TapFailed
+from starloom_singer.tap import Tap, TapFailed
 from starloom_singer.versions import Versions
-
-if TYPE_CHECKING:
-    from starloom_singer.source import SingerSource
 
 _OLD_FLAG = "--properties"
 _USAGE_ERROR = 2
-_WHOLE = "FULL_TABLE"
-_OURS = "_starloom"
-"""The key beside the tap's own state under which we note what the stored rows are like."""
+_FULL_TABLE = "FULL_TABLE"
+_STATE_KEY = "_starloom"
+"""Beside the tap's own state, this key holds the columns and versions of the stored rows."""
 
 
-def read_stream(source: SingerSource, request: ReadRequest) -> Iterator[pa.RecordBatch]:
-    sync = _Sync(source, request)
+def read_stream(
+    tap: Tap, catalog: Catalog, catalog_flag: str, request: ReadRequest
+) -> Iterator[pa.RecordBatch]:
+    sync = _Sync(tap, catalog, catalog_flag, request)
     with closing(sync.records()) as sent:
         records = islice(sent, request.limit)
         first = list(islice(records, 1))
@@ -45,47 +45,55 @@ def read_stream(source: SingerSource, request: ReadRequest) -> Iterator[pa.Recor
 
 
 class _Sync:
-    def __init__(self, source: SingerSource, request: ReadRequest) -> None:
-        self._source, self._request = source, request
-        self._stream = source.catalog.stream(request.table or "")
-        self._bookmarks = {key: value for key, value in request.state.items() if key != _OURS}
-        # Where nothing was noted, the stored rows may have any column and any version.
+    def __init__(self, tap: Tap, catalog: Catalog, catalog_flag: str, request: ReadRequest) -> None:
+        self._tap, self._catalog, self._catalog_flag = tap, catalog, catalog_flag
+        self._request = request
+        self._stream = catalog.stream(request.table or "")
+        self._bookmarks = {key: value for key, value in request.state.items() if key != _STATE_KEY}
+        # If the state lacks our key, the stored rows may have any column and any version.
         every = [each.name for each in fields(self._stream.schema)]
-        noted = request.state.get(_OURS, {"columns": every, "versions": None})
+        noted = request.state.get(_STATE_KEY, {"columns": every, "versions": None})
         stored = noted if request.state else {"columns": [], "versions": []}
         self._versions = Versions(stored["versions"])
         if request.columns is None:
-            self._left_out = left_out(self._stream, [*request.types, *stored["columns"]], True)
+            known = [*request.types, *stored["columns"]]
+            self._left_out = left_out(self._stream, known, with_defaults=True)
         else:
-            self._left_out = left_out(self._stream, request.columns, False)
+            self._left_out = left_out(self._stream, request.columns, with_defaults=False)
         self.schema = without(self._stream.schema, self._left_out)
         self._state: dict[str, Any] | None = None
         self._was_sent = False
 
     def records(self) -> Generator[dict[str, Any]]:
-        """The state is kept only once the tap has ended well and all its records are taken."""
-        source, request = self._source, self._request
-        yield from self._run(source.catalog_flag)
-        if not self._was_sent and source.catalog.can_select and source.catalog_flag != _OLD_FLAG:
+        """Yield the records. The state is saved only after the last, and if the tap succeeded."""
+        request = self._request
+        yield from self._run(self._catalog_flag)
+        if not self._was_sent and self._catalog.can_select and self._catalog_flag != _OLD_FLAG:
             yield from self._run_as_older_tap()
         if not (self._was_sent or request.state or request.allow_empty):
             raise SourceError(
-                "The tap sent neither a schema nor a row, so it may have passed over the stream. "
+                "The tap sent neither a schema nor a row, so it may have skipped the stream. "
                 "Check its `config` and rights. If the stream is empty, set `allow_empty: true`."
             )
         self._follow_version()
         state = self._bookmarks if self._state is None else self._state
         request.state.clear()
-        if (versions := self._versions.after()) or state:
+        versions = self._versions.after()
+        if versions or state:
             columns = [each.name for each in fields(without(self._stream.schema, self._left_out))]
-            request.state.update(state | {_OURS: {"columns": columns, "versions": versions}})
+            request.state.update(state | {_STATE_KEY: {"columns": columns, "versions": versions}})
 
     def _follow_version(self) -> None:
-        """A tap that lost its bookmarks takes a new version too. That is no word that rows went."""
+        """Drop the rows of older versions, if the tap activated a new one.
+
+        A tap that lost its bookmarks also starts a new version, but that does not mean that rows
+        were deleted.
+        """
         versions, request = self._versions, self._request
-        is_whole = self._source.catalog.can_select and self._stream.replication_method == _WHOLE
-        has_restarted = self._state and not request.state and not is_whole
-        if (rows := versions.superseded()) or (versions.is_new and not has_restarted):
+        is_full_table = self._catalog.can_select and self._stream.replication_method == _FULL_TABLE
+        has_restarted = self._state and not request.state and not is_full_table
+        rows = versions.superseded()
+        if rows or (versions.is_new and not has_restarted):
             request.truncate(rows)
         elif versions.is_mixed:
             request.warn(
@@ -106,18 +114,18 @@ class _Sync:
             self._state = state
 
     def _run(self, catalog_flag: str) -> Iterator[dict[str, Any]]:
-        request, catalog = self._request, self._source.catalog
+        request, catalog = self._request, self._catalog
         files = {"--state": self._bookmarks} if self._bookmarks else {}
         if catalog.can_select:
             files[catalog_flag] = catalog.selecting(self._stream, self._left_out)
-        with closing(self._source.tap.lines(files=files)) as lines:
+        with closing(self._tap.lines(files=files)) as lines:
             for message in messages(lines, request.warn):
                 kind = message["type"]
                 if kind == "STATE":
                     self._state = message["value"]
                 elif str(message.get("stream")) in self._stream.names:
                     self._was_sent = True
-                    if kind == "RECORD" and self._versions.admit(message.get("version")):
+                    if kind == "RECORD" and self._versions.accept(message.get("version")):
                         yield self._selected(message["record"])
                     elif kind == "SCHEMA":
                         self.schema = without(message["schema"], self._left_out)
@@ -130,14 +138,17 @@ class _Sync:
                         )
 
     def _selected(self, record: dict[str, Any]) -> dict[str, Any]:
-        """Not every tap heeds the catalog."""
+        """Remove the unselected properties, because not every tap obeys the catalog."""
         for path in self._left_out:
             _parent(record, path).pop(path[-1], None)
         return record
 
 
 def _no_values(column: Field, head: list[pa.RecordBatch]) -> pa.Array:
-    """Taps call a time `date-time` whether or not it has a zone, so there the values decide."""
+    """Return an empty column of the declared type.
+
+    Taps declare `date-time` whether or not a time has a zone, so in that case the values decide.
+    """
     has_values = any(
         column.name in batch.column_names and batch[column.name].type != pa.null() for batch in head
     )
@@ -147,15 +158,18 @@ def _no_values(column: Field, head: list[pa.RecordBatch]) -> pa.Array:
 
 
 def _conformed(records: Iterable[dict[str, Any]], columns: list[Field]) -> Iterator[dict[str, Any]]:
-    """Decimals sent as text become numbers, and a null object gives no column of its own."""
+    """Convert decimals that came as text, and drop null objects, which are not columns."""
     numbers = [each.path for each in columns if each.type == NUMBER]
     objects = {each.path[:end] for each in columns for end in range(1, len(each.path))}
     for record in records:
         for path in objects:
-            if (parent := _parent(record, path)).get(path[-1], {}) is None:
+            parent = _parent(record, path)
+            if parent.get(path[-1], {}) is None:
                 del parent[path[-1]]
         for path in numbers:
-            if isinstance(text := (parent := _parent(record, path)).get(path[-1]), str):
+            parent = _parent(record, path)
+            text = parent.get(path[-1])
+            if isinstance(text, str):
                 with suppress(ArithmeticError):
                     parent[path[-1]] = Decimal(text)
         yield record

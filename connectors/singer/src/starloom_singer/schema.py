@@ -1,4 +1,4 @@
-"""A stream's JSON Schema, as columns."""
+"""Converts a stream's JSON Schema to columns."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from starloom.batches import limits
 FieldPath = tuple[str, ...]
 JSON = DataType("json")
 NUMBER = DataType("decimal", 1)
-"""The narrowest decimal: a schema does not say how many digits a number has."""
+"""This is the narrowest decimal, because a schema does not say how many digits a number has."""
 _TYPES = {
     "string": DataType("text"),
     "integer": DataType("integer"),
@@ -41,7 +41,7 @@ class Field:
 
 
 def fields(schema: Any, whole: Collection[str] = (), path: FieldPath = ()) -> Iterator[Field]:
-    """Objects with listed properties flatten, unless their names, in lower case, are in `whole`."""
+    """Yield the columns. An object is flattened unless its lower-case name is in `whole`."""
     if len(path) > limits.NESTING:
         raise limits.too_deep()
     forms = _alternatives(schema)
@@ -55,7 +55,7 @@ def fields(schema: Any, whole: Collection[str] = (), path: FieldPath = ()) -> It
 
 
 def paths(schema: Any, path: FieldPath = ()) -> Iterator[FieldPath]:
-    """Of each listed property, and after it of its members."""
+    """Yield the path of each property, followed by the paths of its members."""
     if len(path) > limits.NESTING:
         raise limits.too_deep()
     for form in _alternatives(schema):
@@ -65,7 +65,7 @@ def paths(schema: Any, path: FieldPath = ()) -> Iterator[FieldPath]:
 
 
 def without(schema: dict[str, Any], unwanted: Collection[FieldPath]) -> dict[str, Any]:
-    """A copy that lacks some properties."""
+    """Return a copy of the schema without the unwanted properties."""
     schema = deepcopy(schema)
     for *parents, name in unwanted:
         forms = _alternatives(schema)

@@ -11,9 +11,9 @@ from starloom_singer.stream import Stream
 
 
 def left_out(stream: Stream, columns: Collection[str], with_defaults: bool) -> set[FieldPath]:
-    """The properties that `columns` do not need, apart from those that the tap always sends."""
+    """Return the properties that `columns` do not need, except those that the tap always sends."""
     every = list(paths(stream.schema))
-    automatic = {path for path in every if stream.about(path).get("inclusion") == "automatic"}
+    automatic = {path for path in every if stream.metadata_of(path).get("inclusion") == "automatic"}
     named = _needed_for(stream, columns)
     keys = {(name,) for name in (*stream.key, stream.replication_key) if name}
     needed = {path[:end] for path in (*automatic, *keys) for end in range(1, len(path) + 1)}
@@ -23,7 +23,7 @@ def left_out(stream: Stream, columns: Collection[str], with_defaults: bool) -> s
     selected = set[FieldPath]()
     for path in every:
         is_offered = path[:-1] in selected if len(path) > 1 else with_defaults
-        is_default = stream.about(path).get("selected-by-default") is not False
+        is_default = stream.metadata_of(path).get("selected-by-default") is not False
         if path in needed or (is_offered and is_default and path not in ruled_out):
             selected.add(path)
     for path, other in sorted(exclusions):
@@ -43,11 +43,11 @@ def _needed_for(stream: Stream, columns: Iterable[str]) -> set[FieldPath]:
     for path in every:
         by_name.setdefault(names.fold("_".join(map(str.strip, path))), []).append(path)
     for column in map(names.fold, columns):
-        # The second of two fields of one name is numbered, and an object may have unlisted members.
+        # A repeated name gets a number, and an object may have members that the schema omits.
         found = by_name.get(column) or [
             path
-            for name, its in by_name.items()
-            for path in its
+            for name, same_name in by_name.items()
+            for path in same_name
             if name == re.sub(r"_\d+$", "", column)
             or (column.startswith(f"{name}_") and path not in typed)
         ]
@@ -56,9 +56,12 @@ def _needed_for(stream: Stream, columns: Iterable[str]) -> set[FieldPath]:
 
 
 def _exclusions(stream: Stream, every: list[FieldPath]) -> Iterator[tuple[FieldPath, FieldPath]]:
-    """In both directions. Taps name the other property by its breadcrumb, or by its name."""
+    """Yield the pairs of properties that cannot be selected together, in both orders.
+
+    Taps name the other property either by its breadcrumb or by its name.
+    """
     for path in every:
-        for each in stream.about(path).get("fieldExclusions") or []:
+        for each in stream.metadata_of(path).get("fieldExclusions") or []:
             other = tuple(each[1::2]) if isinstance(each, list) else (str(each),)
             if other != path:
                 yield from ((path, other), (other, path))

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 from pydantic import AfterValidator, Field
 
 from starloom import JsonValue, ReadRequest, Source, TableInfo
-from starloom_singer.config import guarded
+from starloom_singer.config import mark_secrets
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -44,7 +44,7 @@ class SingerSource(Source):
     command: Annotated[str | list[str], AfterValidator(_words)] = Field(
         description="The program and its arguments, as a list or one line. No shell is used."
     )
-    config: Annotated[dict[str, JsonValue], AfterValidator(guarded)] = Field(
+    config: Annotated[dict[str, JsonValue], AfterValidator(mark_secrets)] = Field(
         {}, description="The tap's settings."
     )
     catalog_flag: Literal["--catalog", "--properties"] = Field(
@@ -78,4 +78,4 @@ class SingerSource(Source):
     def read(self, request: ReadRequest) -> Iterator[pa.RecordBatch]:
         from starloom_singer.reader import read_stream
 
-        return read_stream(self, request)
+        return read_stream(self.tap, self.catalog, self.catalog_flag, request)

@@ -24,29 +24,29 @@ class Stream:
 
     @cached_property
     def names(self) -> set[str]:
-        """What its messages may call it."""
+        """The names by which the tap's messages may refer to this stream."""
         return {self.id, self.entry.get("stream") or self.id}
 
     @cached_property
     def schema(self) -> dict[str, Any]:
-        """Without the properties that the tap cannot send."""
+        """The schema, without the properties that the tap cannot send."""
         return without(self.entry.get("schema") or {}, self.unsupported)
 
     @property
     def unsupported(self) -> set[FieldPath]:
         every = paths(self.entry.get("schema"))
-        return {path for path in every if self.about(path).get("inclusion") == "unsupported"}
+        return {path for path in every if self.metadata_of(path).get("inclusion") == "unsupported"}
 
     @property
     def key(self) -> tuple[str, ...]:
-        own = self.about(())
+        own = self.metadata_of(())
         key = own.get("table-key-properties") or own.get("view-key-properties")
         key = key or self.entry.get("key_properties") or ()
         return (key,) if isinstance(key, str) else tuple(key)
 
     @property
     def replication_key(self) -> str | None:
-        own = self.about(())
+        own = self.metadata_of(())
         valid = own.get("valid-replication-keys")
         only = valid[0] if isinstance(valid, list) and len(valid) == 1 else None
         key: str | None = own.get("replication-key") or self.entry.get("replication_key") or only
@@ -54,13 +54,13 @@ class Stream:
 
     @property
     def replication_method(self) -> str:
-        own = self.about(())
+        own = self.metadata_of(())
         method = own.get("replication-method") or own.get("forced-replication-method")
         method = method or self.entry.get("replication_method")
         return str(method or ("INCREMENTAL" if self.replication_key else "FULL_TABLE"))
 
-    def about(self, path: FieldPath) -> Metadata:
-        """The metadata of a property, or with no path of the stream itself."""
+    def metadata_of(self, path: FieldPath) -> Metadata:
+        """Return the metadata of a property, or of the stream itself if the path is empty."""
         return self._metadata.get(_breadcrumb(path), {})
 
     def describe(self) -> TableInfo:
@@ -73,19 +73,19 @@ class Stream:
         )
 
     def marked(self, selected: bool, left_out: Collection[FieldPath]) -> dict[str, Any]:
-        """Its entry in a catalog, marked in each of the ways that taps look for."""
-        entry, notes = deepcopy(self.entry), deepcopy(self._metadata)
+        """Return the catalog entry, marked as selected or not in every way that taps look for."""
+        entry, metadata = deepcopy(self.entry), deepcopy(self._metadata)
         entry["schema"] = (entry.get("schema") or {}) | {"selected": selected}
-        own = notes.setdefault((), {})
+        own = metadata.setdefault((), {})
         own["selected"] = selected
         if selected:
             for path in paths(self.schema):
-                if len(path) == 1 or _breadcrumb(path) in notes:
-                    notes.setdefault(_breadcrumb(path), {})["selected"] = path not in left_out
+                if len(path) == 1 or _breadcrumb(path) in metadata:
+                    metadata.setdefault(_breadcrumb(path), {})["selected"] = path not in left_out
             if self.replication_key:
                 own["replication-key"] = self.replication_key
             own["replication-method"] = self.replication_method
-        entry["metadata"] = [{"breadcrumb": path, "metadata": notes[path]} for path in notes]
+        entry["metadata"] = [{"breadcrumb": path, "metadata": metadata[path]} for path in metadata]
         return entry
 
     @cached_property

@@ -18,7 +18,7 @@ from typing import IO, Any
 
 from starloom import EnvironmentFailure, PrivateStore, Redactor, SourceError
 from starloom_singer.config import as_json
-from starloom_singer.renewals import renewed
+from starloom_singer.saved_config import saved_config
 from starloom_singer.windows import in_a_job
 
 LONGEST_LINE = 256 * 2**20
@@ -44,9 +44,12 @@ class Tap:
         return f"The tap '{Path(self.command[0]).name}'"
 
     def lines(self, *flags: str, files: Mapping[str, Any]) -> Generator[bytes]:
-        """Its standard output. `files` is flag → the JSON of the file that the flag is to name."""
+        """Run the tap, and yield its standard output.
+
+        `files` maps each flag to the content of the JSON file that is passed with it.
+        """
         with (
-            renewed(self.store, self.command, self.config, self.max_wait) as settings,
+            saved_config(self.store, self.command, self.config, self.max_wait) as settings,
             tempfile.TemporaryDirectory(prefix="starloom-tap-") as private,
         ):
             arguments = []
@@ -70,7 +73,7 @@ class Tap:
                     yield line
                 status = process.wait()
         if status:
-            quoted = self._quoted(log, settings.seen)
+            quoted = self._log_excerpt(log, settings.seen)
             raise TapFailed(f"{self} failed with exit code {status}. {quoted}", status)
 
     @contextmanager
@@ -92,17 +95,17 @@ class Tap:
                 "the model's folder in `command`.",
                 at=("command",),
             ) from None
-        listener = threading.Thread(target=_keep_last, args=(process.stderr, log), daemon=True)
+        listener = threading.Thread(target=_keep_log_tail, args=(process.stderr, log), daemon=True)
         listener.start()
         try:
             with in_a_job(process.pid):
                 yield process
         finally:
-            _end(process)
+            _terminate(process)
             listener.join(_SECONDS_TO_END)
 
-    def _quoted(self, log: deque[bytes], configs: list[dict[str, Any]]) -> str:
-        """Any setting may be a secret, so none is quoted."""
+    def _log_excerpt(self, log: deque[bytes], configs: list[dict[str, Any]]) -> str:
+        """Return the end of the log with all config values hidden, because any may be a secret."""
         redactor = Redactor()
         for config in configs:
             redactor.add_all(config, "config")
@@ -114,8 +117,8 @@ class Tap:
         return "\n  ".join(["Its log ends:", *lines]) if lines else "It logged nothing."
 
 
-def _keep_last(stream: IO[bytes], log: deque[bytes]) -> None:
-    """Of a very long line only the start is kept: a later piece may begin inside a secret."""
+def _keep_log_tail(stream: IO[bytes], log: deque[bytes]) -> None:
+    """Keep only the start of a very long line, because a later piece may begin inside a secret."""
     with stream:
         starts_line = True
         for piece in iter(partial(stream.readline, _LOG_LINE_BYTES), b""):
@@ -124,8 +127,8 @@ def _keep_last(stream: IO[bytes], log: deque[bytes]) -> None:
             starts_line = piece.endswith(b"\n")
 
 
-def _end(process: subprocess.Popen[bytes]) -> None:
-    """Ends its whole group, since `command` may be a wrapper around the real tap."""
+def _terminate(process: subprocess.Popen[bytes]) -> None:
+    """End the whole process group, because `command` may be a wrapper around the real tap."""
     assert process.stdout
     process.stdout.close()
     if sys.platform == "win32":

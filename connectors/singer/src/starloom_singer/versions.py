@@ -1,4 +1,4 @@
-"""Follows ACTIVATE_VERSION, by which a tap says that the rows of other versions are gone."""
+"""Tracks ACTIVATE_VERSION, by which a tap says that the rows of other versions are gone."""
 
 from __future__ import annotations
 
@@ -7,18 +7,18 @@ from starloom import SourceError
 
 class Versions:
     def __init__(self, stored: list[int] | None) -> None:
-        """`stored` are the versions that the stored rows may have, or None if that is unknown."""
+        """`stored` lists the versions that the stored rows may have, or is None if unknown."""
         self._stored = stored
         self._activated: int | None = None
         self._runs: list[tuple[int | None, int]] = []
-        """The version of each run of records in this read, and how many records came before it."""
+        """For each sequence of records with one version, this holds the version and its offset."""
         self._count = 0
 
     def activate(self, version: int) -> None:
         self._activated = version
 
-    def admit(self, version: int | None) -> bool:
-        """Notes a record, unless its version has been superseded."""
+    def accept(self, version: int | None) -> bool:
+        """Count a record and return True, or return False if its version is superseded."""
         if version is None:
             version = self._activated
         elif self._activated is not None and version < self._activated:
@@ -30,16 +30,16 @@ class Versions:
 
     @property
     def is_new(self) -> bool:
-        """Whether a version was activated that no stored row has."""
-        return None not in (self._activated, self._stored) and not self._is_continued
+        """True if a version was activated that no stored row has."""
+        return self._activated is not None and self._stored is not None and not self._is_continued
 
     @property
     def is_mixed(self) -> bool:
-        """Whether some of the stored rows have the activated version, and others an older one."""
+        """True if some stored rows have the activated version, and others an older one."""
         return self._is_continued and any(map(self._is_old, self._stored or []))
 
     def superseded(self) -> int:
-        """How many of the first records of this read have an older version."""
+        """Return how many records at the start of this read have an older version."""
         old = [self._is_old(version) for version, _ in self._runs]
         if old != sorted(old, reverse=True):
             raise SourceError(
@@ -49,7 +49,7 @@ class Versions:
         return next((at for version, at in self._runs if not self._is_old(version)), self._count)
 
     def after(self) -> list[int]:
-        """The versions that the stored rows may have once this read is stored."""
+        """Return the versions that the stored rows may have after this read."""
         read = {version for version, _ in self._runs if not self._is_old(version)}
         earlier = (self._stored or []) if self._activated is None else [self._activated]
         return sorted(each for each in {*earlier, *read} if each is not None)

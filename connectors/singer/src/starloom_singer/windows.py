@@ -1,4 +1,4 @@
-"""Windows has no process groups that can be killed. A job object does their work."""
+"""Kills a tap's child processes on Windows, with a job object in place of a process group."""
 
 from __future__ import annotations
 
@@ -6,14 +6,14 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-# JOBOBJECT_EXTENDED_LIMIT_INFORMATION, as 32-bit words on a 64-bit system.
+# These describe JOBOBJECT_EXTENDED_LIMIT_INFORMATION, as 32-bit words on a 64-bit system.
 _EXTENDED_LIMITS, _WORDS, _FLAGS_WORD, _KILL_ON_CLOSE = 9, 36, 4, 0x2000
 _MAY_SET_QUOTA_AND_TERMINATE = 0x0101
 
 
 @contextmanager
 def in_a_job(pid: int) -> Iterator[None]:
-    """The process and all that it starts are killed after the block, or when ours ends."""
+    """Kill the process and all its children after the block, or when our own process ends."""
     if sys.platform != "win32":
         yield
         return

@@ -18,9 +18,10 @@ from starloom import (
     Relation,
     Step,
     located,
+    sql,
 )
-from starloom_relational import summaries
-from starloom_relational.naming import columns_named
+from starloom_relational import grouping
+from starloom_relational.columns import columns_named
 
 
 class AggregateStep(Step):
@@ -54,17 +55,7 @@ class AggregateStep(Step):
         groups = self._groups(rows)
         with located("order_by"):
             context.ordering(self.order_by, rows)
-        made = {}
-        for column in rows.columns if self.template else ():
-            if column not in groups:
-                strays = column.type.strays
-                is_number = column.type.is_number or (strays and DataType(strays.kind).is_number)
-                is_summed = self.template == "summarize_duplicates" and is_number
-                is_summed = is_summed and not any(rows.find(n) == column for n in self.aggregates)
-                function = "sum" if is_summed and column.name not in rows.key else "first"
-                made[column.name] = summaries.of_column(
-                    function, column, rows, self.order_by, context
-                )
+        made = self._template_aggregates(rows, groups, context) if self.template else {}
         for name, text in self.aggregates.items():
             with located("aggregates", name):
                 same = rows.find(name)
@@ -72,10 +63,10 @@ class AggregateStep(Step):
                     raise ModelError(
                         f"'{name}' is both grouped by and an aggregate. Rename the aggregate."
                     )
-                made[same.name if same and same.name in made else name] = summaries.of(
+                made[same.name if same and same.name in made else name] = grouping.parse_aggregate(
                     name, text, rows, groups, self.order_by, context
                 )
-        query = summaries.grouped(rows, groups, made)
+        query = grouping.grouped(rows, groups, made)
         if self.template:
             places = {name: place for place, name in enumerate(rows.names)}
             query.set(
@@ -83,6 +74,31 @@ class AggregateStep(Step):
                 sorted(query.expressions, key=lambda e: places.get(e.alias_or_name, len(places))),
             )
         return Output(query, key=tuple(column.name for column in groups), nullable_key=True)
+
+    def _template_aggregates(
+        self, rows: Relation, groups: list[Column], context: Context
+    ) -> dict[str, sql.Node]:
+        return {
+            column.name: grouping.column_aggregate(
+                "sum" if self._is_summed(column, rows) else "first",
+                column,
+                rows,
+                self.order_by,
+                context,
+            )
+            for column in rows.columns
+            if column not in groups
+        }
+
+    def _is_summed(self, column: Column, rows: Relation) -> bool:
+        if self.template != "summarize_duplicates" or column.name in rows.key:
+            return False
+        if any(rows.find(name) == column for name in self.aggregates):
+            return False
+        # A column that is text only because of a few stray values is summed too, so that the
+        # user gets an error and not an arbitrary value.
+        strays = column.type.strays
+        return column.type.is_number or bool(strays and DataType(strays.kind).is_number)
 
     def _groups(self, rows: Relation) -> list[Column]:
         groups = columns_named(rows, self.group_by, "group_by")

@@ -20,7 +20,7 @@ from starloom import (
     located,
     sql,
 )
-from starloom_relational.naming import refuse_key
+from starloom_relational.columns import check_not_key
 
 
 class Rule(Options):
@@ -54,7 +54,7 @@ class ClassificationStep(Step):
         items: dict[str, sql.Node] = {column.name: column.ref() for column in rows.columns}
         if replaced := rows.find(self.column):
             with located("column"):
-                refuse_key(rows, replaced)
+                check_not_key(rows, replaced)
         items[replaced.name if replaced else self.column] = sql.named(choice, self.column)
         return Output(rows.select(items.values()), rows.key, rows.nullable_key)
 
@@ -69,14 +69,14 @@ def _refuse_aggregates(condition: sql.Node, rows: Relation, context: Context) ->
 
 
 def _type_of(classes: list[Value | None]) -> DataType:
-    """The type that holds every class; failing that, text, which holds them as written."""
+    """Return the type that holds every class, or else text, which holds them as written."""
     values = [value for value in classes if value]
-    met: DataType | None = DataType("null")
+    common: DataType | None = DataType("null")
     for value in values:
-        met = met and met.meet(value.type)
+        common = common and common.meet(value.type)
     try:
-        if met and all(met.value(value.text) is not None for value in values):
-            return met
+        if common and all(common.value(value.text) is not None for value in values):
+            return common
     except ValueError:
         pass
     return DataType("text")

@@ -24,8 +24,8 @@ from starloom import (
     located,
     sql,
 )
-from starloom_relational import summaries
-from starloom_relational.naming import columns_named
+from starloom_relational import grouping
+from starloom_relational.columns import columns_named
 
 _NULL_FOR_NO_ROWS = (exp.Sum, exp.Min, exp.Max, exp.Avg, exp.First, exp.Last)
 
@@ -58,32 +58,34 @@ class PivotStep(Step):
                 raise ModelError(f"'{pivot.name}' cannot be in both `pivot_column` and `group_by`.")
         with located("order_by"):
             context.ordering(self.order_by, rows)
-        pivot = replace(pivot, collation=None)  # Each spelling may have a column of its own.
+        # Values that differ only in case may be separate columns.
+        pivot = replace(pivot, collation=None)
         with located("values"):
-            tests = self._tests(pivot, context)
+            conditions = self._conditions(pivot, context)
         aggregates = self._aggregates(rows, [*groups, pivot], context)
 
-        # First a row for each cell, whose columns get names that no input column has.
+        # The inner query has one row per cell. Its aliases are longer than any input column's name,
+        # so they cannot clash.
         inner = {name: f"{max(rows.names, key=len)} {i}" for i, name in enumerate(aggregates)}
-        cells = summaries.grouped(
+        cells = grouping.grouped(
             rows, [*groups, pivot], {inner[name]: node for name, node in aggregates.items()}
         )
         empty = {name: _for_no_rows(node, rows, context) for name, node in aggregates.items()}
         items = [
             sql.named(
-                _cell(test, sql.column(inner[name]), empty[name]),
+                _cell(condition, sql.column(inner[name]), empty[name]),
                 heading if len(aggregates) == 1 else f"{heading}_{name}",
             )
-            for heading, test in tests
+            for heading, condition in conditions
             for name in aggregates
         ]
-        query = sql.select([*map(summaries.group_value, groups), *items], cells)
-        guards = [] if self.unlisted == "ignore" else [self._guard(rows, pivot, tests)]
+        query = sql.select([*map(grouping.group_value, groups), *items], cells)
+        guards = [] if self.unlisted == "ignore" else [self._guard(rows, pivot, conditions)]
         key = tuple(column.name for column in groups)
-        return Output(summaries.group_by(query, groups), key, nullable_key=True, guards=guards)
+        return Output(grouping.group_by(query, groups), key, nullable_key=True, guards=guards)
 
-    def _tests(self, pivot: Column, context: Context) -> list[tuple[str, sql.Node]]:
-        """Each heading, with the condition for the rows that belong under it."""
+    def _conditions(self, pivot: Column, context: Context) -> list[tuple[str, sql.Node]]:
+        """Return each heading, with the condition for the rows that belong under it."""
         headed: list[tuple[str, Value | None]] = (
             list(self.values.items())
             if isinstance(self.values, dict)
@@ -104,7 +106,7 @@ class PivotStep(Step):
         with located("aggregate"):
             given = self.aggregate
             if not isinstance(given, dict):
-                if (function := given.strip().lower()) in summaries.BARE:
+                if (function := given.strip().lower()) in grouping.BARE_FUNCTIONS:
                     raise ModelError(f"Say which column, as in {{Amount: {function}}}.")
                 given = {"cell": given}
             if not given:
@@ -112,12 +114,16 @@ class PivotStep(Step):
             nodes = {}
             for name, text in given.items():
                 with located(name):
-                    nodes[name] = summaries.of(name, text, rows, groups, self.order_by, context)
+                    nodes[name] = grouping.parse_aggregate(
+                        name, text, rows, groups, self.order_by, context
+                    )
             return nodes
 
-    def _guard(self, rows: Relation, pivot: Column, tests: list[tuple[str, sql.Node]]) -> Guard:
+    def _guard(
+        self, rows: Relation, pivot: Column, conditions: list[tuple[str, sql.Node]]
+    ) -> Guard:
         listed = exp.Case(
-            ifs=[exp.If(this=test.copy(), true=exp.false()) for _, test in tests],
+            ifs=[exp.If(this=condition.copy(), true=exp.false()) for _, condition in conditions],
             default=exp.true(),
         )
         return Guard(
@@ -130,12 +136,12 @@ class PivotStep(Step):
 
 
 def _for_no_rows(aggregate: sql.Node, rows: Relation, context: Context) -> sql.Node | None:
-    """What a cell without rows holds, such as a count's 0; None for NULL."""
+    """Return the value of a cell that has no rows, such as 0 for a count, or None for NULL."""
     if isinstance(aggregate, _NULL_FOR_NO_ROWS):
         return None
     if isinstance(aggregate, exp.Count):
         return sql.literal(0)
-    query = summaries.group_by(rows.select([aggregate.copy()], exp.false()), [])
+    query = grouping.group_by(rows.select([aggregate.copy()], exp.false()), [])
     try:
         context.columns_of(query)
     except ModelError:  # It reads a grouped column, which has no value without a row.
@@ -143,10 +149,13 @@ def _for_no_rows(aggregate: sql.Node, rows: Relation, context: Context) -> sql.N
     return exp.Subquery(this=query)
 
 
-def _cell(test: sql.Node, value: sql.Node, empty: sql.Node | None) -> sql.Node:
-    cell = sql.template("max(CASE WHEN :test THEN :value END)", test=test, value=value)
+def _cell(condition: sql.Node, value: sql.Node, empty: sql.Node | None) -> sql.Node:
+    cell = sql.template("max(CASE WHEN :condition THEN :value END)", condition=condition, value=value)
     if empty is None:
         return cell
     return sql.template(
-        "CASE WHEN bool_or(:test) THEN :cell ELSE :empty END", test=test, cell=cell, empty=empty
+        "CASE WHEN bool_or(:condition) THEN :cell ELSE :empty END",
+        condition=condition,
+        cell=cell,
+        empty=empty,
     )

@@ -21,7 +21,7 @@ from starloom import (
     located,
     sql,
 )
-from starloom_relational.meeting import common_type, converted
+from starloom_relational.conversion import common_type, converted
 
 
 class UnionStep(Step):
@@ -47,7 +47,7 @@ class UnionStep(Step):
         inputs = {"the step's input": (rows, {column.name: column for column in rows.columns})}
         seen = rows
         for name, other in others.items():
-            places = _places(seen, mapped, other, name)
+            places = _match_columns(seen, mapped, other, name)
             inputs[f"'{name}'"] = other, places
             added = [column for place, column in places.items() if not seen.find(place)]
             seen = replace(seen, columns=(*seen.columns, *added))
@@ -86,10 +86,10 @@ class UnionStep(Step):
         return mapped
 
 
-def _places(
+def _match_columns(
     seen: Relation, mapped: dict[str, str], other: Relation, name: str
 ) -> dict[str, Column]:
-    """Each column of `other`, under the name of the column that it goes into."""
+    """Map the name of each output column to the column of `other` that goes into it."""
     places = {own: column for own, their in mapped.items() if (column := other.find(their))}
     for column in [column for column in other.columns if column not in places.values()]:
         place = (seen.find(column.name) or column).name

@@ -7,7 +7,7 @@ from typing import Self
 from pydantic import Field, model_validator
 
 from starloom import Column, Context, Guard, ModelError, Output, Relation, Step, located, sql
-from starloom_relational.naming import refuse_key, refuse_taken
+from starloom_relational.columns import check_names_free, check_not_key
 
 
 class UnnestStep(Step):
@@ -43,22 +43,24 @@ class UnnestStep(Step):
     def apply(self, rows: Relation, context: Context) -> Output:
         with located("column"):
             column = rows.column(self.column)
-            refuse_key(rows, column)
+            check_not_key(rows, column)
             if column.type.kind not in ("json", "text", "null"):
                 raise ModelError(f"unnest needs JSON, but '{column.name}' is {column.type}.")
         kept = [each for each in rows.columns if each != column]
         label, value = self.key_column or self.index_column, self.value_column or column.name
         option = "key_column" if self.key_column else "index_column"
-        refuse_taken(rows, kept, {"value_column": value, option: label})
+        check_names_free(rows, kept, {"value_column": value, option: label})
 
         names, here = [each.name for each in kept], sql.column(value)
         query = rows.select([*names, sql.named(column.ref(), value)])
-        for layer in (
-            {value: sql.wrap_numbers(self._if_in_shape(here))},
+        layers: list[dict[str, sql.Node]] = [
+            {value: sql.wrap_numbers(self._if_expected_type(here))},
             dict(zip((label, value), self._entries(here), strict=True)),
             {label: sql.column(label), value: sql.unwrap_text(here)},
-        ):
-            query = sql.select([*names, *(sql.named(n, name) for name, n in layer.items())], query)
+        ]
+        for layer in layers:
+            items = [sql.named(node, name) for name, node in layer.items()]
+            query = sql.select([*names, *items], query)
         key = (*rows.key, label) if rows.key else ()
         return Output(query, key, rows.nullable_key or self.keep_empty, [self._guard(rows, column)])
 
@@ -66,7 +68,7 @@ class UnnestStep(Step):
     def _shape(self) -> str:
         return "OBJECT" if self.key_column else "ARRAY"
 
-    def _if_in_shape(self, document: sql.Node) -> sql.Node:
+    def _if_expected_type(self, document: sql.Node) -> sql.Node:
         return sql.template(
             "CASE WHEN :found = :shape THEN :document END",
             found=_shape_of(document),
@@ -75,7 +77,7 @@ class UnnestStep(Step):
         )
 
     def _entries(self, document: sql.Node) -> tuple[sql.Node, sql.Node]:
-        """Two columns that are unnested side by side: the positions or keys, and the values."""
+        """Return two columns that are unnested side by side: positions or keys, and values."""
         if self.key_column:
             labels, values = "json_keys(:json)", "json_extract(:json, '$.*')"
         else:
@@ -108,5 +110,5 @@ class UnnestStep(Step):
 
 
 def _shape_of(document: sql.Node) -> sql.Node:
-    """NULL for text that is not JSON."""
+    """Return the JSON type of a value, which is NULL for text that is not JSON."""
     return sql.template("json_type(TRY_CAST(:document AS JSON))", document=document)

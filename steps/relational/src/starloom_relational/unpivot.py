@@ -22,10 +22,10 @@ from starloom import (
     located,
     sql,
 )
-from starloom_relational.meeting import common_type, converted
-from starloom_relational.naming import refuse_key, refuse_taken
+from starloom_relational.columns import check_names_free, check_not_key
+from starloom_relational.conversion import common_type, converted
 
-_ORIGINS = ("_source", "_file", "_sheet", "_row")
+_ORIGIN_COLUMNS = ("_source", "_file", "_sheet", "_row")
 
 
 class UnpivotStep(Step):
@@ -56,10 +56,10 @@ class UnpivotStep(Step):
         rotated = self._rotated(rows)
         kept = [column for column in rows.columns if column not in rotated]
         new = {"pivot_column": self.pivot_column, "value_column": self.value_column}
-        refuse_taken(rows, kept, new)
+        check_names_free(rows, kept, new)
         type_ = common_type({f"'{column.name}'": column.type for column in rotated})
 
-        # The list's column has a name that no input column has, so none needs its table's name.
+        # This alias is longer than any input column's name, so no column needs qualifying.
         heading = sql.column(max(rows.names, key=len) + " heading")
         headings = exp.values(
             [(sql.literal(column.name),) for column in rotated], "headings", [heading.this.copy()]
@@ -85,7 +85,9 @@ class UnpivotStep(Step):
         return Output(query, key, rows.nullable_key, guards)
 
     def _rotated(self, rows: Relation) -> list[Column]:
-        free = [column for column in rows.columns if column.name not in (*rows.key, *_ORIGINS)]
+        free = [
+            column for column in rows.columns if column.name not in (*rows.key, *_ORIGIN_COLUMNS)
+        ]
         if self.keep is None:
             option, chosen = "columns", _matching(self.columns or [], rows, free, "columns")
             rotated = [column for column in rows.columns if column in chosen]
@@ -96,7 +98,7 @@ class UnpivotStep(Step):
             if not rotated:
                 raise ModelError(f"`{option}` leaves no column to rotate.")
             for column in rotated:
-                refuse_key(rows, column)
+                check_not_key(rows, column)
         return rotated
 
 

@@ -26,8 +26,8 @@ def holiday_names(
     return named
 
 
-def weekend_test(entries: list[str | dict[date, str]]) -> Callable[[date], bool] | None:
-    """Tells the weekend of the first country, if there is one."""
+def weekend_rule(entries: list[str | dict[date, str]]) -> Callable[[date], bool] | None:
+    """Return the weekend rule of the first country in `entries`, if there is one."""
     codes = (each for each in entries if isinstance(each, str) and not each[:1].isdigit())
     return next((_rules(code).is_weekend for code in codes), None)
 
@@ -41,11 +41,11 @@ def _day(text: str) -> date:
 
 def _public(code: str, years: range, language: str) -> dict[date, str]:
     rules = _rules(code)
-    # Left to itself the library would follow the machine's locale.
-    spoken = [
+    # Without an explicit language, the library would use the machine's locale.
+    matching = [
         each for each in rules.supported_languages if each.split("_")[0] == language.split("_")[0]
     ]
-    chosen = spoken[0] if spoken else rules.default_language
+    chosen = matching[0] if matching else rules.default_language
     return dict(_rules(code, years=years, language=chosen))
 
 

@@ -1,4 +1,4 @@
-"""Checks the names that a step's options give."""
+"""Checks the column names in a step's options."""
 
 from __future__ import annotations
 
@@ -16,8 +16,8 @@ def columns_named(rows: Relation, names: Sequence[str], option: str) -> list[Col
     return list(dict.fromkeys(columns))
 
 
-def refuse_taken(rows: Relation, kept: Iterable[Column], new: Mapping[str, str]) -> None:
-    """`new` has the name that each option gives to a column beside the `kept` ones."""
+def check_names_free(rows: Relation, kept: Iterable[Column], new: Mapping[str, str]) -> None:
+    """Fail if a new column's name is taken. `new` maps each option to the name that it gives."""
     taken = replace(rows, columns=tuple(kept))
     for option, name in new.items():
         if taken.find(name):
@@ -27,7 +27,7 @@ def refuse_taken(rows: Relation, kept: Iterable[Column], new: Mapping[str, str])
         taken = replace(taken, columns=(*taken.columns, Column(name, DataType("null"))))
 
 
-def refuse_key(rows: Relation, column: Column) -> None:
+def check_not_key(rows: Relation, column: Column) -> None:
     if column.name in rows.key:
         raise ModelError(
             f"'{column.name}' is part of the key, which this step must keep. Choose another "
