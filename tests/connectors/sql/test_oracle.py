@@ -8,9 +8,9 @@ import sqlalchemy as sa
 from sqlalchemy.dialects import oracle
 
 from starloom import ReadRequest, SourceError
-from starloom_sql.columns import Column
+from starloom_sql.columns import Column, Rows
+from starloom_sql.pushdown import select
 from starloom_sql.source import SqlSource
-from starloom_sql.statement import Rows, select
 from starloom_sql.systems import system_for
 from starloom_sql.systems.base import TableName
 

@@ -11,9 +11,9 @@ from sqlalchemy.dialects import mssql
 
 from starloom import AllOf, AnyOf, DataType, ReadRequest, Source, SourceError, Test, hookimpl
 from starloom_sql.collations import samples
-from starloom_sql.columns import Column
+from starloom_sql.columns import Column, Rows
+from starloom_sql.pushdown import select
 from starloom_sql.source import SqlSource
-from starloom_sql.statement import Rows, select
 from starloom_sql.systems.base import TableName
 from starloom_sql.systems.sqlserver import SqlServer
 from starloom_sql.verbatim import Verbatim

@@ -1,4 +1,4 @@
-"""Arrow arrays from what drivers give. Values that their column's type cannot hold become cells."""
+"""Converts drivers' values to Arrow. Values that do not fit their column's type become cells."""
 
 from __future__ import annotations
 
@@ -24,13 +24,13 @@ def classes_of(values: Values) -> set[type]:
     return set(map(type, values)) - {type(None)}
 
 
-def loose(values: Values) -> pa.Array:
-    """For a column that may hold anything. Its text may be a date."""
+def untyped(values: Values) -> pa.Array:
+    """Convert a column that may hold any value. Its text may turn out to be dates."""
     return cells(values, numbers_in_text=False)
 
 
 def by_value(values: Values) -> pa.Array:
-    """For a column whose type the database keeps to, though it is not known here."""
+    """Convert a column that has one type in the database, by inferring it from the values."""
     classes = classes_of(values)
     if classes == {datetime} and len({not each.tzinfo for each in values if each}) == 1:
         is_zoned = next(filter(None, values)).tzinfo
@@ -39,7 +39,7 @@ def by_value(values: Values) -> pa.Array:
         return _array(values, pa.binary())
     if classes == {str}:
         return _array(values, pa.string())
-    return pa.array(values, pa.float64()) if classes == {float} else loose(values)
+    return pa.array(values, pa.float64()) if classes == {float} else untyped(values)
 
 
 def typed(type_: DataType) -> Convert:
@@ -49,7 +49,7 @@ def typed(type_: DataType) -> Convert:
         classes = classes_of(values)
         if type_.kind == "decimal" and not type_.precision:
             return by_value(values)
-        # Arrow would cut a float to an integer, and a time to its date.
+        # Arrow would silently truncate a float to an integer, and a timestamp to its date.
         if classes <= {Decimal if type_.kind == "decimal" else _CLASSES.get(type_.kind)}:
             with suppress(pa.ArrowInvalid, pa.ArrowTypeError, OverflowError):
                 return _array(values, type_.arrow())
@@ -59,12 +59,12 @@ def typed(type_: DataType) -> Convert:
 
 
 def single_floats(values: Values) -> pa.Array:
-    """The core gives each its shortest spelling: 0.1, not 0.10000000149."""
+    """Keep single precision, so that the core writes 0.1 and not 0.10000000149."""
     return pa.array(values, pa.float32())
 
 
 def parsed(type_: DataType) -> Convert:
-    """For text in ISO spelling. A zoned moment is written in UTC, without an offset."""
+    """Return a converter for ISO text. A timestamptz must be in UTC, without an offset."""
 
     def convert(values: Values) -> pa.Array:
         texts = values if isinstance(values, pa.Array) else _array(values, pa.string())
@@ -92,7 +92,7 @@ def _others(texts: pa.Array, type_: DataType) -> pa.Array:
         return _cast(texts, type_)
     if type_.kind == "timestamptz":
         texts = pc.replace_substring_regex(texts, r"(\d)( BC)?$", r"\1Z\2")
-    return loose(texts.to_pylist())
+    return untyped(texts.to_pylist())
 
 
 def _cast(texts: pa.Array, type_: DataType) -> pa.Array:

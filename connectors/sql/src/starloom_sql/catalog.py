@@ -1,4 +1,4 @@
-"""Finds tables by name, and what the database knows of them."""
+"""Finds tables by name, and describes their columns and keys."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ def table_names(system: System) -> list[str]:
 
 
 def find_table(system: System, name: str) -> TableName:
-    """`name` is a table of the source's schema, or else `schema.table`."""
+    """`name` is either a table of the source's schema, or `schema.table`."""
     schema = own_schema(system)
     *qualifiers, last = [_unquoted(part) for part in _PART.findall(name)] or [name]
     has_default = schema or system.inspector.default_schema_name
@@ -31,7 +31,7 @@ def find_table(system: System, name: str) -> TableName:
         schema = _resolved(".".join(qualifiers), system.inspector.get_schema_names(), "schema")
         known = system.table_names(schema)
     elif not names.find(last, known):
-        _explain_absence(system, last)
+        _explain_missing_table(system, last)
     return TableName(schema, _resolved(last, known, "table"))
 
 
@@ -40,14 +40,12 @@ def describe(system: System, name: str) -> TableInfo:
     columns = system.columns(table)
     spellings = [column.name for column in columns]
 
-    def spelt(given: Sequence[str]) -> tuple[str, ...]:
+    def actual_names(given: Sequence[str]) -> tuple[str, ...]:
         return tuple(n if n in spellings else names.find(n, spellings) or n for n in given)
 
     def related(other: TableName) -> str:
-        schema, own = (
-            other.schema,
-            (None, own_schema(system) or system.inspector.default_schema_name),
-        )
+        schema = other.schema
+        own = (None, own_schema(system) or system.inspector.default_schema_name)
         if schema is None and table.schema not in own:
             schema = table.schema if other.name in system.table_names(table.schema) else None
         return other.name if schema in own else f"{schema}.{other.name}"
@@ -55,9 +53,9 @@ def describe(system: System, name: str) -> TableInfo:
     return TableInfo(
         name=table.name if table.schema == own_schema(system) else f"{table.schema}.{table.name}",
         columns=tuple(column.info for column in columns),
-        key=spelt(system.primary_key(table)),
+        key=actual_names(system.primary_key(table)),
         foreign_keys=tuple(
-            ForeignKey(spelt(key.columns), related(key.table), tuple(key.related_columns))
+            ForeignKey(actual_names(key.columns), related(key.table), tuple(key.related_columns))
             for key in system.foreign_keys(table)
         ),
         description=system.comment(table),
@@ -73,7 +71,7 @@ def _unquoted(part: str) -> str:
     return part[1:-1] if part[0] + part[-1] in ('""', "[]", "``") else part
 
 
-def _explain_absence(system: System, name: str) -> None:
+def _explain_missing_table(system: System, name: str) -> None:
     if re.match(r"(select|with)\s.*\sfrom\s", name, re.IGNORECASE | re.DOTALL):
         raise SourceError("`table` takes a name. Give a query in `sql`.", at=("table",))
     with suppress(sa.exc.DBAPIError):

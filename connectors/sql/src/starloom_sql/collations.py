@@ -1,6 +1,7 @@
-"""Learns a collation from the way that the database ranks a list of samples.
+"""Infers a collation's rules from the order in which the database sorts a list of samples.
 
-Its name would not do: `latin1_swedish_ci` takes Ü for Y, and `utf8mb4_general_ci` takes ß for s.
+The collation's name is not enough: `latin1_swedish_ci` treats Ü as Y, and `utf8mb4_general_ci`
+treats ß as s.
 """
 
 from __future__ import annotations
@@ -22,15 +23,15 @@ GUID = Collation(ignores_case=True, is_uniform=True)
 ASCII_CASE = Collation(replacements=tuple(zip(ascii_uppercase, ascii_lowercase, strict=True)))
 ASCII = r"\t\n\r -~"
 WIDTH = 4
-"""Of the longest sample."""
+"""This is the length of the longest sample."""
 
-# Latin, Greek, Cyrillic, Armenian, Hebrew, Arabic, Devanagari, Thai, punctuation, currencies, kana,
-# ligatures, and letters of other widths.
+# These blocks hold Latin, Greek, Cyrillic, Armenian, Hebrew, Arabic, Devanagari, Thai, punctuation,
+# currencies, kana, ligatures, and full-width and half-width letters.
 _BLOCKS = (
     (0x20, 0x7E), (0xA0, 0x6FF), (0x900, 0x97F), (0xE00, 0xE7F), (0x1E00, 0x1EFF), (0x2000, 0x206F),
     (0x20A0, 0x20BF), (0x3000, 0x30FF), (0xFB00, 0xFB06), (0xFEFF, 0xFEFF), (0xFF01, 0xFF9F),
 )  # fmt: skip
-# No collation takes two ideographs, or two Hangul syllables, for one.
+# No collation treats two different ideographs or Hangul syllables as equal.
 _DISTINCT = "\u4e00-\u9fff\uac00-\ud7a3"
 _PAIRS = ("aa", "ae", "dz", "ff", "fi", "fl", "ij", "lj", "nj", "oe", "ss", "st", "th", "ue")
 _LAST_LATIN, _PRIVATE_USE = "\u017f", 0xF0000
@@ -38,14 +39,15 @@ _LAST_LATIN, _PRIVATE_USE = "\u017f", 0xF0000
 
 @cache
 def _characters() -> list[str]:
-    """Without those that may stand for several, other than for the pairs."""
-    return [
-        character
-        for first, last in _BLOCKS
-        for character in map(chr, range(first, last + 1))
-        if unicodedata.category(character) != "Cn"
-        and (len(plain := unicodedata.normalize("NFKC", character)) == 1 or plain.lower() in _PAIRS)
-    ]
+    """Return the characters to test. One that expands to several must be one of the pairs."""
+    found = []
+    for first, last in _BLOCKS:
+        for character in map(chr, range(first, last + 1)):
+            plain = unicodedata.normalize("NFKC", character)
+            is_assigned = unicodedata.category(character) != "Cn"
+            if is_assigned and (len(plain) == 1 or plain.lower() in _PAIRS):
+                found.append(character)
+    return found
 
 
 def _texts() -> list[str]:
@@ -53,7 +55,7 @@ def _texts() -> list[str]:
 
 
 def _sample(text: str) -> str:
-    """Between two letters, a space is no padding and an accent has something to stand on."""
+    """Wrap it in letters, so that a space is not padding and an accent has a base letter."""
     return f"q{text}q"
 
 
@@ -62,12 +64,12 @@ def samples() -> list[str]:
 
 
 def joined_samples() -> str:
-    """Each takes WIDTH characters."""
+    """Return all samples as one string, each padded to WIDTH characters."""
     return "".join(each.ljust(WIDTH) for each in samples())
 
 
 def sample_numbers() -> sa.Subquery:
-    """From 0, in the column `n`."""
+    """Return a subquery that numbers the samples from 0, in the column `n`."""
     rows = [sa.select(number(value).label("n")) for value in range(16)]
     ones, sixteens, more = (sa.union_all(*rows).subquery(f"d{place}") for place in range(3))
     n = ones.c.n + sixteens.c.n * number(16) + more.c.n * number(256)
@@ -77,35 +79,46 @@ def sample_numbers() -> sa.Subquery:
     )
 
 
-def learnt(ranks: Mapping[str, Any], pads: bool) -> Collation | None:
-    """`ranks` has a value to sort by for each sample that the character set can hold."""
+def infer_collation(ranks: Mapping[str, Any], pads: bool) -> Collation | None:
+    """`ranks` has a sort key for each sample that the character set can hold."""
     rank = {text: ranks[_sample(text)] for text in _texts() if _sample(text) in ranks}
     ignores_case = rank["a"] == rank["A"] and rank.get("é") == rank.get("É")
-    stands_for: dict[str, str] = {}
-    for _, group in groupby(sorted(rank, key=lambda t: (rank[t], _plainness(t))), rank.__getitem__):
+    replacements: dict[str, str] = {}
+    for _, group in groupby(
+        sorted(rank, key=lambda t: (rank[t], _preference(t))), rank.__getitem__
+    ):
         first, *others = group
-        if ignores_case and first != first.lower():  # Lower case must not join it to another.
+        # A private-use character stands in, so that lower-casing cannot merge it with another
+        # group.
+        if ignores_case and first != first.lower():
             others, first = [first, *others], chr(_PRIVATE_USE + ord(first[0]))
-        stands_for |= {each: first for each in others if len(each) == 1}
-    if not stands_for:
+        replacements |= {each: first for each in others if len(each) == 1}
+    if not replacements:
         return PADDED if pads else None
-    plain = [text for text in rank if len(text) == 1 and text not in stands_for]
+    plain = [text for text in rank if len(text) == 1 and text not in replacements]
     return Collation(
         ignores_case=ignores_case,
         pads=pads,
-        replacements=tuple(sorted(stands_for.items())),
+        replacements=tuple(sorted(replacements.items())),
         order="".join(sorted((c for c in plain if c <= _LAST_LATIN), key=rank.__getitem__)),
-        known=_known(stands_for),
+        known=_known(replacements),
     )
 
 
-def _plainness(text: str) -> tuple[object, ...]:
+def _preference(text: str) -> tuple[object, ...]:
     return bool(text), not text.isascii(), len(text), text != text.lower(), text
 
 
-def _known(stands_for: Mapping[str, str]) -> str:
-    """An accent that counts may make one letter with the character before it."""
-    known = [c for c in _characters() if not "\u0300" <= c <= "\u036f" or stands_for.get(c) == ""]
-    codes = enumerate(ord(character) for character in known if not character.isascii())
-    runs = ([code for _, code in run] for _, run in groupby(codes, lambda each: each[1] - each[0]))
-    return ASCII + "".join(f"{chr(run[0])}-{chr(run[-1])}" for run in runs) + _DISTINCT
+def _known(replacements: Mapping[str, str]) -> str:
+    """Return the characters whose rules are known, as the ranges of a regular expression.
+
+    A significant accent is left out, because it may combine with the character before it.
+    """
+    known = [c for c in _characters() if not "\u0300" <= c <= "\u036f" or replacements.get(c) == ""]
+    ranges: list[list[int]] = []
+    for code in (ord(character) for character in known if not character.isascii()):
+        if ranges and ranges[-1][1] == code - 1:
+            ranges[-1][1] = code
+        else:
+            ranges.append([code, code])
+    return ASCII + "".join(f"{chr(first)}-{chr(last)}" for first, last in ranges) + _DISTINCT

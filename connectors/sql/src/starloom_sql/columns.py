@@ -1,24 +1,26 @@
-"""How one column of a database is fetched, turned into Arrow, and compared."""
+"""Describes how the columns of a table or query are fetched, converted and compared."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable
-from dataclasses import dataclass
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass, replace
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
-from typing import Any, Literal
+from functools import cached_property
+from typing import Any, Literal, TypeAlias
 
 import sqlalchemy as sa
 
-from starloom import Collation, ColumnInfo, DataType
+from starloom import Collation, ColumnInfo, DataType, names
 from starloom.batches import DECLARED_TEXT
 from starloom_sql import arrays
 from starloom_sql.arrays import Convert
 
 Sql = sa.ColumnElement[Any]
+Select: TypeAlias = "sa.Select[*tuple[Any, ...]]"
 
 ANY_DECIMAL = DataType("decimal")
-"""A number whose digits only its values show."""
+"""A decimal whose precision and scale must be inferred from its values."""
 MOST_DIGITS = 38
 
 _TYPES = {
@@ -42,24 +44,24 @@ class Column:
     convert: Convert = arrays.by_value
     fetched: Callable[[Sql], Sql] = lambda column: column
     compares: Literal["never", "equality", "order"] = "order"
-    """Which tests against a value the database can be trusted with."""
-    slack: timedelta = timedelta()
-    """How far a moment, as the database compares it, may lie from the one that is loaded."""
+    """Which comparisons with a value may be pushed down to the database."""
+    tolerance: timedelta = timedelta()
+    """How far a time, as the database compares it, may differ from the one that is loaded."""
     description: str | None = None
     collation: Collation | None = None
     collation_name: Hashable = None
-    """Where the catalog tells it."""
+    """This is set only if the catalog gives it."""
     is_declared_text: bool = False
-    """Of a column whose values decide its type."""
+    """True if the database declares it as text, though its type is inferred from its values."""
 
     @classmethod
     def native(cls, name: str, type_: DataType | None, **rest: Any) -> Column:
-        """One whose values the driver gives exactly."""
+        """Return a column whose values the driver gives exactly."""
         return cls(name, type_, arrays.typed(type_) if type_ else arrays.by_value, **rest)
 
     @classmethod
-    def spelt(cls, name: str, type_: DataType, text: Callable[[Sql], Sql], **rest: Any) -> Column:
-        """One that the database writes out as text, as a driver would bend some of its values."""
+    def as_text(cls, name: str, type_: DataType, text: Callable[[Sql], Sql], **rest: Any) -> Column:
+        """Return a column that is fetched as text, because the driver would alter some values."""
         return cls(name, type_, arrays.parsed(type_), text, **rest)
 
     @property
@@ -68,14 +70,54 @@ class Column:
 
     @property
     def metadata(self) -> dict[bytes, bytes] | None:
-        """For its Arrow field."""
+        """The metadata of its Arrow field."""
         found = self.collation.metadata if self.collation else {}
-        return found | {DECLARED_TEXT: b""} if self.is_declared_text else found or None
+        if self.is_declared_text:
+            return found | {DECLARED_TEXT: b""}
+        return found or None
 
     @property
     def info(self) -> ColumnInfo:
         type_ = None if self.type == ANY_DECIMAL else self.type
         return ColumnInfo(self.name, type_, self.description or None)
+
+
+@dataclass
+class Rows:
+    """A table or a query whose columns are known."""
+
+    source: sa.FromClause
+    columns: list[Column]
+
+    def find(self, name: str) -> tuple[Column, Sql] | None:
+        matches = self._by_name.get(_folded(name), [])
+        return matches[0] if len(matches) == 1 else None
+
+    def without_collations(self) -> Rows:
+        """Return the rows as a cursor sees them: it compares text by code point."""
+        return Rows(self.source, [replace(column, collation=None) for column in self.columns])
+
+    def wanted(self, asked: Sequence[str] | None) -> list[tuple[Column, Sql]]:
+        """Return the columns to fetch.
+
+        If two names differ only in case, all are fetched: the core tells those apart by position.
+        """
+        every = list(zip(self.columns, self.source.columns, strict=True))
+        if asked is None or len(self._by_name) < len(every):
+            return [*every]
+        folded = set(map(_folded, asked))
+        return [each for each in every if _folded(each[0].name) in folded] or [*every[:1]]
+
+    @cached_property
+    def _by_name(self) -> dict[str, list[tuple[Column, Sql]]]:
+        found: dict[str, list[tuple[Column, Sql]]] = {}
+        for column, sql in zip(self.columns, self.source.columns, strict=True):
+            found.setdefault(_folded(column.name), []).append((column, sql))
+        return found
+
+
+def _folded(name: str) -> str:
+    return names.fold(name.strip())
 
 
 def decimal(precision: int | None, scale: int | None) -> DataType:
@@ -85,7 +127,7 @@ def decimal(precision: int | None, scale: int | None) -> DataType:
 
 
 def number(value: int) -> Sql:
-    """Written into the statement, and not bound."""
+    """Return an integer that is written into the statement, and not bound as a parameter."""
     return sa.literal_column(str(value), sa.Integer)
 
 

@@ -1,4 +1,4 @@
-"""Turns what drivers raise into errors that say what to do, and that hold no password."""
+"""Converts drivers' exceptions to errors that say what to do and hold no password."""
 
 from __future__ import annotations
 
@@ -43,7 +43,7 @@ _ODBC_PASSWORD = re.compile(r"(?:pwd|password)\s*=\s*(?:\{((?:[^}]|\}\})*)\}|([^
 
 
 class DriverError(Exception):
-    """The failure of a driver that SQLAlchemy does not stand in front of."""
+    """An error from a driver that is used directly, without SQLAlchemy."""
 
     def __init__(self, message: str, sqlstate: str | None = None) -> None:
         super().__init__(message)
@@ -72,11 +72,11 @@ def missing_driver(url: sa.URL, error: ImportError) -> EnvironmentFailure:
             "`apt-get install unixodbc` or `brew install unixodbc`, and the database's ODBC driver."
         )
     extra = _EXTRAS.get(error.name or "")
-    cure = f"starloom-sql[{extra}]" if extra else "it"
+    package = f"starloom-sql[{extra}]" if extra else "it"
     if not extra and url.get_backend_name() in ("postgresql", "mysql", "mariadb"):
-        cure += f", or start `url` with {url.get_backend_name()}:// for the usual driver"
+        package += f", or start `url` with {url.get_backend_name()}:// for the usual driver"
     return EnvironmentFailure(
-        f"The driver for {url.drivername} is missing ({error}). Install {cure}."
+        f"The driver for {url.drivername} is missing ({error}). Install {package}."
     )
 
 
@@ -104,7 +104,7 @@ def _failure(error: Exception, reason: str, url: sa.URL, connecting: bool) -> St
 
 
 def _reason(error: Exception, source: SqlSource, url: sa.URL) -> str:
-    """The driver's own words, without the statement and the values that SQLAlchemy adds."""
+    """Return the driver's message, without the statement and the values that SQLAlchemy adds."""
     cause = getattr(error, "orig", None) or error
     has_code = len(cause.args) == 2 and isinstance(cause.args[1], str)
     text = cause.args[1] if has_code else str(cause.args[0] if cause.args else cause)

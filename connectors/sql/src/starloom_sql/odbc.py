@@ -21,7 +21,7 @@ class OdbcDialect(PyODBCConnector, DefaultDialect):
     supports_native_boolean = True
 
     def create_connect_args(self, url: sa.URL) -> Any:
-        """A host without a `driver` is the name of a data source."""
+        """Without a `driver`, the URL's host is the name of a data source."""
         settings = dict(url.query)
         written = str(settings.pop("odbc_connect", "")).rstrip(";")
         keys = _SETTINGS | _LOGIN
@@ -54,26 +54,30 @@ class OdbcDialect(PyODBCConnector, DefaultDialect):
             dbapi_connection.set_attr(odbc.SQL_ATTR_TXN_ISOLATION, code)
 
     def get_schema_names(self, connection: sa.Connection, **_: Any) -> list[str]:
-        return sorted({row[1] for row in self._ask(connection, "tables", schema="%") if row[1]})
+        return sorted(
+            {row[1] for row in self._catalog_call(connection, "tables", schema="%") if row[1]}
+        )
 
     def get_table_names(self, connection: sa.Connection, schema: Any = None, **_: Any) -> list[str]:
-        rows = self._ask(connection, "tables", schema=schema)
+        rows = self._catalog_call(connection, "tables", schema=schema)
         own = [row for row in rows if schema in (None, row[1]) and "SYSTEM" not in row[3]]
         return sorted({row[2] for row in own})
 
     def get_table_comment(
         self, connection: sa.Connection, table_name: str, schema: Any = None, **_: Any
     ) -> Any:
-        rows = self._about(connection, "tables", table_name, schema)
+        rows = self._table_metadata(connection, "tables", table_name, schema)
         return {"text": rows[0][4] if rows else None}
 
     def column_comments(self, connection: sa.Connection, table: str, schema: Any) -> dict[str, str]:
-        return {row[3]: row[11] for row in self._about(connection, "columns", table, schema)}
+        return {
+            row[3]: row[11] for row in self._table_metadata(connection, "columns", table, schema)
+        }
 
     def get_pk_constraint(
         self, connection: sa.Connection, table_name: str, schema: Any = None, **_: Any
     ) -> Any:
-        rows = self._about(connection, "primaryKeys", table_name, schema)
+        rows = self._table_metadata(connection, "primaryKeys", table_name, schema)
         return {"constrained_columns": [row[3] for row in sorted(rows, key=lambda row: row[4])]}
 
     def get_foreign_keys(
@@ -82,7 +86,9 @@ class OdbcDialect(PyODBCConnector, DefaultDialect):
         def constraint(row: Any) -> tuple[str, str]:
             return row[11] or "", row[2]
 
-        rows = self._ask(connection, "foreignKeys", foreignTable=table_name, foreignSchema=schema)
+        rows = self._catalog_call(
+            connection, "foreignKeys", foreignTable=table_name, foreignSchema=schema
+        )
         rows.sort(key=lambda row: (constraint(row), row[8]))
         return [
             {
@@ -94,12 +100,16 @@ class OdbcDialect(PyODBCConnector, DefaultDialect):
             for key in (list(group) for _, group in groupby(rows, constraint))
         ]
 
-    def _about(self, connection: sa.Connection, what: str, table: str, schema: Any) -> list[Any]:
-        """ODBC takes `_` and `%` in a name as wildcards."""
-        rows = self._ask(connection, what, table=table, schema=schema)
+    def _table_metadata(
+        self, connection: sa.Connection, what: str, table: str, schema: Any
+    ) -> list[Any]:
+        """Filter the result again, because ODBC treats `_` and `%` in a name as wildcards."""
+        rows = self._catalog_call(connection, what, table=table, schema=schema)
         return [row for row in rows if row[2] == table and schema in (None, row[1])]
 
-    def _ask(self, connection: sa.Connection, what: str, **arguments: str | None) -> list[Any]:
+    def _catalog_call(
+        self, connection: sa.Connection, what: str, **arguments: str | None
+    ) -> list[Any]:
         given = {key: value for key, value in arguments.items() if value}
         try:
             with closing(_raw(connection).cursor()) as cursor:

@@ -1,62 +1,44 @@
-"""Conditions that let through every row that passes in Starloom's meaning, and perhaps more.
+"""Builds the SELECT for a read request, with its columns, filter and cursor pushed down.
 
+A pushed condition lets through every row that passes Starloom's own filter, and perhaps more.
 None stands for a condition that lets every row through.
 """
 
 from __future__ import annotations
 
-import operator
-from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any
-
 import sqlalchemy as sa
 from sqlalchemy.sql import visitors
 
 from starloom import AllOf, Filter, ReadRequest, Test
-from starloom_sql.bounds import Bounds
-from starloom_sql.columns import Sql
-
-if TYPE_CHECKING:
-    from starloom_sql.statement import Rows
-    from starloom_sql.systems.base import System
+from starloom_sql.columns import Column, Rows, Select, Sql
+from starloom_sql.systems.base import System
 
 _MOST_VALUES = 1_000
 # SQL Server takes 2,100 parameters in one statement, of which the driver needs a few.
 _MOST_PARAMETERS = 2_000
-_OPERATORS = {
-    "=": operator.eq, "<>": operator.ne, "<": operator.lt, "<=": operator.le, ">": operator.gt,
-    ">=": operator.ge,
-}  # fmt: skip
 
 
-def conditions(system: System, rows: Rows, request: ReadRequest) -> list[Sql]:
+def select(system: System, rows: Rows, request: ReadRequest) -> tuple[Select, list[Column]]:
+    wanted = rows.wanted(request.columns)
+    # Without a type, SQLAlchemy leaves the driver's values alone.
+    fetched = [
+        sa.type_coerce(column.fetched(sql), sa.types.NullType()).label(f"c{position}")
+        for position, (column, sql) in enumerate(wanted, 1)
+    ]
+    statement = sa.select(*fetched).where(*_conditions(system, rows, request))
+    # A pushed filter may be wider than the real one, so its first rows might all be dropped later.
+    if request.limit and system.has_limit and not (request.filter or request.cursor):
+        statement = statement.limit(request.limit)
+    return statement, [column for column, _ in wanted]
+
+
+def _conditions(system: System, rows: Rows, request: ReadRequest) -> list[Sql]:
     found = [_filter(system, rows, request.filter) if request.filter else None]
     if cursor := request.cursor:
-        is_null, exact = Test(cursor.column, "is null", declared=cursor.declared), rows.exact()
+        is_null = Test(cursor.column, "is null", declared=cursor.declared)
+        exact = rows.without_collations()
         found.append(_any([_test(system, exact, cursor), _test(system, exact, is_null)]))
     return [each for each in found if each is not None]
-
-
-def compared(column: Sql, how: str, values: Sequence[Sql]) -> Sql:
-    if how in ("in", "not in"):
-        return column.in_(values) if how == "in" else column.not_in(values)
-    return _OPERATORS[how](column, values[0])  # type: ignore[no-any-return]
-
-
-def within(
-    column: Sql, how: str, bounds: Sequence[Bounds | None], bind: Callable[[Any], Sql]
-) -> Sql | None:
-    """The test itself where its literals leave no doubt, and else the range that covers it."""
-    known = [each for each in bounds if each]
-    if len(known) < len(bounds):
-        return None
-    if all(low == high for low, high in known):
-        return compared(column, how, [bind(low) for low, _ in known])
-    if how in ("<>", "not in"):
-        return None
-    above = column >= bind(min(low for low, _ in known))
-    below = column <= bind(max(high for _, high in known))
-    return above if ">" in how else below if "<" in how else sa.and_(above, below)
 
 
 def _filter(system: System, rows: Rows, filter_: Filter) -> Sql | None:
@@ -82,7 +64,8 @@ def _parameters(condition: Sql) -> int:
 
 
 def _test(system: System, rows: Rows, test: Test) -> Sql | None:
-    if not (found := rows.find(test.column)):
+    found = rows.find(test.column)
+    if not found:
         return None
     column, sql = found
     if test.operator == "is not null":
@@ -91,4 +74,4 @@ def _test(system: System, rows: Rows, test: Test) -> Sql | None:
         return system.is_null(column, sql, test.declared)
     if not 0 < len(test.values) <= _MOST_VALUES or any("\0" in text for text in test.values):
         return None
-    return system.passes(column, sql, test)
+    return system.condition(column, sql, test)

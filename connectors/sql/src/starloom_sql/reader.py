@@ -10,8 +10,8 @@ from starloom import ReadRequest, SourceError, names
 from starloom.batches import limits
 from starloom_sql.arrays import Values
 from starloom_sql.catalog import find_table, own_schema
-from starloom_sql.columns import Column
-from starloom_sql.statement import Rows, select
+from starloom_sql.columns import Column, Rows
+from starloom_sql.pushdown import select
 from starloom_sql.systems.base import System
 from starloom_sql.verbatim import Verbatim, without_semicolon
 
@@ -35,7 +35,7 @@ def read(system: System, request: ReadRequest) -> Iterator[pa.RecordBatch]:
 
 
 def _collated(system: System, rows: Rows, request: ReadRequest) -> Rows:
-    """Only the wanted columns are asked about, as the user may have no right to the others."""
+    """Look up collations only for the wanted columns, because the user may not read the others."""
     texts = [(column, sql) for column, sql in rows.wanted(request.columns) if column.may_be_text]
     found = system.collations(rows.source, texts) if texts else []
     new = {id(old): system.collated(old, c) for (old, _), c in zip(texts, found, strict=True) if c}
@@ -43,16 +43,20 @@ def _collated(system: System, rows: Rows, request: ReadRequest) -> Rows:
 
 
 def _use_schema(system: System, query: Verbatim) -> None:
-    """Where `schema` cannot be applied, a table's bare name may lead to a namesake in another."""
+    """Apply `schema` to the user's SQL. If that is impossible, refuse ambiguous table names."""
     schema = own_schema(system)
     if not schema or system.use_schema(schema):
         return
     own = system.table_names(schema)
-    bare = [found for name in query.bare_tables() if (found := names.find(name, own))]
+    found = (names.find(name, own) for name in query.bare_tables())
+    bare = [name for name in found if name]
+    if not bare:
+        return
     others = [each for each in system.inspector.get_schema_names() if each != schema]
-    for other in others if bare else ():
+    for other in others:
         theirs = system.table_names(other)
-        if name := next((each for each in bare if names.find(each, theirs)), None):
+        name = next((each for each in bare if names.find(each, theirs)), None)
+        if name:
             raise SourceError(
                 f"This database does not apply `schema` to SQL, and '{name}' may be "
                 f"{schema}.{name} or {other}.{name}. Write the one that you mean.",

@@ -1,4 +1,4 @@
-"""The user's SQL, passed on as it was written, with bound values between its fragments."""
+"""Passes the user's SQL on as it was written, with bound values between its fragments."""
 
 from __future__ import annotations
 
@@ -16,13 +16,14 @@ from sqlglot import exp
 from starloom import names
 from starloom_sql.columns import Sql
 
-# For a driver that takes `?`, SQLAlchemy looks through the whole statement for `%(name)s`.
+# For a driver that takes `?`, SQLAlchemy searches the whole statement for `%(name)s`. This marker
+# hides the user's own `%(` until the statement is sent.
 _SHIELDED = "%\0("
 _BARE_TABLE = re.compile(r'\b(?:from|join)\s+[\["`]?(\w++)(?![]"`]?\.)', re.IGNORECASE)
 
 
 class Verbatim(sa.TextClause):
-    """Unlike in `sa.text`, `:name` means nothing here."""
+    """SQL text in which `:name` is not a parameter, unlike in `sa.text`."""
 
     inherit_cache = False
 
@@ -34,7 +35,7 @@ class Verbatim(sa.TextClause):
         return self.columns(*(sa.column(sa.quoted_name(c, True)) for c in columns)).subquery("q")
 
     def by_position(self, width: int) -> sa.Subquery:
-        """The query with its columns renamed, as their own names may repeat."""
+        """Return the query with its columns renamed by position, because names may repeat."""
         places = [f"c{position}" for position in range(1, width + 1)]
         fragments = list(self.fragments)
         fragments[0] = f'WITH "as written" ({", ".join(places)}) AS (' + fragments[0]
@@ -42,7 +43,7 @@ class Verbatim(sa.TextClause):
         return Verbatim(fragments, self.values).named(*places)
 
     def bare_tables(self) -> list[str]:
-        """The tables that it names without a schema."""
+        """Return the tables that the query names without a schema."""
         text = " NULL ".join(self.fragments)
         for dialect in ("tsql", "oracle", "postgres", "mysql"):
             with suppress(sqlglot.errors.SqlglotError):
@@ -56,7 +57,7 @@ class Verbatim(sa.TextClause):
 
 @compiles(Verbatim)
 def _compile(element: Verbatim, compiler: SQLCompiler, **options: Any) -> str:
-    # The line break ends a last comment, which would swallow what follows.
+    # The line break ends a trailing comment, which would otherwise swallow what follows.
     values = [*(compiler.process(value) for value in element.values), "\n"]
     fragments: list[str] = [*map(compiler.post_process_text, element.fragments)]
     if compiler.positional:
@@ -65,7 +66,7 @@ def _compile(element: Verbatim, compiler: SQLCompiler, **options: Any) -> str:
 
 
 def without_semicolon(text: str) -> str:
-    """A last one, even before comments, would keep the query from being a subquery."""
+    """Remove a final semicolon, even before comments, so that the query can be a subquery."""
     with suppress(sqlglot.TokenError):
         for last in sqlglot.tokenize(text)[-1:]:
             if last.token_type == sqlglot.TokenType.SEMICOLON:

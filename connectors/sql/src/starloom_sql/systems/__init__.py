@@ -1,4 +1,4 @@
-"""What differs between database systems, one module each."""
+"""Holds what differs between database systems, in one module for each."""
 
 import sqlalchemy as sa
 

@@ -14,8 +14,8 @@ import pyarrow as pa
 import sqlalchemy as sa
 from sqlalchemy.dialects.postgresql.base import PGCompiler, PGDialect
 
+from starloom_sql.columns import Select
 from starloom_sql.failures import DriverError
-from starloom_sql.statement import Select
 
 _BATCH_BYTES = {"adbc.postgresql.batch_size_hint_bytes": str(8 * 2**20)}
 
@@ -32,7 +32,7 @@ class _SettingsCompiler(PGCompiler):
 
 
 def connect_like(psycopg_connection: Any) -> Any:
-    """None where this driver is absent, or lacks a way to log in that psycopg has."""
+    """Open an ADBC connection. Return None if the driver is absent, or cannot log in."""
     try:
         from adbc_driver_postgresql import dbapi  # type: ignore[import-untyped]
     except ImportError:
@@ -58,7 +58,7 @@ def fetch(
                 cursor.fetch_arrow_table()
             cursor.execute(compiled.string)
             batches = cursor.fetch_record_batch()
-            # Only the driver's own reader tells the SQLSTATE of an error in the middle of the rows.
+            # Only the driver's own reader reports the SQLSTATE of an error in mid-stream.
             for batch in getattr(getattr(cursor, "_results", None), "reader", batches):
                 for start in range(0, len(batch), batch_rows):
                     yield batch.slice(start, batch_rows).columns

@@ -1,4 +1,4 @@
-"""A system of which nothing is known but what its ODBC driver tells."""
+"""Any other database, of which only what its ODBC driver reports is known."""
 
 from __future__ import annotations
 
@@ -16,16 +16,20 @@ class AnyOdbc(System):
     has_limit = False
 
     def bind(self, value: Any) -> Sql:
-        """A driver gives a parameter its column's type, for which an integer may be too large."""
+        """Inline integers: a parameter gets its column's type, which may be too small for it."""
         return sa.literal(value, literal_execute=type(value) is int)
 
     def columns(self, table: TableName) -> list[Column]:
-        """The sizes that drivers report for decimals are not to be trusted."""
+        """Decimal sizes are ignored, because drivers report them unreliably."""
         dialect = cast(OdbcDialect, self.connection.dialect)
         comments = dialect.column_comments(self.connection, table.name, table.schema)
-        nothing = sa.select(sa.text("*")).select_from(self.table(table, [])).where(sa.text("0 = 1"))
-        with self.connection.execute(nothing) as result:
+        empty_query = (
+            sa.select(sa.text("*")).select_from(self.table(table, [])).where(sa.text("0 = 1"))
+        )
+        with self.connection.execute(empty_query) as result:
             return [
-                replace(self.unfamiliar(name, type_of_class(kind)), description=comments.get(name))
+                replace(
+                    self.generic_column(name, type_of_class(kind)), description=comments.get(name)
+                )
                 for name, kind, *_ in result.cursor.description or ()
             ]

@@ -1,4 +1,4 @@
-"""What holds for any database that SQLAlchemy reaches."""
+"""The default behaviour for any database that SQLAlchemy reaches."""
 
 from __future__ import annotations
 
@@ -16,11 +16,9 @@ import sqlalchemy as sa
 from starloom import Collation, DataType, ReadRequest, SourceError, Test, names
 from starloom_sql import arrays, collations, transient, verbatim
 from starloom_sql.arrays import Values
-from starloom_sql.bounds import DAY, bounds_of
-from starloom_sql.columns import Column, Sql, number, type_of
-from starloom_sql.pushdown import compared, within
+from starloom_sql.bounds import DAY, bounds_of, compared, within
+from starloom_sql.columns import Column, Rows, Select, Sql, number, type_of
 from starloom_sql.source import SqlSource
-from starloom_sql.statement import Rows, Select
 
 Texts = Sequence[tuple[Column, Sql]]
 
@@ -32,7 +30,7 @@ _CONNECT_TIMEOUTS = {
     "pymssql": "login_timeout",
 }  # fmt: skip
 _UNREAD_TYPE = re.compile(r"ODBC SQL type \S+ is not yet supported\.\s+column-index=(\d+)")
-_LEARNT: dict[Hashable, Collation | None] = {}
+_INFERRED_COLLATIONS: dict[Hashable, Collation | None] = {}
 
 warnings.filterwarnings("ignore", "Did not recognize type|Could not instantiate", sa.exc.SAWarning)
 
@@ -43,7 +41,7 @@ class TableName(NamedTuple):
 
 
 class Reference(NamedTuple):
-    """A foreign key. The related table has no schema if the database leaves that unsaid."""
+    """A foreign key. The related table has no schema if the database does not report one."""
 
     columns: Sequence[str]
     table: TableName
@@ -51,7 +49,7 @@ class Reference(NamedTuple):
 
 
 class System:
-    """An open connection, and the ways of the database behind it."""
+    """An open connection, with the behaviour that is specific to its database system."""
 
     has_limit: ClassVar[bool] = True
 
@@ -92,7 +90,7 @@ class System:
                 raise SourceError("This ODBC driver takes no `timeout`. Remove it.") from None
 
     def use_schema(self, schema: str) -> bool:
-        """Have the user's SQL find its tables there. False if the database has no way to."""
+        """Make the user's SQL find its tables in the schema. Return False if that is impossible."""
         return schema == self.inspector.default_schema_name
 
     def table_names(self, schema: str | None) -> list[str]:
@@ -127,15 +125,15 @@ class System:
         return _reflected(self.inspector.get_table_comment, table).get("text") or None
 
     def column(self, name: str, reflected: sa.types.TypeEngine[Any]) -> Column:
-        column = self.unfamiliar(name, type_of(reflected))
+        column = self.generic_column(name, type_of(reflected))
         is_padded = isinstance(reflected, sa.CHAR | sa.NCHAR)
         return replace(column, collation=collations.PADDED) if is_padded else column
 
     @staticmethod
-    def unfamiliar(name: str, type_: DataType | None) -> Column:
-        """How an unknown system compares text, and which zone it means, cannot be told."""
+    def generic_column(name: str, type_: DataType | None) -> Column:
+        """Push down little, because an unknown system's collation and time zone are unknown."""
         if type_ and (type_.is_number or type_.is_moment):
-            return Column.native(name, type_, slack=DAY)
+            return Column.native(name, type_, tolerance=DAY)
         return Column.native(name, type_, compares="never")
 
     def rows_of_table(self, table: TableName) -> Rows:
@@ -154,71 +152,74 @@ class System:
         )
 
     def rows_of_query(self, query: verbatim.Verbatim) -> Rows | None:
-        """None if the query has to run as it is, with nothing pushed down."""
+        """Describe the query. Return None if it must run as written, with nothing pushed down."""
         return None
 
     def collations(self, rows: sa.FromClause, texts: Texts) -> list[Collation | None]:
-        """Of these columns. An unknown system is only asked about letter case and padding."""
+        """Return the collation of each column. By default, only case and padding are tested."""
         asked = [(column, sql) for column, sql in texts if column.type]
         found = self._plain_collations(rows, asked) if asked else []
         by_name = {column.name: each for (column, _), each in zip(asked, found, strict=True)}
         return [by_name.get(column.name) for column, _ in texts]
 
     def collations_of_query(self, query: verbatim.Verbatim) -> Iterable[Collation | None]:
-        """For a query that runs as it is: by position, or none."""
+        """Return the collations of a query that runs as written, by position, if they are known."""
         return []
 
     def declared_texts(self, query: verbatim.Verbatim) -> set[int]:
-        """The positions of its text columns, where the values alone would not tell."""
+        """Return the positions of the query's text columns, where the values would not show it."""
         return set()
 
     def collated(self, column: Column, collation: Collation) -> Column:
         return replace(column, collation=collation)
 
     def ranks(self, collation: Hashable) -> Mapping[str, Any]:
-        """For each of the samples, what it sorts by under a collation of this system."""
+        """Return a sort key for each sample, under one of this system's collations."""
         raise NotImplementedError
 
-    def learnt(self, collation: Hashable, pads: bool) -> Collation | None:
+    def infer_collation(self, collation: Hashable, pads: bool) -> Collation | None:
         key = self.source.url, collation, pads
-        if key not in _LEARNT:
-            _LEARNT[key] = collations.learnt(self.ranks(collation), pads)
-        return _LEARNT[key]
+        if key not in _INFERRED_COLLATIONS:
+            _INFERRED_COLLATIONS[key] = collations.infer_collation(self.ranks(collation), pads)
+        return _INFERRED_COLLATIONS[key]
 
     def convert_unknown(self, values: Values) -> Any:
         return arrays.by_value(values)
 
     def parameter(self, value: Any) -> Sql:
-        """A value in the user's SQL."""
+        """Bind a value in the user's SQL."""
         return sa.literal(value)
 
     def bind(self, value: Any) -> Sql:
-        """A value that a column is compared with."""
+        """Bind a value that a column is compared with."""
         return self.parameter(value)
 
     def is_null(self, column: Column, sql: Sql, declared: DataType | None) -> Sql | None:
-        """Blank text is NULL in a column of another type."""
+        """Return None if blank text may be loaded as NULL, as it is under a type
+        other than text.
+        """
         own = column.type
         if own is None or (own.kind == "text" and (declared or own).kind != "text"):
             return None
         return sql.is_(None)
 
-    def passes(self, column: Column, sql: Sql, test: Test) -> Sql | None:
+    def condition(self, column: Column, sql: Sql, test: Test) -> Sql | None:
+        """Return a condition that every row that passes `test` meets, or None if there is none."""
         if column.type is None or column.compares == "never":
             return None
         if column.type.kind == (test.declared or column.type).kind == "text":
             if column.collation == collations.GUID:
                 test = replace(test, values=tuple(map(str.lower, test.values)))
-            return self._text_passes(column, column.fetched(sql), test)
+            return self._text_condition(column, column.fetched(sql), test)
         bounds = [bounds_of(text, column, test.declared) for text in test.values]
         return within(sql, test.operator, bounds, self.bind)
 
     def utf8(self, text: Sql) -> Sql | None:
-        """The bytes of some text, which compare by code point whatever its collation."""
+        """Return the text as bytes, which compare by code point whatever the collation."""
         return None
 
-    def of_nulls(self, items: Sequence[Sql], rows: sa.FromClause) -> Sequence[Any]:
-        """Their values for a row of NULLs."""
+    def evaluate_on_nulls(self, items: Sequence[Sql], rows: sa.FromClause) -> Sequence[Any]:
+        """Evaluate `items` for a row of NULLs, without reading any real row."""
         one_row = sa.select(sa.text("1")).subquery("one").outerjoin(rows, sa.false())
         return self.connection.execute(sa.select(*items).select_from(one_row)).one()
 
@@ -229,7 +230,7 @@ class System:
     def fetch(
         self, statement: Select, columns: list[Column], request: ReadRequest
     ) -> Iterator[Sequence[Values]]:
-        """For each batch, the values of each column."""
+        """Yield each batch as a list of columns."""
         with self.execute(statement) as result:
             yield from self.transposed(result, columns, request)
 
@@ -237,13 +238,14 @@ class System:
         self, result: sa.CursorResult[Any], columns: list[Column], request: ReadRequest
     ) -> Iterator[Sequence[Values]]:
         if self.connection.dialect.driver == "pyodbc" and result.cursor and not request.limit:
-            _refuse_fine_times(result.cursor.description, columns, request)
+            _check_time_precision(result.cursor.description, columns, request)
         size = min(self.source.batch_rows, request.limit or self.source.batch_rows)
         try:
             for rows in result.partitions(size):
                 yield list(zip(*rows, strict=True))
         except sa.exc.DBAPIError as error:
-            if not (unread := _UNREAD_TYPE.search(str(error.orig))):
+            unread = _UNREAD_TYPE.search(str(error.orig))
+            if not unread:
                 raise
             raise SourceError(
                 f"The driver cannot read the type of the column '{columns[int(unread[1])].name}'. "
@@ -252,37 +254,39 @@ class System:
 
     def _plain_collations(self, rows: sa.FromClause, texts: Texts) -> list[Collation | None]:
         def is_equal(sql: Sql, other: str) -> Sql:
-            """The `a` takes the column's collation."""
+            """The literal `a` takes the column's collation."""
             a = sa.func.coalesce(sa.func.max(sql), sa.literal_column("'a'"))
             return sa.case((a == sa.literal_column(other, sa.Text), number(1)), else_=number(0))
 
         tests = [is_equal(sql, other) for _, sql in texts for other in ("'A'", "'a '")]
         try:
             found = self.connection.execute(without_rows(tests, rows)).one()
-        except sa.exc.DBAPIError as error:  # Not every kind of text has a maximum.
+        except sa.exc.DBAPIError as error:  # Some text types do not support max().
             if error.connection_invalidated or transient.first_wait(error):
                 raise
             self.connection.rollback()
-            alone = (self._plain_collations(rows, [each])[0] for each in texts)
-            return [*alone] if len(texts) > 1 else [None]
+            if len(texts) == 1:
+                return [None]
+            return [self._plain_collations(rows, [each])[0] for each in texts]
         return [
-            Collation(bool(ignores_case), bool(pads or column.collation), known=collations.ASCII)
-            if ignores_case
-            else collations.PADDED
-            if pads
-            else None
+            _plain_collation(column, bool(ignores_case), bool(pads))
             for (column, _), ignores_case, pads in zip(texts, found[::2], found[1::2], strict=True)
         ]
 
-    def _text_passes(self, column: Column, text: Sql, test: Test) -> Sql | None:
-        """Under any collation, equal text is equal. Other letters than ASCII's may be more than the
-        column's character set has, which is an error."""
+    def _text_condition(self, column: Column, text: Sql, test: Test) -> Sql | None:
+        """Push down a comparison of text.
+
+        Identical texts are equal under any collation, so `=` and `in` are safe. Values outside
+        ASCII are compared as bytes where possible, because a letter that the column's character set
+        lacks is an error.
+        """
         exact = self.utf8(text) if column.compares == "order" else None
         if test.operator in ("=", "in") and (exact is None or "".join(test.values).isascii()):
-            # A column of fixed width may be compared without its padding.
+            # A fixed-width column may be compared without its padding.
             values = dict.fromkeys(v for value in test.values for v in (value, value.rstrip(" ")))
             return text.in_([self.bind(value) for value in values])
-        # Texts that differ under a collation differ in their bytes too, but no more can be said.
+        # Texts that differ under a collation also differ in their bytes, so `<>` is safe. Their
+        # order may differ, so `<` and `>` are not.
         if exact is None or (column.collation and test.operator not in ("<>", "not in")):
             return None
         return compared(exact, test.operator, [self.bind(v.encode()) for v in test.values])
@@ -292,14 +296,22 @@ def without_rows(items: Sequence[Sql], rows: sa.FromClause) -> Select:
     return sa.select(*items).select_from(rows).where(sa.text("0 = 1"))
 
 
+def _plain_collation(column: Column, ignores_case: bool, pads: bool) -> Collation | None:
+    if ignores_case:
+        return Collation(True, pads or bool(column.collation), known=collations.ASCII)
+    return collations.PADDED if pads else None
+
+
 def _reflected(ask: Callable[[str, str | None], Any], table: TableName) -> Any:
     with suppress(NotImplementedError):
         return ask(table.name, table.schema)
     return {}
 
 
-def _refuse_fine_times(description: Any, columns: list[Column], request: ReadRequest) -> None:
-    """pyodbc drops digits past the microsecond, which only a declared time type may do."""
+def _check_time_precision(description: Any, columns: list[Column], request: ReadRequest) -> None:
+    """pyodbc drops digits past the microsecond, which is allowed only if a time
+    type is declared.
+    """
     for column, (_, python_class, _, _, _, scale, _) in zip(columns, description, strict=True):
         is_fine = python_class in (datetime, time) and (scale or 0) > 6
         is_wanted = request.columns is None or names.find(column.name, request.columns)

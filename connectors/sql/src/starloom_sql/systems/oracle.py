@@ -22,8 +22,8 @@ class Oracle(System):
             return super().column(name, reflected)
         # The driver also drops the zone of a bound value.
         if reflected.timezone or getattr(reflected, "local_timezone", False):
-            return Column.spelt(name, DataType("timestamptz"), _in_utc, slack=DAY)
-        return Column.spelt(name, DataType("timestamp"), _iso, slack=DAY)
+            return Column.as_text(name, DataType("timestamptz"), _in_utc, tolerance=DAY)
+        return Column.as_text(name, DataType("timestamp"), _iso, tolerance=DAY)
 
     def transposed(
         self, result: sa.CursorResult[Any], columns: list[Column], request: ReadRequest
@@ -42,7 +42,7 @@ class Oracle(System):
 
 
 def _iso(sql: Sql) -> Sql:
-    """The sign of the year is a space, unless it is before 1."""
+    """The year's sign is a space for years after 0, so it is trimmed."""
     return sa.func.ltrim(sa.func.to_char(sql, sa.literal_column("'SYYYY-MM-DD HH24:MI:SS.FF9'")))
 
 

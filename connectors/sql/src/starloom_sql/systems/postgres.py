@@ -14,9 +14,8 @@ import sqlalchemy as sa
 from starloom import Collation, DataType, ReadRequest
 from starloom_sql.arrays import Values
 from starloom_sql.collations import GUID, PADDED, samples
-from starloom_sql.columns import ANY_DECIMAL, Column, Sql, decimal
+from starloom_sql.columns import ANY_DECIMAL, Column, Rows, Select, Sql, decimal
 from starloom_sql.source import SqlSource
-from starloom_sql.statement import Rows, Select
 from starloom_sql.systems import adbc
 from starloom_sql.systems.base import System, TableName, Texts
 from starloom_sql.verbatim import Verbatim
@@ -44,7 +43,7 @@ _NATIVE = {
     "smallint": "integer", "integer": "integer", "bigint": "integer", "double precision": "float",
     "text": "text", "character varying": "text",
 }  # fmt: skip
-_SPELT = {
+_AS_TEXT = {
     "boolean": "boolean", "real": "float", "date": "date", "time without time zone": "time",
     "timestamp without time zone": "timestamp", "json": "json", "jsonb": "json",
 }  # fmt: skip
@@ -57,7 +56,7 @@ _UTC, _UTF8 = sa.text("'UTC'"), sa.text("'UTF8'")
 
 
 class _Zoned(sa.types.UserDefinedType[datetime]):
-    """The ODBC dialect would spell SQLAlchemy's own type without the zone."""
+    """A timestamptz. The ODBC dialect would write SQLAlchemy's own type without the zone."""
 
     cache_ok = True
 
@@ -70,7 +69,7 @@ class Postgres(System):
     def engine(cls, source: SqlSource, url: sa.URL, **options: Any) -> sa.Engine:
         if (source.isolation_level or "").upper() == "AUTOCOMMIT":
             options["isolation_level"] = "READ COMMITTED"  # Streaming needs a transaction.
-        if url.get_driver_name() == "pyodbc":  # Or else the driver fetches all rows at once.
+        if url.get_driver_name() == "pyodbc":  # By default, this driver fetches all rows at once.
             streaming = {"UseDeclareFetch": "1", "Fetch": str(source.batch_rows)}
             url = url.set(query=streaming | dict(url.query))
         elif url.get_driver_name() == "psycopg":
@@ -101,28 +100,26 @@ class Postgres(System):
         return self.connection.execute(_COMMENT, _named(table)).scalar()
 
     def rows_of_query(self, query: Verbatim) -> Rows | None:
-        nothing = sa.select(sa.text("*")).select_from(query.named()).where(sa.false())
-        names = list(self.connection.execute(nothing).keys())
+        empty_query = sa.select(sa.text("*")).select_from(query.named()).where(sa.false())
+        names = list(self.connection.execute(empty_query).keys())
         rows = query.by_position(len(names))
-        # COALESCE gives the type beneath a domain.
+        # COALESCE gives the base type of a domain.
         types = [_text(sa.func.pg_typeof(sa.func.coalesce(c, sa.null()))) for c in rows.columns]
-        return Rows(rows, [*map(_column, names, self.of_nulls(types, rows))])
+        return Rows(rows, [*map(_column, names, self.evaluate_on_nulls(types, rows))])
 
     def collations(self, rows: sa.FromClause, texts: Texts) -> list[Collation | None]:
-        """A database's default collation takes no two texts for equal."""
-        asked = [_type_and_collation(sql) for _, sql in texts]
-        found = [each.split("\n") for each in self.of_nulls(asked, rows)]
-        return [
-            self.learnt((type_name, name), type_name == "character")
-            if _is_citext(type_name) or (type_name in _COLLATABLE and name not in ("", _DEFAULT))
-            else PADDED
-            if type_name == "character"
-            else None
-            for type_name, name in found
-        ]
+        items = [_type_and_collation(sql) for _, sql in texts]
+        return [self._collation(*each.split("\n")) for each in self.evaluate_on_nulls(items, rows)]
+
+    def _collation(self, type_name: str, name: str) -> Collation | None:
+        """A database's default collation never treats two different texts as equal."""
+        pads = type_name == "character"
+        if _is_citext(type_name) or (type_name in _COLLATABLE and name not in ("", _DEFAULT)):
+            return self.infer_collation((type_name, name), pads)
+        return PADDED if pads else None
 
     def collated(self, column: Column, collation: Collation) -> Column:
-        """A `citext` is fetched as plain text, which compares otherwise."""
+        """A `citext` is fetched as plain text, which compares differently."""
         compares = "never" if column.fetched is _text else column.compares
         return replace(column, collation=collation, compares=compares)
 
@@ -139,11 +136,11 @@ class Postgres(System):
         return dict(self.connection.execute(sa.select(text, rank)).all())
 
     def parameter(self, value: Any) -> Sql:
-        """Without a type, text takes that of what it meets, as a literal would."""
+        """Bind without a type, so that PostgreSQL infers one as it would for a literal."""
         return sa.bindparam(None, value, type_=sa.types.NullType())
 
     def bind(self, value: Any) -> Sql:
-        """As text, which every driver passes on unchanged."""
+        """Bind as text and cast, because every driver passes text on unchanged."""
         if isinstance(value, bytes):
             return sa.func.decode(self.bind(value.hex()), sa.text("'hex'"))
         type_ = _Zoned if getattr(value, "tzinfo", None) else _BOUND_AS[type(value)]
@@ -163,7 +160,7 @@ class Postgres(System):
         return super().fetch(statement, columns, request)
 
     def _set(self, **settings: str) -> None:
-        """They are kept for the connection that a bulk read opens."""
+        """Apply settings, and remember them for the connection that a bulk read opens."""
         self._settings |= settings
         for name, value in settings.items():
             self.connection.execute(sa.select(sa.func.set_config(name, value, sa.text("true"))))
@@ -178,7 +175,7 @@ def _named(table: TableName) -> dict[str, str]:
 
 
 def _type_and_collation(sql: Sql) -> Sql:
-    """A line each. Text that is cast keeps its collation."""
+    """Return the type's name and the collation's, on two lines. A cast keeps the collation."""
     type_name = _text(sa.func.pg_typeof(sa.func.coalesce(sql, sa.null())))
     name = sa.func.coalesce(sa.func.pg_collation_for(_text(sql)), sa.text("''"))
     return sa.func.concat(type_name, sa.func.chr(sa.text("10")), name)
@@ -200,17 +197,17 @@ def _column(name: str, type_name: str) -> Column:
     plain = re.sub(r"\(.*\)", "", type_name)
     if plain in _NATIVE:
         return Column.native(name, DataType.parse(_NATIVE[plain]))
-    if plain in _SPELT:
-        return Column.spelt(name, DataType.parse(_SPELT[plain]), _text)
+    if plain in _AS_TEXT:
+        return Column.as_text(name, DataType.parse(_AS_TEXT[plain]), _text)
     if plain.endswith("[]"):
-        return Column.spelt(name, DataType("json"), lambda sql: _text(sa.func.to_json(sql)))
+        return Column.as_text(name, DataType("json"), lambda sql: _text(sa.func.to_json(sql)))
     match plain:
         case "numeric":
-            return Column.spelt(name, decimal(*sizes) if sizes else ANY_DECIMAL, _text)
+            return Column.as_text(name, decimal(*sizes) if sizes else ANY_DECIMAL, _text)
         case "money":
-            return Column.spelt(name, ANY_DECIMAL, _amount, compares="never")
+            return Column.as_text(name, ANY_DECIMAL, _amount, compares="never")
         case "timestamp with time zone":
-            return Column.spelt(name, DataType("timestamptz"), _in_utc)
+            return Column.as_text(name, DataType("timestamptz"), _in_utc)
         case "character" | "bpchar":
             return Column.native(name, DataType("text"), compares="equality")
         case "uuid":

@@ -22,13 +22,14 @@ from starloom_sql.bounds import (
     DAY,
     MICROSECOND,
     Bounds,
+    compared,
     float_bounds,
     moment_bounds,
     version_bounds,
+    within,
 )
 from starloom_sql.collations import ASCII_CASE, PADDED
 from starloom_sql.columns import Column, Sql, type_of
-from starloom_sql.pushdown import compared, within
 from starloom_sql.source import SqlSource
 from starloom_sql.systems.base import System, Texts, without_rows
 from starloom_sql.transient import first_wait
@@ -63,7 +64,7 @@ class Sqlite(System):
     def column(self, name: str, reflected: sa.types.TypeEngine[Any]) -> Column:
         type_ = type_of(reflected)
         if type_ is None:
-            return Column(name, None, arrays.loose)
+            return Column(name, None, arrays.untyped)
         if type_.is_moment or type_.kind == "time":
             return Column(name, type_, _moments)
         if type_.kind == "decimal":
@@ -75,22 +76,22 @@ class Sqlite(System):
 
     def collations_of_query(self, query: Verbatim) -> list[Collation | None]:
         try:
-            nothing = sa.select(sa.text("*")).select_from(query.named()).limit(0)
-            rows = query.by_position(len(self.connection.execute(nothing).keys()))
-        except sa.exc.DBAPIError as error:  # Such as for a PRAGMA.
+            empty_query = sa.select(sa.text("*")).select_from(query.named()).limit(0)
+            rows = query.by_position(len(self.connection.execute(empty_query).keys()))
+        except sa.exc.DBAPIError as error:  # Some statements, such as PRAGMA, cannot be subqueries.
             if first_wait(error):
                 raise
             return []
         return [self._collation(rows, sql) for sql in rows.columns]
 
     def declared_texts(self, query: Verbatim) -> set[int]:
-        """An empty table that is made from it has its types, and is no part of the file."""
+        """Read the types from an empty temporary table, which is not part of the file."""
         fragments = list(query.fragments)
         fragments[0] = f"CREATE TEMP TABLE {_EMPTY} AS SELECT * FROM ({fragments[0]}"
         fragments[-1] += "\n) LIMIT 0"
         try:
             self.connection.execute(Verbatim(fragments, query.values))
-        except sa.exc.DBAPIError as error:  # Such as for a PRAGMA.
+        except sa.exc.DBAPIError as error:  # Some statements, such as PRAGMA, cannot be subqueries.
             if first_wait(error):
                 raise
             return set()
@@ -99,7 +100,7 @@ class Sqlite(System):
         return {column.cid for column in columns if column.type == "TEXT"}
 
     def convert_unknown(self, values: Values) -> pa.Array:
-        return arrays.loose(values)
+        return arrays.untyped(values)
 
     def parameter(self, value: Any) -> Sql:
         if isinstance(value, Decimal):
@@ -112,25 +113,25 @@ class Sqlite(System):
             return sa.func.typeof(sql) != "blob"
         return sa.or_(sql.is_(None), sql.bool_op("NOT GLOB")("*[0-9A-Za-z]*"))
 
-    def passes(self, column: Column, sql: Sql, test: Test) -> Sql | None:
-        own, meant = column.type, test.declared or column.type
-        if meant is None:
+    def condition(self, column: Column, sql: Sql, test: Test) -> Sql | None:
+        own, target = column.type, test.declared or column.type
+        if target is None:
             return None
-        if meant.is_moment:
-            return self._moment_passes(sql, test)
-        if own and own.is_number and meant.is_number:
-            return self._number_passes(sql, test)
-        if own == meant == _BINARY:
+        if target.is_moment:
+            return self._time_condition(sql, test)
+        if own and own.is_number and target.is_number:
+            return self._number_condition(sql, test)
+        if own == target == _BINARY:
             near = within(sql, test.operator, [*map(version_bounds, test.values)], self.bind)
             return None if near is None else sa.or_(near, sa.func.typeof(sql) != "blob")
-        if own and own.kind == meant.kind == "text" and self._is_utf8:
+        if own and own.kind == target.kind == "text" and self._is_utf8:
             text = sql if column.collation else sql.collate("binary")
             exact = compared(text, test.operator, [*map(self.bind, test.values)])
             return sa.or_(exact, sa.func.typeof(sql) == "blob")
         return None
 
     def _collation(self, rows: sa.FromClause, sql: Sql) -> Collation | None:
-        """A union compares as its first column does."""
+        """Count the distinct samples in a UNION, which uses the collation of its first column."""
         samples = [sa.select(sa.literal(text)) for text in _SAMPLES]
         distinct = sa.union(without_rows([sql], rows), *samples).subquery()
         try:
@@ -141,17 +142,23 @@ class Sqlite(System):
             return None
         return _BY_DISTINCT_SAMPLES.get(count or 0)
 
-    def _moment_passes(self, sql: Sql, test: Test) -> Sql | None:
-        """By whole days, and only for text that starts with an ISO date: the rest of its spelling
-        is unknown, and so is its zone."""
+    def _time_condition(self, sql: Sql, test: Test) -> Sql | None:
+        """Compare by whole days, and only text that starts with an ISO date.
+
+        The format and the zone of the rest of the text are unknown.
+        """
         days = [moment_bounds(text, _DATE, _DATE, 2 * DAY + MICROSECOND) for text in test.values]
-        if (near := within(sql, test.operator, days, self.bind)) is None:
+        near = within(sql, test.operator, days, self.bind)
+        if near is None:
             return None
         return sa.or_(near, sa.func.typeof(sql) == "blob", sql.bool_op("NOT GLOB")(_ISO_DATE))
 
-    def _number_passes(self, sql: Sql, test: Test) -> Sql | None:
-        """One text in the column makes it all text, which sorts otherwise. In SQLite, any text is
-        greater than any number."""
+    def _number_condition(self, sql: Sql, test: Test) -> Sql | None:
+        """Compare numbers, but let all rows through if the column holds any text.
+
+        One text value makes the whole column load as text, which sorts differently. The test `>=
+        ''` finds text, because in SQLite any text is greater than any number.
+        """
         near = within(sql, test.operator, [*map(_number_bounds, test.values)], self.bind)
         if near is None:
             return None
@@ -172,21 +179,21 @@ def _number_bounds(text: str) -> Bounds | None:
 def _moments(values: Values) -> pa.Array:
     if arrays.classes_of(values) == {str}:
         return text_cells(pa.array(values, pa.string()))
-    return arrays.loose(values)
+    return arrays.untyped(values)
 
 
 def _booleans(values: Values) -> pa.Array:
     if set(values) <= {0, 1, None}:
         return pa.array(values, pa.int8()).cast(pa.bool_())
-    return arrays.loose(values)
+    return arrays.untyped(values)
 
 
 def _decimals(type_: DataType, values: Values) -> pa.Array:
-    """They are stored as floats, each of which means the shortest decimal that gives it."""
+    """SQLite stores decimals as floats. Each is read as the shortest decimal that gives it."""
     if type_.precision and arrays.classes_of(values) <= {int, float}:
         with suppress(pa.ArrowInvalid):
             return pa.array(values, pa.float64()).cast(pa.string()).cast(type_.arrow())
-    return arrays.loose([_shortest(v) if isinstance(v, float) else v for v in values])
+    return arrays.untyped([_shortest(v) if isinstance(v, float) else v for v in values])
 
 
 def _shortest(value: float) -> Decimal | float:

@@ -29,7 +29,7 @@ _RESULT_COLUMNS = sa.text("""
     ORDER BY column_ordinal
 """)
 _OWN_COLLATION = sa.text("SELECT CAST(DATABASEPROPERTYEX(DB_NAME(), 'Collation') AS NVARCHAR(128))")
-# In their default style, these lose digits or seconds.
+# In their default style, these types lose digits or seconds.
 _VARIANT_STYLES = {
     "datetime": 121, "smalldatetime": 121, "datetime2": 121, "datetimeoffset": 121, "date": 121,
     "time": 121, "float": 3, "real": 3, "money": 2, "smallmoney": 2,
@@ -39,7 +39,7 @@ _VARIANT_STYLES = {
 class SqlServer(System):
     def begin(self) -> None:
         super().begin()
-        if self.connection.dialect.driver == "pyodbc":  # It would write a GUID in upper case.
+        if self.connection.dialect.driver == "pyodbc":  # pyodbc would write a GUID in upper case.
             self.driver_connection.add_output_converter(_SQL_GUID, _guid_text)
 
     def column(self, name: str, reflected: sa.types.TypeEngine[Any]) -> Column:
@@ -51,20 +51,20 @@ class SqlServer(System):
             case mssql.REAL():
                 return Column(name, DataType("float"), arrays.single_floats)
             case mssql.DATETIME2():
-                return Column.spelt(name, DataType("timestamp"), _iso, slack=MICROSECOND)
+                return Column.as_text(name, DataType("timestamp"), _iso, tolerance=MICROSECOND)
             case mssql.DATETIMEOFFSET():
-                return Column.spelt(name, DataType("timestamptz"), _in_utc, slack=MICROSECOND)
+                return Column.as_text(name, DataType("timestamptz"), _in_utc, tolerance=MICROSECOND)
             case sa.Time():
-                return Column.spelt(name, DataType("time"), _iso)
+                return Column.as_text(name, DataType("time"), _iso)
             case sa.DateTime():
-                return Column.spelt(name, DataType("timestamp"), _iso, slack=_DATETIME_TICK)
+                return Column.as_text(name, DataType("timestamp"), _iso, tolerance=_DATETIME_TICK)
             case mssql.UNIQUEIDENTIFIER():
                 return Column.native(name, _TEXT, fetched=_guid, collation=GUID)
             case mssql.SQL_VARIANT():
                 return Column.native(name, _TEXT, fetched=_variant, compares="never")
-            case mssql.TIMESTAMP():  # The old name of rowversion.
+            case mssql.TIMESTAMP():  # This is the old name of rowversion.
                 return Column.native(name, DataType("binary"))
-            case sa.Text():  # Also ntext and xml.
+            case sa.Text():  # This includes ntext and xml.
                 return Column.native(name, _TEXT, compares="never")
             case sa.String(collation=str(collation)):
                 named = collation, isinstance(reflected, sa.Unicode)
@@ -75,22 +75,22 @@ class SqlServer(System):
 
     def collations(self, rows: sa.FromClause, texts: Texts) -> list[Collation | None]:
         named = [column.collation_name for column, _ in texts]
-        return [self.learnt(name, pads=True) if name else None for name in named]
+        return [self.infer_collation(name, pads=True) if name else None for name in named]
 
     def collations_of_query(self, query: Verbatim) -> Iterable[Collation | None]:
-        """One that the server cannot describe is taken to have the database's collation."""
+        """If the server cannot describe the query, assume the database's collation."""
         text = " NULL ".join(query.fragments)
         described = self.connection.execute(_RESULT_COLUMNS, {"query": text}).all()
         if any(error for *_, error in described):
-            return repeat(self.learnt((self.connection.scalar(_OWN_COLLATION), True), pads=True))
-        return [
-            self.learnt((name, type_name.startswith("n")), pads=True)
-            if name
-            else GUID
-            if type_name == "uniqueidentifier"
-            else None
-            for type_name, name, _ in described
-        ]
+            return repeat(
+                self.infer_collation((self.connection.scalar(_OWN_COLLATION), True), pads=True)
+            )
+        return [self._result_collation(type_name, name) for type_name, name, _ in described]
+
+    def _result_collation(self, type_name: str, name: str | None) -> Collation | None:
+        if name:
+            return self.infer_collation((name, type_name.startswith("n")), pads=True)
+        return GUID if type_name == "uniqueidentifier" else None
 
     def ranks(self, collation: Hashable) -> Mapping[str, Any]:
         """A `varchar` may follow other rules than an `nvarchar` of the same collation."""
@@ -106,7 +106,7 @@ class SqlServer(System):
         return dict(self.connection.execute(ranked).all())
 
     def bind(self, value: Any) -> Sql:
-        """Moments go as ISO text, which means the same under any language setting."""
+        """Send times as ISO text, which means the same under any language setting."""
         if isinstance(value, datetime):
             type_: Any = mssql.DATETIMEOFFSET if value.tzinfo else mssql.DATETIME2
             return sa.cast(sa.literal(value.isoformat()), type_)
