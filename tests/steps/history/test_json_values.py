@@ -1,4 +1,4 @@
-from starloom_history import reordered
+from starloom_history import json_comparison
 
 from support.history import day, revisions
 from support.inline import inline
@@ -30,7 +30,7 @@ def run(bench, number, values):
 
 
 def test_only_another_value_opens_a_revision(bench, monkeypatch):
-    monkeypatch.setattr(reordered, "_PAGE_ROWS", 4)
+    monkeypatch.setattr(json_comparison, "_PAGE_ROWS", 4)
     before, after = zip(*SAME, *CHANGED, strict=True)
     run(bench, 1, before)
     run(bench, 2, after)

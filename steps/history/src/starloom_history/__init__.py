@@ -1,4 +1,4 @@
-"""Keeps every revision of each row, and looks after the tables that hold them."""
+"""Keeps every revision of each row, and manages the tables that hold them."""
 
 from collections.abc import Callable
 

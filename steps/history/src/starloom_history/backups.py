@@ -1,4 +1,4 @@
-"""A history table as one Parquet file, which also holds all that is needed to go on with it."""
+"""Writes and reads backups: one Parquet file for each history table, with its metadata."""
 
 from __future__ import annotations
 
@@ -23,16 +23,16 @@ from starloom import (
 )
 from starloom_history.notes import Notes
 
-_LABEL = b"starloom.history"
+_METADATA_KEY = b"starloom.history"
 _SAFE_IN_NAMES = " ()&+,"
 
 
-class _Label(BaseModel):
+class _Metadata(BaseModel):
     name: str
     columns: list[Column]
     notes: Notes
     environment: str | None = None
-    """Empty for no environment, and None if it is not known."""
+    """This is empty for runs without --env, and None if the backup does not say."""
 
 
 @dataclass(frozen=True)
@@ -44,17 +44,17 @@ class Backup:
 
     @classmethod
     def open(cls, path: Path) -> Backup | None:
-        """None for a Parquet file that is no backup."""
+        """Return None for a Parquet file that is not a backup."""
         with _reading(path), pq.ParquetFile(path) as file:
-            text = (file.schema_arrow.metadata or {}).get(_LABEL)
+            text = (file.schema_arrow.metadata or {}).get(_METADATA_KEY)
             if text is None:
                 return None
-            label = _Label.model_validate_json(text)
-            if file.schema_arrow.names != [column.name for column in label.columns]:
+            metadata = _Metadata.model_validate_json(text)
+            if file.schema_arrow.names != [column.name for column in metadata.columns]:
                 raise ValueError("its columns have been changed")
-            notes = label.notes.model_dump(mode="json")
-            table = StoredTable(label.name, tuple(label.columns), notes)
-            return cls(path, table, file.metadata.num_rows, label.environment)
+            notes = metadata.notes.model_dump(mode="json")
+            table = StoredTable(metadata.name, tuple(metadata.columns), notes)
+            return cls(path, table, file.metadata.num_rows, metadata.environment)
 
     def batches(self) -> Iterator[pa.RecordBatch]:
         with _reading(self.path), pq.ParquetFile(self.path, page_checksum_verification=True) as f:
@@ -67,23 +67,24 @@ def path_of(table: StoredTable, folder: Path) -> Path:
     return folder / f"{name}.parquet"
 
 
-def refuse_anothers(folder: Path, environment: str) -> None:
-    """A restore takes all that is in a folder, and would mix the two."""
+def check_environment(folder: Path, environment: str) -> None:
+    """Refuse a folder with another environment's backups, which a restore would mix in."""
     for path in folder.glob("*.parquet"):
         with suppress(DataError):
-            other = backup.environment if (backup := Backup.open(path)) else None
+            backup = Backup.open(path)
+            other = backup.environment if backup else None
             if other is not None and names.fold(other) != names.fold(environment):
                 whose = f"the environment '{other}'" if other else "runs without --env"
                 raise ModelError(f"{folder} holds a backup of {whose}. Choose another folder.")
 
 
 def write(table: StoredTable, batches: pa.RecordBatchReader, path: Path, environment: str) -> int:
-    """The file appears whole, or not at all. Returns its number of rows."""
+    """Write the file atomically, and return its number of rows."""
     notes = Notes.model_validate(table.notes)
-    label = _Label(
+    metadata = _Metadata(
         name=table.name, columns=list(table.columns), notes=notes, environment=environment
     )
-    schema = _schema(table).with_metadata({_LABEL: label.model_dump_json()})
+    schema = _schema(table).with_metadata({_METADATA_KEY: metadata.model_dump_json()})
     rows = 0
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -101,7 +102,7 @@ def write(table: StoredTable, batches: pa.RecordBatchReader, path: Path, environ
 
 
 def find(place: Path) -> dict[str, Backup]:
-    """Pipeline → its backup, in a folder or a single file."""
+    """Return the backups in a folder or a single file, by the name of their pipeline."""
     if not place.exists():
         raise ModelError(f"There is no folder or file {place}.")
     found: dict[str, Backup] = {}

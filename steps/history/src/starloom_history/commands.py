@@ -1,4 +1,4 @@
-"""`starloom history`: list, back up, restore, redate and clear."""
+"""The `starloom history` commands: list, backup, restore, redate and clear."""
 
 from __future__ import annotations
 
@@ -82,7 +82,8 @@ def backup(
                 f"{taken[0]} exists, and may hold history that the warehouse no longer has. "
                 "Choose another folder."
             )
-        backups.refuse_anothers(to, owner := tables.environment or "")
+        owner = tables.environment or ""
+        backups.check_environment(to, owner)
         done = [
             (name, backups.write(stored[name], tables.read(stored[name]), path, owner), path)
             for name, path in paths.items()
@@ -137,7 +138,7 @@ def clear(
 def redate(model: ModelOption = HERE, env: EnvOption = None) -> None:
     """Move revisions that are dated in the future to the present, in the same order."""
     from starloom_history.notes import Notes
-    from starloom_history.redating import redated
+    from starloom_history.redate import redated
 
     moved = []
     with starloom.load(model, env=env).editing_durable_tables() as tables:
@@ -152,7 +153,7 @@ def redate(model: ModelOption = HERE, env: EnvOption = None) -> None:
 
 
 def _histories(tables: Iterable[StoredTable]) -> dict[str, StoredTable]:
-    """Other steps own tables too."""
+    """Return only the history tables, because other steps own durable tables too."""
     from starloom_history.notes import Notes
 
     own = (table for table in tables if table.notes.keys() >= Notes.model_fields.keys())
@@ -163,8 +164,8 @@ def _chosen(given: list[str] | None, known: Collection[str], what: str) -> list[
     return list(dict.fromkeys(names.resolve(name, known, what) for name in given or known))
 
 
-def _confirm(name: str, given: list[str] | None, deed: str) -> None:
-    warning = f"{deed} the history of '{name}'."
+def _confirm(name: str, given: list[str] | None, action: str) -> None:
+    warning = f"{action} the history of '{name}'."
     if not given and sys.stdin.isatty():
         console.say(warning)
         given = [typer.prompt("Type its name to go on", err=True).strip()]

@@ -1,4 +1,4 @@
-"""The columns of a history table, which only ever gains columns and widens them."""
+"""Decides the columns of a history table. Columns are added and widened, but never dropped."""
 
 from __future__ import annotations
 
@@ -12,27 +12,27 @@ _INFERRED_PRECISION = 18
 
 
 @dataclass(frozen=True)
-class Slot:
-    """Where an input column is stored."""
+class ColumnMapping:
+    """An input column, and the column of the history table that stores it."""
 
     given: Column
     stored: Column
     was: DataType
     """The stored type before this run."""
     is_new: bool
-    """Whether the input lacked it at the last run."""
+    """True if the input did not have this column at the last run."""
 
 
 @dataclass(frozen=True)
 class Layout:
-    slots: list[Slot]
+    mappings: list[ColumnMapping]
     removed: list[Column]
-    """Stored, but no longer in the input."""
+    """These columns are stored, but are no longer in the input."""
 
     @classmethod
     def of(cls, rows: Relation, stored: StoredTable | None, notes: Notes) -> Layout:
         held = {names.fold(column.name): column for column in stored.columns} if stored else {}
-        slots = []
+        mappings = []
         for column in rows.columns:
             name = names.fold(column.name)
             was = held.pop(name).type if name in held else _NULL
@@ -40,24 +40,28 @@ class Layout:
             if stored and not _widens(before, column.type):
                 raise ModelError(
                     f"The history holds '{column.name}' as {before}, but it is now {column.type}. "
-                    f"Make it {before} with `types` before this step. {or_clear(stored)}"
+                    f"Make it {before} with `types` before this step. {clear_hint(stored)}"
                 )
             type_ = was.meet(column.type) or _TEXT
-            slots.append(Slot(column, replace(column, type=type_), was, name not in notes.present))
-        return cls(slots, [column for column in held.values() if column.name not in (START, END)])
+            mappings.append(
+                ColumnMapping(column, replace(column, type=type_), was, name not in notes.present)
+            )
+        return cls(
+            mappings, [column for column in held.values() if column.name not in (START, END)]
+        )
 
     @property
     def columns(self) -> list[Column]:
         times = [Column(START, _MOMENT), Column(END, _MOMENT)]
-        return [*(slot.stored for slot in self.slots), *self.removed, *times]
+        return [*(mapping.stored for mapping in self.mappings), *self.removed, *times]
 
-    def noted(self, notes: Notes) -> Notes:
-        given = {names.fold(slot.given.name): slot.given.type for slot in self.slots}
+    def updated_notes(self, notes: Notes) -> Notes:
+        given = {names.fold(mapping.given.name): mapping.given.type for mapping in self.mappings}
         types = notes.types | {name: str(type_) for name, type_ in given.items() if type_ != _NULL}
         return notes.model_copy(update={"types": types, "present": list(given)})
 
 
-def or_clear(stored: StoredTable) -> str:
+def clear_hint(stored: StoredTable) -> str:
     return f"Or back the history up, and start anew with `starloom history clear '{stored.name}'`."
 
 

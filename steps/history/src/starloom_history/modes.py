@@ -1,4 +1,4 @@
-"""What each mode shows of the stored revisions."""
+"""Builds each mode's query over the stored revisions."""
 
 from __future__ import annotations
 
@@ -29,7 +29,7 @@ def scd2(table: Relation, columns: Sequence[Column], key: tuple[str, ...]) -> Ou
 def compensating(
     table: Relation, columns: Sequence[Column], key: tuple[str, ...], measures: Collection[str]
 ) -> Output:
-    """A closed revision is cancelled at its end, by a row that is in force for no time."""
+    """Cancel each closed revision with a negated row at its end, whose duration is zero."""
     plain = scd2(table, columns, key)
     negated = [
         sql.named(exp.Neg(this=column.ref()), column.name)
@@ -53,7 +53,7 @@ def compensating(
 def snapshot(
     table: Relation, columns: Sequence[Column], key: tuple[str, ...], today: date
 ) -> Output:
-    """Each day shows the revision that was in force at its end; today, the current one."""
+    """Show for each day the revision in force at its end, and for today the current one."""
     first, after = (sql.cast(sql.column(name), DataType("date")) for name in (START, END))
     last = template("coalesce(:after - INTERVAL 1 DAY, :today)", after=after, today=today)
     days = exp.Unnest(

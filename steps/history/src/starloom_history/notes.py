@@ -1,4 +1,4 @@
-"""What is remembered about a history table from one run to the next."""
+"""The metadata that is stored with a history table from one run to the next."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ class Notes(BaseModel):
     mode: Mode
     key: list[str]
     types: dict[str, str] = {}
-    """Folded name → the type that the input last gave the column. The stored one may be wider."""
+    """Maps each folded name to the column's last input type. The stored type may be wider."""
     present: list[str] = []
     """The folded names of the columns that the input had at the last run."""
     last_revision: AwareDatetime | None = None

@@ -1,6 +1,6 @@
 """Writes the differences between the input and the current revisions.
 
-It only deletes and inserts, which every engine can do.
+It uses only DELETE and INSERT, which every engine supports.
 """
 
 from __future__ import annotations
@@ -14,10 +14,10 @@ from sqlglot import exp
 
 from starloom import DataType, Relation, Workspace, sql
 from starloom.sql import Node, template
-from starloom_history.layout import Layout, Slot
+from starloom_history.json_comparison import may_be_reordered, pair_columns, really_changed
+from starloom_history.key_spellings import spelling_changes, with_new_keys
+from starloom_history.layout import ColumnMapping, Layout
 from starloom_history.notes import END, START, Notes
-from starloom_history.reordered import may_be_reordered, pair_columns, really_changed
-from starloom_history.respelling import respellings, respelt
 
 _OLD, _NEW = "old", "new"
 
@@ -31,122 +31,134 @@ class Recorder:
     tracked: Collection[str]
     closes_deleted: bool
 
-    def fill(self, space: Workspace) -> Mapping[str, Any]:
-        notes, clock = self.layout.noted(self.notes), space.clock.astimezone(UTC)
-        slots, now = self.layout.slots, sql.literal(space.clock)
-        wanted = space.only and self._is_among(space.only, self.rows)
-        given = space.hold(self.rows.select(map(_in_stored_type, slots), wanted))
-        if space.only:  # A new column is still to be filled in the other rows.
+    def fill(self, workspace: Workspace) -> Mapping[str, Any]:
+        notes, clock = self.layout.updated_notes(self.notes), workspace.clock.astimezone(UTC)
+        mappings, now = self.layout.mappings, sql.literal(workspace.clock)
+        wanted = workspace.only and self._is_among(workspace.only, self.rows)
+        given = workspace.hold(self.rows.select(map(_in_stored_type, mappings), wanted))
+        # Only some rows are recorded now, so a new column must stay new for the others.
+        if workspace.only:
             notes.present = self.notes.present
         if any(self.rows.column(name).has_spellings for name in self.rows.key):
-            self._respell(space, given)
-        # The one comparison of all rows. What follows works on the few that differ.
-        values = [slot.stored.ref(_NEW) for slot in slots]
-        differing = space.hold(self._beside_current(values, given, list(map(_differs, slots))))
-        revised = self._revised(space, differing, given)
+            self._update_key_spellings(workspace, given)
+        # This is the only comparison of all rows. The rest works on the few that differ.
+        values = [mapping.stored.ref(_NEW) for mapping in mappings]
+        differing = workspace.hold(
+            self._new_or_matching(values, given, list(map(_differs, mappings)))
+        )
+        revised = self._revised(workspace, differing, given)
         if revised and self.closes_deleted:
-            self._check_shrink(space, revised, differing)
+            self._check_shrink(workspace, revised, differing)
         if revised and clock == notes.last_revision:
-            self._take_back(space, revised, now)
-            revised = self._revised(space, differing, given)
+            self._undo(workspace, revised, now)
+            revised = self._revised(workspace, differing, given)
         if revised:
-            self._set_end(space, now, _is_open(), revised)
+            self._set_end(workspace, now, _is_open(), revised)
             notes.last_revision = clock
-        if written := _unless_empty(space, self._to_write(differing, now)):
-            self._replace(space, _is_open(), written)
+        written = _unless_empty(workspace, self._to_write(differing, now))
+        if written:
+            self._replace(workspace, _is_open(), written)
         return notes.model_dump(mode="json")
 
-    def _respell(self, space: Workspace, given: exp.Table) -> None:
-        """All revisions take the new spelling, so that whatever reads them finds one key."""
+    def _update_key_spellings(self, workspace: Workspace, given: exp.Table) -> None:
+        """If a key changed only in spelling, update all its revisions so that they
+        stay together.
+        """
         key, table = self.rows.key, self.table.table
         is_stored = self._same_key(table.name, given.name)
         is_new = exp.Not(this=exp.Exists(this=self._select([exp.Null()], is_stored)))
-        if not (new := _unless_empty(space, sql.select(key, given.copy(), is_new))):
+        new = _unless_empty(workspace, sql.select(key, given.copy(), is_new))
+        if not new:
             return
-        gone = self._select(key, self._is_gone(space, given)).distinct()
-        if found := _unless_empty(space, respellings(self.rows, gone, new)):
+        gone = self._select(key, self._is_gone(workspace, given)).distinct()
+        if found := _unless_empty(workspace, spelling_changes(self.rows, gone, new)):
             on = self._same_key(table.name, found.name)
-            revisions = space.hold(respelt(self.table, key, found, on))
-            space.delete(self._is_among(found))
-            space.insert(sql.select(self.table.names, revisions.copy()))
+            revisions = workspace.hold(with_new_keys(self.table, key, found, on))
+            workspace.delete(self._is_among(found))
+            workspace.insert(sql.select(self.table.names, revisions.copy()))
 
-    def _is_gone(self, space: Workspace, given: exp.Table) -> Node:
-        wanted = [self._is_among(space.only)] if space.only else []
+    def _is_gone(self, workspace: Workspace, given: exp.Table) -> Node:
+        wanted = [self._is_among(workspace.only)] if workspace.only else []
         return sql.all_of([exp.Not(this=self._is_among(given)), *wanted])
 
     def _revised(
-        self, space: Workspace, differing: exp.Table, given: exp.Table
+        self, workspace: Workspace, differing: exp.Table, given: exp.Table
     ) -> exp.Table | None:
-        """The keys that are new, gone, or differ in a tracked column."""
-        tracked = [slot for slot in self.layout.slots if slot.given.name in self.tracked]
-        query: exp.Query = self._beside_current(
+        """Return the keys that are new, are gone, or differ in a tracked column."""
+        tracked = [
+            mapping for mapping in self.layout.mappings if mapping.given.name in self.tracked
+        ]
+        query: exp.Query = self._new_or_matching(
             [sql.column(name, _NEW) for name in self.rows.key],
             differing,
             list(map(_is_changed, tracked)),
         )
-        for slot in (slot for slot in tracked if slot.stored.type.kind == "json"):
-            if changed := self._changed_json(space, differing, slot):
+        json_mappings = [mapping for mapping in tracked if mapping.stored.type.kind == "json"]
+        for mapping in json_mappings:
+            if changed := self._changed_json(workspace, differing, mapping):
                 query = exp.union(query, changed, distinct=False, copy=False)
         if self.closes_deleted:
-            is_closed = sql.all_of([_is_open(), self._is_gone(space, given)])
+            is_closed = sql.all_of([_is_open(), self._is_gone(workspace, given)])
             gone = self._select(self.rows.key, is_closed)
             query = exp.union(query, gone, distinct=False, copy=False)
-        return _unless_empty(space, query)
+        return _unless_empty(workspace, query)
 
     def _changed_json(
-        self, space: Workspace, differing: exp.Table, slot: Slot
+        self, workspace: Workspace, differing: exp.Table, mapping: ColumnMapping
     ) -> exp.Select | None:
-        """The keys with a changed value, among those that `_is_changed` leaves in doubt."""
-        old, new = slot.stored.ref(_OLD), slot.stored.ref(_NEW)
+        """Return the keys whose JSON changed, among those that `_is_changed` cannot decide."""
+        old, new = mapping.stored.ref(_OLD), mapping.stored.ref(_NEW)
         keys = {f"key_{position}": name for position, name in enumerate(self.rows.key)}
         items = [sql.named(sql.column(name, _NEW), alias) for alias, name in keys.items()]
-        in_doubt = sql.all_of([_differs(slot), may_be_reordered(old, new)])
-        pairs = space.hold(self._joined([*items, *pair_columns(old, new)], differing, in_doubt))
-        changed = really_changed(space, pairs)
+        undecided = sql.all_of([_differs(mapping), may_be_reordered(old, new)])
+        pairs = workspace.hold(
+            self._joined([*items, *pair_columns(old, new)], differing, undecided)
+        )
+        changed = really_changed(workspace, pairs)
         return sql.select(keys, pairs.copy(), changed) if changed else None
 
-    def _check_shrink(self, space: Workspace, revised: exp.Table, differing: exp.Table) -> None:
-        """A revision that closes for a newer one takes no row away."""
+    def _check_shrink(self, workspace: Workspace, revised: exp.Table, differing: exp.Table) -> None:
+        """Count only rows that left the input, not those that got a newer revision."""
         count = [exp.Count(this=exp.Star())]
         has_left = [_is_open(), self._is_among(revised), exp.Not(this=self._is_among(differing))]
-        ((closed,),) = space.rows(self._select(count, sql.all_of(has_left)))
+        ((closed,),) = workspace.rows(self._select(count, sql.all_of(has_left)))
         if closed:
-            ((total,),) = space.rows(self._select(count, _is_open()))
-            space.check_shrink(closed, total)
+            ((total,),) = workspace.rows(self._select(count, _is_open()))
+            workspace.check_shrink(closed, total)
 
-    def _take_back(self, space: Workspace, keys: exp.Table, now: Node) -> None:
+    def _undo(self, workspace: Workspace, keys: exp.Table, now: Node) -> None:
         """Undo what an earlier run with the same clock recorded for these keys."""
         begun_now = exp.EQ(this=sql.column(START), expression=now.copy())
-        space.delete(sql.all_of([begun_now, self._is_among(keys)]))
+        workspace.delete(sql.all_of([begun_now, self._is_among(keys)]))
         ended_now = exp.EQ(this=sql.column(END), expression=now.copy())
-        self._set_end(space, sql.cast(exp.Null(), self.table.column(END).type), ended_now, keys)
+        self._set_end(workspace, sql.cast(exp.Null(), self.table.column(END).type), ended_now, keys)
 
-    def _set_end(self, space: Workspace, end: Node, which: Node, keys: exp.Table) -> None:
+    def _set_end(self, workspace: Workspace, end: Node, which: Node, keys: exp.Table) -> None:
         items = [sql.named(end.copy(), END) if name == END else name for name in self.table.names]
         where = sql.all_of([which.copy(), self._is_among(keys)])
-        self._replace(space, which, space.hold(self._select(items, where)))
+        self._replace(workspace, which, workspace.hold(self._select(items, where)))
 
-    def _replace(self, space: Workspace, which: Node, rows: exp.Table) -> None:
-        """Put `rows` in the place of `which` revisions of their keys."""
-        space.delete(sql.all_of([which.copy(), self._is_among(rows)]))
-        space.insert(sql.select(self.table.names, rows.copy()))
+    def _replace(self, workspace: Workspace, which: Node, rows: exp.Table) -> None:
+        """For the keys in `rows`, replace the revisions that match `which`."""
+        workspace.delete(sql.all_of([which.copy(), self._is_among(rows)]))
+        workspace.insert(sql.select(self.table.names, rows.copy()))
 
     def _to_write(self, given: exp.Table, now: Node) -> exp.Select:
-        """New revisions, and those that are to overwrite a current one."""
-        slots = self.layout.slots
+        """Select the new revisions, and the rows that overwrite a current one."""
+        mappings = self.layout.mappings
         start = template("coalesce(:start, :now)", start=sql.column(START, _OLD), now=now)
         items = [
-            *(slot.stored.ref(_NEW) for slot in slots),
+            *(mapping.stored.ref(_NEW) for mapping in mappings),
             *(column.ref(_OLD) for column in self.layout.removed),
             sql.named(start, START),
             sql.column(END, _OLD),
         ]
-        return self._beside_current(items, given, list(map(_differs, slots)))
+        return self._new_or_matching(items, given, list(map(_differs, mappings)))
 
-    def _beside_current(
+    def _new_or_matching(
         self, items: Iterable[Node], given: exp.Table, tests: list[Node]
     ) -> exp.Select:
-        """The input rows that have no current revision, or meet one of the tests against it."""
+        """Select the input rows that have no current revision, or that meet one of `tests`."""
         is_new = template(":start IS NULL", start=sql.column(START, _OLD))
         return self._joined(items, given, sql.any_of([is_new, *tests]))
 
@@ -170,49 +182,55 @@ class Recorder:
         )
 
 
-def _unless_empty(space: Workspace, query: exp.Query) -> exp.Table | None:
-    held = space.hold(query)
-    return held if space.rows(sql.select([sql.literal(1)], held.copy()).limit(1)) else None
+def _unless_empty(workspace: Workspace, query: exp.Query) -> exp.Table | None:
+    held = workspace.hold(query)
+    return held if workspace.rows(sql.select([sql.literal(1)], held.copy()).limit(1)) else None
 
 
 def _is_open() -> Node:
     return template(":until IS NULL", until=sql.column(END))
 
 
-def _in_stored_type(slot: Slot) -> Node:
-    return sql.named(sql.cast(slot.given.ref(), slot.stored.type), slot.stored.name)
+def _in_stored_type(mapping: ColumnMapping) -> Node:
+    return sql.named(sql.cast(mapping.given.ref(), mapping.stored.type), mapping.stored.name)
 
 
-def _differs(slot: Slot) -> Node:
-    old, new = slot.stored.ref(_OLD), slot.stored.ref(_NEW)
-    if slot.stored.type.kind == "json":  # Not every engine compares JSON.
+def _differs(mapping: ColumnMapping) -> Node:
+    old, new = mapping.stored.ref(_OLD), mapping.stored.ref(_NEW)
+    if mapping.stored.type.kind == "json":  # Not every engine compares JSON.
         return exp.NullSafeNEQ(
             this=sql.cast(old, DataType("text")), expression=sql.cast(new, DataType("text"))
         )
     return exp.NullSafeNEQ(this=old, expression=new)
 
 
-def _is_changed(slot: Slot) -> Node:
-    """Whether the value differs for another reason than that its column is new, or now text.
+def _is_changed(mapping: ColumnMapping) -> Node:
+    """Return the condition that the value really changed.
 
-    JSON that may only be in another order does not count here.
+    A difference does not count if the column is merely new, if it was widened to text, or if it is
+    JSON whose keys may only be in another order.
     """
-    old, new, tests = slot.stored.ref(_OLD), slot.stored.ref(_NEW), [_differs(slot)]
-    if slot.is_new:
+    old, new, tests = mapping.stored.ref(_OLD), mapping.stored.ref(_NEW), [_differs(mapping)]
+    if mapping.is_new:
         tests.append(template(":old IS NOT NULL", old=old))
-    if slot.stored.type.kind == "json":
-        tests.append(template("NOT :in_doubt", in_doubt=may_be_reordered(old, new)))
-    if slot.stored.type.kind == "text" and slot.was.kind not in ("text", "null", "json"):
-        tests.append(template("NOT coalesce(:same, FALSE)", same=_is_respelt(old, new, slot)))
+    if mapping.stored.type.kind == "json":
+        tests.append(template("NOT :undecided", undecided=may_be_reordered(old, new)))
+    if mapping.stored.type.kind == "text" and mapping.was.kind not in ("text", "null", "json"):
+        tests.append(
+            template("NOT coalesce(:same, FALSE)", same=_is_reformatted(old, new, mapping))
+        )
     return sql.all_of(tests)
 
 
-def _is_respelt(old: Node, new: Node, slot: Slot) -> Node:
-    """`1.5` for 1.50; but `0041` is not 41, as it was never read as a number."""
-    before, after = (sql.convert(side, slot.stored.type, slot.was) for side in (old, new))
+def _is_reformatted(old: Node, new: Node, mapping: ColumnMapping) -> Node:
+    """Test for the same value in another format, such as `1.5` for 1.50.
+
+    `0041` is not the same as 41, because it would never have been read as a number.
+    """
+    before, after = (sql.convert(side, mapping.stored.type, mapping.was) for side in (old, new))
     tests: list[Node] = [exp.EQ(this=before.value, expression=after.value)]
     if after.lost:
         tests.append(template("NOT :lost", lost=after.lost))
-    if slot.was.is_number:
+    if mapping.was.is_number:
         tests.append(template(r"NOT regexp_matches(:new, '^[+-]?0\d')", new=new))
     return sql.all_of(tests)

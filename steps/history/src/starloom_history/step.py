@@ -21,7 +21,7 @@ from starloom import (
     names,
 )
 from starloom_history import modes
-from starloom_history.layout import Layout, or_clear
+from starloom_history.layout import Layout, clear_hint
 from starloom_history.notes import Mode, Notes
 from starloom_history.recorder import Recorder
 
@@ -54,7 +54,7 @@ class HistoryStep(Step):
     )
 
     @model_validator(mode="after")
-    def _fits_together(self) -> Self:
+    def _check_options(self) -> Self:
         if self.track is not None and self.ignore:
             raise ValueError("A history step has either `track` or `ignore`.")
         if self.mode == "compensating" and not self.measures:
@@ -74,9 +74,9 @@ class HistoryStep(Step):
             columns = (replace(c, name=renames.get(c.name, c.name)) for c in stored.columns)
             stored = replace(stored, columns=tuple(columns))
             notes = Notes.model_validate(stored.notes).renamed(renames)
-            self._check_continues(stored, notes, rows, clock)
+            self._check_compatible(stored, notes, rows, clock)
         layout = Layout.of(rows, stored, notes)
-        table, shown = context.durable_table(layout.columns), [s.stored for s in layout.slots]
+        table, shown = context.durable_table(layout.columns), [s.stored for s in layout.mappings]
         if self.mode == "snapshot":
             output = modes.snapshot(table, shown, rows.key, clock.date())
         elif self.mode == "compensating":
@@ -139,35 +139,37 @@ class HistoryStep(Step):
             )
         return own or former
 
-    def _check_continues(
+    def _check_compatible(
         self, stored: StoredTable, notes: Notes, rows: Relation, clock: datetime
     ) -> None:
         if notes.mode != self.mode:
             raise ModelError(
                 f"The history has the mode {notes.mode}, not {self.mode}. Set `mode: {notes.mode}`"
-                f". {or_clear(stored)}",
+                f". {clear_hint(stored)}",
                 at=("mode",),
             )
         if set(map(names.fold, notes.key)) != set(map(names.fold, rows.key)):
             raise ModelError(
                 f"The history has the key {names.listed(notes.key)}, but its input now has "
-                f"{names.listed(rows.key)}. Give it that key again. {or_clear(stored)}"
+                f"{names.listed(rows.key)}. Give it that key again. {clear_hint(stored)}"
             )
         if notes.last_revision and clock < notes.last_revision:
             last = notes.last_revision.astimezone(clock.tzinfo)
-            cure = "Run with an --as-of that is no earlier."
+            hint = "Run with an --as-of that is no earlier."
             if last > datetime.now(last.tzinfo):
-                cure = "If this machine's clock is right, run `starloom history redate`."
+                hint = "If this machine's clock is right, run `starloom history redate`."
             raise ModelError(
-                f"The clock, {clock}, is before the history's last revision, {last}. {cure}"
+                f"The clock, {clock}, is before the history's last revision, {last}. {hint}"
             )
 
 
 def _renames(rows: Relation, stored: StoredTable, context: Context) -> dict[str, str]:
-    """Stored name → present name, for the columns that `aliases` has given another."""
+    """Map stored names to current names, for the columns that `aliases` has renamed."""
     had = [column.name for column in stored.columns]
-    gone, renames = [name for name in had if not rows.find(name)], dict[str, str]()
-    for name in (name for name in rows.names if not names.find(name, had)):
+    gone = [name for name in had if not rows.find(name)]
+    added = [name for name in rows.names if not names.find(name, had)]
+    renames = {}
+    for name in added:
         found = (names.find(other, gone) for other in context.aliases(name))
         if former := next(filter(None, found), None):
             renames[former] = name

@@ -1,4 +1,4 @@
-"""Keeps a row's revisions together when its key is respelt, but stays equal in its source."""
+"""Keeps a row's revisions together when its key changes only in spelling, such as in case."""
 
 from __future__ import annotations
 
@@ -10,8 +10,8 @@ from starloom.sql import Node, template
 _OLD, _NEW = "old", "new"
 
 
-def respellings(rows: Relation, gone: exp.Select, new: exp.Table) -> exp.Select:
-    """Each key that is `gone`, beside the `new` one that equals it, if neither equals another."""
+def spelling_changes(rows: Relation, gone: exp.Select, new: exp.Table) -> exp.Select:
+    """Pair each `gone` key with the `new` key that its collation equates, if the pair is unique."""
     key = [*map(rows.column, rows.key)]
     equal = exp.NullSafeEQ if rows.nullable_key else exp.EQ
     on = sql.all_of(equal(this=c.folded(_OLD), expression=c.folded(_NEW)) for c in key)
@@ -23,10 +23,10 @@ def respellings(rows: Relation, gone: exp.Select, new: exp.Table) -> exp.Select:
     return query.qualify(template(":pairs = 1", pairs=pairs), copy=False)
 
 
-def respelt(table: Relation, key: tuple[str, ...], found: exp.Table, on: Node) -> exp.Select:
-    """The revisions of the keys that `respellings` has `found`, under their new spelling."""
-    spelt = {name: sql.column(_new_name(place), found.name) for place, name in enumerate(key)}
-    items = [sql.named(spelt.get(n) or sql.column(n, table.table.name), n) for n in table.names]
+def with_new_keys(table: Relation, key: tuple[str, ...], found: exp.Table, on: Node) -> exp.Select:
+    """Select the revisions of the keys in `found`, with their new spelling."""
+    new_keys = {name: sql.column(_new_name(place), found.name) for place, name in enumerate(key)}
+    items = [sql.named(new_keys.get(n) or sql.column(n, table.table.name), n) for n in table.names]
     return sql.select(items, table.table.copy()).join(exp.Join(this=found.copy(), on=on))
 
 

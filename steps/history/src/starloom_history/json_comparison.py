@@ -1,6 +1,6 @@
 """Tells JSON values that have changed from those whose keys are only in another order.
 
-No SQL that all engines share can do that, so the few values in doubt are compared here.
+No portable SQL can do that, so the few doubtful values are compared in Python.
 """
 
 from __future__ import annotations
@@ -19,7 +19,7 @@ _PAGE_ROWS = 5_000
 
 
 def may_be_reordered(old: Node, new: Node) -> Node:
-    """Neither order nor spacing changes how many other characters there are."""
+    """Compare the lengths without whitespace, which reordering and spacing do not change."""
     old, new = (
         template(r"length(regexp_replace(:text, '\s', '', 'g'))", text=_text(side))
         for side in (old, new)
@@ -28,21 +28,26 @@ def may_be_reordered(old: Node, new: Node) -> Node:
 
 
 def pair_columns(old: Node, new: Node) -> list[Node]:
-    """What `really_changed` needs of each row."""
+    """Return the columns that `really_changed` needs."""
     number = template("row_number() OVER ()")
     return [sql.named(_text(old), _OLD), sql.named(_text(new), _NEW), sql.named(number, _NUMBER)]
 
 
-def really_changed(space: Workspace, pairs: exp.Table) -> Node | None:
-    """The condition for those of `pairs` that hold two different values, if any do."""
-    ((total,),) = space.rows(sql.select([exp.Count(this=exp.Star())], pairs.copy()))
+def really_changed(workspace: Workspace, pairs: exp.Table) -> Node | None:
+    """Return a condition for the `pairs` whose two values differ, or None if none do."""
+    ((total,),) = workspace.rows(sql.select([exp.Count(this=exp.Star())], pairs.copy()))
     number, same, changed = sql.column(_NUMBER), list[int](), list[int]()
     for start in range(0, total, _PAGE_ROWS):
         page = template(":n > :start AND :n <= :end", n=number, start=start, end=start + _PAGE_ROWS)
-        for pair, old, new in space.rows(sql.select([_NUMBER, _OLD, _NEW], pairs.copy(), page)):
-            (same if _is_same(old, new) else changed).append(pair)
-    if not (same and changed):
-        return exp.true() if changed else None
+        for pair, old, new in workspace.rows(sql.select([_NUMBER, _OLD, _NEW], pairs.copy(), page)):
+            if _is_same(old, new):
+                same.append(pair)
+            else:
+                changed.append(pair)
+    if not changed:
+        return None
+    if not same:
+        return exp.true()
     fewer = min(same, changed, key=len)
     is_listed = exp.In(this=number, expressions=list(map(sql.literal, fewer)))
     return is_listed if fewer is changed else exp.Not(this=is_listed)
