@@ -1,4 +1,4 @@
-"""Totals over a partition, shown beside each of its rows. They pass over NULLs."""
+"""Totals over a partition, shown beside each of its rows. They ignore NULLs."""
 
 from __future__ import annotations
 
@@ -74,7 +74,8 @@ class DistinctCount(Partitioned):
     column: str = Field(description="The column to aggregate.")
 
     def build(self, rows: Relation, context: Context) -> sql.Node:
-        # Not every engine has count(DISTINCT ...) as a window; a value's two ranks add up to it.
+        # Not every engine has count(DISTINCT ...) as a window function. A value's ascending and
+        # descending dense ranks add up to the number of distinct values plus one.
         value, column = operand(rows, self.column).node, rows.find(self.column)
         value = column.folded() if column and column.has_spellings else value
         rising = exp.Ordered(this=value.copy(), nulls_first=False)

@@ -40,7 +40,7 @@ class _Neighbour(_FromAnotherRow):
         return Operand(sql.cast(value.node, self.otherwise.type), self.otherwise.type)
 
     def _default(self, value: Operand) -> sql.Node | None:
-        """The engine would round it to the column's type."""
+        """Check that the default fits the column's type, to which the engine would round it."""
         if self.otherwise is None:
             return None
         try:

@@ -10,7 +10,7 @@ from starloom import Column, Context, DataType, ModelError, Relation, located, s
 
 @dataclass(frozen=True)
 class Kinds:
-    """The types that an option takes. A column that has had no value stands for the first."""
+    """The types that an option accepts. A column of only NULLs is cast to the first."""
 
     words: str
     names: tuple[str, ...]
@@ -20,7 +20,7 @@ NUMBER = Kinds("a number", ("integer", "decimal", "float"))
 INTEGER = Kinds("an integer", ("integer",))
 TEXT = Kinds("text", ("text",))
 JSON = Kinds("JSON, or its text", ("text", "json"))
-MOMENT = Kinds("a date or a timestamp", ("date", "timestamp", "timestamptz"))
+TEMPORAL = Kinds("a date or a timestamp", ("date", "timestamp", "timestamptz"))
 
 
 @dataclass(frozen=True)

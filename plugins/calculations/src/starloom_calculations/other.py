@@ -22,8 +22,8 @@ from starloom import (
     sql,
 )
 from starloom.sql import Node
+from starloom_calculations.formatting import Algorithm, as_stable_text, digest
 from starloom_calculations.inputs import NUMBER, columns, expression
-from starloom_calculations.spelling import Algorithm, as_stable_text, digest
 
 
 class Sql(Calculation):
@@ -68,13 +68,14 @@ class Coalesce(Calculation):
     def build(self, rows: Relation, context: Context) -> Node:
         found, type_ = columns(rows, self.columns), DataType("null")
         for position, column in enumerate(found):
-            if (met := type_.meet(column.type)) is None:
+            common = type_.meet(column.type)
+            if common is None:
                 raise ModelError(
                     f"'{column.name}' is {column.type}, but the columns before it are {type_}."
                     + (column.type.note or type_.note or " Give them one type with `types`."),
                     at=("columns", position),
                 )
-            type_ = met
+            type_ = common
         last: Node = exp.Null()
         if self.otherwise:
             last, type_ = _fallback(self.otherwise, type_)
@@ -83,7 +84,7 @@ class Coalesce(Calculation):
 
 
 def _fallback(value: Value, type_: DataType) -> tuple[Node, DataType]:
-    """The literal, and the type that holds it too."""
+    """Return the literal, and a type that holds both it and the columns."""
     if type_.kind == "text":
         type_ = DataType("text")
     for candidate in (type_, type_.meet(value.type)):
@@ -120,7 +121,7 @@ class SurrogateKey(Calculation):
     algorithm: Algorithm = Field("sha256", description="The hash function.")
 
     def build(self, rows: Relation, context: Context) -> Node:
-        # Stored keys depend on this spelling: it must never change.
+        # Stored keys depend on this format, so it must never change.
         parts = [
             sql.template(
                 "coalesce(CAST(length(:text) AS TEXT) || ':' || :text, '-')",

@@ -9,8 +9,8 @@ from pydantic import Field, field_validator
 from sqlglot import exp
 
 from starloom import Calculation, Context, ListOf, ModelError, Relation, located, sql
+from starloom_calculations.formatting import Algorithm, as_stable_text, as_text, digest
 from starloom_calculations.inputs import TEXT, Kinds, columns, operand
-from starloom_calculations.spelling import Algorithm, as_stable_text, as_text, digest
 
 _BLANKS = " \t\r\n\N{NO-BREAK SPACE}"
 _LONGEST_PADDING = 10_000
@@ -210,7 +210,7 @@ class RegexExtract(_OfText):
         )
 
     def _check_pattern(self, context: Context) -> None:
-        """Without rows, the engine compiles a pattern only in a table function's argument."""
+        """Without rows, the engine compiles a pattern only if it is a table function's argument."""
         probe = "SELECT * FROM range(length(regexp_extract('', :pattern)))"
         with located("pattern"):
             context.columns_of(exp.Subquery(this=sql.template(probe, pattern=self.pattern)))

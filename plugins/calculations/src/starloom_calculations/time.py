@@ -21,7 +21,7 @@ from starloom import (
     TimeZone,
     sql,
 )
-from starloom_calculations.inputs import INTEGER, MOMENT, Kinds, Operand, expression, operand
+from starloom_calculations.inputs import INTEGER, TEMPORAL, Kinds, Operand, expression, operand
 
 Unit = Literal["year", "quarter", "month", "week", "day", "hour", "minute", "second"]
 Weekday = Literal["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"]
@@ -51,17 +51,21 @@ class DateDifference(Calculation):
 
     def build(self, rows: Relation, context: Context) -> sql.Node:
         zone = _model_zone(rows, context)
-        ends = [operand(rows, self.start, MOMENT, "start"), operand(rows, self.end, MOMENT, "end")]
+        ends = [
+            operand(rows, self.start, TEMPORAL, "start"),
+            operand(rows, self.end, TEMPORAL, "end"),
+        ]
         is_elapsed = self.unit in _CLOCK_UNITS and any(e.type.kind == "timestamptz" for e in ends)
         start, end = (self._point(each, zone, is_elapsed) for each in ends)
         units = sql.template("date_sub(:unit, :start, :end)", unit=self.unit, start=start, end=end)
-        cure = "To read it as standard time, `cast` it to timestamptz in a calculation."
-        for name in (self.start, self.end) if is_elapsed else ():
-            units = _unless_ambiguous(units, rows.column(name), zone, cure)
+        if is_elapsed:
+            hint = "To read it as standard time, `cast` it to timestamptz in a calculation."
+            for name in (self.start, self.end):
+                units = _unless_ambiguous(units, rows.column(name), zone, hint)
         return units
 
     def _point(self, moment: Operand, zone: sql.Node, is_elapsed: bool) -> sql.Node:
-        """A timestamp, such that whole units between two of them give the answer."""
+        """Return a timestamp, chosen so that the whole units between two give the answer."""
         local = _local(moment, zone)
         begun = _truncated(self.unit, local)
         if not is_elapsed:
@@ -83,12 +87,13 @@ class DateAdd(Calculation):
     unit: Unit = Field("day", description="The unit of `amount`.")
 
     def build(self, rows: Relation, context: Context) -> sql.Node:
-        moment, zone = operand(rows, self.column, MOMENT), _model_zone(rows, context)
+        moment, zone = operand(rows, self.column, TEMPORAL), _model_zone(rows, context)
         amount = expression(self.amount, rows, context, INTEGER, "amount")
         if self.unit in _CLOCK_UNITS and moment.type.kind == "timestamptz":
             return _moved(moment.node, amount, self.unit)
         moved = _moved(_local(moment, zone), amount, self.unit)
-        if moment.type.kind == "timestamptz":  # The way back could swap a repeated hour's twins.
+        if moment.type.kind == "timestamptz":
+            # When clocks go back, an hour occurs twice, and a round trip could pick the other one.
             return sql.template(
                 "CASE WHEN :amount = 0 THEN :moment ELSE :moved END",
                 amount=amount,
@@ -112,7 +117,7 @@ class DatePart(Calculation):
     ] = Field(description="The part to give. Monday's `day_of_week` is 1.")  # fmt: skip
 
     def build(self, rows: Relation, context: Context) -> sql.Node:
-        moment = operand(rows, self.column, _WITH_TIME if self.part in _CLOCK_UNITS else MOMENT)
+        moment = operand(rows, self.column, _WITH_TIME if self.part in _CLOCK_UNITS else TEMPORAL)
         is_time = moment.type.kind == "time"
         local = moment.node if is_time else _local(moment, _model_zone(rows, context))
         return sql.template(f"extract({_FIELDS.get(self.part, self.part)} FROM :at)", at=local)
@@ -131,11 +136,13 @@ class _OfPeriod(Calculation):
     )
 
     def _start(self, rows: Relation, context: Context) -> sql.Node:
-        local = _local(operand(rows, self.column, MOMENT), _model_zone(rows, context))
+        local = _local(operand(rows, self.column, TEMPORAL), _model_zone(rows, context))
         if self.period == "week":
             shift, unit = get_args(Weekday).index(self.week_start), "day"
+        elif self.period == "day":
+            shift, unit = 0, "day"
         else:
-            shift, unit = 0 if self.period == "day" else self.fiscal_start_month - 1, "month"
+            shift, unit = self.fiscal_start_month - 1, "month"
         if not shift:
             return _truncated(self.period, local)
         shifted = _truncated(self.period, _moved(local, sql.literal(-shift), unit))
@@ -195,20 +202,20 @@ class ConvertTimezone(Calculation):
         shown = _in_zone(_instant(moment, source), target)
         if self.ambiguous == "standard":
             return shown
-        cure = "To read it as standard time, set `ambiguous: standard`."
-        return _unless_ambiguous(shown, rows.column(self.column), source, cure)
+        hint = "To read it as standard time, set `ambiguous: standard`."
+        return _unless_ambiguous(shown, rows.column(self.column), source, hint)
 
 
-def _unless_ambiguous(value: sql.Node, column: Column, zone: sql.Node, cure: str) -> sql.Node:
-    """`value`, or an error where the column has a local time that names no single instant."""
+def _unless_ambiguous(value: sql.Node, column: Column, zone: sql.Node, hint: str) -> sql.Node:
+    """Return `value`, but fail for a local time that the clocks skipped or showed twice."""
     if column.type.kind != "timestamp":
         return value
     return sql.template(
-        "CASE WHEN :is_ambiguous THEN error(:problem || :time || :cure) ELSE :value END",
+        "CASE WHEN :is_ambiguous THEN error(:problem || :time || :hint) ELSE :value END",
         is_ambiguous=sql.is_ambiguous(column.ref(), zone),
         problem=f"'{column.name}' has a time that the clocks skipped or showed twice: ",
         time="***" if column.sensitive else sql.cast(column.ref(), DataType("text")),
-        cure=f". {cure}",
+        hint=f". {hint}",
         value=value,
     )
 
@@ -218,7 +225,7 @@ def _model_zone(rows: Relation, context: Context) -> sql.Node:
 
 
 def _in_zone(moment: sql.Node, zone: sql.Node) -> sql.Node:
-    """The local time of an instant, or the instant of a local time."""
+    """Convert an instant to a local time, or a local time to an instant."""
     return sql.template(":moment AT TIME ZONE :zone", moment=moment, zone=zone)
 
 

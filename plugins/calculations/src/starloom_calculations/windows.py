@@ -1,4 +1,4 @@
-"""The bases of calculations that look at the other rows of a partition."""
+"""The base classes of calculations that read the other rows of a partition."""
 
 from __future__ import annotations
 
@@ -49,7 +49,7 @@ class Ordered(Partitioned):
 
 
 def up_to_this_row(earlier: int | None = None) -> exp.WindowSpec:
-    """This row and so many `earlier` ones; by default all of them."""
+    """Return the frame of this row and `earlier` rows before it; by default, all of them."""
     start = "UNBOUNDED" if earlier is None else sql.literal(earlier)
     return exp.WindowSpec(kind="ROWS", start=start, start_side="PRECEDING", end="CURRENT ROW")
 

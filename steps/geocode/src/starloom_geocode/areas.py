@@ -1,4 +1,4 @@
-"""Countries and their regions, by the names and codes that people write."""
+"""Finds countries and their regions by the names and codes that people write."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ _EVERYDAY_NAMES = {
     "TR": "Turkey",
     "XK": "Kosovo",
 }
-# The countries whose regions can be told apart in GeoNames: its code → that of ISO 3166-2.
+# For these countries, GeoNames' region codes are mapped to those of ISO 3166-2.
 STATES: dict[str, dict[str, str]] = {
     "US": {},
     "AU": {"01": "ACT", "02": "NSW", "03": "NT", "04": "QLD", "05": "SA", "06": "TAS", "07": "VIC",
@@ -38,11 +38,11 @@ class Area(NamedTuple):
     country: str
     state: str | None = None
     is_exact: bool = True
-    """False for a region of which only the country is known."""
+    """This is False for a region that can only be matched to its country."""
 
 
 def fold(name: str) -> str:
-    """Without capitals, accents and punctuation."""
+    """Return the name in lower case, without accents and punctuation."""
     plain = _MARKS.sub("", unicodedata.normalize("NFKD", name)).casefold()
     return _SEPARATORS.sub(" ", plain).strip()
 
@@ -66,16 +66,13 @@ def _countries() -> dict[str, str]:
         for field in ("name", "official_name", "common_name")
         if hasattr(country, field)
     ]
-    translated = [
-        (
-            gettext.translation("iso3166-1", pycountry.LOCALES_DIR, [language], fallback=True),
-            spellings,
-        )
+    translations = [
+        gettext.translation("iso3166-1", pycountry.LOCALES_DIR, [language], fallback=True)
         for language in _LANGUAGES
     ]
     codes = [(code, c.alpha_2) for c in pycountry.countries for code in (c.alpha_2, c.alpha_3)]
     everyday = [(n, code) for code, names in _EVERYDAY_NAMES.items() for n in names.split(",")]
-    foreign = [(into.gettext(name), code) for into, pairs in translated for name, code in pairs]
+    foreign = [(into.gettext(name), code) for into in translations for name, code in spellings]
     return {fold(name): code for name, code in (*foreign, *spellings, *codes, *everyday)}
 
 

@@ -1,4 +1,4 @@
-"""Azure Maps, through its SDK."""
+"""The Azure Maps provider, which uses Azure's SDK."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from starloom_geocode.areas import country_code
 from starloom_geocode.match import Address, Match
 
 _AZURE = "https://atlas.microsoft.com"
-_IN_ANY_AREA = re.compile(r"https://(\w+\.)?atlas\.microsoft\.com", re.IGNORECASE)
+_REGIONAL_ENDPOINT = re.compile(r"https://(\w+\.)?atlas\.microsoft\.com", re.IGNORECASE)
 _FIELDS = {
     "street": "addressLine",
     "city": "locality",
@@ -42,7 +42,7 @@ class AzureMaps(Service):
 
     def identity(self) -> object:
         return [
-            _AZURE if _IN_ANY_AREA.fullmatch(self._endpoint) else self._endpoint,
+            _AZURE if _REGIONAL_ENDPOINT.fullmatch(self._endpoint) else self._endpoint,
             self._language,
         ]
 
@@ -73,7 +73,7 @@ class AzureMaps(Service):
         ]
         try:
             items = self._reply_to({"batchItems": sent})["batchItems"]
-            # One that failed may lack its id; its place tells only if none is missing.
+            # A failed item may lack its id. Its position identifies it only if no item is missing.
             places = ids if len(items) == len(ids) else [""] * len(items)
             by_id = {
                 item.get("optionalId", at): item for at, item in zip(places, items, strict=True)
@@ -88,7 +88,8 @@ class AzureMaps(Service):
         try:
             return self._client.get_geocoding_batch(body)
         except AzureError as error:
-            if not (response := getattr(error, "response", None)):
+            response = getattr(error, "response", None)
+            if not response:
                 raise self.lost(error) from None
             if response.status_code in (200, _PARTLY_DONE):
                 return json.loads(response.text())
@@ -104,19 +105,19 @@ class AzureMaps(Service):
             return Match()
         found = item["features"][0]
         longitude, latitude, *_ = found["geometry"]["coordinates"]
-        about = found.get("properties") or {}
+        properties = found.get("properties") or {}
         return Match(
             float(latitude),
             float(longitude),
-            (about.get("address") or {}).get("formattedAddress"),
-            about.get("type"),
-            about.get("confidence"),
-            ", ".join(about.get("matchCodes") or []) or None,
+            (properties.get("address") or {}).get("formattedAddress"),
+            properties.get("type"),
+            properties.get("confidence"),
+            ", ".join(properties.get("matchCodes") or []) or None,
         )
 
 
 def _item(address: Address) -> dict[str, str]:
-    """A query takes no parts beside it, and parts take a country only as a code."""
+    """Azure takes either a free-text query or parts, in which a country must be a code."""
     code = country_code(address["country"]) if "country" in address else ""
     if "column" in address or code is None:
         return {"query": ", ".join(address.values())}

@@ -1,15 +1,15 @@
-"""What both providers take and give."""
+"""The input and the output of both providers."""
 
 from __future__ import annotations
 
 from typing import NamedTuple
 
 Address = dict[str, str]
-"""The parts that are not blank, by the names of their options; free text is under `column`."""
+"""Maps option names to the address parts that are not blank. Free text is under `column`."""
 
 
 class Match(NamedTuple):
-    """In the words of Azure Maps. Where nothing was found, all of it is None."""
+    """A result, in the terms of Azure Maps. If nothing was found, every field is None."""
 
     latitude: float | None = None
     longitude: float | None = None

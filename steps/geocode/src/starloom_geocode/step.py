@@ -41,7 +41,8 @@ class GeocodeStep(ExternalLookup):
     def inputs(self, rows: Relation) -> list[Column]:
         if not self._parts:
             raise ModelError("Give `column` for a whole address, or parts such as `city`.")
-        if self.column and (extra := [p for p in self._parts if p not in ("column", "country")]):
+        extra = [part for part in self._parts if part not in ("column", "country")]
+        if self.column and extra:
             raise ModelError(
                 f"`column` is a whole address, and cannot go with `{extra[0]}`. Is it `street`?",
                 at=("column",),
@@ -69,7 +70,7 @@ class GeocodeStep(ExternalLookup):
         return GeoNames()
 
     def questions(self, values: Sequence[str]) -> list[Address]:
-        """Spacing changes no address, and so is not paid for."""
+        """Normalize the spacing, so that the same address is not paid for twice."""
         lines = ([" ".join(line.split()) for line in value.splitlines()] for value in values)
         texts = (", ".join(filter(None, each)) for each in lines)
         address = {part: text for part, text in zip(self._parts, texts, strict=True) if text}

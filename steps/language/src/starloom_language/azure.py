@@ -1,4 +1,4 @@
-"""Azure Language, through its SDK."""
+"""The Azure Language providers, which use Azure's SDK."""
 
 from __future__ import annotations
 
@@ -14,8 +14,8 @@ from starloom_language.base import Span, TextStep
 if TYPE_CHECKING:
     from azure.core.exceptions import HttpResponseError
 
-# Every resource gives the same answers, so that environments with their own share the cache.
-_A_RESOURCE = re.compile(
+# All Azure resources give the same answers, so environments with different ones share the cache.
+_AZURE_ENDPOINT = re.compile(
     r"https://[\w-]+\.(cognitiveservices\.azure|api\.cognitive\.microsoft|services\.ai\.azure)\.com",
     re.IGNORECASE,
 )
@@ -39,7 +39,7 @@ class _AzureLanguage(Service):
         self._step, self._endpoint, self._key = step, step.endpoint, step.api_key
 
     def identity(self) -> list[object]:
-        place = "Azure" if _A_RESOURCE.fullmatch(self._endpoint) else self._endpoint
+        place = "Azure" if _AZURE_ENDPOINT.fullmatch(self._endpoint) else self._endpoint
         return [place, self._step.language.lower(), self._step.model or "latest"]
 
     def open(self) -> None:
@@ -78,9 +78,9 @@ class _AzureLanguage(Service):
             return [self._read(each["text"], by_id.get(each["id"])) for each in documents]
         except AzureError as error:
             if isinstance(error, HttpResponseError) and error.response:
-                raise self._refusal(error) from None
+                raise self._http_error(error) from None
             raise self.lost(error) from None
-        except KeyError:  # How the SDK takes a reply that has an error and lacks a document.
+        except KeyError:  # The SDK raises this for a reply that has an error and lacks a document.
             raise Unanswered(f"{self.name} left it out of its reply") from None
         except (AttributeError, TypeError, DeserializationError):
             raise self.garbled() from None
@@ -99,10 +99,10 @@ class _AzureLanguage(Service):
             return Unanswered(f"{self.name} read only a part of it")
         return self.answer(text, result)
 
-    def _refusal(self, error: HttpResponseError) -> Exception:
+    def _http_error(self, error: HttpResponseError) -> Exception:
         assert error.response
         assert error.status_code
-        code = error.error.code or "" if error.error else ""
+        code = (error.error and error.error.code) or ""
         if error.status_code < 300:
             return self.garbled()
         if code == "ModelVersionIncorrect":
@@ -144,7 +144,7 @@ class Entities(_AzureLanguage):
 class Pii(_AzureLanguage):
     def __init__(self, step: TextStep, categories: list[str]) -> None:
         super().__init__(step)
-        self._categories = sorted(_spelt_right(categories)) if categories else ["All"]
+        self._categories = sorted(_resolve_categories(categories)) if categories else ["All"]
 
     def identity(self) -> list[object]:
         return [*super().identity(), self._categories]
@@ -157,8 +157,8 @@ class Pii(_AzureLanguage):
         return self._spans(text, result.entities)
 
 
-def _spelt_right(categories: list[str]) -> set[str]:
-    """The SDK would send a misspelt one as it is, and nothing of that kind would be hidden."""
+def _resolve_categories(categories: list[str]) -> set[str]:
+    """Check the names, because the SDK sends a misspelt one unchanged, and it hides nothing."""
     with suppress(ModuleNotFoundError), located("categories"):  # `open` says what to install.
         from azure.ai.textanalytics import PiiEntityCategory
 

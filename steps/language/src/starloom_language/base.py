@@ -1,4 +1,4 @@
-"""What the three steps have in common."""
+"""The base classes of the three steps."""
 
 from __future__ import annotations
 
@@ -8,11 +8,11 @@ from typing import Any, ClassVar, Literal, NamedTuple
 from pydantic import Field
 
 from starloom import ExternalLookup
-from starloom_language.pieces import Piece, split
+from starloom_language.chunks import Chunk, split
 
 
 class TextStep(ExternalLookup):
-    """Long text is asked about piece by piece."""
+    """A step that sends long text to its service in chunks."""
 
     harmless_options = frozenset({"*"})
     overlap: ClassVar[int] = 0
@@ -36,15 +36,15 @@ class TextStep(ExternalLookup):
             return self.provider == "local"
         return not self.model_fields_set & {"endpoint", "api_key"}
 
-    def pieces(self, text: str) -> list[Piece]:
+    def chunks(self, text: str) -> list[Chunk]:
         return split(text, self.overlap)
 
     def questions(self, values: Sequence[str]) -> list[str]:
-        return [piece.text for piece in self.pieces(values[0])]
+        return [chunk.text for chunk in self.chunks(values[0])]
 
 
 class Span(NamedTuple):
-    """Where something was found. Its text is left out, so that the cache never has it."""
+    """The position of something that was found. It has no text, so the cache stores none."""
 
     start: int
     end: int
@@ -53,7 +53,7 @@ class Span(NamedTuple):
 
 
 class SpanStep(TextStep):
-    """Its answers are spans. Pieces overlap, so that a cut hides nothing."""
+    """A step whose answers are spans. Chunks overlap, so that a cut hides nothing."""
 
     harmless_options = frozenset({"*"})
     overlap = 400
@@ -63,12 +63,12 @@ class SpanStep(TextStep):
     )
 
     def spans(self, text: str, answers: Sequence[Any]) -> list[list[Span]]:
-        """For each piece, what was found there, placed in the whole text."""
+        """Return the spans of each chunk, with their positions in the whole text."""
         return [
             [
-                Span(piece.start + start, piece.start + end, category, confidence)
+                Span(chunk.start + start, chunk.start + end, category, confidence)
                 for start, end, category, confidence in found
                 if confidence is None or confidence >= self.min_confidence
             ]
-            for piece, found in zip(self.pieces(text), answers, strict=True)
+            for chunk, found in zip(self.chunks(text), answers, strict=True)
         ]

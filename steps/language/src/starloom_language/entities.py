@@ -27,21 +27,21 @@ class EntitiesStep(SpanStep):
         listing = [
             {"text": text[start:end], "category": category, "confidence": confidence}
             for start, end, category, confidence in sorted(
-                self._once_each(text, answers), key=_place
+                self._deduplicated(text, answers), key=_place
             )
         ]
         return [json.dumps(listing, ensure_ascii=False)]
 
-    def _once_each(self, text: str, answers: Sequence[Any]) -> list[Span]:
-        """Two pieces share some text; each speaks for the half that is further from its own cut."""
+    def _deduplicated(self, text: str, answers: Sequence[Any]) -> list[Span]:
+        """Where two chunks overlap, use each for the half that is further from its own cut."""
         kept: list[Span] = []
         covered = 0
-        for piece, found in zip(self.pieces(text), self.spans(text, answers), strict=True):
-            middle = (piece.start + covered) // 2
+        for chunk, found in zip(self.chunks(text), self.spans(text, answers), strict=True):
+            middle = (chunk.start + covered) // 2
             kept = [span for span in kept if span.start < middle]
             taken = max([middle, *(span.end for span in kept)])
             kept += [span for span in found if span.start >= taken]
-            covered = piece.start + len(piece.text)
+            covered = chunk.start + len(chunk.text)
         return kept
 
 

@@ -1,4 +1,4 @@
-"""Providers that run on this machine. They download nothing, and use Azure's names for things."""
+"""Providers that run on this machine. They download nothing, and use Azure's category names."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from typing import Any
 from starloom import EnvironmentFailure, ModelError, Service, located, names
 from starloom_language.base import Span, TextStep
 
-_NEUTRAL_WITHIN = 0.05  # As VADER's authors advise.
+_NEUTRAL_WITHIN = 0.05  # VADER's authors advise this threshold.
 _ENTITIES = {
     "PERSON": "Person", "PER": "Person", "ORG": "Organization", "NORP": "Group",
     "GPE": "Location", "LOC": "Location", "FAC": "Location", "DATE": "DateTime", "TIME": "DateTime",
@@ -74,7 +74,8 @@ class Spacy(_Local):
     name = "spaCy"
 
     def identity(self) -> list[object]:
-        if isinstance(model := self._model, Path):
+        model = self._model
+        if isinstance(model, Path):
             with suppress(OSError, ValueError):
                 return [json.loads((model / "meta.json").read_bytes())]
         return [str(model), _version(str(model))]
@@ -133,7 +134,7 @@ class Presidio(Spacy):
         from presidio_analyzer.nlp_engine import SpacyNlpEngine
 
         super().open()
-        # Left to itself, Presidio downloads a model, and a list of domains for its email check.
+        # By default, Presidio downloads a model, and a list of domains for its email check.
         tldextract.extract = tldextract.TLDExtract(cache_dir=None, suffix_list_urls=())
         engine = SpacyNlpEngine()
         engine.nlp = {"en": self._nlp}
@@ -151,7 +152,9 @@ class Presidio(Spacy):
 
 
 def _label(score: float) -> str:
-    return "neutral" if abs(score) < _NEUTRAL_WITHIN else "positive" if score > 0 else "negative"
+    if abs(score) < _NEUTRAL_WITHIN:
+        return "neutral"
+    return "positive" if score > 0 else "negative"
 
 
 def _named(label: str, known: dict[str, str]) -> str:

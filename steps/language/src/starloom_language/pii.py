@@ -33,7 +33,8 @@ class PiiStep(SpanStep):
         return {name: DataType("text"), f"{name} Categories": DataType("json")}
 
     def service(self) -> Service:
-        return (local.Presidio if self.is_local else azure.Pii)(self, self.categories)
+        provider = local.Presidio if self.is_local else azure.Pii
+        return provider(self, self.categories)
 
     def result(self, values: Sequence[str], answers: Sequence[Any]) -> list[object]:
         (text,) = values
@@ -41,15 +42,15 @@ class PiiStep(SpanStep):
         parts, position = [], 0
         for span in _merged(spans):
             is_mask = self.redact_with == "mask"
-            stand_in = "*" * (span.end - span.start) if is_mask else f"[{span.category}]"
-            parts += [text[position : span.start], stand_in]
+            replacement = "*" * (span.end - span.start) if is_mask else f"[{span.category}]"
+            parts += [text[position : span.start], replacement]
             position = span.end
         categories = sorted({span.category for span in spans})
         return ["".join([*parts, text[position:]]), json.dumps(categories)]
 
 
 def _merged(spans: list[Span]) -> Iterator[Span]:
-    """Those that overlap become one, with the category of the first, longest and surest."""
+    """Merge overlapping spans. The first, then longest, then surest gives the category."""
     current = None
     for span in sorted(spans, key=lambda each: (each.start, -each.end, -(each.confidence or 0))):
         if current and span.start < current.end:

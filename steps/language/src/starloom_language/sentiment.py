@@ -25,10 +25,10 @@ class SentimentStep(TextStep):
         return local.Vader(self) if self.is_local else azure.Sentiment(self)
 
     def result(self, values: Sequence[str], answers: Sequence[Any]) -> list[object]:
-        """An answer is a label and the scores. Those of pieces are weighted by their length."""
+        """Combine each chunk's label and scores. The scores are weighted by the chunk's length."""
         labels, *scores = zip(*answers, strict=True)
-        leanings = set(labels) - {"neutral"}
-        label = "mixed" if len(leanings) > 1 else next(iter(leanings), "neutral")
-        weights = [len(piece.text) for piece in self.pieces(values[0])]
+        polarities = set(labels) - {"neutral"}
+        label = "mixed" if len(polarities) > 1 else next(iter(polarities), "neutral")
+        weights = [len(chunk.text) for chunk in self.chunks(values[0])]
         totals = (sum(s * w for s, w in zip(each, weights, strict=True)) for each in scores)
         return [label, *(round(total / sum(weights), 4) for total in totals)]

@@ -1,4 +1,4 @@
-"""The chat completions API, which is the one that compatible servers have too."""
+"""Calls the chat completions API, which OpenAI-compatible servers offer too."""
 
 from __future__ import annotations
 
@@ -60,9 +60,10 @@ class Chat(Service):
         self._limit = {"max_completion_tokens": max_tokens} if max_tokens else {}
 
     def identity(self) -> object:
-        """Only whole answers are kept, and those do not depend on the limit of tokens.
+        """The token limit is left out, because only complete answers are cached.
 
-        With the wording in it, each prompt's answers expire and are cleared on their own.
+        The prompt's wording is included, so that each prompt's answers expire and can be cleared
+        separately.
         """
         types = [(name, str(output.type)) for name, output in self._outputs.items()]
         return [self._endpoint, self._request, types, self._wording]
@@ -71,13 +72,13 @@ class Chat(Service):
         import openai
 
         options: dict[str, Any] = {
-            "api_key": "set by _sign",
+            "api_key": "set by _set_headers",
             "max_retries": 0,
             "timeout": openai.Timeout(self._step.timeout, connect=min(self._step.timeout, 10)),
             "http_client": openai.DefaultHttpxClient(
                 follow_redirects=False,
                 trust_env=not self._step.is_loopback,
-                event_hooks={"request": [self._sign]},
+                event_hooks={"request": [self._set_headers]},
             ),
         }
         url = self._endpoint
@@ -105,7 +106,7 @@ class Chat(Service):
             finish, message = reply.choices[0].finish_reason, reply.choices[0].message
             refusal, answer = message.refusal, (message.content or "").strip()
         except openai.APIStatusError as error:
-            raise self._refusal(error) from None
+            raise self._http_error(error) from None
         except openai.APIConnectionError as error:
             raise self.lost(error) from None
         except (openai.APIError, AttributeError, TypeError, LookupError, ValueError):
@@ -119,15 +120,18 @@ class Chat(Service):
         read(answer, self._outputs)
         return [answer]
 
-    def _sign(self, request: httpx2.Request) -> None:
-        """The SDK adds what it finds in OPENAI_* variables, whatever server it is sent to."""
+    def _set_headers(self, request: httpx2.Request) -> None:
+        """Replace the SDK's headers, because it sends values of OPENAI_* variables
+        to any server.
+        """
         for name in [name for name in request.headers if not _PLAIN_HEADERS.fullmatch(name)]:
             del request.headers[name]
-        if key := self._step.api_key and self._step.api_key.get_secret_value():
+        key = self._step.api_key and self._step.api_key.get_secret_value()
+        if key:
             header = {"api-key": key} if self._api_version else {"Authorization": f"Bearer {key}"}
             request.headers.update(header)
 
-    def _refusal(self, error: openai.APIStatusError) -> Exception:
+    def _http_error(self, error: openai.APIStatusError) -> Exception:
         status, code = error.status_code, str(error.code or "")
         code = str(error.type or "") if code in ("", str(status)) else code
         detail = str(error.body.get("message", "")) if isinstance(error.body, dict) else ""

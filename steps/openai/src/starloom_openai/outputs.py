@@ -1,4 +1,4 @@
-"""Typed answers: the schema that asks for them, and the check that they keep to it."""
+"""Builds the JSON schema for typed answers, and checks the answers against it."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from starloom import DataType, Unanswered
 
 _JSON_TYPES = {"integer": "integer", "decimal": "number", "float": "number", "boolean": "boolean"}
 _PYTHON_TYPES = {"string": str, "integer": Decimal, "number": Decimal, "boolean": bool}
-# In words, since Azure refuses `format` and `pattern`.
+# These formats are described in words, because Azure refuses `format` and `pattern`.
 _FORMS = {
     "date": "A date as YYYY-MM-DD.",
     "time": "A time as HH:MM:SS.",
@@ -31,14 +31,15 @@ class Output:
 
     @classmethod
     def of(cls, given: str | list[str | None]) -> Output:
-        """From a type, which `or null` may follow, or from choices. Raises ValueError."""
+        """Parse a list of choices, or a type with an optional `or null`. Raise ValueError."""
         if isinstance(given, list):
             choices = tuple(dict.fromkeys(str(each) for each in given if each is not None))
             if not choices:
                 raise ValueError("The list of choices is empty.")
             return cls(DataType("text"), choices, None in given)
         declared, nullable = re.subn(r"(?i)\s+or\s+null\s*$", "", given)
-        if (type_ := DataType.parse(declared)).kind in ("json", "binary"):
+        type_ = DataType.parse(declared)
+        if type_.kind in ("json", "binary"):
             raise ValueError(f"An answer cannot have the type {type_}.")
         return cls(type_, may_be_null=bool(nullable))
 
@@ -48,7 +49,7 @@ class Output:
         if self.may_be_null:
             schema["type"] = [self._json_type, "null"]
         if self.choices:
-            schema["enum"] = [*self.choices, *[None] * self.may_be_null]
+            schema["enum"] = [*self.choices, None] if self.may_be_null else list(self.choices)
         if type_.kind == "decimal":
             schema["description"] = f"A number with at most {type_.scale} decimal places."
         elif type_.length:
@@ -58,7 +59,7 @@ class Output:
         return schema
 
     def value(self, given: object) -> object:
-        """Raises ValueError unless it fits exactly."""
+        """Convert an answer's value. Raise ValueError unless it fits the type exactly."""
         if given is None and self.may_be_null:
             return None
         if not isinstance(given, _PYTHON_TYPES[self._json_type]):
@@ -89,7 +90,7 @@ def response_format(outputs: Mapping[str, Output]) -> dict[str, Any]:
 
 
 def read(answer: str, outputs: Mapping[str, Output]) -> list[object]:
-    """The value of each output, or else the one text. Raises Unanswered."""
+    """Return each output's value, or the whole text if there are no outputs. Raise Unanswered."""
     try:
         if not outputs:
             return [storable(answer)]
@@ -111,7 +112,7 @@ def read(answer: str, outputs: Mapping[str, Output]) -> list[object]:
 
 
 def storable(text: str) -> str:
-    """JSON can spell NUL and half a surrogate pair, which a warehouse cannot hold."""
+    """Refuse NUL and lone surrogates, which JSON can express but a warehouse cannot store."""
     if re.search(r"[\x00\ud800-\udfff]", text):
         raise ValueError
     return text

@@ -1,4 +1,4 @@
-"""Text with `{Column}` in it."""
+"""Fills the `{Column}` placeholders of a prompt."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ _BRACES = re.compile(r'\{\{|\}\}|\{([^{}"\n]+)\}|[{}]')
 
 
 def columns_in(prompt: str) -> list[str]:
-    """Raises ValueError for a brace that belongs to no name."""
+    """Return the column names in the prompt. Raise ValueError for an unpaired brace."""
     found = list(_BRACES.finditer(prompt))
     if any(each[0] in ("{", "}") for each in found):
         raise ValueError("Braces stand around a column's name. For a plain one, write {{ or }}.")
@@ -19,12 +19,18 @@ def columns_in(prompt: str) -> list[str]:
 
 
 def filled(prompt: str, values: Mapping[str, str]) -> str:
-    """`values` is by folded name. Braces in them stay as they are."""
-    return _BRACES.sub(lambda m: values[names.fold(_name(m))] if m[1] else m[0][0], prompt)
+    """Fill in `values`, whose keys are folded names. Braces inside the values are left alone."""
+
+    def replacement(match: re.Match[str]) -> str:
+        if match[1]:
+            return values[names.fold(_name(match))]
+        return match[0][0]  # A doubled brace stands for a single one.
+
+    return _BRACES.sub(replacement, prompt)
 
 
 def wording(prompt: str) -> str:
-    """Without the names of the columns."""
+    """Return the prompt without its placeholders."""
     return _BRACES.sub("", prompt)
 
 

@@ -126,7 +126,7 @@ class OpenAIStep(ExternalLookup):
         return {str(name): typed.Output.of(given) for name, given in self.outputs.items()}
 
     def _named_columns(self) -> dict[str, tuple[str, str]]:
-        """Folded name → an option that names it, and how. `column` comes first."""
+        """Map each folded name to an option that uses it, and its spelling. `column` is first."""
         found = [("column", self.column)] if self.column else []
         for option in ("prompt", "question", "system"):
             found += [(option, name) for name in prompts.columns_in(getattr(self, option) or "")]
@@ -141,7 +141,7 @@ class OpenAIStep(ExternalLookup):
     @field_validator("parameters", mode="before")
     @classmethod
     def _as_numbers(cls, given: Any) -> Any:
-        """Elsewhere `0.90` stays text, as it may be a code."""
+        """Convert decimals to numbers. Other options keep `0.90` as text, as it may be a code."""
         if not isinstance(given, dict):
             return given
         return {

@@ -1,4 +1,4 @@
-"""Values as text, spelt alike whatever the time zone of the reader or the width of the type."""
+"""Converts values to text that does not depend on the reader's time zone or the type's width."""
 
 from __future__ import annotations
 
@@ -19,13 +19,16 @@ def as_text(column: Column) -> sql.Node:
         return sql.template("lower(hex(:value))", value=value)
     if column.type.kind == "timestamptz":
         return sql.template("CAST(:value AT TIME ZONE 'UTC' AS TEXT) || 'Z'", value=value)
-    if column.type.kind == "decimal" and not column.type.whole_digits:  # DuckDB would write .5
+    # DuckDB would write 0.5 as .5.
+    if column.type.kind == "decimal" and not column.type.whole_digits:
         return sql.template(r"regexp_replace(CAST(:value AS TEXT), '^(-?)\.', '\10.')", value=value)
     return sql.cast(value, _TEXT)
 
 
 def as_stable_text(column: Column) -> sql.Node:
-    """It stays the same when an integer widens to a decimal, or a date to a timestamp."""
+    """Return text that stays the same if an integer widens to a decimal, or a date
+    to a timestamp.
+    """
     text = as_text(column)
     if column.type.kind == "timestamp":
         return sql.template("regexp_replace(:text, ' 00:00:00$', '')", text=text)
