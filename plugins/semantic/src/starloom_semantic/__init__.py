@@ -1,4 +1,4 @@
-"""Starloom's semantic model for Power BI, Analysis Services, Mondrian, MetricFlow and Cube."""
+"""Exports the semantic model to Power BI, Analysis Services, Mondrian, MetricFlow and Cube."""
 
 import starloom
 

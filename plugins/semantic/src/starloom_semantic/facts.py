@@ -1,7 +1,7 @@
-"""SQL for tools that know only joins of one step, and plain totals.
+"""Builds fact queries for tools that support only direct joins and plain aggregates.
 
-The rows that a total reads get the key of every table that they lead to, however long the way, and
-whichever relationships the total uses.
+Each fact row gets the key of every table that it leads to, however many joins away that table is,
+and through whichever relationships the total uses.
 """
 
 from __future__ import annotations
@@ -14,7 +14,7 @@ from sqlglot import exp
 from starloom import DataType, names
 from starloom.semantic import Measure, Offset, Relationship, SemanticModel, Span, Table, Total
 from starloom.sql import Node, aliased, column, identifier, literal, named, select, template
-from starloom_semantic.measures import Inexpressible
+from starloom_semantic.measures import Unsupported
 
 _OWN, _CHOSEN = "own", "chosen day"
 
@@ -23,7 +23,7 @@ Path = tuple[Relationship, ...]
 
 @dataclass(frozen=True)
 class Facts:
-    """What the totals that read the same rows have in common."""
+    """Identifies the rows that a total reads. Totals with equal `Facts` can share a query."""
 
     table: str
     using: Path = ()
@@ -31,16 +31,16 @@ class Facts:
     offset: Offset | None = None
     last: str | None = None
     only: str | None = None
-    """Only with `last`, where the other rows would change which day is the last."""
+    """This is set only with `last`, where the other rows would change which day is the last."""
 
     @classmethod
     def of(cls, measure: Measure) -> Facts:
         total = measure.value
         assert isinstance(total, Total)
         if total.function is None:
-            raise Inexpressible("its aggregate is not sum, avg, min, max or count")
+            raise Unsupported("its aggregate is not sum, avg, min, max or count")
         if total.span and total.last:
-            raise Inexpressible("it has both `to_date` and `over_time: last`")
+            raise Unsupported("it has both `to_date` and `over_time: last`")
         only = total.only if total.last else None
         return cls(measure.table, total.using, total.span, total.offset, total.last, only)
 
@@ -55,7 +55,7 @@ class Facts:
 
     @property
     def is_of_last_day(self) -> bool:
-        """Whether, of the rows in a cell, only those of its last day count."""
+        """True if only the rows of a cell's last day count."""
         return bool(self.span or self.last)
 
 
@@ -66,7 +66,7 @@ class Layout:
         """The tables in `apart` are also joined to facts that are made of their own rows."""
         self.model = model
         self.keys: dict[str, str] = {}
-        """Table → the column of its `rows` that is its key, if anything is joined to it."""
+        """Maps each table that is joined to, to the column of its `rows` that is its key."""
         self._numbered = set(apart)
         for name, table in model.tables.items():
             fields = {each.to_field for each in model.relationships if each.to == name}
@@ -80,11 +80,11 @@ class Layout:
                 self.keys[name] = table.field(fields.pop()).stored
 
     def rows(self, name: str) -> Node:
-        """A table's own key may be absent or NULL, so its rows are numbered where that matters."""
+        """Return a table's rows, numbered if need be, because its own key may be absent or NULL."""
         table = self.model.tables[name]
         if name not in self._numbered:
             return stored(table)
-        # Rows that this order cannot tell apart are alike in all that a reader sees.
+        # Rows that tie in this order are identical in every column that a reader sees.
         order = [column(table.field(f).stored) for f in table.key] or [
             column(each.stored) for each in table.fields
         ]
@@ -101,10 +101,11 @@ class Layout:
 
 
 class FactQuery:
-    """Where the facts have a `span`, each row comes once for every day from its first on.
+    """Builds the query for one `Facts`.
 
-    It has its value on the days whose span covers it, and NULL afterwards. So the last day of a
-    cell's rows is always the last that the reader chose, and its rows are those of the span.
+    With a `span`, each row is repeated for every day from its own day onwards. It has its value on
+    the days whose span covers it, and NULL afterwards. The last day among a cell's rows is
+    therefore the last day that the reader chose, and that day's rows are those of the span.
     """
 
     def __init__(self, layout: Layout, facts: Facts) -> None:
@@ -123,12 +124,12 @@ class FactQuery:
         return self._column(table, self._layout.keys[table])
 
     def day(self, days: str) -> Node:
-        """The day under which a row counts."""
+        """Return the day under which a row counts."""
         table = self._tables[days]
         return self._column(days, table.field(str(table.date)).stored)
 
     def value(self, total: Total) -> Node:
-        """What the total's function is applied to."""
+        """Return the expression that the total aggregates."""
         value = self.own(total.field) if total.field else literal(1)
         if total.field and total.function == "count":
             value = template("CASE WHEN :value IS NOT NULL THEN 1 END", value=value)
@@ -148,7 +149,7 @@ class FactQuery:
         return query
 
     def _choose_days(self, days: str) -> None:
-        """From here on, the way to the days leads to those under which a row counts."""
+        """Join the days under which each row counts, and use them in place of the row's own day."""
         span, offset, date = self._facts.span, self._facts.offset, str(self._tables[days].date)
         self.own_day = self.day(days)
         if span:
@@ -178,9 +179,8 @@ class FactQuery:
 
 
 def cost_warnings(measures: Iterable[Measure]) -> Iterator[str]:
-    if slow := [
-        each.name for each in measures if isinstance(each.value, Total) and each.value.span
-    ]:
+    slow = [each.name for each in measures if isinstance(each.value, Total) and each.value.span]
+    if slow:
         yield (
             "These measures read each row once for every later day of the calendar, which is slow "
             f"beyond some 10,000 rows: {names.listed(slow)}."

@@ -1,4 +1,4 @@
-"""Names in lower-case letters, digits and `_`, for formats that allow no others."""
+"""Makes names of lower-case letters, digits and `_`, for formats that allow no others."""
 
 from __future__ import annotations
 
@@ -7,27 +7,28 @@ import unicodedata
 import zlib
 from collections.abc import Iterable
 
-# Both tools join a table's identifier to a member's, and PostgreSQL keeps 63 letters of the two.
+# Cube and MetricFlow join a table's identifier to a member's, and PostgreSQL keeps only 63
+# characters of the result.
 TABLE_LENGTH, MEMBER_LENGTH = 24, 37
 
 _SIGNS = str.maketrans({"%": " percent ", "'": "", "’": ""})
 
 
 class Identifiers:
-    """Gives each identifier once."""
+    """Makes identifiers, and never gives the same one twice."""
 
     def __init__(self, reserved: Iterable[str] = (), length: int = MEMBER_LENGTH) -> None:
         self._reserved, self._length = frozenset(reserved), length
         self._taken: set[str] = set()
 
     def new(self, name: str, kind: str) -> str:
-        """`kind` completes a word that cannot stand alone.
+        """Make an identifier. `kind` is added to a name that is reserved or otherwise invalid.
 
-        Where letters are lost, a checksum follows: unlike a serial number, it stays the same when
-        other names come and go.
+        If letters are lost, a checksum is appended. Unlike a serial number, it stays the same when
+        other names are added or removed.
         """
-        spelt = unicodedata.normalize("NFKD", name.casefold().translate(_SIGNS))
-        letters = "".join(each for each in spelt if not unicodedata.combining(each))
+        decomposed = unicodedata.normalize("NFKD", name.casefold().translate(_SIGNS))
+        letters = "".join(each for each in decomposed if not unicodedata.combining(each))
         word = "_".join(re.findall("[a-z0-9]+", letters))
         if not word[:1].isalpha():
             word = f"{kind}_{word}".rstrip("_")

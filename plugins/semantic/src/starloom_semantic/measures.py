@@ -1,4 +1,4 @@
-"""What the targets share about measures: spelling a formula, and naming what is left out."""
+"""Renders measures' formulas for any target, and reports the measures that are left out."""
 
 from __future__ import annotations
 
@@ -13,10 +13,12 @@ from starloom.sql import Node
 
 T = TypeVar("T")
 
-Spellings = Mapping[type[Node], str]
-"""Kind of node → its text, with {0}, {1} and {2} for the operands, and its own parentheses."""
+Templates = Mapping[type[Node], str]
+"""Maps each kind of node to a template, with {0}, {1} and {2} for the operands. A template includes
+any parentheses that it needs.
+"""
 
-IN_SQL: Spellings = {
+SQL_TEMPLATES: Templates = {
     exp.Null: "NULL",
     exp.Neg: "(-{0})",
     exp.Add: "coalesce({0} + {1}, {0}, {1})",
@@ -41,35 +43,36 @@ IN_SQL: Spellings = {
 }
 
 
-class Inexpressible(Exception):
-    """Its text ends the sentence "The measure is left out, as ..."."""
+class Unsupported(Exception):
+    """A target cannot express a measure. The text completes "The measure is left out, as ..."."""
 
 
-def expressed(
-    model: SemanticModel, express: Callable[[Measure], T], warnings: list[str]
+def convert_measures(
+    model: SemanticModel, convert: Callable[[Measure], T], warnings: list[str]
 ) -> dict[str, T]:
-    """Measure → what `express` makes of it, for all that it and their parts allow."""
+    """Apply `express` to each measure. Warn of those that fail, or that read one that failed."""
     done: dict[str, T] = {}
     reasons: dict[str, str] = {}
     for name, measure in model.measures.items():
         parts = measure.value.measures if isinstance(measure.value, Formula) else []
         try:
-            if lacking := [part for part in parts if part in reasons]:
-                raise Inexpressible(reasons[lacking[0]])
-            done[name] = express(measure)
-        except Inexpressible as reason:
+            lacking = [part for part in parts if part in reasons]
+            if lacking:
+                raise Unsupported(reasons[lacking[0]])
+            done[name] = convert(measure)
+        except Unsupported as reason:
             reasons[name] = str(reason)
             warnings.append(f"The measure '{name}' is left out, as {reason}.")
     return done
 
 
-def spell(formula: Formula, spellings: Spellings, refer: Callable[[str], str]) -> str:
-    """`refer` gives the text for a measure. CASE and `divide` are spelt by their simpler parts."""
+def render_formula(formula: Formula, templates: Templates, refer: Callable[[str], str]) -> str:
+    """Render a formula. `refer` renders a measure. CASE and `divide` become simpler parts."""
 
     def call(kind: type[Node], *operands: str) -> str:
-        if kind not in spellings:
-            raise Inexpressible(f"the format has nothing that means the same as {kind.key}")
-        return spellings[kind].format(*operands)
+        if kind not in templates:
+            raise Unsupported(f"the format has nothing that means the same as {kind.key}")
+        return templates[kind].format(*operands)
 
     def text(node: Node | None) -> str:
         match node:
@@ -85,7 +88,7 @@ def spell(formula: Formula, spellings: Spellings, refer: Callable[[str], str]) -
                 dividend, divisor, scale = map(text, node.expressions)
                 return call(exp.Round, call(exp.Div, dividend, divisor), scale)
             case exp.Anonymous():
-                raise Inexpressible(f"the format has nothing that means the same as {node.name}")
+                raise Unsupported(f"the format has nothing that means the same as {node.name}")
             case exp.Round():
                 places = node.args.get("decimals")
                 return call(exp.Round, text(node.this), text(places) if places else "0")
@@ -102,7 +105,7 @@ def spell(formula: Formula, spellings: Spellings, refer: Callable[[str], str]) -
             case exp.Is() if isinstance(node.expression, exp.Null) and not node.args.get("negate"):
                 return call(exp.Is, text(node.this))
             case exp.Is():
-                raise Inexpressible("the format has only IS NULL")
+                raise Unsupported("the format has only IS NULL")
             case exp.Binary():
                 return call(type(node), text(node.left), text(node.right))
         return call(type(node), *map(text, node.iter_expressions()))

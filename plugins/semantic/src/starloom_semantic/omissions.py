@@ -1,4 +1,4 @@
-"""The parts of a model that some formats have no place for."""
+"""Warns of the parts of a model that some formats cannot express."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from starloom.semantic import Field, Labelled, SemanticModel, Table, Total
 
 
 def features(model: SemanticModel) -> dict[str, list[str]]:
-    """What a model may have → the names of the things that have it."""
+    """Map each optional feature to the names of the things in the model that use it."""
     fields = offered_fields(model)
     hierarchies = {
         f"{table.name}.{each.name}": each
@@ -52,6 +52,8 @@ def offered_fields(model: SemanticModel) -> dict[str, Field]:
 
 
 def offered(table: Table) -> list[Field]:
-    """The other fields are keys and values that only joins and measures read."""
+    """Return the fields for readers, without the keys and values that only joins
+    and measures use.
+    """
     levels = {level for each in table.hierarchies for level in each.levels}
     return [f for f in table.fields if f.name in levels or not (f.is_added and f.hidden)]

@@ -20,7 +20,8 @@ def as_yaml(document: Entry, notice: str | None = NOTICE) -> str:
     yaml.version = (1, 1)  # dbt reads `no` and `1:30` as YAML 1.1 does, so they need quotes.
     yaml.width = 1_000_000
     yaml.indent(mapping=2, sequence=4, offset=2)
-    yaml.dump(_tidy(document), text := io.StringIO())
+    text = io.StringIO()
+    yaml.dump(_tidy(document), text)
     body = text.getvalue().removeprefix("%YAML 1.1\n---\n")
     return f"# {notice}\n{body}" if notice else body
 

@@ -1,4 +1,7 @@
-"""Cubes of measures. The rows of their tables stand one below another, so none is counted twice."""
+"""Builds the cubes that hold measures.
+
+The rows of their fact tables are combined with UNION ALL, not joined, so none is counted twice.
+"""
 
 from __future__ import annotations
 
@@ -14,11 +17,12 @@ from starloom.sql import Node, cast, named
 from starloom_semantic.cube.measures import day_column, totals
 from starloom_semantic.cube.naming import ALL_MEASURES, OVER_TIME, ROW, Naming
 from starloom_semantic.cube.tables import join
-from starloom_semantic.cube.text import verbatim
+from starloom_semantic.cube.text import escaped
 from starloom_semantic.facts import FactQuery, Facts, Layout
 from starloom_semantic.yaml_files import Entry
 
-# Cube wants a primary key wherever there is a join, though it reads it only for multiplied rows.
+# Cube requires a primary key in any cube with a join, though it uses the key only when a join
+# multiplies rows.
 _PRIMARY_KEY = {"name": ROW, "sql": "row_number() OVER ()", "type": "number", "primary_key": True}
 
 
@@ -27,7 +31,7 @@ class FactCube:
     name: str
     title: str
     measures: list[Measure]
-    """With all that they read."""
+    """The cube's measures, including all that their formulas read."""
 
     @property
     def facts(self) -> dict[Facts, list[Measure]]:
@@ -38,16 +42,17 @@ class FactCube:
         return found
 
     def tables(self, model: SemanticModel) -> list[str]:
-        """Those that it is joined to."""
+        """Return the tables that this cube is joined to."""
         reached = {name for each in self.facts for name in model.paths(each.table, each.using)}
         return [name for name in model.tables if name in reached]
 
 
 def fact_cubes(model: SemanticModel, naming: Naming, measures: list[Measure]) -> Iterator[FactCube]:
-    """A query reads all of a cube's rows, so there are small ones for the simple questions."""
+    """A query reads all of a cube's rows, so each table also gets a small cube of its own."""
     facts = {m.name: {Facts.of(each) for each in totals(model, m)} for m in measures}
     for table in model.tables.values():
-        if own := [each for each in measures if facts[each.name] == {Facts(table.name)}]:
+        own = [each for each in measures if facts[each.name] == {Facts(table.name)}]
+        if own:
             name = naming.cubes.new(f"{table.name} measures", "table")
             yield FactCube(name, f"{table.label} Measures", own)
     quick = [m for m in measures if not any(each.span for each in facts[m.name])]
@@ -63,8 +68,8 @@ def fact_cube(
     tables = {naming.tables[name]: layout.keys[name] for name in cube.tables(layout.model)}
     return {
         "name": cube.name,
-        "title": verbatim(cube.title),
-        "sql": verbatim(layout.sql(_rows(layout, naming, cube))),
+        "title": escaped(cube.title),
+        "sql": escaped(layout.sql(_rows(layout, naming, cube))),
         "joins": [join(name, name, key) for name, key in tables.items()],
         "dimensions": [_PRIMARY_KEY],
         "measures": [definitions[each.name] for each in cube.measures],

@@ -1,4 +1,4 @@
-"""Cube's definition of each measure, which reads the columns that are named after it."""
+"""Builds Cube's definition of each measure, which reads the columns named after the measure."""
 
 from __future__ import annotations
 
@@ -7,10 +7,11 @@ from starloom_semantic.cube.naming import Naming
 from starloom_semantic.cube.tables import reference
 from starloom_semantic.cube.text import number_format, shown
 from starloom_semantic.facts import Facts
-from starloom_semantic.measures import IN_SQL, Inexpressible, spell
+from starloom_semantic.measures import SQL_TEMPLATES, Unsupported, render_formula
 from starloom_semantic.yaml_files import Entry
 
-# Cube's rolling windows need a time dimension in the query, and give other numbers without one.
+# Cube's rolling windows are not used: they need a time dimension in the query, and give other
+# numbers without one.
 _OF_LAST_DAY = """(
   SELECT {aggregate}
   FROM (
@@ -25,13 +26,13 @@ _OF_LAST_DAY = """(
 def definition(model: SemanticModel, naming: Naming, measure: Measure) -> Entry:
     name, value = naming.measures[measure.name], measure.value
     if isinstance(value, Formula):
-        sql = spell(value, IN_SQL, lambda part: f"{{CUBE.{naming.measures[part]}}}")
+        sql = render_formula(value, SQL_TEMPLATES, lambda part: f"{{CUBE.{naming.measures[part]}}}")
         if not totals(model, measure):
-            raise Inexpressible("it reads no rows")
+            raise Unsupported("it reads no rows")
         type_ = "number"
     elif Facts.of(measure).is_of_last_day:
         if model.warehouse not in ("duckdb", "postgres"):
-            raise Inexpressible("Cube can take a cell's last day only on DuckDB and PostgreSQL")
+            raise Unsupported("Cube can take a cell's last day only on DuckDB and PostgreSQL")
         is_distinct = value.function == "count_distinct"
         aggregate = "count(DISTINCT amount)" if is_distinct else f"{value.function}(amount)"
         columns = {"value": reference(name), "day": reference(day_column(name))}
@@ -47,7 +48,7 @@ def day_column(name: str) -> str:
 
 
 def totals(model: SemanticModel, measure: Measure) -> list[Measure]:
-    """Those that it is made of, or else itself."""
+    """Return the totals that a formula is made of, or the measure itself if it is a total."""
     if not isinstance(measure.value, Formula):
         return [measure]
     return [each for name in measure.value.measures for each in totals(model, model.measures[name])]

@@ -1,4 +1,7 @@
-"""Cube parses a reference as Python, and makes a JavaScript parameter of each name in it."""
+"""Chooses names that are safe in Cube.
+
+Cube parses a reference as Python, and makes a JavaScript parameter of each name in it.
+"""
 
 from __future__ import annotations
 
@@ -10,14 +13,14 @@ from starloom_semantic.omissions import offered
 
 ALL_MEASURES, OVER_TIME, ROW = "all_measures", "measures_over_time", "fact_row"
 
-_OF_JAVASCRIPT = """
+_JAVASCRIPT_WORDS = """
     arguments case catch const constructor debugger default delete do enum eval export extends
     false function implements instanceof interface let new null package private protected public
     static super switch this throw true typeof undefined var void
 """
-_OF_CUBE = ["cube", "view", "sql", "security_context"]
+_CUBE_WORDS = ["cube", "view", "sql", "security_context"]
 RESERVED = frozenset(
-    {ALL_MEASURES, OVER_TIME, ROW, *_OF_CUBE, *_OF_JAVASCRIPT.split(), *keyword.kwlist}
+    {ALL_MEASURES, OVER_TIME, ROW, *_CUBE_WORDS, *_JAVASCRIPT_WORDS.split(), *keyword.kwlist}
 )
 
 
@@ -25,7 +28,7 @@ class Naming:
     def __init__(self, model: SemanticModel) -> None:
         self.cubes = Identifiers(RESERVED, TABLE_LENGTH)
         self.tables = {name: self.cubes.new(name, "table") for name in model.tables}
-        # In a join, a measure would hide the cube that it is named like.
+        # In a join, a measure would hide a cube of the same name.
         measures = Identifiers({*RESERVED, *self.tables.values()})
         self.measures = {name: measures.new(name, "measure") for name in model.measures}
         self.fields: dict[str, dict[str, str]] = {}

@@ -1,6 +1,7 @@
-"""The cube of a table: its dimensions and hierarchies.
+"""Builds the cube of a table, with its dimensions and hierarchies.
 
-It has no measures: Cube would join one table's to another's, and miss rows that have no partner.
+It has no measures, because Cube would join one table's measures to another's, and miss the rows
+that have no match.
 """
 
 from __future__ import annotations
@@ -10,7 +11,7 @@ from sqlglot import exp
 from starloom.semantic import Field, Table
 from starloom.sql import identifier
 from starloom_semantic.cube.naming import Naming
-from starloom_semantic.cube.text import number_format, shown, verbatim
+from starloom_semantic.cube.text import escaped, number_format, shown
 from starloom_semantic.facts import Layout
 from starloom_semantic.yaml_files import Entry
 
@@ -23,7 +24,7 @@ _TYPES = {
 def table_cube(layout: Layout, naming: Naming, table: Table) -> Entry:
     model, rows, fields = layout.model, layout.rows(table.name), naming.fields[table.name]
     return shown(naming.tables[table.name], table) | {
-        "sql_table" if isinstance(rows, exp.Table) else "sql": verbatim(layout.sql(rows)),
+        "sql_table" if isinstance(rows, exp.Table) else "sql": escaped(layout.sql(rows)),
         "joins": [
             join(
                 table.field(each.field).stored,
@@ -48,7 +49,7 @@ def join(own: str, cube: str, related: str) -> Entry:
 
 
 def reference(column: str, cube: str = "CUBE") -> str:
-    return f"{{{cube}}}.{verbatim(identifier(column).sql())}"
+    return f"{{{cube}}}.{escaped(identifier(column).sql())}"
 
 
 def _dimension(name: str, field: Field) -> Entry:

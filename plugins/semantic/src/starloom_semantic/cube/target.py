@@ -12,7 +12,7 @@ from starloom_semantic.cube.tables import table_cube
 from starloom_semantic.cube.text import number_format
 from starloom_semantic.cube.views import views
 from starloom_semantic.facts import Layout, cost_warnings
-from starloom_semantic.measures import expressed
+from starloom_semantic.measures import convert_measures
 from starloom_semantic.omissions import features, offered_fields, omissions
 from starloom_semantic.yaml_files import as_yaml
 
@@ -24,15 +24,15 @@ class CubeTarget(SemanticTarget):
 
     def export(self, model: SemanticModel, folder: Path) -> Export:
         naming, export = Naming(model), Export()
-        definitions = expressed(model, partial(definition, model, naming), export.warnings)
+        definitions = convert_measures(model, partial(definition, model, naming), export.warnings)
         measures = [model.measures[name] for name in definitions]
         layout = Layout(model, (m.table for m in measures if isinstance(m.value, Total)))
-        of_facts = list(fact_cubes(model, naming, measures))
+        measure_cubes = list(fact_cubes(model, naming, measures))
         cubes = [table_cube(layout, naming, each) for each in model.tables.values()]
-        cubes += [fact_cube(layout, naming, each, definitions) for each in of_facts]
+        cubes += [fact_cube(layout, naming, each, definitions) for each in measure_cubes]
         for cube in cubes:
             export.files[f"model/cubes/{cube['name']}.yml"] = as_yaml({"cubes": [cube]})
-        modules = {name: list(views(model, naming, name, of_facts)) for name in model.modules}
+        modules = {name: list(views(model, naming, name, measure_cubes)) for name in model.modules}
         for view in (view for each in modules.values() for view in each):
             export.files[f"model/views/{view['name']}.yml"] = as_yaml({"views": [view]})
 

@@ -1,4 +1,4 @@
-"""Cube reads each text in turn as Jinja, a Python f-string and a JavaScript template."""
+"""Escapes text for Cube, which reads it as Jinja, a Python f-string and a JavaScript template."""
 
 from __future__ import annotations
 
@@ -13,23 +13,24 @@ _NUMBER_FORMAT = re.compile(
 )
 
 
-def verbatim(text: str) -> str:
-    """What Cube reads as this text. A doubled backslash at its end would hide the closing quote."""
+def escaped(text: str) -> str:
+    """A backslash becomes a Unicode escape, because a doubled one could hide the closing quote."""
     return _SPECIAL.sub(r"\\\g<0>", text.replace("\\", r"\u005c"))
 
 
 def shown(name: str, thing: Labelled) -> Entry:
     return {
         "name": name,
-        "title": verbatim(thing.label),
-        "description": verbatim(thing.description) if thing.description else None,
+        "title": escaped(thing.label),
+        "description": escaped(thing.description) if thing.description else None,
         "public": False if thing.hidden else None,
     }
 
 
-def number_format(in_spreadsheet: str | None) -> str | None:
-    """The same in the notation of d3-format, for the plain ones."""
-    if not (match := _NUMBER_FORMAT.fullmatch(in_spreadsheet or "")):
+def number_format(spreadsheet_format: str | None) -> str | None:
+    """Convert a plain spreadsheet number format to d3-format. Return None for any other."""
+    match = _NUMBER_FORMAT.fullmatch(spreadsheet_format or "")
+    if not match:
         return None
     places, groups = len(match["places"] or ""), "," if match["groups"] else ""
     return f"{match['dollar']}{groups}.{places}{match['percent'] or 'f'}"

@@ -1,4 +1,4 @@
-"""A view for each module, and a further one where it has measures over time."""
+"""Builds a view for each module, and a second one if the module has measures over time."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from starloom.semantic import SemanticModel
 from starloom_semantic.cube.fact_cubes import FactCube
 from starloom_semantic.cube.naming import ALL_MEASURES, OVER_TIME, RESERVED, Naming
-from starloom_semantic.cube.text import verbatim
+from starloom_semantic.cube.text import escaped
 from starloom_semantic.identifiers import Identifiers
 from starloom_semantic.yaml_files import Entry
 
@@ -20,15 +20,17 @@ def views(
         measures = [m.name for m in cube.measures if m.table in tables and not m.hidden]
         if cube.name not in (ALL_MEASURES, OVER_TIME) or measures == before:
             continue
-        title, before = f"{module} over Time" if before else module, measures
+        title = f"{module} over Time" if before else module
+        before = measures
         includes = [naming.measures[name] for name in measures]
         aliases = Identifiers({*RESERVED, *includes})
-        parts = [{"join_path": cube.name, "includes": includes}] + [
-            {"join_path": f"{cube.name}.{naming.tables[name]}", "includes": members}
-            for name in cube.tables(model)
-            if name in tables and (members := _members(model, naming, name, aliases))
-        ]
-        yield {"name": naming.cubes.new(title, "view"), "title": verbatim(title), "cubes": parts}
+        parts: list[Entry] = [{"join_path": cube.name, "includes": includes}]
+        for name in cube.tables(model):
+            members = _members(model, naming, name, aliases) if name in tables else []
+            if members:
+                join_path = f"{cube.name}.{naming.tables[name]}"
+                parts.append({"join_path": join_path, "includes": members})
+        yield {"name": naming.cubes.new(title, "view"), "title": escaped(title), "cubes": parts}
 
 
 def _members(model: SemanticModel, naming: Naming, name: str, aliases: Identifiers) -> list[Entry]:

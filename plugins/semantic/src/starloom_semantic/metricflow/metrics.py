@@ -1,11 +1,11 @@
-"""A metric for each measure."""
+"""Builds a metric for each measure."""
 
 from __future__ import annotations
 
 from starloom.semantic import Formula, Measure, SemanticModel, Total
 from starloom_semantic.facts import Facts
-from starloom_semantic.measures import IN_SQL, Inexpressible, spell
-from starloom_semantic.metricflow.jinja import verbatim
+from starloom_semantic.measures import SQL_TEMPLATES, Unsupported, render_formula
+from starloom_semantic.metricflow.jinja import escaped
 from starloom_semantic.metricflow.naming import Naming
 from starloom_semantic.yaml_files import Entry
 
@@ -13,39 +13,39 @@ from starloom_semantic.yaml_files import Entry
 def metric(model: SemanticModel, naming: Naming, measure: Measure) -> Entry:
     shown = {
         "name": naming.measures[measure.name],
-        "label": verbatim(measure.label),
-        "description": verbatim(measure.description),
+        "label": escaped(measure.label),
+        "description": escaped(measure.description),
     }
     if isinstance(measure.value, Formula):
         return shown | {"type": "derived", "type_params": _derived(model, naming, measure.value)}
     facts = Facts.of(measure)
     if facts.last and facts.offset and facts.offset.unit not in ("day", "week"):
-        raise Inexpressible(
+        raise Unsupported(
             "several days at a month's end move to one, and MetricFlow cannot take the last of them"
         )
     total = {"name": shown["name"], "fill_nulls_with": 0 if _is_count(measure.value) else None}
     if not facts.is_of_last_day:
         return shown | {"type": "simple", "type_params": {"measure": total}}
-    # Unlike a non-additive dimension, this finds the last day for each cell by itself.
+    # Unlike a non-additive dimension, this finds the last day separately for each cell.
     last_day = {"window": "1 day", "period_agg": "last"}
     parameters = {"measure": total, "cumulative_type_params": last_day}
     return shown | {"type": "cumulative", "type_params": parameters}
 
 
 def _derived(model: SemanticModel, naming: Naming, formula: Formula) -> Entry:
-    """It reads only totals, since a derived metric has no value in a cell without rows."""
+    """Inline nested formulas, because a derived metric has no value in a cell without rows."""
     totals: dict[str, None] = {}
 
     def refer(name: str) -> str:
         value, identifier = model.measures[name].value, naming.measures[name]
         if isinstance(value, Formula):
-            return spell(value, IN_SQL, refer)
+            return render_formula(value, SQL_TEMPLATES, refer)
         totals[identifier] = None
         return f"coalesce({identifier}, 0)" if _is_count(value) else identifier
 
-    expression = spell(formula, IN_SQL, refer)
+    expression = render_formula(formula, SQL_TEMPLATES, refer)
     if not totals:
-        raise Inexpressible("a derived metric must read another metric")
+        raise Unsupported("a derived metric must read another metric")
     return {"expr": expression, "metrics": [{"name": name} for name in totals]}
 
 

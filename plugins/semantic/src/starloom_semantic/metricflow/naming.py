@@ -1,4 +1,6 @@
-"""MetricFlow writes its names into SQL without quotes, and each may name only one kind of thing."""
+"""Chooses names for MetricFlow, which writes them into SQL unquoted, and allows each name for only
+one kind of thing.
+"""
 
 from __future__ import annotations
 
@@ -8,11 +10,11 @@ from starloom_semantic.omissions import offered
 
 DAY, ALL_TIME = "counted_on", "all_time"
 
-_OF_METRICFLOW = """
+_METRICFLOW_WORDS = """
     metric_time mf_internal_uuid nanosecond microsecond millisecond second minute hour day week
     month quarter year
 """
-_OF_SQL = """
+_SQL_WORDS = """
     all alter analyse analyze and anti any array as asc asof asymmetric at authorization between
     binary both by case cast check collate collation column columns concurrently constraint create
     cross cube current_catalog current_date current_path current_role current_schema current_time
@@ -26,7 +28,7 @@ _OF_SQL = """
     table tablesample then to trailing trim true try_cast tuple uescape union unique unnest unpack
     unpivot user using values variadic verbose when where window with
 """
-_RESERVED = frozenset({DAY, ALL_TIME, *_OF_METRICFLOW.split(), *_OF_SQL.split()})
+_RESERVED = frozenset({DAY, ALL_TIME, *_METRICFLOW_WORDS.split(), *_SQL_WORDS.split()})
 
 
 class Naming:
@@ -39,16 +41,17 @@ class Naming:
         self._taken = {*_RESERVED, *self.tables.values(), *self.measures.values()}
         self._is_time: dict[str, bool] = {}
         self.fields = {name: self._dimensions(model, t) for name, t in model.tables.items()}
-        """Table → field → its dimension."""
+        """Maps each table and field to the name of its dimension."""
 
-    def of_facts(self, measure: str) -> str:
-        """For a further semantic model, by the first measure that it has."""
-        taken = {*self._taken, *self._is_time}
-        self._taken.add(name := Identifiers(taken).new(f"{measure} rows", "table"))
+    def new_fact_model(self, measure: str) -> str:
+        """Name an extra semantic model after its first measure."""
+        name = Identifiers({*self._taken, *self._is_time}).new(f"{measure} rows", "table")
+        self._taken.add(name)
         return name
 
     def _dimensions(self, model: SemanticModel, table: Table) -> dict[str, str]:
-        # To a measure over time such a field is the chosen day, and only the days' own table is.
+        # Hidden keys of date tables are left out. For a measure over time, readers would take such
+        # a field for the chosen day, but only the date table's own field is that.
         to_days = {
             each.field
             for each in model.relationships

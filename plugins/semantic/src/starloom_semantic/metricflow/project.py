@@ -1,4 +1,4 @@
-"""What a dbt project needs beside its semantic models."""
+"""Builds the files that a dbt project needs besides its semantic models."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from sqlglot import exp
 from starloom.semantic import SemanticModel, Table
 from starloom.sql import Node, column, named, select
 from starloom_semantic.facts import stored
-from starloom_semantic.metricflow.jinja import verbatim
+from starloom_semantic.metricflow.jinja import escaped
 from starloom_semantic.metricflow.naming import ALL_TIME, Naming
 from starloom_semantic.metricflow.semantic_models import NO_DAY
 from starloom_semantic.yaml_files import Entry
@@ -24,17 +24,17 @@ def settings(name: str) -> Entry:
 
 
 def duckdb_profile(name: str, file: str, database: str, folder: Path) -> Entry:
-    """dbt keeps its views in a file of its own, since every run replaces the warehouse's."""
+    """dbt keeps its views in a file of its own, because every run replaces the warehouse's file."""
     try:
         file = Path(os.path.relpath(file, folder)).as_posix()
-    except ValueError:  # On another drive.
+    except ValueError:  # On Windows, a file on another drive has no relative path.
         file = Path(file).as_posix()
-    warehouse = {"path": verbatim(file.replace("'", "''")), "alias": database, "read_only": True}
+    warehouse = {"path": escaped(file.replace("'", "''")), "alias": database, "read_only": True}
     output = {
         "type": "duckdb",
         "path": "dbt_views.duckdb",
         "attach": [warehouse],
-        # With a short time spine, DuckDB would else choose a join that is ten times slower.
+        # With a short time spine, DuckDB would otherwise choose a join that is ten times slower.
         "settings": {"merge_join_threshold": 0},
     }
     return {name: {"target": "duckdb", "outputs": {"duckdb": output}}}
@@ -43,12 +43,12 @@ def duckdb_profile(name: str, file: str, database: str, folder: Path) -> Entry:
 def sources(model: SemanticModel, naming: Naming, database: str | None) -> list[Entry]:
     schemas: dict[str, list[Entry]] = {}
     for table in model.tables.values():
-        entry = {"name": naming.tables[table.name], "identifier": verbatim(table.stored)}
+        entry = {"name": naming.tables[table.name], "identifier": escaped(table.stored)}
         schemas.setdefault(table.schema, []).append(entry)
     return [
         {
             "name": _source(naming, schema),
-            "database": verbatim(database),
+            "database": escaped(database),
             "schema": schema,
             "quoting": {"identifier": True},
             "tables": tables,
@@ -62,7 +62,7 @@ def source_call(naming: Naming, table: Table) -> str:
 
 
 def spine_query(model: SemanticModel) -> Node:
-    """Its coarsest grain is NULL, as is that of rows without a day: so they all fall together."""
+    """The coarsest grain is always NULL, like the day of undated rows, so all rows group as one."""
     days = [
         select([named(column(table.field(table.date).stored), _SPINE_DAY)], stored(table))
         for table in model.tables.values()

@@ -1,7 +1,7 @@
-"""Semantic models, each with the query of its dbt model.
+"""Builds semantic models, each with the query of its dbt model.
 
-A table has one, with its dimensions and plain measures. Measures that read its rows in another way
-are in further ones, which have no dimensions of their own.
+Each table has one, with its dimensions and plain measures. Measures that read the table's rows in
+another way go into extra semantic models, which have no dimensions of their own.
 """
 
 from __future__ import annotations
@@ -15,12 +15,12 @@ from starloom import DataType
 from starloom.semantic import Field, Measure, SemanticModel, Total
 from starloom.sql import Node, cast, named
 from starloom_semantic.facts import FactQuery, Facts, Layout
-from starloom_semantic.metricflow.jinja import verbatim
+from starloom_semantic.metricflow.jinja import escaped
 from starloom_semantic.metricflow.naming import DAY, Naming
 from starloom_semantic.yaml_files import Entry
 
 NO_DAY = cast(exp.Null(), DataType("date"))
-# A finer grain would need a time spine as fine.
+# A finer grain would need an equally fine time spine.
 _TIME: Entry = {"type": "time", "type_params": {"time_granularity": "day"}}
 
 
@@ -46,7 +46,9 @@ class SemanticModels:
     def _part(self, facts: Facts, measures: list[Measure]) -> Part:
         naming, table = self._naming, self._model.tables[facts.table]
         query = FactQuery(self.layout, facts)
-        name = naming.tables[table.name] if facts.is_plain else naming.of_facts(measures[0].name)
+        name = (
+            naming.tables[table.name] if facts.is_plain else naming.new_fact_model(measures[0].name)
+        )
         keys = {naming.tables[t]: query.key(t) for t in query.paths if t in self.layout.keys}
         fields = naming.fields[table.name] if facts.is_plain else {}
         columns = keys | {dimension: query.own(field) for field, dimension in fields.items()}
@@ -59,8 +61,8 @@ class SemanticModels:
         model = f"{naming.project}_{name}"
         entry = {
             "name": name,
-            "label": verbatim(table.label) if facts.is_plain else None,
-            "description": verbatim(table.description) if facts.is_plain else None,
+            "label": escaped(table.label) if facts.is_plain else None,
+            "description": escaped(table.description) if facts.is_plain else None,
             "model": f"ref('{model}')",
             "defaults": {"agg_time_dimension": DAY} if measures else None,
             "primary_entity": None if name in keys else name,
@@ -71,7 +73,7 @@ class SemanticModels:
         return Part(model, query.select(named(node, n) for n, node in columns.items()), entry)
 
     def _day(self, facts: Facts, query: FactQuery) -> Node:
-        """MetricFlow wants one for every measure, even where the table leads to no days."""
+        """MetricFlow requires a day for every measure, even if its table leads to no date table."""
         for name in (facts.days, self._model.dates, *query.paths):
             if name and name in query.paths and self._model.tables[name].date:
                 return query.day(name)
@@ -81,8 +83,8 @@ class SemanticModels:
 def _dimension(name: str, field: Field) -> Entry:
     shown = {
         "name": name,
-        "label": verbatim(field.label),
-        "description": verbatim(field.description),
+        "label": escaped(field.label),
+        "description": escaped(field.description),
     }
     return shown | (_TIME if field.type.is_moment else {"type": "categorical"})
 

@@ -9,7 +9,7 @@ from starloom import Export, SemanticTarget
 from starloom.semantic import SemanticModel, Total
 from starloom.sql import Node
 from starloom_semantic.facts import cost_warnings
-from starloom_semantic.measures import expressed
+from starloom_semantic.measures import convert_measures
 from starloom_semantic.metricflow import project
 from starloom_semantic.metricflow.jinja import with_sources
 from starloom_semantic.metricflow.metrics import metric
@@ -37,9 +37,9 @@ class MetricFlowTarget(SemanticTarget):
 
     def export(self, model: SemanticModel, folder: Path) -> Export:
         naming, warnings = Naming(model), list[str]()
-        metrics = expressed(model, partial(metric, model, naming), warnings)
+        metrics = convert_measures(model, partial(metric, model, naming), warnings)
         warnings += omissions("MetricFlow", features(model))
-        totals = [m for name in metrics if isinstance((m := model.measures[name]).value, Total)]
+        totals = [model.measures[n] for n in metrics if isinstance(model.measures[n].value, Total)]
         warnings += cost_warnings(totals)
         parts = SemanticModels(model, naming, totals)
         database = self.database or ("starloom" if model.warehouse == "duckdb" else None)

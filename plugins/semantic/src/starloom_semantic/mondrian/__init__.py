@@ -1,4 +1,4 @@
-"""The semantic model as a schema for Mondrian 3."""
+"""Exports the semantic model as a schema for Mondrian 3."""
 
 from __future__ import annotations
 
@@ -8,10 +8,10 @@ from xml.etree.ElementTree import Element
 from starloom import Export, SemanticTarget
 from starloom.semantic import SemanticModel
 from starloom_semantic.mondrian.cubes import Cubes
-from starloom_semantic.mondrian.edition import EVERYONE, Edition
 from starloom_semantic.mondrian.elements import document, element
 from starloom_semantic.mondrian.naming import Namespace
 from starloom_semantic.mondrian.omissions import omissions
+from starloom_semantic.mondrian.role_view import EVERYONE, RoleView
 
 
 class MondrianTarget(SemanticTarget):
@@ -22,14 +22,14 @@ class MondrianTarget(SemanticTarget):
 
     def export(self, model: SemanticModel, folder: Path) -> Export:
         names = Namespace(), Namespace()
-        whole = Cubes(Edition(model, EVERYONE), *names)
-        by_role = {name: Cubes(Edition(model, role), *names) for name, role in model.roles.items()}
-        editions = [whole, *by_role.values()]
+        whole = Cubes(RoleView(model, EVERYONE), *names)
+        by_role = {name: Cubes(RoleView(model, role), *names) for name, role in model.roles.items()}
+        role_views = [whole, *by_role.values()]
         schema = element(
             "Schema",
-            *(dimension for each in editions for dimension in each.shared_dimensions),
-            *(cube for each in editions for cube in each.cubes),
-            *(cube for each in editions for cube in each.virtual_cubes),
+            *(dimension for each in role_views for dimension in each.shared_dimensions),
+            *(cube for each in role_views for cube in each.cubes),
+            *(cube for each in role_views for cube in each.virtual_cubes),
             *(_role(name, cubes) for name, cubes in by_role.items()),
             name=model.name,
             description=model.description,

@@ -1,4 +1,4 @@
-"""The cubes of one edition. Those that readers see are virtual, over hidden ones for the stars."""
+"""Builds the cubes for one role: a hidden cube for each star, and virtual cubes for readers."""
 
 from __future__ import annotations
 
@@ -6,36 +6,35 @@ from collections.abc import Collection, Iterator
 from xml.etree.ElementTree import Element
 
 from starloom.semantic import Labelled
-from starloom_semantic.mondrian.dimensions import DayLine, Dimension
-from starloom_semantic.mondrian.edition import Edition
+from starloom_semantic.mondrian.dimensions import DayDimension, Dimension
 from starloom_semantic.mondrian.elements import annotated, described, element, view
 from starloom_semantic.mondrian.members import Calculated, Member, Members, Stored, with_parts
 from starloom_semantic.mondrian.naming import Namespace, alias
+from starloom_semantic.mondrian.role_view import RoleView
 from starloom_semantic.mondrian.stars import Star
 
 
 class Cubes:
-    def __init__(self, edition: Edition, cube_names: Namespace, shared_names: Namespace) -> None:
-        self._edition = edition
-        self._cube_names = cube_names
+    def __init__(self, role_view: RoleView, cube_names: Namespace, shared_names: Namespace) -> None:
+        self._role_view = role_view
         self._shared_names = shared_names
         names = Namespace("Measures")
         dimensions = [
-            Dimension(edition, table, names.claim(table.name)) for table in edition.tables
+            Dimension(role_view, table, names.claim(table.name)) for table in role_view.tables
         ]
         self._dimensions = {each.table.name: each for each in dimensions if each.hierarchies}
-        self._lines = {
-            name: DayLine(edition, table, names.claim(f"{name} (days)"))
-            for name, table in edition.model.tables.items()
+        self._day_dimensions = {
+            name: DayDimension(role_view, table, names.claim(f"{name} (days)"))
+            for name, table in role_view.model.tables.items()
             if table.date
         }
-        members = Members(edition, self._dimensions, self._lines)
+        members = Members(role_view, self._dimensions, self._day_dimensions)
         self._measures = members.measures
         self._members = with_parts(list(self._measures))
-        self._shared: dict[Dimension | DayLine, Element] = {}
-        subjects = [(cube_names.claim(edition.title(s.name)), s, t) for s, t in self._subjects()]
+        self._shared: dict[Dimension | DayDimension, Element] = {}
+        subjects = [(cube_names.claim(role_view.title(s.name)), s, t) for s, t in self._subjects()]
         self._stars = {
-            star: cube_names.claim(edition.title(f"{star.table.name} (rows)"))
+            star: cube_names.claim(role_view.title(f"{star.table.name} (rows)"))
             for star in dict.fromkeys(m.star for m in self._members if isinstance(m, Stored))
         }
         self.cubes = [self._cube(star) for star in self._stars]
@@ -44,12 +43,12 @@ class Cubes:
         self.warnings = members.warnings + [
             f"The table '{table}' is left out, as no measure leads to it."
             for table in self._dimensions
-            if not any(table in star.ways for star in self._stars)
+            if not any(table in star.paths for star in self._stars)
         ]
 
     def _subjects(self) -> Iterator[tuple[Labelled, Collection[str]]]:
-        """The model, its facts and its modules, each with the tables whose measures it offers."""
-        model = self._edition.model
+        """Yield the model, each fact table and each module, with the tables of its measures."""
+        model = self._role_view.model
         facts = {measure.table for measure in self._measures.values()}
         if facts:
             yield Labelled(name=model.name, label=model.name, description=model.description), facts
@@ -64,7 +63,7 @@ class Cubes:
         dimensions = []
         for dimension in self._reached(star, _picked_days(self._members)):
             table = dimension.table.name
-            if isinstance(dimension, DayLine):
+            if isinstance(dimension, DayDimension):
                 dimensions.append(
                     self._usage(dimension, star.add(star.position(table), "day", table))
                 )
@@ -78,18 +77,18 @@ class Cubes:
             if isinstance(each, Stored) and each.star is star
         ]
         name = self._stars[star]
-        rows = view(alias(name), star.query(), self._edition.model.warehouse)
+        rows = view(alias(name), star.query(), self._role_view.model.warehouse)
         return element("Cube", rows, *dimensions, *measures, name=name, visible=False)
 
-    def _reached(self, star: Star, days: Collection[str]) -> list[Dimension | DayLine]:
+    def _reached(self, star: Star, days: Collection[str]) -> list[Dimension | DayDimension]:
         return [
-            *(self._dimensions[table] for table in star.ways if table in self._dimensions),
-            *(self._lines[t] for t in star.unmoved_ways if t in days),
+            *(self._dimensions[table] for table in star.paths if table in self._dimensions),
+            *(self._day_dimensions[t] for t in star.unshifted_paths if t in days),
         ]
 
-    def _usage(self, dimension: Dimension | DayLine, key: str) -> Element:
+    def _usage(self, dimension: Dimension | DayDimension, key: str) -> Element:
         if dimension not in self._shared:
-            name = self._shared_names.claim(self._edition.title(dimension.name))
+            name = self._shared_names.claim(self._role_view.title(dimension.name))
             self._shared[dimension] = dimension.shared(name)
         source = self._shared[dimension].get("name")
         return element("DimensionUsage", name=dimension.name, source=source, foreignKey=key)
@@ -100,46 +99,48 @@ class Cubes:
         members = with_parts(offered)
         stored = [each for each in members if isinstance(each, Stored)]
         calculated = [each for each in members if isinstance(each, Calculated)]
-        homes: dict[Dimension | DayLine, Star] = {}
+        first_star: dict[Dimension | DayDimension, Star] = {}
         stars = list(dict.fromkeys(each.star for each in stored))
         for star in stars:
             for dimension in self._reached(star, _picked_days(members)):
-                homes.setdefault(dimension, star)
-        made = element(
+                first_star.setdefault(dimension, star)
+        result = element(
             "VirtualCube",
             self._usages(stars),
-            *(self._virtual_dimension(dimension, star) for dimension, star in homes.items()),
+            *(self._virtual_dimension(dimension, star) for dimension, star in first_star.items()),
             *(self._virtual_measure(each, visible=each in shown) for each in stored),
             *(self._calculated(each, visible=each in shown) for each in calculated),
             name=name,
             visible=not subject.hidden,
             defaultMeasure=(shown or offered)[0].name,
         )
-        return described(made, subject)
+        return described(result, subject)
 
     def _usages(self, stars: list[Star]) -> Element | None:
-        """A slicer with sets of several tables would bring back the members that a span drops."""
+        """Without this, a slicer with sets from several tables restores members
+        that a span drops.
+        """
         usages = [
             element("CubeUsage", cubeName=self._stars[star], ignoreUnrelatedDimensions=True)
             for star in stars
-            if star.shape.apart_from is not None
+            if star.spec.ignored_tables is not None
         ]
         return element("CubeUsages", *usages) if usages else None
 
-    def _virtual_dimension(self, dimension: Dimension | DayLine, star: Star) -> Element:
-        is_line = isinstance(dimension, DayLine)
-        made = element(
+    def _virtual_dimension(self, dimension: Dimension | DayDimension, star: Star) -> Element:
+        is_day_dimension = isinstance(dimension, DayDimension)
+        result = element(
             "VirtualCubeDimension",
             cubeName=self._stars[star],
             name=dimension.name,
-            visible=not (is_line or dimension.table.hidden),
+            visible=not (is_day_dimension or dimension.table.hidden),
         )
-        return made if is_line else described(made, dimension.table)
+        return result if is_day_dimension else described(result, dimension.table)
 
     def _virtual_measure(self, member: Stored, *, visible: bool) -> Element:
         cube = self._stars[member.star]
-        made = element("VirtualCubeMeasure", cubeName=cube, name=str(member), visible=visible)
-        return annotated(made, self._measures[member]) if member in self._measures else made
+        result = element("VirtualCubeMeasure", cubeName=cube, name=str(member), visible=visible)
+        return annotated(result, self._measures[member]) if member in self._measures else result
 
     def _calculated(self, member: Calculated, *, visible: bool) -> Element:
         formula = element("Formula", member.formula)
@@ -150,16 +151,16 @@ class Cubes:
     def _member(
         self, tag: str, member: Member, *content: Element, **attributes: str | bool
     ) -> Element:
-        made = element(tag, *content, name=member.name, **attributes)
+        result = element(tag, *content, name=member.name, **attributes)
         if measure := self._measures.get(member):
             # Without a format, a formula would take that of the first measure in it.
-            made.set("formatString", measure.format or "#,##0.####")
+            result.set("formatString", measure.format or "#,##0.####")
             if measure.folder:
-                # A stored measure would show a `value` in quotes, and takes an `expression` as is.
+                # A stored measure shows a `value` in quotes, but takes an `expression` as it is.
                 folder = {"expression" if isinstance(member, Stored) else "value": measure.folder}
-                made.append(element("CalculatedMemberProperty", name="DISPLAY_FOLDER", **folder))
-            described(made, measure)
-        return made
+                result.append(element("CalculatedMemberProperty", name="DISPLAY_FOLDER", **folder))
+            described(result, measure)
+        return result
 
 
 def _picked_days(members: list[Member]) -> set[str]:

@@ -1,4 +1,4 @@
-"""A table as a dimension, with its own hierarchies and one for each field."""
+"""Builds a table's dimension, with the table's hierarchies and one more for each field."""
 
 from __future__ import annotations
 
@@ -9,9 +9,9 @@ from sqlglot import exp
 
 from starloom.semantic import Field, Hierarchy, Table
 from starloom.sql import Node, aliased, cast, column, literal, named, select, template
-from starloom_semantic.mondrian.edition import TEXT, Edition, row_key, value
 from starloom_semantic.mondrian.elements import described, element, view
 from starloom_semantic.mondrian.naming import Namespace, alias, bracketed
+from starloom_semantic.mondrian.role_view import TEXT, RoleView, row_key, value
 from starloom_semantic.mondrian.stars import FACT, Star
 
 UNGROUPABLE = ("json", "binary")
@@ -25,11 +25,13 @@ _PERIODS = {
 
 
 class Dimension:
-    def __init__(self, edition: Edition, table: Table, name: str) -> None:
-        self.edition = edition
+    def __init__(self, role_view: RoleView, table: Table, name: str) -> None:
+        self.role_view = role_view
         self.table = table
         self.name = name
-        self._fields = {f.name: f for f in edition.fields(table) if f.type.kind not in UNGROUPABLE}
+        self._fields = {
+            f.name: f for f in role_view.fields(table) if f.type.kind not in UNGROUPABLE
+        }
         names = Namespace()
         attributes = {names.claim(f.name): _attribute(f) for f in self._fields.values()}
         whole = [each for each in table.hierarchies if self._fields.keys() >= set(each.levels)]
@@ -37,8 +39,10 @@ class Dimension:
 
     @property
     def is_shared(self) -> bool:
-        """If not, only its own rows lead to it, and they need no join to themselves."""
-        return any(each.to == self.table.name for each in self.edition.model.relationships)
+        """True if other tables lead to it. Otherwise it is built into its own cube,
+        with no join.
+        """
+        return any(each.to == self.table.name for each in self.role_view.model.relationships)
 
     def shared(self, name: str) -> Element:
         return self._dimension(name, self._joined)
@@ -48,31 +52,35 @@ class Dimension:
 
     def _dimension(self, name: str, hierarchy: Callable[[str], Element]) -> Element:
         kind = "TimeDimension" if self.table.date else None
-        made = element("Dimension", *map(hierarchy, self.hierarchies), name=name, type=kind)
-        return described(made, self.table)
+        result = element("Dimension", *map(hierarchy, self.hierarchies), name=name, type=kind)
+        return described(result, self.table)
 
     def _joined(self, name: str) -> Element:
-        """With a blank row, for the facts that find no other."""
+        """Build a hierarchy over the table's rows, plus a blank row for facts with no match."""
         columns: dict[str, Node] = {}
 
         def add(node: Node, *parts: str) -> str:
             columns[alias(*parts)] = node
             return alias(*parts)
 
-        made = self._hierarchy(name, add)
+        result = self._hierarchy(name, add)
         read = dict.fromkeys(c.name for node in columns.values() for c in node.find_all(exp.Column))
         key = alias("row")
-        rows = select([named(row_key(self.table), key), *read], self.edition.rows(self.table, FACT))
+        rows = select(
+            [named(row_key(self.table), key), *read], self.role_view.rows(self.table, FACT)
+        )
         blank = exp.select(literal(""), *(exp.Null() for _ in read))
         both = aliased(exp.union(rows, blank, distinct=not self.table.key), FACT)
         query = select(
             [named(column(key), "key"), *(named(v, k) for k, v in columns.items())], both
         )
-        source = alias(self.edition.role.name, self.table.name, name)
-        made.set("primaryKey", "key")
-        levels = made.findall("Level")
-        made.insert(len(made) - len(levels), view(source, query, self.edition.model.warehouse))
-        return made
+        source = alias(self.role_view.role.name, self.table.name, name)
+        result.set("primaryKey", "key")
+        levels = result.findall("Level")
+        result.insert(
+            len(result) - len(levels), view(source, query, self.role_view.model.warehouse)
+        )
+        return result
 
     def _hierarchy(self, name: str, add: Callable[..., str]) -> Element:
         hierarchy = self.hierarchies[name]
@@ -81,7 +89,7 @@ class Dimension:
             self._level(names.claim(field), hierarchy.levels[:depth], hierarchy.is_ragged, add)
             for depth, field in enumerate(hierarchy.levels, 1)
         ]
-        made = element(
+        result = element(
             "Hierarchy",
             *levels,
             name=name,
@@ -90,7 +98,7 @@ class Dimension:
             allMemberName=ALL,
             allMemberCaption="All",
         )
-        return described(made, hierarchy)
+        return described(result, hierarchy)
 
     def _level(
         self, name: str, path: tuple[str, ...], is_ragged: bool, add: Callable[..., str]
@@ -109,7 +117,7 @@ class Dimension:
             if each.property_of == field.name
         ]
         order = self._order(field, path)
-        made = element(
+        result = element(
             "Level",
             *properties,
             name=name,
@@ -121,7 +129,7 @@ class Dimension:
             levelType=self._period(field) if self.table.date else None,
             hideMemberIf="IfBlankName" if is_ragged and len(path) > 1 else None,
         )
-        return described(made, field)
+        return described(result, field)
 
     def _value(self, field: Field, *, as_text: bool) -> Node:
         stored = value(self.table, field.name, FACT)
@@ -139,7 +147,7 @@ class Dimension:
         return exp.case().when(least.eq(greatest), least)
 
     def _over(self, function: str, node: Node, path: tuple[str, ...]) -> Node:
-        """One value for each member, as Mondrian would list a member once for each of several."""
+        """Aggregate to one value per member, or Mondrian would list the member once per value."""
         member = [value(self.table, field, FACT) for field in path]
         return exp.Window(this=template(f"{function}(:value)", value=node), partition_by=member)
 
@@ -149,12 +157,15 @@ class Dimension:
         return next((p for p, fields in _PERIODS.items() if field.name in fields), "TimeUndefined")
 
 
-class DayLine:
-    """A hidden dimension of a table's days, by which measures pick days without regard to the
-    reader's hierarchies. Its months keep a distinct count's list of days short."""
+class DayDimension:
+    """A hidden dimension of a date table's days.
 
-    def __init__(self, edition: Edition, days: Table, name: str) -> None:
-        self.edition = edition
+    Measures use it to pick days, whichever hierarchies the reader uses. Its month level keeps the
+    list of days short for a distinct count.
+    """
+
+    def __init__(self, role_view: RoleView, days: Table, name: str) -> None:
+        self.role_view = role_view
         self.table = days
         self.name = name
 
@@ -163,10 +174,10 @@ class DayLine:
         return f"{bracketed(self.name, ALL)}.FirstChild.FirstChild.Lead({position})"
 
     def shared(self, name: str) -> Element:
-        days = select([exp.Star()], self.edition.numbered_days(self.table, "numbered"))
+        days = select([exp.Star()], self.role_view.numbered_days(self.table, "numbered"))
         hierarchy = element(
             "Hierarchy",
-            view(alias(name), days, self.edition.model.warehouse),
+            view(alias(name), days, self.role_view.model.warehouse),
             element("Level", name="Month", column="month", uniqueMembers=True),
             element(
                 "Level",
@@ -185,7 +196,7 @@ class DayLine:
 
 
 def _attribute(field: Field) -> Hierarchy:
-    """An amount or a property is offered as that, but can still be asked for by name."""
+    """Amounts and member properties get a hidden hierarchy, which can still be used by name."""
     return Hierarchy(
         name=field.name,
         label=field.label,

@@ -1,4 +1,4 @@
-"""The XML of a schema."""
+"""Builds the XML elements of a schema."""
 
 from __future__ import annotations
 
@@ -13,31 +13,31 @@ _NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 
 
 def element(tag: str, *content: Element | str | None, **attributes: str | bool | None) -> Element:
-    """Whatever is None is left out."""
-    made = Element(tag)
+    """Content and attributes that are None are left out."""
+    result = Element(tag)
     for name, value in attributes.items():
         if value is not None:
-            made.set(name, str(value).lower() if isinstance(value, bool) else value)
-    made.text = "".join(each for each in content if isinstance(each, str))
-    made.extend([each for each in content if isinstance(each, Element)])
-    return made
+            result.set(name, str(value).lower() if isinstance(value, bool) else value)
+    result.text = "".join(each for each in content if isinstance(each, str))
+    result.extend([each for each in content if isinstance(each, Element)])
+    return result
 
 
-def described(made: Element, thing: Labelled) -> Element:
-    made.set("caption", thing.label)
+def described(result: Element, thing: Labelled) -> Element:
+    result.set("caption", thing.label)
     if thing.description:
-        made.set("description", thing.description)
-    return annotated(made, thing)
+        result.set("description", thing.description)
+    return annotated(result, thing)
 
 
-def annotated(made: Element, thing: Labelled) -> Element:
+def annotated(result: Element, thing: Labelled) -> Element:
     notes = {f"caption.{code.replace('-', '_')}": text for code, text in thing.labels.items()}
     if thing.folder:
         notes["AnalyzerBusinessGroup"] = thing.folder
     if notes:
         each_note = (element("Annotation", text, name=name) for name, text in notes.items())
-        made.insert(0, element("Annotations", *each_note))
-    return made
+        result.insert(0, element("Annotations", *each_note))
+    return result
 
 
 def view(name: str, query: exp.Query, warehouse: str) -> Element:

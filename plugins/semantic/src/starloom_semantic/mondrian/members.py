@@ -1,4 +1,4 @@
-"""Measures: totals that a cube stores, and MDX that is calculated from them."""
+"""Builds measures: totals that a cube stores, and MDX that is calculated from them."""
 
 from __future__ import annotations
 
@@ -10,13 +10,13 @@ from sqlglot import exp
 from starloom import DataType
 from starloom.semantic import Formula, Measure, Span, Total
 from starloom.sql import Node, all_of, literal, template
-from starloom_semantic.measures import Inexpressible, Spellings, expressed, spell
-from starloom_semantic.mondrian.dimensions import ALL, DayLine, Dimension
-from starloom_semantic.mondrian.edition import Edition
+from starloom_semantic.measures import Templates, Unsupported, convert_measures, render_formula
+from starloom_semantic.mondrian.dimensions import ALL, DayDimension, Dimension
 from starloom_semantic.mondrian.naming import Namespace, bracketed
-from starloom_semantic.mondrian.stars import Shape, Star
+from starloom_semantic.mondrian.role_view import RoleView
+from starloom_semantic.mondrian.stars import Star, StarSpec
 
-IN_MDX: Spellings = {
+MDX_TEMPLATES: Templates = {
     exp.Null: "Cast(NULL AS NUMERIC)",
     exp.Neg: "(-{0})",
     exp.Add: "({0} + {1})",
@@ -24,7 +24,7 @@ IN_MDX: Spellings = {
     exp.Mul: "({0} * {1})",
     exp.Div: "IIf({1} <> 0, {0} / {1}, NULL)",
     exp.Abs: "Abs({0})",
-    # Round takes a half to the even side, so it is first moved a hair away from zero.
+    # Round takes a half to the even side, so the value is first nudged away from zero.
     exp.Round: "Round({0} * 1.000000000000001, {1})",
     exp.Coalesce: "CoalesceEmpty({0}, {1})",
     exp.Nullif: "IIf({0} = {1}, NULL, {0})",
@@ -64,29 +64,34 @@ class Calculated(Member):
     formula: str
     parts: tuple[Member, ...]
     days: tuple[str, ...] = ()
-    """The tables whose days it picks."""
+    """The date tables whose days it picks."""
 
 
 class Members:
     def __init__(
-        self, edition: Edition, dimensions: Mapping[str, Dimension], lines: Mapping[str, DayLine]
+        self,
+        role_view: RoleView,
+        dimensions: Mapping[str, Dimension],
+        day_dimensions: Mapping[str, DayDimension],
     ) -> None:
-        self._edition = edition
+        self._role_view = role_view
         self._dimensions = dimensions
-        self._lines = lines
-        self._stars: dict[Shape, Star] = {}
+        self._day_dimensions = day_dimensions
+        self._stars: dict[StarSpec, Star] = {}
         self._bounds: dict[tuple[str, str, bool], Stored] = {}
-        self._measures = {measure.name: measure for measure in _measures(edition)}
+        self._measures = {measure.name: measure for measure in _measures(role_view)}
         self._names = Namespace()
         self._own_names = {name: self._names.claim(name) for name in self._measures}
         self._done: dict[str, Member] = {}
         self.warnings: list[str] = []
-        expressed(replace(edition.model, measures=self._measures), self._express, self.warnings)
+        convert_measures(
+            replace(role_view.model, measures=self._measures), self._convert, self.warnings
+        )
         self.measures = {member: self._measures[name] for name, member in self._done.items()}
 
-    def _express(self, measure: Measure) -> None:
+    def _convert(self, measure: Measure) -> None:
         if not measure.type.is_number:
-            raise Inexpressible("Mondrian can total only numbers")
+            raise Unsupported("Mondrian can total only numbers")
         name = self._own_names[measure.name]
         if isinstance(measure.value, Total):
             self._done[measure.name] = self._total(name, measure.table, measure.value)
@@ -94,18 +99,19 @@ class Members:
             self._done[measure.name] = self._formula(name, measure.value)
 
     def _formula(self, name: str, formula: Formula) -> Calculated:
-        text = spell(formula, IN_MDX, self._refer)
+        text = render_formula(formula, MDX_TEMPLATES, self._refer)
         reaches = [self._reach(part) for part in formula.measures]
         one_sided = [t for t in self._dimensions if len({t in reach for reach in reaches}) > 1]
         if hierarchies := self._hierarchies(one_sided):
-            # Otherwise, sales by product less a budget without products would be just the sales.
+            # Without this check, sales by product minus a budget that has no products would show
+            # just the sales.
             chosen = ", ".join(f"{each}.CurrentMember" for each in hierarchies)
             text = f"IIf(({chosen}) IS ({_all_members(hierarchies)}), {text}, NULL)"
         return Calculated(name, text, tuple(self._done[part] for part in formula.measures))
 
     def _reach(self, name: str) -> set[str]:
-        """The tables by which a measure can be divided."""
-        measure, model = self._measures[name], self._edition.model
+        """Return the tables by which a measure can be broken down."""
+        measure, model = self._measures[name], self._role_view.model
         if isinstance(measure.value, Total):
             return set(model.paths(measure.table, measure.value.using))
         return set(model.tables).intersection(*map(self._reach, measure.value.measures))
@@ -117,14 +123,14 @@ class Members:
 
     def _total(self, name: str, table: str, total: Total) -> Member:
         if total.function is None:
-            raise Inexpressible("Mondrian has no such aggregate")
+            raise Unsupported("Mondrian has no such aggregate")
         if total.function == "avg":
             # Averages of parts cannot be combined, as a set of members would need.
             amount = self._total(self._part(name, "sum"), table, replace(total, function="sum"))
             rows = self._total(self._part(name, "count"), table, replace(total, function="count"))
-            return Calculated(name, IN_MDX[exp.Div].format(amount, rows), (amount, rows))
-        times = frozenset(self._edition.model.paths(total.span.days)) if total.span else None
-        star = self._star(Shape(table, total.using, total.offset, times))
+            return Calculated(name, MDX_TEMPLATES[exp.Div].format(amount, rows), (amount, rows))
+        times = frozenset(self._role_view.model.paths(total.span.days)) if total.span else None
+        star = self._star(StarSpec(table, total.using, total.offset, times))
         value = star.own(total.field) if total.field else literal(1)
         if total.function == "count" and total.field:
             value = template("CASE WHEN :value IS NOT NULL THEN 1 END", value=value)
@@ -142,11 +148,11 @@ class Members:
         position = _where_counted(plain.star, total, plain.star.position(days))
         day: Member
         day = latest = _stored(self._part(name, "day"), plain.star, "max", position)
-        unchosen = []
+        all_time = []
         if total.span:
             day = self._over_span(self._part(name, "day of span"), latest, total.span)
-            unchosen = [self._any_time(total.span.days)]
-        cell = ", ".join([str(plain), self._lines[days].member(str(day)), *unchosen])
+            all_time = [self._any_time(total.span.days)]
+        cell = ", ".join([str(plain), self._day_dimensions[days].member(str(day)), *all_time])
         return Calculated(name, f"IIf(IsEmpty({day}), NULL, ({cell}))", (plain, day), (days,))
 
     def _over_span(self, name: str, plain: Stored, span: Span) -> Calculated:
@@ -154,36 +160,41 @@ class Members:
         if span.first:
             bounds.append(self._bound(span.days, span.first, is_last=False))
         # ValidMeasure drops the members of other tables from the context; Max puts them back.
-        last, first, *_ = [*(f"Max({{{each}}}, ValidMeasure({each}))" for each in bounds), "0"]
-        line = self._lines[span.days]
-        unchosen = self._any_time(span.days)
-        days = f"{{({unchosen})}} * {{{line.member(first)} : {line.member(last)}}}"
+        ends = [f"Max({{{each}}}, ValidMeasure({each}))" for each in bounds]
+        last = ends[0]
+        first = ends[1] if span.first else "0"
+        day_dimension = self._day_dimensions[span.days]
+        all_time = self._any_time(span.days)
+        days = (
+            f"{{({all_time})}} * {{{day_dimension.member(first)} : {day_dimension.member(last)}}}"
+        )
         formula = f"IIf({first} <= {last}, Aggregate({days}, {plain}), NULL)"
         return Calculated(name, formula, (plain, *bounds), (span.days,))
 
     def _bound(self, days: str, field: str, *, is_last: bool) -> Stored:
-        if (key := (days, field, is_last)) not in self._bounds:
-            star = self._star(Shape(days, apart_from=frozenset()))
+        key = days, field, is_last
+        if key not in self._bounds:
+            star = self._star(StarSpec(days, ignored_tables=frozenset()))
             name = self._part(field, "last day" if is_last else "first day")
             self._bounds[key] = _stored(name, star, "max", star.bound(field, is_last=is_last))
         return self._bounds[key]
 
     def _any_time(self, days: str) -> str:
-        return _all_members(self._hierarchies(self._edition.model.paths(days)))
+        return _all_members(self._hierarchies(self._role_view.model.paths(days)))
 
     def _hierarchies(self, tables: Iterable[str]) -> list[str]:
         dimensions = [self._dimensions[table] for table in tables if table in self._dimensions]
         return [bracketed(f"{d.name}.{name}") for d in dimensions for name in d.hierarchies]
 
-    def _star(self, shape: Shape) -> Star:
-        return self._stars.setdefault(shape, Star(self._edition, shape))
+    def _star(self, spec: StarSpec) -> Star:
+        return self._stars.setdefault(spec, Star(self._role_view, spec))
 
     def _part(self, name: str, what: str) -> str:
         return self._names.claim(f"{name} ({what})")
 
 
 def with_parts(members: list[Member]) -> list[Member]:
-    """Each comes after those that it reads."""
+    """Return the members and all that they read, each after its own parts."""
     found: dict[Member, None] = {}
     for member in members:
         parts = with_parts(list(member.parts)) if isinstance(member, Calculated) else []
@@ -206,16 +217,16 @@ def _where_counted(star: Star, total: Total, value: Node) -> Node:
     return exp.case().when(all_of(conditions), value) if conditions else value
 
 
-def _measures(edition: Edition) -> Iterator[Measure]:
-    """The model's, and then one for each field that can stand as a measure."""
-    role = edition.role
-    for measure in edition.model.measures.values():
+def _measures(role_view: RoleView) -> Iterator[Measure]:
+    """Yield the model's measures, and then one for each field that can be summarized."""
+    role = role_view.role
+    for measure in role_view.model.measures.values():
         if measure.name not in role.hidden_measures and measure.table not in role.hidden_tables:
             yield measure
-    for table in edition.tables:
-        for field in edition.fields(table):
+    for table in role_view.tables:
+        for field in role_view.fields(table):
             name = f"{table.name}.{field.name}"
-            if field.summarize and name not in edition.model.measures:
+            if field.summarize and name not in role_view.model.measures:
                 yield Measure(
                     name=name,
                     label=field.label,

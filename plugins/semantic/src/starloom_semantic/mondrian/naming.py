@@ -1,4 +1,4 @@
-"""Names that are safe in MDX and in Mondrian's own SQL."""
+"""Makes names that are safe in MDX and in Mondrian's own SQL."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from starloom.names import fold
 
 
 class Namespace:
-    """Gives out names that differ, also where case is ignored."""
+    """Gives out names that differ by more than letter case."""
 
     def __init__(self, *reserved: str) -> None:
         self._taken = set(map(fold, reserved))
@@ -28,6 +28,6 @@ def bracketed(*names: str) -> str:
 
 
 def alias(*parts: str) -> str:
-    """Mondrian splits a name in SQL at a dot, and PostgreSQL cuts off a long one."""
+    """Make a short SQL alias without dots, at which Mondrian would split the name."""
     words = re.findall(r"[a-z0-9]+", " ".join(parts).lower())
     return f"{'_'.join(words)[:40]}_{hashlib.sha256(repr(parts).encode()).hexdigest()[:8]}"

@@ -1,4 +1,4 @@
-"""What a schema has no place for, apart from measures and tables."""
+"""Warns of what a schema cannot express, apart from measures and tables."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""The query behind a cube: a table's rows, each with the keys of all that it leads to."""
+"""Builds the query behind a cube: a table's rows, with the keys of all tables they lead to."""
 
 from __future__ import annotations
 
@@ -8,36 +8,38 @@ from sqlglot import exp
 
 from starloom.semantic import Offset, Relationship
 from starloom.sql import Node, aliased, column, literal, named, select, template
-from starloom_semantic.mondrian.edition import Edition, row_key, value
 from starloom_semantic.mondrian.naming import alias
+from starloom_semantic.mondrian.role_view import RoleView, row_key, value
 
-Way = tuple[Relationship, ...]
+JoinPath = tuple[Relationship, ...]
 FACT = "fact"
 
 
 @dataclass(frozen=True)
-class Shape:
+class StarSpec:
     table: str
-    using: Way = ()
+    using: JoinPath = ()
     offset: Offset | None = None
-    apart_from: frozenset[str] | None = None
-    """For a part of a span: tables that it leads to, but whose chosen members do not count."""
+    ignored_tables: frozenset[str] | None = None
+    """For a part of a span, these are the related tables whose chosen members are ignored."""
 
 
 class Star:
-    def __init__(self, edition: Edition, shape: Shape) -> None:
-        self.edition = edition
-        self.shape = shape
-        self.table = edition.model.tables[shape.table]
-        using = shape.using
-        self.unmoved_ways = edition.model.paths(shape.table, using)
-        if offset := shape.offset:
-            day = edition.model.tables[offset.days].date
+    def __init__(self, role_view: RoleView, spec: StarSpec) -> None:
+        self.role_view = role_view
+        self.spec = spec
+        self.table = role_view.model.tables[spec.table]
+        using = spec.using
+        self.unshifted_paths = role_view.model.paths(spec.table, using)
+        if offset := spec.offset:
+            day = role_view.model.tables[offset.days].date
             assert day
-            moved = Relationship(offset.field, shape.table, offset.field, offset.days, day)
+            moved = Relationship(offset.field, spec.table, offset.field, offset.days, day)
             using = (moved, *(each for each in using if each.to != offset.days))
-        ways = edition.model.paths(shape.table, using)
-        self.ways = {to: way for to, way in ways.items() if to not in (shape.apart_from or ())}
+        paths = role_view.model.paths(spec.table, using)
+        self.paths = {
+            to: path for to, path in paths.items() if to not in (spec.ignored_tables or ())
+        }
         self.columns: dict[str, Node] = {}
         self._joins: dict[str, exp.Join] = {}
 
@@ -49,35 +51,38 @@ class Star:
         return value(self.table, field, FACT)
 
     def reaches(self, table: str) -> Node:
-        """Whether a row finds one of `table`."""
-        way = self.ways[table]
-        matched = value(self.edition.model.tables[table], way[-1].to_field, self._follow(way))
+        """Return the condition that a row has a match in `table`."""
+        path = self.paths[table]
+        matched = value(self.role_view.model.tables[table], path[-1].to_field, self._follow(path))
         return template(":matched IS NOT NULL", matched=matched)
 
     def key(self, table: str) -> Node:
-        """Empty where a row finds none of `table`: the key of a dimension's blank row."""
-        key = row_key(self.edition.model.tables[table], self._follow(self.ways[table]))
+        """Return the key of the matching row, or else '', the key of a dimension's blank row."""
+        key = row_key(self.role_view.model.tables[table], self._follow(self.paths[table]))
         if table == self.table.name:
             return key
         return exp.case().when(self.reaches(table), key).else_(literal(""))
 
     def position(self, days: str) -> Node:
-        """That of a row's own day, whatever day it counts under."""
-        table = self.edition.model.tables[days]
+        """Return the position of a row's own day, even if an offset counts it under another."""
+        table = self.role_view.model.tables[days]
         assert table.date
-        day = value(table, table.date, self._follow(self.unmoved_ways[days]))
+        day = value(table, table.date, self._follow(self.unshifted_paths[days]))
         name = alias("position", days)
-        self._join(self.edition.numbered_days(table, name), column("day", name), day)
+        self._join(self.role_view.numbered_days(table, name), column("day", name), day)
         return column("position", name)
 
     def bound(self, field: str, *, is_last: bool) -> Node:
-        """In a table of days: the position of the first day from `field` on, or of the last up to
-        it. The table may lack that very date."""
+        """In a date table, return the position of the day nearest to the date in `field`.
+
+        That is the last day on or before the date if `is_last`, and otherwise the first day on or
+        after it. The table may lack the date itself.
+        """
         assert self.table.date
         days, bounds = (
             select(
                 [named(self.own(date), "day"), named(literal(weight), "days")],
-                self.edition.rows(self.table, FACT),
+                self.role_view.rows(self.table, FACT),
             )
             for date, weight in ((self.table.date, 1), (field, 0))
         )
@@ -92,18 +97,18 @@ class Star:
 
     def query(self) -> exp.Select:
         items = [named(node, name) for name, node in self.columns.items()]
-        query = select(items, self.edition.rows(self.table, FACT))
+        query = select(items, self.role_view.rows(self.table, FACT))
         query.set("joins", list(self._joins.values()))
         return query
 
-    def _follow(self, way: Way) -> str:
-        if not way:
+    def _follow(self, path: JoinPath) -> str:
+        if not path:
             return FACT
-        step, tables = way[-1], self.edition.model.tables
-        own = value(tables[step.table], step.field, self._follow(way[:-1]))
-        name = alias(*(part for each in way for part in (each.to, each.name)))
+        step, tables = path[-1], self.role_view.model.tables
+        own = value(tables[step.table], step.field, self._follow(path[:-1]))
+        name = alias(*(part for each in path for part in (each.to, each.name)))
         related = tables[step.to]
-        self._join(self.edition.rows(related, name), value(related, step.to_field, name), own)
+        self._join(self.role_view.rows(related, name), value(related, step.to_field, name), own)
         return name
 
     def _join(self, rows: Node, theirs: Node, own: Node) -> None:

@@ -1,4 +1,4 @@
-"""Translations of names."""
+"""Builds the translations of names."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ _USUAL_CULTURES = {
 
 
 def culture(language: str) -> str:
-    """Power BI knows a language by one of its regions: `de` is `de-DE`."""
+    """Return a culture name. Power BI needs a region with each language, so `de` is `de-DE`."""
     first, *rest = language.lower().split("-")
     if not rest:
         return _USUAL_CULTURES.get(first, first)

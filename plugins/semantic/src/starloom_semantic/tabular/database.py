@@ -1,4 +1,4 @@
-"""The semantic model as a tree of tabular objects."""
+"""Converts the semantic model to a tree of tabular objects."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from starloom.semantic import (
     SemanticModel,
     Table,
 )
-from starloom_semantic.measures import expressed
+from starloom_semantic.measures import convert_measures
 from starloom_semantic.tabular.cultures import MODEL, culture, cultures
 from starloom_semantic.tabular.dax import Dax, ends
 from starloom_semantic.tabular.naming import Names, Namespace
@@ -33,7 +33,7 @@ class Database:
         self._model, self._origin = model, origin
         self._names = names = Names(model, origin.parameters, warnings)
         joins = _joins(model, warnings)
-        self._dax = expressed(model, lambda each: Dax(each, model, names, joins), warnings)
+        self._dax = convert_measures(model, lambda each: Dax(each, model, names, joins), warnings)
         self._measures = [model.measures[name] for name in self._dax]
         roles = Roles(model, names, self._dax)
         warnings += [*_losses(model), *roles.warnings()]
@@ -157,13 +157,15 @@ def _perspective(name: str, tables: list[Object]) -> Object:
 
 
 def _joins(model: SemanticModel, warnings: list[str]) -> list[Relationship]:
-    """The relationships that a tabular model can have."""
+    """Return the relationships that a tabular model can have, and warn of the others."""
     kept: dict[frozenset[tuple[str, str]], Relationship] = {}
     for each in sorted(model.relationships, key=lambda each: not each.active):
         left_out = f"The relationship '{each.name}' of '{each.table}' is left out, as"
         if each.table == each.to:
             warnings.append(f"{left_out} a tabular model cannot relate a table to itself.")
-        elif (first := kept.setdefault(frozenset(ends(each)), each)) is not each:
+            continue
+        first = kept.setdefault(frozenset(ends(each)), each)
+        if first is not each:
             warnings.append(f"{left_out} '{first.name}' joins the same columns.")
     return list(kept.values())
 

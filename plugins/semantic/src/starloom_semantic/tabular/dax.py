@@ -1,4 +1,4 @@
-"""Measures in DAX."""
+"""Translates measures to DAX."""
 
 from __future__ import annotations
 
@@ -8,11 +8,11 @@ from textwrap import indent
 from sqlglot import exp
 
 from starloom.semantic import Formula, Measure, Relationship, SemanticModel, Span, Total
-from starloom_semantic.measures import Inexpressible, Spellings, spell
+from starloom_semantic.measures import Templates, Unsupported, render_formula
 from starloom_semantic.tabular.naming import Names
 from starloom_semantic.tabular.storage import storage
 
-COMPARISONS: Spellings = {
+COMPARISONS: Templates = {
     exp.EQ: "=",
     exp.NEQ: "<>",
     exp.GT: ">",
@@ -21,7 +21,7 @@ COMPARISONS: Spellings = {
     exp.LTE: "<=",
 }
 
-_SPELLINGS: Spellings = {
+_TEMPLATES: Templates = {
     exp.Null: "BLANK()",
     exp.Neg: "(-{0})",
     exp.Add: "({0} + {1})",
@@ -35,7 +35,7 @@ _SPELLINGS: Spellings = {
     exp.Nullif: "IF({0} == {1}, BLANK(), {0})",
     exp.If: "IF({0}, {1}, {2})",
     exp.Is: "ISBLANK({0})",
-    # An unknown comparison is false here, which is sound only while there is no NOT.
+    # A comparison with a blank is false here, not unknown. That is right only without NOT.
     exp.And: "({0} && {1})",
     exp.Or: "({0} || {1})",
     **{
@@ -64,7 +64,7 @@ class Dax:
         self.tables = {measure.table}
         self.fields: set[tuple[str, str]] = set()
         if isinstance(measure.value, Formula):
-            self.expression = spell(measure.value, _SPELLINGS, self._part)
+            self.expression = render_formula(measure.value, _TEMPLATES, self._part)
         else:
             self.expression = self._total(measure.value)
 
@@ -85,14 +85,14 @@ class Dax:
 
     def _aggregate(self, total: Total) -> str:
         if total.function is None:
-            raise Inexpressible("only sums, averages, extremes and counts are written in DAX")
+            raise Unsupported("only sums, averages, extremes and counts are written in DAX")
         table = self._names.table(self._table)
         if total.field is None:
             return f"COUNTROWS({table})"
         column = self._column(self._table, total.field)
         held = storage(self._model.tables[self._table].field(total.field).type).data_type
         if total.function not in _COUNTS and held == "boolean":
-            raise Inexpressible("DAX can only count true and false")
+            raise Unsupported("DAX can only count true and false")
         if total.function == "avg" and held == "decimal":
             return f"AVERAGEX({table}, CONVERT({column}, DOUBLE))"
         return f"{_AGGREGATES[total.function]}({column})"
@@ -112,7 +112,7 @@ class Dax:
         reached = self._model.paths(self._table, using)
         for used in using:
             if ends(used) not in map(ends, self._joins):
-                raise Inexpressible(f"the relationship '{used.name}' is")
+                raise Unsupported(f"it uses the relationship '{used.name}', which is left out")
             yield f"USERELATIONSHIP({self._ends(used)})"
             for other in self._joins:
                 is_detour = other.to == used.to and other.table != used.table

@@ -1,4 +1,4 @@
-"""What things are called in the tabular model, where the label is the name, and in DAX."""
+"""Chooses the names in the tabular model, where a label is the name, and quotes them for DAX."""
 
 from __future__ import annotations
 
@@ -30,13 +30,13 @@ class Namespace:
 
 
 def file_stems(names: Iterable[str]) -> list[str]:
-    """Different names that every file system takes."""
+    """Return distinct file names that are valid on every file system."""
     files = Namespace(_DEVICES)
     return [files.claim(re.sub(r"[^\w -]", "_", name)[:_LONGEST_STEM]) for name in names]
 
 
 class Names:
-    """The semantic model's name for something → its name in the tabular model."""
+    """Maps names in the semantic model to names in the tabular model."""
 
     def __init__(self, model: SemanticModel, parameters: Iterable[str], warnings: list[str]):
         self._warnings = warnings

@@ -1,4 +1,4 @@
-"""The objects of a tabular model, as the mappings that a `.bim` holds."""
+"""Helpers for the objects of a tabular model, which are mappings as in a `.bim` file."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029]")
 
 
 def present(**properties: Any) -> Object:
-    """Without the properties that are unset."""
+    """Return an object without the properties that are unset."""
     return {key: value for key, value in properties.items() if value not in (None, "", [])}
 
 
@@ -20,5 +20,5 @@ def one_line(text: str | None) -> str:
 
 
 def paragraphs(text: str | None) -> str:
-    """With the only line break that TMDL keeps."""
+    """Normalize line breaks to the only kind that TMDL keeps."""
     return "\n".join(line.rstrip() for line in (text or "").strip().splitlines())

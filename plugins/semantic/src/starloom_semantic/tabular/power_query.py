@@ -1,4 +1,4 @@
-"""The M queries that load the tables."""
+"""Builds the M queries that load the tables."""
 
 from __future__ import annotations
 
@@ -26,7 +26,8 @@ class Postgres:
         cls, url: str, server: str | None, database: str | None, warnings: list[str]
     ) -> Postgres:
         def from_url(option: str) -> str:
-            part = unquote(found[option]) if (found := _URL.match(url)) else ""
+            found = _URL.match(url)
+            part = unquote(found[option]) if found else ""
             if part and "${" not in part:
                 return part
             warnings.append(
@@ -73,7 +74,7 @@ def parameter(value: str) -> str:
 
 
 def query(table: Table, origin: Origin, names: Mapping[str, str]) -> str:
-    """`names` has the name that each field's column is to get."""
+    """`names` maps each field to the name that its column must get."""
     columns = [
         (_text(origin.column(field)), _text(names[field.name]), storage(field.type))
         for field in table.fields

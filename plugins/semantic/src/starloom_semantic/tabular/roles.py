@@ -1,4 +1,4 @@
-"""Roles: row-level and object-level security."""
+"""Builds roles, with row-level and object-level security."""
 
 from __future__ import annotations
 
@@ -34,11 +34,11 @@ class Roles:
                     f"The members of the role '{role.name}' are only in the .bim. In Power BI, "
                     f"add {listed(role.members)} in the security settings of the published model."
                 )
-            if spelt := [table for table, rows in role.rows.items() if rows.by_spelling]:
+            if collated := [table for table, rows in role.rows.items() if rows.by_spelling]:
                 yield (
-                    f"The role '{role.name}' may see fewer rows of {listed(spelt)} than in a "
-                    "report: beside the reader's name, DAX compares text by its spelling, and "
-                    "not as the source does. Give equal texts one spelling."
+                    f"The role '{role.name}' may see fewer rows of {listed(collated)} than in a "
+                    "report: in a condition on the reader's name, DAX compares text exactly, while "
+                    "the source ignores differences such as case. Give equal texts one spelling."
                 )
             if failing := [name for name in self.measures if self._bypasses(name, role)]:
                 yield (
@@ -88,14 +88,14 @@ class Roles:
             condition = rows.by_spelling or rows.condition
             test = Conditions(self.model, self.names, table).where(condition)
         except Untranslatable as part:
-            raise _refusal(
+            raise _role_error(
                 role,
                 f"its condition on '{table}' names the reader, and DAX cannot be trusted to agree "
                 f"on `{part}`. Compute that part in a column of the pipeline",
             ) from None
         keys = [each.to_field for each in self.model.relationships if each.to == table]
         if keys and rows.condition.find(exp.Is, exp.Or):
-            # Keeps out the blank row, to which DAX relates all rows that have no match.
+            # This keeps out the blank row, to which DAX relates all rows that have no match.
             return f"NOT ISBLANK({self.names.column(table, keys[0])}) && {test}"
         return test
 
@@ -104,14 +104,14 @@ class Roles:
             for end, path in self.model.paths(start).items():
                 cut = [each.to for each in path if each.to in role.hidden_tables]
                 if cut and end not in role.hidden_tables:
-                    raise _refusal(
+                    raise _role_error(
                         role,
                         f"a table cannot be hidden between two that are not, as '{cut[0]}' is "
                         f"between '{start}' and '{end}'. Hide one of these too, or hide columns",
                     )
 
     def _check_measures(self, role: Role) -> None:
-        """A measure is hidden only by naming something that is."""
+        """A tabular model hides a measure only if the measure refers to a hidden object."""
         for name, dax in self.measures.items():
             value = self.model.measures[name].value
             parts = value.measures if isinstance(value, Formula) else []
@@ -123,7 +123,7 @@ class Roles:
                 reason = (
                     f"the measure '{name}' would stay readable. Hide the columns that it totals"
                 )
-                raise _refusal(role, reason)
+                raise _role_error(role, reason)
 
     def _bypasses(self, measure: str, role: Role) -> bool:
         value = self.model.measures[measure].value
@@ -137,5 +137,5 @@ def _member(name: str) -> Object:
     return present(memberName=name, identityProvider=None if is_windows_account else "AzureAD")
 
 
-def _refusal(role: Role, reason: str) -> ModelError:
+def _role_error(role: Role, reason: str) -> ModelError:
     return ModelError(f"A tabular model cannot enforce the role '{role.name}': {reason}.")

@@ -1,4 +1,4 @@
-"""Conditions on the reader, in DAX. A row passes only where SQL's answer is true."""
+"""Translates conditions on the reader to DAX. A row passes only where SQL would give true."""
 
 from __future__ import annotations
 
@@ -29,12 +29,12 @@ class _Operand:
     dax: str
     kind: str
     nullable: str | None = None
-    """What is blank where SQL has NULL."""
+    """The DAX expression that is blank where SQL has NULL, if the operand can be NULL."""
 
 
 @dataclass(frozen=True)
 class Conditions:
-    """Those on the rows of one table."""
+    """Translates conditions on the rows of one table."""
 
     model: SemanticModel
     names: Names
@@ -42,7 +42,7 @@ class Conditions:
     depth: int = 0
 
     def where(self, node: Node, truth: bool = True) -> str:
-        """DAX that is true where SQL gives `truth`. So it is never true where SQL gives NULL."""
+        """Return DAX that is true where SQL gives `truth`, and never where SQL gives NULL."""
         match node:
             case exp.Paren():
                 return self.where(node.this, truth)
@@ -130,7 +130,7 @@ class Conditions:
 
 
 def _compared(node: Node, left: _Operand, right: _Operand, truth: bool) -> str:
-    """DAX's own operators ignore letter case, and take BLANK for 0 or for empty text."""
+    """DAX's own operators ignore letter case, and treat BLANK as 0 or as empty text."""
     sign = COMPARISONS.get(type(node), "=")
     if left.kind != right.kind or (left.kind == "text" and sign not in ("=", "<>")):
         raise Untranslatable(node)

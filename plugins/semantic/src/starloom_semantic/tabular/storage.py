@@ -1,4 +1,4 @@
-"""How the tabular model holds the values of each type."""
+"""Describes how the tabular model stores the values of each type."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ class Storage:
     part: str | None = None
     """The part of a dateTime that Power BI is to show."""
     conversion: str | None = None
-    """M for a value `_` that cannot be loaded as it is."""
+    """An M expression that converts the value `_`, if it cannot be loaded as it is."""
 
 
 _MOMENT = "yyyy-mm-dd hh:nn:ss"

@@ -1,4 +1,4 @@
-"""One tree of objects, written as a Power BI project and as a `.bim`."""
+"""Writes one tree of objects both as a Power BI project and as a `.bim` file."""
 
 from __future__ import annotations
 

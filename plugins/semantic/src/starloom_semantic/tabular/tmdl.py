@@ -1,4 +1,4 @@
-"""A tree of tabular objects as a folder of TMDL."""
+"""Writes a tree of tabular objects as a folder of TMDL files."""
 
 from __future__ import annotations
 
@@ -9,9 +9,9 @@ from starloom_semantic.tabular.naming import file_stems
 from starloom_semantic.tabular.objects import Object
 
 _KEYWORDS = {"hierarchies": "hierarchy", "cultures": "cultureInfo"}
-_A_FILE_EACH = ("tables", "roles", "perspectives", "cultures")
+_ONE_FILE_PER_OBJECT = ("tables", "roles", "perspectives", "cultures")
 _IN_ONE_FILE = ("relationships", "expressions")
-_AFTER_THE_NAME = {
+_DEFAULT_PROPERTY = {
     "measure": "expression",
     "expression": "expression",
     "annotation": "value",
@@ -21,14 +21,14 @@ _AFTER_THE_NAME = {
 
 
 def documents(database: Object) -> dict[str, str]:
-    """Path → text."""
+    """Return the text of each file, by its path."""
     model = dict(database["model"])
     files = {"database": list(_lines("database", _without(database, "model")))}
     for kind in _IN_ONE_FILE:
         if kind in model:
             files[kind] = list(_children(kind, model.pop(kind)))[1:]
     order = []
-    for kind in _A_FILE_EACH:
+    for kind in _ONE_FILE_PER_OBJECT:
         objects = model.pop(kind, [])
         for stem, each in zip(file_stems(each["name"] for each in objects), objects, strict=True):
             files[f"{kind}/{stem}"] = list(_lines(_keyword(kind), each))
@@ -40,11 +40,13 @@ def documents(database: Object) -> dict[str, str]:
 def _lines(keyword: str, node: Object) -> Iterator[str]:
     if "description" in node:
         yield from (f"/// {line}".rstrip() for line in node["description"].split("\n"))
-    head, value = f"{keyword} {_name(node['name'])}", _AFTER_THE_NAME.get(keyword, "")
+    head, value = f"{keyword} {_name(node['name'])}", _DEFAULT_PROPERTY.get(keyword, "")
     if keyword == "partition":
         yield f"{head} = {node['source']['type']}"
+    elif value in node:
+        yield from _assigned(head, node[value])
     else:
-        yield from _assigned(head, node[value]) if value in node else [head]
+        yield head
     yield from _indented(_body(keyword, _without(node, "name", "description", value)))
 
 

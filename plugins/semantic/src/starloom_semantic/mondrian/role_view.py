@@ -1,7 +1,7 @@
 """The model as one role sees it.
 
 Mondrian's grants name single members, so they cannot follow a condition from table to table. Each
-role gets cubes of its own instead, which lack whatever it may not see.
+role gets its own cubes instead, which leave out whatever it may not see.
 """
 
 from __future__ import annotations
@@ -20,7 +20,7 @@ EVERYONE = Role(name="")
 
 
 @dataclass(frozen=True)
-class Edition:
+class RoleView:
     model: SemanticModel
     role: Role
 
@@ -35,14 +35,14 @@ class Edition:
         return [f for f in table.fields if (table.name, f.name) not in self.role.hidden_fields]
 
     def rows(self, table: Table, name: str) -> Node:
-        """The rows that the role sees, to stand after FROM or JOIN."""
+        """Return the rows that the role sees, for use after FROM or JOIN."""
         stored = exp.Table(this=identifier(table.stored), db=identifier(table.schema))
         if conditions := self._conditions(table):
             return aliased(select([exp.Star()], stored, all_of(conditions)), name)
         return aliased(stored, name)
 
     def numbered_days(self, days: Table, name: str) -> Node:
-        """Each `day` with its `month`, and its `position` from 0."""
+        """Select each `day` with its `month`, and its `position` counted from 0."""
         assert days.date
         day = value(days, days.date)
         items = [
@@ -77,7 +77,7 @@ def value(table: Table, field: str, source: str | None = None) -> Node:
 
 
 def row_key(table: Table, source: str | None = None) -> Node:
-    """Text that tells the table's rows apart, and is never empty."""
+    """Return text that identifies each row of the table, and is never empty."""
     fields = table.key or [field.name for field in table.fields]
     texts = [cast(value(table, field, source), TEXT) for field in fields]
     if len(texts) > 1:
