@@ -85,7 +85,7 @@ def test_partitions_are_one_pipeline(wizard):
 
 def test_numbered_files_of_other_shapes_stay_apart(wizard):
     wizard.files(t1="a\n1\n", t2="a\n2\n", t3="b\n3\n")
-    assert "t: A glob would also take in 't3.csv'" in wizard.init()
+    assert "t: A glob would also match 't3.csv'" in wizard.init()
     assert (wizard.rows("t", "a, _file"), wizard.rows("t3")) == (
         [(1, "t1.csv"), (2, "t2.csv")],
         [(3,)],

@@ -5,8 +5,8 @@ from decimal import Decimal
 import pytest
 
 from starloom import EnvironmentFailure, ModelError, SourceOffline
-from starloom_wizard.refresh.editing import Editor, NotEditable
 from starloom_wizard.refresh.saving import save
+from starloom_wizard.refresh.yaml_editor import Editor, NotEditable
 
 SHOP = """
     CREATE TABLE customer (id INTEGER PRIMARY KEY, name TEXT, since INT, fax TEXT);
@@ -83,7 +83,7 @@ def test_every_byte_outside_the_edits_is_kept(wizard):
     )
     assert stat.S_IMODE((wizard.folder / "starloom.yaml").stat().st_mode) == mode
     assert "Sale: the column 'memo' has vanished" in said
-    assert "starloom.yaml:17: Sale: " in said.partition("Left for you to mend:")[2]
+    assert "starloom.yaml:17: Sale: " in said.partition("Left for you to fix:")[2]
 
 
 def test_without_columns_the_last_run_is_the_measure(wizard):
@@ -174,7 +174,7 @@ def test_a_pipeline_in_a_subfolder_is_edited_where_it_is(wizard):
 
 def test_a_broken_model_is_refused(wizard):
     wizard.model("pipelines: {A: {sorce: s}}")
-    with pytest.raises(ModelError, match=r"(?s)Mend the model first.*sorce"):
+    with pytest.raises(ModelError, match=r"(?s)Fix the model first.*sorce"):
         refresh(wizard)
 
 

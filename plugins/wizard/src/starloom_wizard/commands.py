@@ -59,19 +59,19 @@ def init(
     json: JsonOption = False,
 ) -> None:
     """Write a new model, by profiling a source or from a solution."""
-    from starloom_wizard import starting
-    from starloom_wizard.solutions import deploying
+    from starloom_wizard import initialize
+    from starloom_wizard.solutions import deploy
 
     if list_:
-        deploying.show_solutions(json)
+        deploy.show_solutions(json)
     elif solution is not None:
         if tables or rows:
             raise ModelError("A solution has its own tables. Choose among them with --module.")
-        starting.from_solution(folder, solution, modules or [], from_, options or [], json)
+        initialize.from_solution(folder, solution, modules or [], from_, options or [], json)
     elif modules:
         raise ModelError("A module is a part of a solution. Give --solution too.")
     elif from_:
-        starting.from_source(folder, from_, options or [], tables or [], rows, json)
+        initialize.from_source(folder, from_, options or [], tables or [], rows, json)
     else:
         raise ModelError(
             "Give --from with a database, a folder or a file. To try Starloom on made-up data, "
@@ -90,6 +90,6 @@ def refresh(
     json: JsonOption = False,
 ) -> None:
     """Show how the sources have drifted from the model."""
-    from starloom_wizard.refresh import refreshing
+    from starloom_wizard.refresh import command
 
-    refreshing.refresh(model, env, tables or [], rows, apply, json)
+    command.refresh(model, env, tables or [], rows, apply, json)

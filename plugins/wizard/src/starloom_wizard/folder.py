@@ -1,4 +1,4 @@
-"""Fills a new model's folder. Nothing is overwritten, and a failure takes everything back."""
+"""Fills a new model's folder. Nothing is overwritten, and a failure undoes every change."""
 
 from __future__ import annotations
 

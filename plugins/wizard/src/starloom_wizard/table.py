@@ -1,4 +1,4 @@
-"""A source's table, with what has been found out and decided about it."""
+"""A source's table, with its profile and the decisions that were made about it."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 
 from starloom import DataType, Profile
 from starloom_wizard.words import is_named_for, subject_of, words_of
-from starloom_wizard.writing import Block
+from starloom_wizard.yaml_writer import Block
 
 ISO_DATE = r"^\d{4}-\d\d-\d\d$"
 ISO_TIMESTAMP = r"^\d{4}-\d\d-\d\d([ T]\d\d:\d\d(:\d\d(\.\d{1,6})?)?)?$"
@@ -19,29 +19,29 @@ _LABELS = ("name", "fullname", "displayname", "companyname", "lastname", "surnam
 
 
 @dataclass(eq=False)
-class Link:
-    """A relationship."""
+class Relationship:
+    """A relationship from one table to another."""
 
     to: str
     match: dict[str, str]
-    """Own column → related column, or → nothing for the day of the date pipeline."""
+    """Maps each own column to the related one, or to '' for the day of the date pipeline."""
     notes: list[str] = field(default_factory=list)
     may_miss: bool = False
     is_active: bool = False
-    is_followed: bool = False
-    """It is not active, and yet its table's measures need it to be right."""
+    needs_using: bool = False
+    """True if it is not active, but its table's measures must name it in `using`."""
     name: str = ""
 
     @property
-    def is_plain(self) -> bool:
-        """`customer_id` is, and `ship_to_customer_id` is not."""
+    def is_named_for_target(self) -> bool:
+        """True if a column is named after the table, like `customer_id` but not `ship_to_id`."""
         return any(is_named_for(column, self.to) for column in self.match)
 
 
 @dataclass(eq=False)
 class Table:
     name: str
-    reading: dict[str, Any]
+    read_options: dict[str, Any]
     """The keys of its pipeline that say how it is read."""
     profile: Profile
     is_sparse: bool
@@ -50,11 +50,11 @@ class Table:
     key: tuple[str, ...] = ()
     key_note: str = ""
     is_key_sure: bool = True
-    links: list[Link] = field(default_factory=list)
+    relationships: list[Relationship] = field(default_factory=list)
     calculations: dict[str, str] = field(default_factory=dict)
     checks: Block = field(default_factory=Block)
     retyped: dict[str, DataType] = field(default_factory=dict)
-    """Columns that take the type of those that they are matched with."""
+    """These columns take the type of the columns that they are matched with."""
 
     @property
     def rows(self) -> pa.Table:
@@ -78,26 +78,26 @@ class Table:
 
     @property
     def matched(self) -> set[str]:
-        return {column for link in self.links for column in link.match}
+        return {column for relationship in self.relationships for column in relationship.match}
 
     @property
     def label(self) -> str | None:
-        """The column that people know a row by."""
+        """The column by which people recognise a row."""
         subject = "".join(subject_of(self.name))
         texts = {"".join(words_of(n)): n for n, type_ in self.types.items() if type_.kind == "text"}
         choices = (f"{subject}name", *_LABELS, subject, f"{subject}description")
         return next((texts[each] for each in choices if each in texts), None)
 
     def is_unique(self, columns: Sequence[str]) -> bool:
-        """And never NULL."""
+        """Return True if the columns are unique together, and never NULL."""
         rows = self.rows.select(list(columns))
         if any(column.null_count for column in rows.columns):
             return False
         numbered = rows.rename_columns([str(position) for position in range(len(columns))])
         return len(numbered.group_by(numbered.column_names).aggregate([])) == len(rows)
 
-    def is_spelt(self, column: str, pattern: str) -> bool:
-        """Whether it has text, all of it of this pattern."""
+    def all_match(self, column: str, pattern: str) -> bool:
+        """Return True if the column is text, and all its values match the pattern."""
         values = self.rows[column]
         is_text = pa.types.is_string(values.type) or pa.types.is_large_string(values.type)
         return is_text and bool(pc.all(pc.match_substring_regex(values, pattern)).as_py())

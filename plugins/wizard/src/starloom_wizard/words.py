@@ -1,4 +1,4 @@
-"""What the English words in a name suggest."""
+"""Interprets the English words in the names of tables and columns."""
 
 from __future__ import annotations
 
@@ -31,18 +31,18 @@ _BOUNDARY = re.compile(r"[\W_]+|(?<=[a-z\d])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])")
 
 @cache
 def words_of(name: str) -> Words:
-    """In the singular: `orderLines` and `Order Line` have the same."""
-    spelt = re.sub(r"(?<=\w) ?#$", " no", name)
-    return tuple(_singular(word.lower()) for word in _BOUNDARY.split(spelt) if word)
+    """Split a name into singular words, so that `orderLines` and `Order Line` are equal."""
+    written = re.sub(r"(?<=\w) ?#$", " no", name)
+    return tuple(_singular(word.lower()) for word in _BOUNDARY.split(written) if word)
 
 
 def subject_of(table: str) -> Words:
-    """What one row is: an `order`, in `raw_orders`."""
+    """Return what one row of the table is, such as `order` for `raw_orders`."""
     return tuple(word for word in words_of(table) if word not in _LAYERS) or words_of(table)
 
 
 def stem_of(column: str) -> Words:
-    """What it identifies: a `customer`, for `customer_id` and `id_customer`."""
+    """Return what the column identifies, such as `customer` for `customer_id`."""
     return tuple(word for word in words_of(column) if word not in IDS)
 
 
@@ -61,7 +61,7 @@ def has(column: str, some: frozenset[str]) -> bool:
 
 
 def free_name(taken: Iterable[str], *choices: str) -> str:
-    """The first choice that is not taken, or else the last with a number."""
+    """Return the first choice that is not taken, or else the last choice with a number."""
     folded = set(map(names.fold, taken))
     numbered = (f"{choices[-1]} {number}" for number in count(2))
     return next(n for n in chain(choices, numbered) if n.strip() and names.fold(n) not in folded)

@@ -1,1 +1,1 @@
-"""Decides what a model should say of the tables that were found."""
+"""Decides what a model should say about the tables that were found."""

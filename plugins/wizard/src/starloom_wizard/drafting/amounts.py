@@ -1,4 +1,8 @@
-"""Which numbers can be added up. A missing total is noticed, and a wrong one is not."""
+"""Decides which numbers can be added up.
+
+It errs on the side of leaving a total out, because users notice a missing total and not a wrong
+one.
+"""
 
 from __future__ import annotations
 
@@ -18,18 +22,18 @@ _AMOUNTS = vocabulary(
     "impression visit byte"
 )
 _PLURAL_AMOUNTS = ("hours", "minutes", "seconds", "units")
-"""In the singular these say when or where, as `Business Unit` does."""
+"""In the singular, these words name a time or a place, as in `Business Unit`."""
 _LEADING = vocabulary("amount amt total quantity qty")
-"""These also name an amount from the front: `amount_untaxed`."""
+"""These words also mark an amount when they come first, as in `amount_untaxed`."""
 _VALUED = vocabulary("order invoice line transaction sale net gross")
 _UNITS = vocabulary("in out usd eur gbp chf jpy cny inr cad aud nzd lcy cent kg incl excl")
-_NEVER = vocabulary(
+_NOT_ADDITIVE = vocabulary(
     "balance bal running cumulative cum accumulated ytd qtd mtd opening closing beginning ending "
     "stock inventory hand available remaining limit threshold min max minimum maximum median per "
     "index factor share margin growth rank level status type flag by uid is has "
     "asset liability equity"
 )
-_OF_ONE = vocabulary("unit standard std list")
+_PER_UNIT = vocabulary("unit standard std list")
 _SIDES = (("debit",), ("credit",))
 _TAXES = (("tax",), ("vat",))
 _MOST_TAX_RATES, _HIGHEST_TAX_RATE = 5, 30
@@ -42,22 +46,28 @@ def numbers_of(table: Table) -> list[str]:
 
 
 def amounts_of(table: Table) -> list[str]:
-    """Those whose name says that they are amounts, and whose values do not deny it."""
+    """Return the columns that are named like amounts, unless their values show otherwise."""
     named = [n for n in numbers_of(table) if _is_named_as_amount(n)]
     named = [n for n in named if not (_is_flag(table, n) or _is_tax_rate(table, n))]
     if any("amount" in words_of(name) for name in named):
-        # In a journal with an amount, these are the two accounts.
+        # In a journal that has an amount, `debit` and `credit` are account numbers.
         named = [n for n in named if words_of(n) not in _SIDES or table.types[n].kind != "integer"]
     rows = table.rows.slice(0, _ROWS_COMPARED)
     values = {name: rows[name].cast("float64", safe=False).to_pylist() for name in named}
-    return [name for name in named if not _is_running(name, values)]
+    return [name for name in named if not _is_running_total(name, values)]
 
 
 def _is_named_as_amount(column: str) -> bool:
     words = [word for word in words_of(column) if word not in _UNITS and not word.isdigit()]
-    if not words or is_id(column) or words[-1] in IDS or has(column, _NEVER) or "%" in column:
+    if (
+        not words
+        or is_id(column)
+        or words[-1] in IDS
+        or has(column, _NOT_ADDITIVE)
+        or "%" in column
+    ):
         return False
-    if words[0] in _OF_ONE and len(words) > 1 and words[-1] not in ("sold", "count"):
+    if words[0] in _PER_UNIT and len(words) > 1 and words[-1] not in ("sold", "count"):
         return False
     is_total = not _LEADING.isdisjoint(words)
     if has(column, RATIOS - {"price", "discount"} if is_total else RATIOS):
@@ -75,7 +85,7 @@ def _is_flag(table: Table, column: str) -> bool:
 
 
 def _is_tax_rate(table: Table, column: str) -> bool:
-    """A bare `VAT` with a few small values that repeat."""
+    """Return True for a column named only `VAT` or `tax`, with a few small values that repeat."""
     if words_of(column) not in _TAXES:
         return False
     values = table.rows[column].drop_null()
@@ -84,8 +94,11 @@ def _is_tax_rate(table: Table, column: str) -> bool:
     return is_few and all(0 <= each <= _HIGHEST_TAX_RATE for each in distinct.to_pylist())
 
 
-def _is_running(column: str, values: dict[str, list[float | None]]) -> bool:
-    """Whether it moves from row to row by another amount, with the oldest row first or last."""
+def _is_running_total(column: str, values: dict[str, list[float | None]]) -> bool:
+    """Return True if each row differs from the last by another amount, as a balance does.
+
+    The oldest row may come first or last.
+    """
     others = [each for name, each in values.items() if name != column]
     steps = [
         (row, abs(after - before))

@@ -8,10 +8,10 @@ from datetime import date
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from starloom_wizard.drafting.paths import Paths
-from starloom_wizard.table import ISO_TIMESTAMP, Link, Table
+from starloom_wizard.drafting.active_paths import Paths
+from starloom_wizard.table import ISO_TIMESTAMP, Relationship, Table
 from starloom_wizard.words import free_name, has, subject_of, vocabulary
-from starloom_wizard.writing import bracketed
+from starloom_wizard.yaml_writer import bracketed
 
 CHANGES = vocabulary("updated update modified changed edited lastmodified modification")
 _NO_EVENTS = CHANGES | vocabulary("birth birthday birthdate dob born loaded synced deleted")
@@ -22,12 +22,12 @@ _YEARS_BEFORE_A_SAMPLE = 10
 
 
 def event_columns(table: Table) -> list[str]:
-    """The dates on which its rows happened, the main one first."""
+    """Return the columns that date the table's events, with the main one first."""
     subject = frozenset(subject_of(table.name))
     found = [
         name
         for name, type_ in table.types.items()
-        if (type_.is_moment or table.is_spelt(name, ISO_TIMESTAMP))
+        if (type_.is_moment or table.all_match(name, ISO_TIMESTAMP))
         and not has(name, _NO_EVENTS)
         and name not in table.matched
     ]
@@ -35,13 +35,19 @@ def event_columns(table: Table) -> list[str]:
 
 
 def relate_to_dates(tables: Sequence[Table], dates: str, paths: Paths) -> dict[str, object] | None:
-    """The calendar's `first` and `last`, if any table needs it.
+    """Add the relationships, and return the calendar's `first` and `last` if any table needs it.
 
-    Where only one table on a path can have it, an order goes before its lines, and both before
-    the customer. A table that would be reported by another's date follows its own.
+    Only one table on a path can have an active relationship to the dates. An order comes before its
+    lines, and both come before the customer. A table that would otherwise be reported by another
+    table's date gets measures that use its own.
     """
     years: list[int] = []
-    related = {link.to for table in tables for link in table.links if link.to != table.name}
+    related = {
+        relationship.to
+        for table in tables
+        for relationship in table.relationships
+        if relationship.to != table.name
+    }
     dimensions = [table for table in tables if table.label and table.name in related]
 
     def rank(table: Table) -> tuple[bool, int]:
@@ -54,11 +60,15 @@ def relate_to_dates(tables: Sequence[Table], dates: str, paths: Paths) -> dict[s
         if table in dimensions and dates not in paths.reached_from(table.name):
             continue
         for position, column in enumerate(columns):
-            link = Link(dates, {_day_of(table, column): ""}, is_active=is_active and not position)
-            link.is_followed = not (is_active or position)
-            table.links.append(link)
-            years += _years(table, column, link)
-    if not any(link.to == dates for table in tables for link in table.links):
+            relationship = Relationship(
+                dates, {_day_of(table, column): ""}, is_active=is_active and not position
+            )
+            relationship.needs_using = not (is_active or position)
+            table.relationships.append(relationship)
+            years += _years(table, column, relationship)
+    if not any(
+        relationship.to == dates for table in tables for relationship in table.relationships
+    ):
         return None
     today = date.today()
     ahead = max([*years, today.year]) - today.year + 2
@@ -66,7 +76,7 @@ def relate_to_dates(tables: Sequence[Table], dates: str, paths: Paths) -> dict[s
 
 
 def _day_of(table: Table, column: str) -> str:
-    """A time matches a day only at midnight."""
+    """Return a date column for the match, because a timestamp equals a day only at midnight."""
     kind = table.types[column].kind
     if kind == "date":
         return column
@@ -79,7 +89,7 @@ def _day_of(table: Table, column: str) -> str:
     return name
 
 
-def _years(table: Table, column: str, link: Link) -> list[int]:
+def _years(table: Table, column: str, relationship: Relationship) -> list[int]:
     values = table.rows[column].drop_null()
     if table.types[column].kind == "text":
         found = pc.utf8_slice_codeunits(values, 0, 4).cast(pa.int64())
@@ -87,11 +97,12 @@ def _years(table: Table, column: str, link: Link) -> list[int]:
         found = pc.year(values)
     every = pc.unique(found).to_pylist()
     years = [y for y in every if _EARLIEST_YEAR <= y <= date.today().year + _MOST_YEARS_AHEAD]
-    if odd := sorted(set(every) - set(years)):
-        link.notes.append(f"The calendar leaves out years such as {odd[0]}.")
+    odd = sorted(set(every) - set(years))
+    if odd:
+        relationship.notes.append(f"The calendar leaves out years such as {odd[0]}.")
     elif table.is_sample:
-        link.notes.append("The calendar's range rests on a sample.")
-    link.may_miss = bool(link.notes) or not years
+        relationship.notes.append("The calendar's range rests on a sample.")
+    relationship.may_miss = bool(relationship.notes) or not years
     if years and table.is_sample:
         years.append(min(years) - _YEARS_BEFORE_A_SAMPLE)
     return years

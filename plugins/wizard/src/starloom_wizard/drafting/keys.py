@@ -1,4 +1,4 @@
-"""Chooses a table's key. Few rows are unique in many ways, so the names have a say."""
+"""Chooses a table's key. A small table is unique in many ways, so column names count too."""
 
 from __future__ import annotations
 
@@ -37,7 +37,8 @@ def choose_key(table: Table, others: Collection[str]) -> None:
     if not table.key:
         table.key_note = "No key was found. Give one, and a run transforms only what has changed."
         own = next((name for name in table.columns if _is_plainly_own_id(table, name)), None)
-        if own and (value := repeated_value(table, [own])) is not None:
+        value = repeated_value(table, [own]) if own else None
+        if value is not None:
             table.notes.append(f"'{own}' is no key: '{value}' is in several rows, and all count.")
     elif table.is_sample:
         table.is_key_sure = False
@@ -64,13 +65,17 @@ def _candidates(table: Table, others: Collection[str]) -> Iterator[tuple[str, ..
         is_label = width == 1 and leading[0] in (table.label, *own)
         if has_many or is_label or (width == len(usable) and not table.types[leading[0]].is_moment):
             yield tuple(leading[:width])
-    for width in range(1, _WIDEST) if has_many else ():
-        found = combinations(parts, width)
-        yield from (each for each in found if width > 1 or each[0] not in foreign)
+    if has_many:
+        for width in range(1, _WIDEST):
+            found = combinations(parts, width)
+            yield from (each for each in found if width > 1 or each[0] not in foreign)
 
 
 def _starting_with(table: Table, parts: list[str], is_foreign: bool) -> Iterator[tuple[str, ...]]:
-    """With one line to each order so far, the order's number is still not the key of its lines."""
+    """Yield the candidate keys that start with the first part.
+
+    An order's number is not the key of its lines, even if each order has only one line so far.
+    """
     first, *rest = parts
     positions = [name for name in rest if has(name, POSITIONS)]
     yield from ((first, name) for name in positions if is_foreign or name == table.columns[1])
@@ -83,7 +88,7 @@ def _starting_with(table: Table, parts: list[str], is_foreign: bool) -> Iterator
 
 
 def _may_identify(table: Table, column: str) -> bool:
-    """An amount never does, nor what a cross table has under a year."""
+    """An amount is never part of a key, nor is a cross table's column for a year."""
     type_ = table.types[column]
     if column.isdecimal():
         return False

@@ -1,4 +1,4 @@
-"""Which row of another table each row finds."""
+"""Matches the rows of one table with those of another."""
 
 from __future__ import annotations
 
@@ -11,18 +11,18 @@ from starloom_wizard.table import Table
 
 
 def related_rows(table: Table, parent: Table, match: dict[str, str]) -> pa.Array:
-    """For each row, the position of its related row, or NULL."""
+    """Return the position of each row's related row, or NULL."""
     return pc.index_in(_joined(table, match), _joined(parent, match.values()), skip_nulls=True)
 
 
 def overlap(table: Table, parent: Table, match: dict[str, str]) -> tuple[int, int, int]:
-    """The rows with a value, those of them that find a related row, and the rows so found."""
+    """Count the rows with a value, those of them with a match, and the distinct rows matched."""
     found = related_rows(table, parent, match).drop_null()
     return len(_joined(table, match).drop_null()), len(found), len(found.unique())
 
 
 def repeated_value(table: Table, columns: Iterable[str]) -> str | None:
-    """One that several rows have, as people would write it."""
+    """Return a value that several rows share, formatted for a message, or None."""
     counts = _joined(table, columns).drop_null().value_counts()
     repeated = counts.field("values").filter(pc.greater(counts.field("counts"), 1))
     if not len(repeated):

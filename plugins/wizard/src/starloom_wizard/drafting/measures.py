@@ -1,4 +1,4 @@
-"""A count for each table, and a total of each amount that can be added up."""
+"""Drafts a count for each table, and a total of each amount that can be added up."""
 
 from __future__ import annotations
 
@@ -9,22 +9,25 @@ from starloom import names
 from starloom_wizard.drafting.amounts import amounts_of, numbers_of
 from starloom_wizard.table import Table
 from starloom_wizard.words import RATIOS, free_name, has, words_of
-from starloom_wizard.writing import Block, bracketed, one_or_all
+from starloom_wizard.yaml_writer import Block, bracketed, one_or_all
 
 _QUANTITIES = (("quantity",), ("qty",), ("unit",), ("order", "qty"))
 _PRICES = (("price",), ("unit", "price"))
 
 
 def measures_of(tables: Sequence[Table], taken: Collection[str]) -> dict[str, Block]:
-    """For each table. No name is `taken`, nor that of a column."""
+    """Return each table's measures, with names that are neither `taken` nor those of columns."""
     taken = [*taken, *(n for t in tables for n in (t.name, *t.columns, *t.calculations))]
     uses = Counter(names.fold(column) for table in tables for column in amounts_of(table))
     found = {}
     for table in tables:
         found[table.name] = measures = Block()
-        using = [link.name for link in table.links if link.is_followed]
+        using = [
+            relationship.name for relationship in table.relationships if relationship.needs_using
+        ]
         for choices, expression, places in _wanted(table, uses):
-            taken.append(name := free_name(taken, *choices))
+            name = free_name(taken, *choices)
+            taken.append(name)
             options = Block()
             options.fill(format=places and "#,##0." + "0" * min(places, 2), using=one_or_all(using))
             measures[name] = {"expression": expression, **options} if options else expression
@@ -32,7 +35,7 @@ def measures_of(tables: Sequence[Table], taken: Collection[str]) -> dict[str, Bl
 
 
 def fields_of(table: Table) -> dict[str, object]:
-    """Reports would add up any other number."""
+    """Set `summarize` on the numbers that are not amounts, which reports would otherwise sum."""
     amounts = amounts_of(table)
     return {
         column: {"summarize": "avg" if has(column, RATIOS) else "none"}
@@ -42,12 +45,14 @@ def fields_of(table: Table) -> dict[str, object]:
 
 
 def _wanted(table: Table, uses: Counter[str]) -> Iterator[tuple[list[str], str, int]]:
-    """Names to choose from, the expression, and its decimal places."""
+    """Yield each measure's candidate names, its expression and its decimal places."""
     for column in amounts_of(table):
-        short = [f"Total {column}"] * (uses[names.fold(column)] == 1)
-        choices = [*short, f"Total {table.name} {column}"]
         if "total" in words_of(column):
             choices = [f"{table.name} {column}"]
+        elif uses[names.fold(column)] == 1:
+            choices = [f"Total {column}", f"Total {table.name} {column}"]
+        else:
+            choices = [f"Total {table.name} {column}"]
         yield choices, f"sum({bracketed(column)})", _places(table, column)
     quantity, price = (
         next((name for name in numbers_of(table) if words_of(name) in spellings), None)

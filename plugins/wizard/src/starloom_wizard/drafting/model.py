@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from starloom_wizard import leaving_out
-from starloom_wizard.drafting.pipelines import Surroundings, draft
+from starloom_wizard import left_out_comments
+from starloom_wizard.drafting.pipelines import ExistingModel, draft
 from starloom_wizard.sources import formats
 from starloom_wizard.table import Table
 from starloom_wizard.words import free_name
-from starloom_wizard.writing import Block, Verbatim, document
+from starloom_wizard.yaml_writer import Block, Verbatim, document
 
 
 def model_text(
@@ -19,10 +19,10 @@ def model_text(
     tables: Sequence[Table],
     left_out: Mapping[str, str],
 ) -> str:
-    """`left_out` has the reason for each table, if there is one."""
+    """`left_out` maps each omitted table to the reason, which is empty if the user chose so."""
     dates = free_name((table.name for table in tables), "Date", "Calendar")
     used = _sources(sources, tables)
-    drafted = draft(tables, Surroundings(dates if "calendar" in formats.source_types() else None))
+    drafted = draft(tables, ExistingModel(dates if "calendar" in formats.source_types() else None))
     model, pipelines = Block(), Block()
     model.note(
         "Written by `starloom init`. Check the keys and relationships: where the source declares "
@@ -30,7 +30,7 @@ def model_text(
         "Only the `columns` are loaded, and `types` never widen: `starloom refresh` follows the "
         "source when it changes.",
     )
-    if any(not link.is_active for table in tables for link in table.links):
+    if any(not relationship.is_active for table in tables for relationship in table.relationships):
         model.note("`active: false` marks a second path, which a measure takes with `using`.")
     model.fill(version=1, name=Verbatim(name), dates=drafted.days and dates)
     if drafted.days:
@@ -47,15 +47,15 @@ def model_text(
     if left_out:
         model.gap()
         model.note(*(f"'{title}' cannot be read: {why}" for title, why in left_out.items() if why))
-        model.update((comment, None) for comment in leaving_out.comments(left_out))
+        model.update((comment, None) for comment in left_out_comments.comments(left_out))
     return document(model)
 
 
 def _sources(sources: Mapping[str, dict[str, Any]], tables: Sequence[Table]) -> Block:
-    """A text that means NULL in one file of an export will come to mean it in the others."""
+    """Move `null_values` from the tables to their source, as later files will use them too."""
     block = Block()
     for name, options in sources.items():
-        own = [table.reading for table in tables if table.reading["source"] == name]
+        own = [table.read_options for table in tables if table.read_options["source"] == name]
         nulls = [text for each in own for text in each.get("options", {}).pop("null_values", [])]
         if own:
             block[name] = Block(options)

@@ -1,4 +1,4 @@
-"""Drafts the pipelines of tables, as the model file has them."""
+"""Drafts the pipeline of each table, in the form in which the model file has it."""
 
 from __future__ import annotations
 
@@ -7,20 +7,20 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from starloom_wizard.drafting import dates
+from starloom_wizard.drafting.active_paths import Paths, choose_paths
 from starloom_wizard.drafting.hierarchies import hierarchies_of
 from starloom_wizard.drafting.keys import choose_key
 from starloom_wizard.drafting.measures import fields_of, measures_of
-from starloom_wizard.drafting.paths import Paths, choose_paths
 from starloom_wizard.drafting.relationships import align_types, relate
-from starloom_wizard.sources.survey import warnings_of
+from starloom_wizard.sources.profiling import warnings_of
 from starloom_wizard.table import Table
 from starloom_wizard.words import free_name, has
-from starloom_wizard.writing import Block, Comment, Verbatim, flow, one_or_all
+from starloom_wizard.yaml_writer import Block, Comment, Verbatim, flow, one_or_all
 
 
 @dataclass
-class Surroundings:
-    """What the model has already."""
+class ExistingModel:
+    """What the model already contains."""
 
     dates: str | None
     tables: Sequence[Table] = ()
@@ -35,48 +35,56 @@ class Draft:
     """The `first` and `last` that the calendar needs, if a pipeline is related to it."""
 
 
-def draft(tables: Sequence[Table], around: Surroundings) -> Draft:
-    every = [*around.tables, *tables]
+def draft(tables: Sequence[Table], existing_model: ExistingModel) -> Draft:
+    every = [*existing_model.tables, *tables]
     for table in tables:
         choose_key(table, [each.name for each in every if each is not table])
     for table in tables:
         relate(table, every)
     align_types(tables, every)
-    choose_paths(tables, every, around.paths)
-    days = dates.relate_to_dates(tables, around.dates, around.paths) if around.dates else None
+    choose_paths(tables, every, existing_model.paths)
+    days = (
+        dates.relate_to_dates(tables, existing_model.dates, existing_model.paths)
+        if existing_model.dates
+        else None
+    )
     for table in tables:
-        _name_links(table)
+        _name_relationships(table)
         table.notes += warnings_of(table)
-        # The calendar of an existing model may not reach as far.
-        for link in table.links if around.tables else ():
-            link.may_miss |= link.to == around.dates
-    keys, measures = {each.name: each.key for each in every}, measures_of(tables, around.measures)
+        if existing_model.tables:
+            # The calendar of an existing model may not cover the new table's dates.
+            for relationship in table.relationships:
+                relationship.may_miss |= relationship.to == existing_model.dates
+    keys, measures = (
+        {each.name: each.key for each in every},
+        measures_of(tables, existing_model.measures),
+    )
     return Draft({t.name: _pipeline(t, keys, measures[t.name]) for t in tables}, days)
 
 
 def declared_types(table: Table) -> dict[str, str]:
-    """A declared type never widens, so none is taken from a sample. Text needs none."""
+    """A declared type never widens, so none is taken from a sample. Text is not declared."""
     stated = {column.name: column.type for column in table.profile.info.columns}
     found = {}
     for name, type_ in table.types.items():
         own = stated.get(name)
         is_open = name in stated and (own is None or (own.kind == "decimal" and not own.precision))
         is_sure = not (table.is_sample or is_open or type_.kind in ("text", "null"))
-        if is_sure or name in table.retyped or name in table.reading.get("types", {}):
+        if is_sure or name in table.retyped or name in table.read_options.get("types", {}):
             found[name] = str(type_)
     return found
 
 
 def _pipeline(table: Table, keys: dict[str, tuple[str, ...]], measures: Block) -> Block:
-    reading, block = table.reading, Block()
+    read_options, block = table.read_options, Block()
     block.note(*table.notes)
     block.fill(
         description=Verbatim(table.profile.info.description or ""),
-        source=reading["source"],
-        table=reading["table"],
-        options=reading.get("options"),
+        source=read_options["source"],
+        table=read_options["table"],
+        options=read_options.get("options"),
     )
-    if "on_bad_row" in reading:
+    if "on_bad_row" in read_options:
         block[Comment("on_bad_row: reject  # To load the other rows.", is_code=True)] = None
     block.fill(columns=_columns(table))
     if table.is_sample:
@@ -91,7 +99,8 @@ def _pipeline(table: Table, keys: dict[str, tuple[str, ...]], measures: Block) -
     if table.calculations:
         block["steps"] = [Block(calculations=Block(table.calculations))]
     block.fill(checks=table.checks)
-    if fields := fields_of(table):
+    fields = fields_of(table)
+    if fields:
         block.note("These are not known to add up. Give those that do `summarize: sum`.")
     block.fill(fields=fields, measures=measures, hierarchies=hierarchies_of(table))
     return block
@@ -100,8 +109,8 @@ def _pipeline(table: Table, keys: dict[str, tuple[str, ...]], measures: Block) -
 def _columns(table: Table) -> list[str] | None:
     if table.is_sample and table.is_sparse:
         return None
-    is_told_by_file = table.files > 1 and not (table.key or table.calculations or table.links)
-    return table.columns + ["_file"] * is_told_by_file
+    needs_file = table.files > 1 and not (table.key or table.calculations or table.relationships)
+    return [*table.columns, "_file"] if needs_file else table.columns
 
 
 def _cursor(table: Table) -> Iterator[Comment]:
@@ -113,24 +122,33 @@ def _cursor(table: Table) -> Iterator[Comment]:
         yield Comment(f"cursor: {flow((changes or events)[0])}  # {when}.", is_code=True)
 
 
-def _name_links(table: Table) -> None:
-    for link in sorted(table.links, key=lambda link: (not link.is_active, not link.is_plain)):
-        choices = [link.to] * (link.to != table.name) + [" ".join(link.match)]
-        link.name = free_name((each.name for each in table.links), *choices)
+def _name_relationships(table: Table) -> None:
+    for relationship in sorted(
+        table.relationships,
+        key=lambda relationship: (not relationship.is_active, not relationship.is_named_for_target),
+    ):
+        by_columns = " ".join(relationship.match)
+        choices = [by_columns] if relationship.to == table.name else [relationship.to, by_columns]
+        relationship.name = free_name((each.name for each in table.relationships), *choices)
 
 
 def _relationships(table: Table, keys: dict[str, tuple[str, ...]]) -> Block:
     block = Block()
-    for link in table.links:
-        is_by_key = tuple(link.match.values()) in (keys.get(link.to), ("",))
-        options: dict[str, Any] = {} if link.name == link.to else {"to": link.to}
-        options |= {"match": one_or_all([*link.match]) if is_by_key else link.match, "report": True}
-        if not link.is_active:
+    for relationship in table.relationships:
+        is_by_key = tuple(relationship.match.values()) in (keys.get(relationship.to), ("",))
+        options: dict[str, Any] = (
+            {} if relationship.name == relationship.to else {"to": relationship.to}
+        )
+        options |= {
+            "match": one_or_all([*relationship.match]) if is_by_key else relationship.match,
+            "report": True,
+        }
+        if not relationship.is_active:
             options["active"] = False
-        if link.may_miss:
+        if relationship.may_miss:
             options["unmatched"] = "warn"
-        block.note(*link.notes)
-        if link.is_followed:
+        block.note(*relationship.notes)
+        if relationship.needs_using:
             block.note("Another path is active, so the measures below name this one in `using`.")
-        block[link.name] = options
+        block[relationship.name] = options
     return block

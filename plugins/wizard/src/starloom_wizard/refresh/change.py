@@ -1,4 +1,4 @@
-"""One way in which a source differs from the model."""
+"""Describes one way in which a source differs from the model."""
 
 from __future__ import annotations
 
@@ -18,9 +18,9 @@ class Change:
     column: str | None = None
     was: str | tuple[str, ...] | None = None
     now: str | tuple[str, ...] | None = None
-    """A table, a type, a column's new name or a key."""
+    """Depending on `kind`, this is a table, a type, a column's new name or a key."""
     doubt: str | None = None
-    """Why the model is not made to follow it."""
+    """The reason, if any, why the model is not updated automatically."""
 
     def __str__(self) -> str:
         was, now = (

@@ -16,17 +16,17 @@ from starloom import (
     SourceOffline,
     names,
 )
-from starloom_wizard import leaving_out
-from starloom_wizard.outline import Outline, listed
+from starloom_wizard import left_out_comments
+from starloom_wizard.model_files import ModelFiles, listed
 from starloom_wizard.refresh.change import Change
-from starloom_wizard.refresh.comparing import Comparison, unescaped
+from starloom_wizard.refresh.comparison import Comparison, unescaped
 from starloom_wizard.refresh.evidence import Evidence
 from starloom_wizard.sources import series
-from starloom_wizard.sources.listing import entries_of, fits, named_apart
+from starloom_wizard.sources.listing import entries_of, fits, with_unique_names
 from starloom_wizard.sources.probe import Probe
-from starloom_wizard.sources.survey import survey, survey_all
+from starloom_wizard.sources.profiling import profile_table, profile_tables
 from starloom_wizard.table import Table
-from starloom_wizard.writing import Verbatim, with_texts
+from starloom_wizard.yaml_writer import Verbatim, with_texts
 
 _NEEDED_TO_READ = ("timezone", "parameters", "sources", "environments")
 
@@ -35,11 +35,11 @@ _NEEDED_TO_READ = ("timezone", "parameters", "sources", "environments")
 class Drift:
     changes: list[Change] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
-    """What could not be compared in full."""
+    """These say what could not be compared in full."""
     tables: dict[str, Table] = field(default_factory=dict)
-    """As they are now, for each pipeline that has one."""
+    """The current table of each pipeline that has one."""
     columns: dict[str, list[str]] = field(default_factory=dict)
-    """Those that each has had."""
+    """The columns that each pipeline had before."""
     new_tables: list[Table] = field(default_factory=list)
 
 
@@ -48,17 +48,19 @@ class Inspection:
         self,
         project: starloom.Project,
         env: str | None,
-        outline: Outline,
+        model_files: ModelFiles,
         globs: list[str],
         rows: int | None,
     ) -> None:
-        settings = _needed_to_read(outline.settings)
+        settings = _needed_to_read(model_files.settings)
         if environments := settings.get("environments"):
             settings["environments"] = {n: _needed_to_read(e) for n, e in environments.items()}
         self._project = project
         self._probe = Probe(project.folder, with_texts(settings, Verbatim), env=env)
-        self._outline, self._globs, self._rows = outline, globs, rows
-        self._left_out = [g for text in outline.texts.values() for g in leaving_out.globs_in(text)]
+        self._model_files, self._globs, self._rows = model_files, globs, rows
+        self._left_out = [
+            g for text in model_files.texts.values() for g in left_out_comments.globs_in(text)
+        ]
         self._drift = Drift()
 
     def drift(self, structure: starloom.Structure) -> Drift:
@@ -101,15 +103,15 @@ class Inspection:
         drift = self._drift
         entries = entries_of(self._probe, source, tables)
         entries = [e for e in entries if not e.fits(self._left_out)]
-        entries = named_apart(
-            entries, [*self._outline.pipelines, *(t.name for t in drift.new_tables)]
+        entries = with_unique_names(
+            entries, [*self._model_files.pipelines, *(t.name for t in drift.new_tables)]
         )
         entries = [
             each
             for each in entries
             if self._is_chosen(each.name, *each.members) and not self._is_left_out(each.name)
         ]
-        found, failures = survey_all(self._probe, entries, self._rows)
+        found, failures = profile_tables(self._probe, entries, self._rows)
         drift.new_tables += found
         for entry in entries:
             if entry in failures:
@@ -118,14 +120,21 @@ class Inspection:
                 drift.changes.append(Change("new_table", entry.name, now=", ".join(entry.tables)))
 
     def _compare(self, info: PipelineInfo, tables: list[str]) -> None:
-        drift, written, source = self._drift, self._outline.pipelines[info.name], str(info.source)
-        reading = {
+        drift, written, source = (
+            self._drift,
+            self._model_files.pipelines[info.name],
+            str(info.source),
+        )
+        read_options = {
             key: written[key] for key in ("source", "table", "sql", "options") if key in written
         }
-        reading = with_texts(reading, Verbatim) | {"source": source, "on_bad_row": "reject"}
+        read_options = with_texts(read_options, Verbatim) | {
+            "source": source,
+            "on_bad_row": "reject",
+        }
         members = [t for t in tables if self._covers(source, [*info.tables], t, tables)]
         try:
-            table = survey(self._probe, info.name, reading, self._rows)
+            table = profile_table(self._probe, info.name, read_options, self._rows)
             table.files = len(members) or 1
             newest = self._newest(table, members)
         except SourceOffline:
@@ -148,24 +157,24 @@ class Inspection:
         )
         drift.tables[info.name], drift.columns[info.name] = table, comparison.before
         drift.notes += _limits(info, table, comparison)
-        # New tables may refer to it. Until the model is updated, its result may be unknown.
+        # New tables may refer to this key. Until the model is updated, its result may be unknown.
         key = info.key if info.columns else tuple(map(unescaped, listed(written.get("key"))))
         table.key = key if set(key) <= set(table.columns) else ()
 
     def _newest(self, table: Table, members: list[str]) -> list[str]:
-        """Older files of a series still have a column that has gone."""
-        is_series = issubclass(self._probe.type_of(table.reading["source"]), FileSource)
+        """Return the newest file's columns, because older files still have dropped ones."""
+        is_series = issubclass(self._probe.type_of(table.read_options["source"]), FileSource)
         if len(members) < 2 or table.is_sparse or not is_series:
             return table.columns
         for member in reversed(series.in_order(members)):
-            reading = table.reading | {"table": member, "types": {}}
+            read_options = table.read_options | {"table": member, "types": {}}
             try:
-                last = survey(self._probe, table.name, reading, 1000)
+                last = profile_table(self._probe, table.name, read_options, 1000)
             except SourceOffline:
                 raise
             except SourceError:  # An empty file has no columns.
                 continue
-            if not set(last.columns) <= set(table.columns):  # The sample ended before it.
+            if not set(last.columns) <= set(table.columns):  # The sample ended before this file.
                 table.profile = last.profile
             return last.columns
         return table.columns
@@ -173,7 +182,7 @@ class Inspection:
 
 def _limits(info: PipelineInfo, table: Table, comparison: Comparison) -> Iterator[str]:
     if not comparison.is_known:
-        yield f"'{info.name}' has not run and lists no `columns`, so new ones cannot be told."
+        yield f"'{info.name}' has not run and lists no `columns`, so new ones cannot be detected."
     if table.is_sample:
         yield f"The types and the key of '{info.name}' were checked on {table.sample}."
 

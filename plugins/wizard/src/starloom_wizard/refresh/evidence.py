@@ -1,4 +1,4 @@
-"""Asks the values what names and types cannot tell."""
+"""Reads a table's values to decide what its names and types leave open."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from starloom import DataError, DataType, Profile, Project, StarloomError, sql
 from starloom_wizard.sources.probe import Probe
-from starloom_wizard.sources.survey import MOST_CELLS
+from starloom_wizard.sources.profiling import MOST_CELLS
 from starloom_wizard.table import Table
 
 _MOST_VALUES = 1000
@@ -22,7 +22,7 @@ class Evidence:
     table: Table
 
     def fits(self, column: str, type_: DataType) -> bool:
-        """Whether a source's column can be read as this type, with no further row rejected."""
+        """Return True if the column can be read as this type without rejecting more rows."""
         table = self.table
         try:
             trial = self._read_as(column, type_, "reject")
@@ -32,7 +32,7 @@ class Evidence:
         return len(trial.rows) == len(table.rows) and not is_warned_of
 
     def misfit(self, column: str, type_: DataType) -> str | None:
-        """What a run would say of the first value that is not of this type."""
+        """Return the error that a run would give for the first value that is not of this type."""
         try:
             self._read_as(column, type_, "fail")
         except DataError as error:
@@ -40,7 +40,7 @@ class Evidence:
         return None
 
     def has_values_of(self, old: str, new: str) -> bool | None:
-        """Whether a new column has most values of an old one in the result; None if unknown."""
+        """Return True if `new` has most of the loaded values of `old`, or None if unknown."""
         if self.table.is_sample or self.table.files > 1:
             return None
         column, result = (sql.identifier(name).sql() for name in (old, self.table.name))
@@ -54,6 +54,8 @@ class Evidence:
 
     def _read_as(self, column: str, type_: DataType, on_bad_row: str) -> Profile:
         table = self.table
-        types = {**table.reading.get("types", {}), column: str(type_)}
+        types = {**table.read_options.get("types", {}), column: str(type_)}
         rows = len(table.rows) if table.is_sample else MOST_CELLS
-        return self.probe.profile(table.reading | {"types": types, "on_bad_row": on_bad_row}, rows)
+        return self.probe.profile(
+            table.read_options | {"types": types, "on_bad_row": on_bad_row}, rows
+        )

@@ -16,10 +16,10 @@ def renames(
     pairs: Sequence[tuple[str, str]],
     has_its_values: Callable[[str, str], bool | None],
 ) -> dict[str, str]:
-    """Old → new, among the `pairs` that are possible.
+    """Map old names to new ones, choosing among the candidate `pairs`.
 
-    Where the old values are not known, the place and the name decide. The last place proves
-    nothing, as that is where databases add columns.
+    If the old values are not known, the column's position and name decide. The last position proves
+    nothing, because that is where databases add columns.
     """
     kept = set(before) & set(now)
 
@@ -33,7 +33,8 @@ def renames(
         place = neighbours(old, before)
         if place != neighbours(new, now):
             return _is_similar(old, new) and bool(has_its_values(old, new))
-        if (is_proven := has_its_values(old, new)) is not None:
+        is_proven = has_its_values(old, new)
+        if is_proven is not None:
             return is_proven
         return place[1] > 0 or _is_similar(old, new)
 

@@ -13,13 +13,13 @@ _LAYER = "layers/Sales.yaml"
 
 
 class Packaged(Solution):
-    """Has a folder of its name, with a file in `pipelines` for each module."""
+    """A solution in a folder of its own name, with a file in `pipelines` for each module."""
 
     data: ClassVar[Mapping[str, tuple[str, ...]]] = {}
-    """Module → its files in `data`."""
+    """Maps each module to its files in `data`."""
 
     def files(self, modules: list[str], source: Mapping[str, Any] | None) -> dict[str, str | bytes]:
-        from starloom_wizard.writing import Verbatim, flow, with_texts
+        from starloom_wizard.yaml_writer import Verbatim, flow, with_texts
 
         package = files(__package__)
         own = package / self.type

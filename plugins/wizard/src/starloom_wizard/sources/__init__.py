@@ -1,1 +1,1 @@
-"""Finds out what a source has."""
+"""Finds out which tables a source has, and how to read them."""

@@ -1,4 +1,4 @@
-"""Takes all that may be secret out of what was typed, and leaves `${NAME}` in their place."""
+"""Replaces anything that may be secret in the user's input with a `${NAME}` variable."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from pathlib import Path
 from urllib.parse import quote, unquote
 
 from starloom import names
-from starloom_wizard.writing import Verbatim
+from starloom_wizard.yaml_writer import Verbatim
 
 _SECRET_NAME = re.compile(
     r"pwd|pass(?:w|phrase|$)|secret|credential|cookie|odbc_connect"
@@ -29,7 +29,10 @@ def is_secret(name: str) -> bool:
 
 
 def split_login(url: str) -> tuple[str, str | None, str | None]:
-    """The URL without its user and password, and those two. A database's lone user stays."""
+    """Return the URL without its login, the user and the password.
+
+    A database URL that has a user and no password is left as it is.
+    """
     if found := _LOGIN.fullmatch(url):
         return found[1] + found[4], unquote(found[2]), unquote(found[3])
     if found := _WEB_USER.fullmatch(url):
@@ -37,8 +40,8 @@ def split_login(url: str) -> tuple[str, str | None, str | None]:
     return url, None, None
 
 
-class Vault:
-    """The variables that are to go to `.env`."""
+class EnvSecrets:
+    """Collects the variables that will be written to `.env`."""
 
     def __init__(self, folder: Path) -> None:
         self.variables: dict[str, str] = {}
@@ -56,7 +59,7 @@ class Vault:
         return Verbatim(f"${{{free}}}")
 
     def without_secrets(self, url: str, harmless: Collection[str] = ()) -> Verbatim:
-        """For its login, and the parameters in its query that are not `harmless`."""
+        """Replace the URL's login, and each query parameter that is not `harmless`."""
 
         def setting(found: re.Match[str]) -> str:
             name, value = found.groups()
@@ -67,7 +70,8 @@ class Vault:
 
         address, user, password = split_login(url)
         if password:
-            is_web = url.lower().startswith("http")  # There, the user's name may be the key.
+            # In a web URL, the user name may be an API key.
+            is_web = url.lower().startswith("http")
             user = quote(user or "", safe="${}")
             user = self.keep("user", user) if is_web and user else user
             login = f"{user}:{self.keep('password', quote(password, safe='${}'))}@"

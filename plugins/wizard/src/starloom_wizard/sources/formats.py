@@ -1,4 +1,4 @@
-"""Which installed source reads a file."""
+"""Finds the installed source type that reads a file."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from typing import Any
 
 import starloom
 
-_PACKED = re.compile(r"\.(?:gz|bz2|xz|zst|lz4|zip)$", re.IGNORECASE)
+_COMPRESSED = re.compile(r"\.(?:gz|bz2|xz|zst|lz4|zip)$", re.IGNORECASE)
 _PROSE = re.compile(r"(?:read_?me|licen[cs]e|copying|notice|changelog)(?:[-_ ].*)?\.txt", re.I)
 _SQLITE = b"SQLite format 3\0"
 
@@ -20,7 +20,7 @@ def source_types() -> dict[str, Any]:
 
 
 def suffixes() -> dict[str, str]:
-    """The ending of a file's name → the type of source."""
+    """Map each file extension to the source type that reads it."""
     return {
         suffix: name
         for name, type_ in source_types().items()
@@ -29,16 +29,16 @@ def suffixes() -> dict[str, str]:
     }
 
 
-def split_ending(name: str) -> tuple[str, str | None]:
-    """The name without its ending, and the type of source for that ending."""
-    unpacked = _PACKED.sub("", name)
+def split_extension(name: str) -> tuple[str, str | None]:
+    """Return the name without its extension, and the source type for that extension."""
+    unpacked = _COMPRESSED.sub("", name)
     for suffix, type_ in sorted(suffixes().items(), key=lambda each: -len(each[0])):
         if unpacked.lower().endswith(suffix):
             return unpacked[: -len(suffix)], type_
     return name, None
 
 
-def is_prose(name: str) -> bool:
+def is_documentation(name: str) -> bool:
     return bool(_PROSE.fullmatch(name.rpartition("/")[2]))
 
 

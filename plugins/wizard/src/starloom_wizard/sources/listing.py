@@ -10,11 +10,11 @@ from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 
 from starloom import DataError, FileSource, names
-from starloom_wizard.outline import listed
+from starloom_wizard.model_files import listed
 from starloom_wizard.sources import formats, series
 from starloom_wizard.sources.probe import Probe
 from starloom_wizard.words import free_name
-from starloom_wizard.writing import one_or_all
+from starloom_wizard.yaml_writer import one_or_all
 
 
 @dataclass(frozen=True)
@@ -22,13 +22,13 @@ class Entry:
     name: str
     source: str
     tables: tuple[str, ...]
-    """As the model names them, so perhaps a glob."""
+    """The tables as the model names them, which may be globs."""
     members: tuple[str, ...]
-    """As the source lists them."""
+    """The tables as the source lists them."""
     notes: tuple[str, ...] = ()
 
     @property
-    def reading(self) -> dict[str, object]:
+    def read_options(self) -> dict[str, object]:
         return {"source": self.source, "table": one_or_all(self.tables)}
 
     def fits(self, globs: Iterable[str]) -> bool:
@@ -40,15 +40,19 @@ def fits(name: str, glob: str) -> bool:
 
 
 def exclude_damaged(probe: Probe, source: str) -> dict[str, str]:
-    """One workbook that cannot be opened would hide a folder's others. Gives each one's fault."""
+    """Exclude the files that cannot be opened, and return the error of each.
+
+    Otherwise one damaged workbook would prevent listing the others in its folder.
+    """
     options, faults = probe.options_of(source), {}
-    if not (folder := probe.folder / options.get("path", "")).is_dir() or "path" not in options:
+    folder = probe.folder / options.get("path", "")
+    if "path" not in options or not folder.is_dir():
         return {}
     with suppress(DataError):
         probe.tables(source)
         return {}
     for file in sorted(folder.rglob("[!.~]*")):
-        if formats.split_ending(file.name)[1] == options["type"]:
+        if formats.split_extension(file.name)[1] == options["type"]:
             alone = {"sources": {source: options | {"path": str(file.absolute())}}}
             try:
                 replace(probe, settings=alone).tables(source)
@@ -64,8 +68,8 @@ def entries_of(probe: Probe, source: str, tables: list[str]) -> list[Entry]:
     own, together = probe.options_of(source)["type"], defaultdict(list)
     for table in tables:
         file, sheet = _split(table)
-        is_foreign = file.lower().endswith(".zip") and formats.split_ending(file)[1] != own
-        if not (formats.is_prose(table) or is_foreign):
+        is_foreign = file.lower().endswith(".zip") and formats.split_extension(file)[1] != own
+        if not (formats.is_documentation(table) or is_foreign):
             together[series.globs_of(file), sheet].append(table)
     sheets = [_split(table)[0] for table in tables]
     found = []
@@ -82,14 +86,15 @@ def entries_of(probe: Probe, source: str, tables: list[str]) -> list[Entry]:
 
 def _with_globs(entry: Entry, globs: tuple[str, ...], tables: list[str]) -> Entry:
     fitting = (table for table in tables if any(fits(table, glob) for glob in globs))
-    if not (other := next((table for table in fitting if table not in entry.members), None)):
+    other = next((table for table in fitting if table not in entry.members), None)
+    if not other:
         return replace(entry, tables=globs)
-    note = f"A glob would also take in '{other}'. So add each later file to `table` yourself."
+    note = f"A glob would also match '{other}'. So add each later file to `table` yourself."
     return replace(entry, notes=(note,))
 
 
-def named_apart(entries: list[Entry], taken: Collection[str] = ()) -> list[Entry]:
-    """Where two would have one name, their paths tell them apart."""
+def with_unique_names(entries: list[Entry], taken: Collection[str] = ()) -> list[Entry]:
+    """Give the entries unique names. Those that clash are named after their paths."""
     clashing = {*map(names.fold, names.repeated([*taken, *(each.name for each in entries)]))}
     taken, apart = [*taken], []
     for entry in entries:
@@ -103,8 +108,8 @@ def named_apart(entries: list[Entry], taken: Collection[str] = ()) -> list[Entry
 
 
 def _split(table: str) -> tuple[str, str]:
-    """Its file and its sheet; either may be missing."""
-    if formats.split_ending(table)[1] or table.lower().endswith(".zip"):
+    """Return a table's file and sheet, either of which may be empty."""
+    if formats.split_extension(table)[1] or table.lower().endswith(".zip"):
         return table, ""
     file, _, sheet = table.rpartition("/")
     return file, sheet

@@ -12,10 +12,10 @@ import starloom
 from starloom import Profile
 from starloom_wizard.folder import MODEL_FILE
 from starloom_wizard.sources import formats
-from starloom_wizard.writing import Block, document
+from starloom_wizard.yaml_writer import Block, document
 
 _NAME = "probe"
-_PLACE = re.compile(rf"^(?:{re.escape(MODEL_FILE)}(?::\d+)?: )?(?:{_NAME}: )?", re.MULTILINE)
+_LOCATION = re.compile(rf"^(?:{re.escape(MODEL_FILE)}(?::\d+)?: )?(?:{_NAME}: )?", re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -38,14 +38,14 @@ class Probe:
         try:
             return self._project({}).tables(source)
         except starloom.StarloomError as error:
-            error.message = unplaced(error.message)
+            error.message = without_location(error.message)
             raise
 
     def profile(self, pipeline: Mapping[str, Any], rows: int | None = None) -> Profile:
         try:
             return self._project({_NAME: pipeline}).profile(_NAME, rows=rows)
         except starloom.StarloomError as error:
-            error.message = unplaced(error.message)
+            error.message = without_location(error.message)
             raise
 
     def _project(self, pipelines: Mapping[str, Any]) -> starloom.Project:
@@ -54,6 +54,6 @@ class Probe:
         return starloom.load(self.folder, env=self.env, files=files, variables=self.variables)
 
 
-def unplaced(message: str) -> str:
-    """Nobody can look up a line of that model."""
-    return _PLACE.sub("", message)
+def without_location(message: str) -> str:
+    """Remove the file and line from a message, because the user cannot open the probe's model."""
+    return _LOCATION.sub("", message)

@@ -1,4 +1,4 @@
-"""Tells which numbered or dated files belong together, and names them all in globs."""
+"""Groups numbered or dated files into series, and writes the globs that match each series."""
 
 from __future__ import annotations
 
@@ -23,13 +23,16 @@ _NUMBER = re.compile(
 )
 _YEAR = re.compile(r"(?<!\d)(?:19|20)\d\d(?!\d)")
 _PARTITIONS = re.compile(r"(?:^|(?<=/))[^/=]+=[^/]*/.*")
-_SAYS_NOTHING = ("", "part", "data")
+_GENERIC_NAMES = ("", "part", "data")
 _Shape = frozenset[str]
 
 
 def globs_of(file: str) -> tuple[str, ...]:
-    """The same for each file of its series. `sales_*` for months would take in `sales_targets`."""
-    stem = formats.split_ending(file)[0]
+    """Return the globs of a file's series.
+
+    Months get one glob each, because `sales_*` would also match `sales_targets`.
+    """
+    stem = formats.split_extension(file)[0]
     if partitions := _PARTITIONS.search(stem):
         return (f"{escape(stem[: partitions.start()])}*=*/**/*.{file.rpartition('.')[2]}",)
 
@@ -42,26 +45,26 @@ def globs_of(file: str) -> tuple[str, ...]:
 
 
 def title_of(file: str, files: int) -> str:
-    stem = formats.split_ending(file)[0]
+    stem = formats.split_extension(file)[0]
     if files == 1 and not _PARTITIONS.search(stem):
         return PurePosixPath(stem).name
     parts = _NUMBER.sub("", _PARTITIONS.sub("", stem)).split("/")
     titles = (re.sub(r"([-_. ])[-_. ]+", r"\1", each).strip("-_. ()") for each in reversed(parts))
-    return next((each for each in titles if each.lower() not in _SAYS_NOTHING), "data")
+    return next((each for each in titles if each.lower() not in _GENERIC_NAMES), "data")
 
 
 def in_order(files: list[str]) -> list[str]:
-    """Oldest first: by year, with March before April and 9 before 10."""
+    """Sort files with the oldest first: by year, with March before April and 9 before 10."""
 
-    def spelt(number: re.Match[str]) -> str:
+    def sort_key(number: re.Match[str]) -> str:
         month = number["month"] and str(_MONTHS.index(number["month"][:3].lower()))
         return re.sub(r"\d+", lambda digits: digits[0].zfill(20), month or number[0])
 
-    return sorted(files, key=lambda file: (_YEAR.findall(file), _NUMBER.sub(spelt, file)))
+    return sorted(files, key=lambda file: (_YEAR.findall(file), _NUMBER.sub(sort_key, file)))
 
 
 def by_shape(probe: Probe, source: str, tables: list[str]) -> Iterator[list[str]]:
-    """Of a long series, some files stand for all as long as they agree."""
+    """Group files by their columns. A long series is sampled, unless the samples differ."""
     if len(tables) == 1:
         yield tables
         return
@@ -75,18 +78,20 @@ def by_shape(probe: Probe, source: str, tables: list[str]) -> Iterator[list[str]
     alike: dict[_Shape | str, list[str]] = {}
     for table in tables:
         shape = shapes[table]
-        widest = next(each for each in known if _grew_into(shape, each)) if shape else table
+        widest = (
+            next(each for each in known if _is_earlier_version(shape, each)) if shape else table
+        )
         alike.setdefault(widest, []).append(table)
     yield from alike.values()
 
 
-def _grew_into(shape: _Shape, wider: _Shape) -> bool:
-    """Exports gain a column now and then."""
+def _is_earlier_version(shape: _Shape, wider: _Shape) -> bool:
+    """Return True if `wider` may be the same export, after it gained some columns."""
     return shape <= wider and len(shape) > len(wider) / 2
 
 
 def _shape(probe: Probe, source: str, table: str) -> _Shape | None:
-    """None if it cannot be told, as of an empty file."""
+    """Return a file's column names, or None if it cannot be read, as when it is empty."""
     try:
         profile = probe.profile({"source": source, "table": table, "on_bad_row": "reject"}, 200)
     except (ModelError, SourceOffline):

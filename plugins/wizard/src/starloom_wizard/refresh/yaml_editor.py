@@ -12,15 +12,15 @@ from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
 from ruamel.yaml.nodes import MappingNode, Node, ScalarNode, SequenceNode
 
-from starloom_wizard.outline import parsed
-from starloom_wizard.writing import Block, document, flow, key_text
+from starloom_wizard.model_files import parsed
+from starloom_wizard.yaml_writer import Block, document, flow, key_text
 
 Keys = tuple[str, ...]
 _COMMA = re.compile(r"(?:\s|#[^\n]*\n)*(, *)")
 
 
 class NotEditable(Exception):
-    """The value is shared with others through an anchor, or is laid out in a rare way."""
+    """The value is shared through an anchor, or has an unusual layout."""
 
 
 class Editor:
@@ -29,7 +29,7 @@ class Editor:
         self._newline = "\r\n" if "\r\n" in text else "\n"
 
     def put(self, keys: Keys, value: Any) -> None:
-        """Sets an entry of a mapping that exists."""
+        """Set an entry of an existing mapping."""
         *above, key = keys
         written = parsed(document(Block(value=value)))["value"]
         with self._checked(above, lambda mapping: mapping.update({key: written})):
@@ -51,13 +51,14 @@ class Editor:
                 self._add_lines(items, items, f"- {flow(item)}\n")
 
     def remove(self, keys: Keys, name: str) -> None:
-        """An entry of a mapping, or an item of a list. The last one takes its key with it."""
+        """Remove a mapping's entry or a list's item. If it is the last, remove the parent too."""
         if len(self._node(keys).value) == 1 and _entry(self._node(keys), name):
             self.remove(keys[:-1], keys[-1])
             return
         with self._checked(keys, lambda c: c.pop(name) if isinstance(c, dict) else c.remove(name)):
             collection = self._node(keys)
-            if not (found := _entry(collection, name)):
+            found = _entry(collection, name)
+            if not found:
                 raise NotEditable
             start, end = found[0].start_mark.index, self._end(found[1])
             if collection.flow_style:
@@ -67,7 +68,7 @@ class Editor:
 
     @contextmanager
     def _checked(self, keys: list[str] | Keys, change: Callable[[Any], object]) -> Iterator[None]:
-        """The new text must mean what the old one did, but for the `change`."""
+        """Check that the edited text parses as the old one with `change` applied, or undo it."""
         before = self.text
         expected = part = json.loads(json.dumps(parsed(before)))
         for key in keys:
@@ -86,13 +87,14 @@ class Editor:
         yaml.composer.warn_double_anchors = False
         node = yaml.compose(self.text)
         for key in keys:
-            if not (found := _entry(node, key)):
+            found = _entry(node, key)
+            if not found:
                 raise NotEditable
             node = found[1]
         return node
 
     def _end(self, node: Any) -> int:
-        """The marks of a block reach past the comments and blank lines after it."""
+        """Return where a node ends. A block's own end mark includes the comments after it."""
         if not (isinstance(node, ScalarNode) or node.flow_style):
             last = node.value[-1]
             return max(map(self._end, last)) if isinstance(last, tuple) else self._end(last)
@@ -112,7 +114,8 @@ class Editor:
 
     def _add_to_flow(self, collection: Any, item: str) -> None:
         if not collection.value:
-            self._splice(end := collection.end_mark.index - 1, end, item)
+            end = collection.end_mark.index - 1
+            self._splice(end, end, item)
             return
         last = collection.value[-1]
         end = self._end(last[1] if isinstance(last, tuple) else last)
@@ -121,21 +124,24 @@ class Editor:
     def _add_lines(self, collection: Node, first: Node, text: str) -> None:
         indent, end = " " * first.start_mark.column, self._line_end(self._end(collection))
         lines = "".join((line and indent + line) + self._newline for line in text.splitlines())
-        self._splice(end, end, self._newline * (self.text[end - 1] != "\n") + lines)
+        if self.text[end - 1] != "\n":
+            lines = self._newline + lines
+        self._splice(end, end, lines)
 
     def _remove_from_flow(self, collection: Any, start: int, end: int) -> None:
         ends = [self._end(e[1] if isinstance(e, tuple) else e) for e in collection.value]
-        if after := _COMMA.match(self.text, end):
+        after = _COMMA.match(self.text, end)
+        if after:
             following = self.text[after.end()]
             self._splice(after.start(1), after.start(1) + 1 if following == "#" else after.end())
             if following in "\r\n":
                 start = len(self.text[:start].rstrip(" "))
         self._splice(start, end)
         if not after and len(ends) > 1 and (before := _COMMA.match(self.text, ends[-2])):
-            self._splice(*before.span(1), " " * (self.text[before.end()] == "#"))
+            self._splice(*before.span(1), " " if self.text[before.end()] == "#" else "")
 
     def _remove_lines(self, start: int, end: int) -> None:
-        """A comment beside the value stays."""
+        """Remove a value's lines, but keep a comment that follows it."""
         line_start, line_end = self.text.rfind("\n", 0, start) + 1, self._line_end(end)
         before, after = self.text[line_start:start], self.text[end:line_end].lstrip()
         self._splice(line_start, line_end, after and " " * _depth(before) + after)
@@ -146,7 +152,7 @@ def _depth(line: str) -> int:
 
 
 def _entry(collection: Node, name: str) -> tuple[Any, Any] | None:
-    """Its key and its value; of a list, the item twice."""
+    """Return the nodes of an entry's key and value. For a list, both are the item."""
     pairs: Mapping[Any, Any] = {}
     if isinstance(collection, MappingNode):
         pairs = dict(collection.value)

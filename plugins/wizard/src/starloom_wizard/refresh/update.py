@@ -1,4 +1,4 @@
-"""The edits that make a model follow its sources. No step, measure or pipeline is removed."""
+"""Edits a model so that it follows its sources. No step, measure or pipeline is removed."""
 
 from __future__ import annotations
 
@@ -7,21 +7,21 @@ from contextlib import contextmanager
 from typing import Any
 
 from starloom import names
-from starloom_wizard.drafting.paths import Paths
-from starloom_wizard.drafting.pipelines import Surroundings, declared_types, draft
+from starloom_wizard.drafting.active_paths import Paths
+from starloom_wizard.drafting.pipelines import ExistingModel, declared_types, draft
 from starloom_wizard.folder import MODEL_FILE
-from starloom_wizard.outline import Outline, listed, parsed
+from starloom_wizard.model_files import ModelFiles, listed, parsed
 from starloom_wizard.refresh.change import Change
 from starloom_wizard.refresh.drift import Drift
-from starloom_wizard.refresh.editing import Editor, NotEditable
-from starloom_wizard.writing import Block, Verbatim, escaped, one_or_all
+from starloom_wizard.refresh.yaml_editor import Editor, NotEditable
+from starloom_wizard.yaml_writer import Block, Verbatim, escaped, one_or_all
 
 
 class Update:
-    def __init__(self, outline: Outline, drift: Drift) -> None:
-        self.to_mend: list[str] = []
-        self._outline, self._drift = outline, drift
-        self._editors = {file: Editor(text) for file, text in outline.texts.items()}
+    def __init__(self, model_files: ModelFiles, drift: Drift) -> None:
+        self.to_fix: list[str] = []
+        self._model_files, self._drift = model_files, drift
+        self._editors = {file: Editor(text) for file, text in model_files.texts.items()}
         for change in drift.changes:
             if change.kind != "new_table":
                 with self._trying(change):
@@ -30,8 +30,8 @@ class Update:
 
     @property
     def texts(self) -> dict[str, str]:
-        """Of the files that change."""
-        old = self._outline.texts
+        """The new text of each file that changes."""
+        old = self._model_files.texts
         return {file: each.text for file, each in self._editors.items() if each.text != old[file]}
 
     @contextmanager
@@ -42,16 +42,16 @@ class Update:
         except NotEditable:
             for editor, text in before.items():
                 editor.text = text
-            self.to_mend.append(
+            self.to_fix.append(
                 f"{change}. Edit that by hand: its part of the file is shared through an anchor, "
-                "or laid out in a rare way."
+                "or has an unusual layout."
             )
 
     def _follow(self, change: Change) -> None:
-        file, keys = self._outline.places[change.pipeline]
+        file, keys = self._model_files.places[change.pipeline]
         pipeline, column = _Pipeline(self._editors[file], keys), change.column or ""
         if change.doubt:
-            self.to_mend.append(
+            self.to_fix.append(
                 f"{change}. {change.doubt} If it stands for no value, add it to the source's "
                 "`null_values`. If the column is text, say so in `types`."
             )
@@ -68,29 +68,35 @@ class Update:
             aliases = pipeline.get("aliases") or {}
             known = map(Verbatim, listed(aliases.get(names.find(column, aliases))))
             pipeline.put("aliases", column, one_or_all([*known, str(change.now)]))
-            self.to_mend.append(f"{change}. It is loaded under its old name. Check that guess.")
+            self.to_fix.append(f"{change}. It is loaded under its old name. Check that guess.")
         elif change.kind == "retyped_column" and names.find(column, pipeline.get("types") or {}):
             pipeline.put("types", column, change.now)
         elif change.kind == "changed_key" and change.now:
             pipeline.set("key", one_or_all(tuple(change.now)))
         elif change.kind == "changed_key":
-            self.to_mend.append(f"{change}. Give another `key`, or correct the data.")
+            self.to_fix.append(f"{change}. Give another `key`, or correct the data.")
         elif change.kind == "vanished_table":
-            self.to_mend.append(f"{change}. Give another `table`, or remove the pipeline.")
+            self.to_fix.append(f"{change}. Give another `table`, or remove the pipeline.")
 
     def _columns_now(self, pipeline: str) -> list[str]:
-        """A run goes on without a column only if the others are listed."""
+        """A run continues without a vanished column only if the others are listed in `columns`."""
         own = [each for each in self._drift.changes if each.pipeline == pipeline]
         new = [str(each.column) for each in own if each.kind == "new_column"]
         return [*self._drift.columns[pipeline], *new]
 
     def _add_pipelines(self) -> None:
-        outline, drift = self._outline, self._drift
-        dates = names.find(outline.settings.get("dates") or "", outline.pipelines)
+        model_files, drift = self._model_files, self._drift
+        dates = names.find(model_files.settings.get("dates") or "", model_files.pipelines)
         existing = [table for name, table in drift.tables.items() if name != dates]
-        around = Surroundings(dates, existing, Paths(outline.active_paths()), outline.measures())
-        drafted, editor = draft(drift.new_tables, around).pipelines, self._editors[MODEL_FILE]
-        for change in (each for each in drift.changes if each.kind == "new_table"):
+        existing_model = ExistingModel(
+            dates, existing, Paths(model_files.active_paths()), model_files.measures()
+        )
+        drafted, editor = (
+            draft(drift.new_tables, existing_model).pipelines,
+            self._editors[MODEL_FILE],
+        )
+        new_tables = [each for each in drift.changes if each.kind == "new_table"]
+        for change in new_tables:
             with self._trying(change):
                 if parsed(editor.text).get("pipelines"):
                     editor.put(("pipelines", change.pipeline), drafted[change.pipeline])
@@ -99,7 +105,7 @@ class Update:
 
 
 class _Pipeline:
-    """Edits the options of one. Columns are found in any letter case."""
+    """Edits the options of one pipeline. Column names match in any letter case."""
 
     def __init__(self, editor: Editor, keys: tuple[str, ...]) -> None:
         self._editor, self._keys = editor, keys
@@ -120,7 +126,8 @@ class _Pipeline:
             self.set(option, {column: value})
 
     def append(self, option: str, column: str) -> None:
-        if not isinstance(items := self.get(option), list):
+        items = self.get(option)
+        if not isinstance(items, list):
             self.set(option, [Verbatim(items), column])
         elif not names.find(escaped(column), items):
             self._editor.append((*self._keys, option), column)
@@ -128,6 +135,6 @@ class _Pipeline:
     def remove(self, option: str, column: str) -> None:
         entries = self.get(option)
         if isinstance(entries, dict | list):
-            spelt = column if isinstance(entries, dict) else escaped(column)
-            if name := names.find(spelt, entries):
+            written = column if isinstance(entries, dict) else escaped(column)
+            if name := names.find(written, entries):
                 self._editor.remove((*self._keys, option), name)

@@ -8,7 +8,7 @@ from typing import Any
 
 from starloom import DataType, PipelineInfo, names
 from starloom_wizard.drafting.keys import choose_key
-from starloom_wizard.outline import is_on, listed
+from starloom_wizard.model_files import is_on, listed
 from starloom_wizard.refresh.change import Change
 from starloom_wizard.refresh.evidence import Evidence
 from starloom_wizard.refresh.renames import renames
@@ -27,7 +27,7 @@ class Comparison:
     def __init__(
         self, info: PipelineInfo, written: dict[str, Any], table: Table, newest: list[str]
     ) -> None:
-        """`newest` has the columns of the last of its files, or else those of the table."""
+        """`newest` lists the columns of the table's newest file, or else those of the table."""
         self._name, self._written, self._table = info.name, written, table
         self._declared = {n: DataType.parse(t) for n, t in (written.get("types") or {}).items()}
         self._loaded = {column.name: column.type for column in info.loaded or ()}
@@ -37,10 +37,10 @@ class Comparison:
             for other in listed(others)
         }
         self._now = {self._own(name): name for name in table.columns}
-        """The model's name for each column → the source's."""
+        """Maps the model's name for each column to the source's name."""
         self._newest = list(map(self._own, newest))
         self.is_known = bool(written.get("columns") or self._loaded)
-        """Whether anything says which columns it has had."""
+        """True if the model or an earlier run says which columns the pipeline had."""
 
     @property
     def before(self) -> list[str]:
@@ -95,15 +95,16 @@ class Comparison:
             (old, name)
             for old in gone
             for name in new
-            if _is_akin(self._type_now(name), self._type_before(old))
+            if _is_compatible(self._type_now(name), self._type_before(old))
         ]
         return renames(self.before, self._newest, pairs, evidence.has_values_of)
 
     def _retyped(self, kept: dict[str, str], evidence: Evidence) -> Iterator[Change]:
-        """A declared type that still holds the values may be the user's choice."""
+        """A declared type that still holds the values is kept: the user may have chosen it."""
         stated = {column.name for column in self._table.profile.info.columns if column.type}
         for name, spelling in kept.items():
-            if not ((was := self._type_before(name)) and (theirs := self._at_source(spelling))):
+            was, theirs = self._type_before(name), self._at_source(spelling)
+            if not was or not theirs:
                 continue
             now = self._type_now(spelling)
             if not names.find(name, self._declared):
@@ -120,12 +121,12 @@ class Comparison:
                 yield Change("retyped_column", self._name, name, str(was), str(now), doubt)
 
     def _stray_value(self, column: str, was: DataType, evidence: Evidence) -> str | None:
-        """One `tbc` among prices is likelier a mistake than a new type."""
+        """One `tbc` among prices is more likely a mistake than a new type."""
         why = evidence.misfit(column, was)
         return "A value does not fit." if why and self._written.get("sensitive") else why
 
     def _key(self, renamed: dict[str, str]) -> Iterator[Change]:
-        """A key that differs from the source's, and holds, is the user's choice too."""
+        """A key that is still unique is not reported, even if the source declares another."""
         written, table = self._written, self._table
         key = tuple(map(unescaped, listed(written.get("key"))))
         if not key or set(key) & set(_BOOKKEEPING) or not is_on(written, "unique_key", True):
@@ -135,14 +136,15 @@ class Comparison:
         can_tell &= table.files == 1 or not (renamed or self._spellings)
         is_broken = "" in theirs or (can_tell and not table.is_unique(theirs))
         if is_broken or set(theirs) < set(table.profile.info.key):
-            choose_key(fresh := replace(table), ())
+            fresh = replace(table)
+            choose_key(fresh, ())
             old_names = {new: old for old, new in renamed.items()}
             now = tuple(old_names.get(name, self._own(name)) for name in fresh.key)
             is_declared = bool(table.profile.info.key) and fresh.is_key_sure
             yield Change("changed_key", self._name, was=key, now=now if is_declared else None)
 
 
-def _is_akin(now: DataType, was: DataType | None) -> bool:
+def _is_compatible(now: DataType, was: DataType | None) -> bool:
     if was is None or was.kind == now.kind:
         return True
     return (now.is_number and was.is_number) or (now.is_moment and was.is_moment)

@@ -1,4 +1,4 @@
-"""A model's files, and what they say before any variable is filled in."""
+"""Reads a model's files as they are written, before any variable is filled in."""
 
 from __future__ import annotations
 
@@ -11,16 +11,18 @@ from ruamel.yaml.error import YAMLError
 
 from starloom import ModelError, names, pipeline_files
 from starloom_wizard.folder import MODEL_FILE
-from starloom_wizard.writing import Plain
+from starloom_wizard.yaml_writer import Plain
 
 
 def listed(value: Any) -> list[Any]:
-    """Wherever a list is expected, one item may stand alone."""
-    return [] if value is None else list(value) if isinstance(value, list) else [value]
+    """Return the value as a list. Wherever a list is expected, one item may stand alone."""
+    if value is None:
+        return []
+    return list(value) if isinstance(value, list) else [value]
 
 
 def parsed(text: str) -> Any:
-    """Scalars stay text, as the model types each by its field."""
+    """Parse YAML, but keep scalars as text, because the model types each by its field."""
     yaml = YAML(typ="safe", pure=True)
     yaml.composer.warn_double_anchors = False
     for kind in ("int", "float", "bool", "timestamp"):
@@ -30,12 +32,12 @@ def parsed(text: str) -> Any:
     return yaml.load(text) or {}
 
 
-class Outline:
+class ModelFiles:
     def __init__(self, folder: Path) -> None:
         self.texts: dict[str, str] = {}
         self.pipelines: dict[str, dict[str, Any]] = {}
         self.places: dict[str, tuple[str, tuple[str, ...]]] = {}
-        """Pipeline → its file, and the keys that lead to it there."""
+        """Maps each pipeline to its file, and to the keys that lead to it in that file."""
         self.settings: dict[str, Any] = {}
         for file in [MODEL_FILE, *pipeline_files(folder)]:
             layers = (self.settings.get("unified_layers") or {}).values()
@@ -59,7 +61,7 @@ class Outline:
                     yield owner, target
 
     def measures(self) -> dict[str, str]:
-        """Name → its pipeline."""
+        """Map the name of each measure to its pipeline."""
         return {
             m: name for name, each in self.pipelines.items() for m in each.get("measures") or {}
         }

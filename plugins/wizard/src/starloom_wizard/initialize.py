@@ -1,4 +1,4 @@
-"""What `starloom init` does."""
+"""Implements `starloom init`."""
 
 from __future__ import annotations
 
@@ -7,15 +7,16 @@ from pathlib import Path
 
 import starloom
 from starloom import ModelError, Problem, SourceError, console, names
-from starloom_wizard import advice
+from starloom_wizard.drafting.active_paths import Paths
 from starloom_wizard.drafting.model import model_text
 from starloom_wizard.folder import MODEL_FILE, NewFolder, new_folder
-from starloom_wizard.solutions import deploying
-from starloom_wizard.sources.listing import entries_of, exclude_damaged, named_apart
-from starloom_wizard.sources.origin import origin_of
-from starloom_wizard.sources.picking import pick
+from starloom_wizard.model_files import ModelFiles
+from starloom_wizard.solutions import deploy
+from starloom_wizard.sources.from_argument import origin_of
+from starloom_wizard.sources.listing import entries_of, exclude_damaged, with_unique_names
 from starloom_wizard.sources.probe import Probe
-from starloom_wizard.sources.survey import survey_all
+from starloom_wizard.sources.profiling import profile_tables
+from starloom_wizard.sources.selection import pick
 
 
 def from_source(
@@ -26,12 +27,13 @@ def from_source(
         probe = Probe(folder.path, {"sources": origin.sources}, origin.variables)
         damaged = {n: why for s in origin.sources for n, why in exclude_damaged(probe, s).items()}
         listed = [e for name in origin.sources for e in entries_of(probe, name, probe.tables(name))]
-        if not (entries := named_apart(listed)) and not damaged:
+        entries = with_unique_names(listed)
+        if not entries and not damaged:
             raise SourceError(
                 "The source has no tables. If they are in another schema of a database, add "
                 "--option schema=NAME."
             )
-        tables, failures = survey_all(probe, pick(entries, globs), rows)
+        tables, failures = profile_tables(probe, pick(entries, globs), rows)
         reasons = damaged | {entry.name: error.message for entry, error in failures.items()}
         if not tables:
             raise SourceError(
@@ -52,15 +54,15 @@ def from_source(
 def from_solution(
     path: Path, name: str, modules: list[str], given: str | None, options: list[str], json: bool
 ) -> None:
-    solution = deploying.solution_named(name)
-    chosen = deploying.with_needs(solution, modules)
+    solution = deploy.solution_named(name)
+    chosen = deploy.with_dependencies(solution, modules)
     if solution.needs_source and not given:
         raise ModelError(f"The solution '{solution.type}' needs its source. Give --from.")
     if (given or options) and not solution.needs_source:
         raise ModelError(f"The solution '{solution.type}' brings its own data. Leave out --from.")
     with new_folder(path) as folder:
         origin = origin_of(given, options, folder.path) if given else None
-        files = deploying.files_of(solution, chosen, origin)
+        files = deploy.files_of(solution, chosen, origin)
         variables = origin.variables if origin else {}
         problems = _save(folder, files, variables)
         if unread := [each for each in problems if each.pipeline and each.category != "model"]:
@@ -73,7 +75,7 @@ def from_solution(
 def _save(
     folder: NewFolder, files: Mapping[str, str | bytes], variables: Mapping[str, str]
 ) -> list[Problem]:
-    """The model's warnings."""
+    """Write the files, validate the model, and return its warnings."""
     folder.add(files, variables)
     problems = starloom.load(folder.path).validate()
     if errors := [str(each) for each in problems if each.severity == "error"]:
@@ -87,7 +89,7 @@ def _report(
     project = starloom.load(folder)
     pipelines = list(project.pipelines())
     where = [] if folder.resolve() == Path.cwd() else ["--model", str(folder)]
-    commands = [names.command("starloom", *each, *where) for each in advice.next_commands(folder)]
+    commands = [names.command("starloom", *each, *where) for each in _next_commands(folder)]
     if json:
         console.print_json(
             {"files": files, "pipelines": pipelines, "warnings": warnings, "next": commands}
@@ -99,3 +101,16 @@ def _report(
     if variables:
         console.say(f"Put {names.listed(variables)} in {folder / '.env'}, which Git ignores.")
     console.say("\n  ".join(["Next:", *commands]))
+
+
+def _next_commands(folder: Path) -> list[list[str]]:
+    """Suggest a run, and a report on the measure whose pipeline is related to the most others."""
+    model_files = ModelFiles(folder)
+    paths, measures = Paths(model_files.active_paths()), model_files.measures()
+    if not measures:
+        return [["run"]]
+    dates = model_files.settings.get("dates")
+    reached = {measure: paths.reached_from(pipeline) for measure, pipeline in measures.items()}
+    best = max(reached, key=lambda measure: (dates in reached[measure], len(reached[measure])))
+    by = ["--by", f"{dates}.Year"] if dates in reached[best] else []
+    return [["run"], ["report", "--measure", best, *by]]

@@ -1,4 +1,4 @@
-"""Which of a source's tables go into the model."""
+"""Chooses which of a source's tables go into the model."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Finds an installed solution, and the files of its modules."""
+"""Finds an installed solution, and gets the files of its modules."""
 
 from __future__ import annotations
 
@@ -8,8 +8,8 @@ from collections.abc import Iterable
 import starloom
 from starloom import ModelError, Solution, console, names
 from starloom_wizard.folder import MODEL_FILE
-from starloom_wizard.sources.origin import Origin
-from starloom_wizard.writing import escaped, with_texts
+from starloom_wizard.sources.from_argument import Origin
+from starloom_wizard.yaml_writer import escaped, with_texts
 
 
 def solution_named(name: str) -> Solution:
@@ -18,11 +18,12 @@ def solution_named(name: str) -> Solution:
     return solution
 
 
-def with_needs(solution: Solution, modules: Iterable[str]) -> list[str]:
-    """In the solution's own order; by default all."""
+def with_dependencies(solution: Solution, modules: Iterable[str]) -> list[str]:
+    """Return the modules (by default all) with those that they need, in the solution's order."""
     chosen, waiting = set(), [*modules] or [*solution.modules]
     while waiting:
-        if (name := names.resolve(waiting.pop(), solution.modules, "module")) not in chosen:
+        name = names.resolve(waiting.pop(), solution.modules, "module")
+        if name not in chosen:
             chosen.add(name)
             waiting += solution.modules[name].needs
     return [name for name in solution.modules if name in chosen]

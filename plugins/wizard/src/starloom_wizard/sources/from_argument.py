@@ -1,4 +1,4 @@
-"""Turns what `--from` names into the sources of a model."""
+"""Turns the value of `--from` into the sources of a model."""
 
 from __future__ import annotations
 
@@ -15,9 +15,9 @@ from ruamel.yaml.error import YAMLError
 
 from starloom import LayoutOptions, ModelError, Source, ValueOptions, names
 from starloom_wizard.sources import formats
-from starloom_wizard.sources.credentials import Vault, is_secret, split_login
+from starloom_wizard.sources.credentials import EnvSecrets, is_secret, split_login
 from starloom_wizard.words import free_name
-from starloom_wizard.writing import Verbatim
+from starloom_wizard.yaml_writer import Verbatim
 
 Options = dict[str, Any]
 _SQLITE_URL = re.compile(r"sqlite(?:\+\w+)?:///([^?]+)", re.IGNORECASE)
@@ -32,37 +32,37 @@ class Origin:
 
 
 def origin_of(given: str, options: list[str], folder: Path) -> Origin:
-    vault = Vault(folder)
+    secrets = EnvSecrets(folder)
     if sqlite := _SQLITE_URL.fullmatch(given):
         sources = _at_path(Path(sqlite[1]), folder)
     elif given.startswith("file://"):
         sources = _at_path(Path(unquote(given.removeprefix("file://"))), folder)
     elif "://" in given:
-        sources = _at_url(given.strip(), vault)
+        sources = _at_url(given.strip(), secrets)
     else:
         sources = _at_path(Path(given), folder)
     for option in options:
-        _set_option(option, list(sources.values()), vault)
-    return Origin(sources, vault.variables)
+        _set_option(option, list(sources.values()), secrets)
+    return Origin(sources, secrets.variables)
 
 
-def _at_url(given: str, vault: Vault) -> dict[str, Options]:
+def _at_url(given: str, secrets: EnvSecrets) -> dict[str, Options]:
     url, user, password = split_login(given)
     address, _, query = url.partition("?")
-    if type_ := formats.split_ending(address)[1]:
-        return {"files": {"type": type_, "path": vault.without_secrets(given)}}
-    secret = vault.keep("password", password) if password else None
+    if type_ := formats.split_extension(address)[1]:
+        return {"files": {"type": type_, "path": secrets.without_secrets(given)}}
+    secret = secrets.keep("password", password) if password else None
     if not re.match("https?://", url, re.IGNORECASE):
         login_options = {"user": user, "password": secret}
         given_options = {name: value for name, value in login_options.items() if value}
-        url = vault.without_secrets(url, _form({"type": "sql"}).harmless_parameters)
+        url = secrets.without_secrets(url, _source_class({"type": "sql"}).harmless_parameters)
         return {"database": {"type": "sql", "url": url, **given_options}}
     service: Options = {"type": "odata", "url": Verbatim(address.removesuffix("/$metadata"))}
     if user is not None:
-        user = vault.keep("user" if secret else "token", user)
+        user = secrets.keep("user" if secret else "token", user)
         service["auth"] = {"type": "basic", "user": user, "password": secret or ""}
     for name, value in parse_qsl(query):
-        value = vault.keep(name, value)
+        value = secrets.keep(name, value)
         if is_secret(name) and "auth" not in service:
             service["auth"] = {"type": "api_key", "param": name, "api_key": value}
         else:
@@ -75,7 +75,7 @@ def _at_path(path: Path, folder: Path) -> dict[str, Options]:
     if path.is_dir():
         return _in_folder(path, folder)
     if not path.exists():
-        # A mistyped URL may hold a password.
+        # A mistyped URL may hold a password, so it is not shown.
         shown = "of that name" if re.search("[@=]", str(path)) else f"'{path}'"
         raise ModelError(
             f"There is no file or folder {shown}. A database is named like "
@@ -83,8 +83,8 @@ def _at_path(path: Path, folder: Path) -> dict[str, Options]:
         )
     if formats.is_sqlite(path):
         return {"database": _sqlite(path, folder)}
-    if type_ := formats.split_ending(path.name)[1]:
-        return {"files": {"type": type_, "path": _seen_from(folder, path)}}
+    if type_ := formats.split_extension(path.name)[1]:
+        return {"files": {"type": type_, "path": _relative_path(folder, path)}}
     raise ModelError(f"'{path}' is not an SQLite database, and {_endings('its name ends')}")
 
 
@@ -94,11 +94,11 @@ def _in_folder(path: Path, folder: Path) -> dict[str, Options]:
     types: set[str | None] = set()
     for _, folders, files in os.walk(path):
         folders[:] = [name for name in folders if not name.startswith(".")]
-        data = (n for n in files if not (n.startswith((".", "~$")) or formats.is_prose(n)))
-        types.update(formats.split_ending(name)[1] for name in data)
+        data = (n for n in files if not (n.startswith((".", "~$")) or formats.is_documentation(n)))
+        types.update(formats.split_extension(name)[1] for name in data)
     found = sorted(filter(None, types))
     sources: dict[str, Options] = {
-        type_ if len(found) > 1 else "files": {"type": type_, "path": _seen_from(folder, path)}
+        type_ if len(found) > 1 else "files": {"type": type_, "path": _relative_path(folder, path)}
         for type_ in found
     }
     for each in databases:
@@ -113,15 +113,15 @@ def _endings(subject: str) -> str:
 
 
 def _sqlite(path: Path, folder: Path) -> Options:
-    name = _seen_from(folder, path)
+    name = _relative_path(folder, path)
     if re.search("[?%]", name):
         name = f"file:{quote(name)}?uri=true"
     return {"type": "sql", "url": f"sqlite:///{name}"}
 
 
-def _seen_from(folder: Path, path: Path) -> str:
-    """Relative if the two are near each other, and so likely to be moved together."""
-    path = path.absolute()  # Until then, `.` has no name.
+def _relative_path(folder: Path, path: Path) -> str:
+    """Return a relative path if the two are close, and so likely to be moved together."""
+    path = path.absolute()  # The relative path `.` has no name.
     folder, path = folder.resolve(), path.parent.resolve() / path.name
     path = Path(os.path.normpath(path))
     for steps, above in enumerate([folder, *folder.parents][: _MOST_STEPS_UP + 1]):
@@ -131,21 +131,21 @@ def _seen_from(folder: Path, path: Path) -> str:
     return path.as_posix()
 
 
-def _set_option(given: str, sources: list[Options], vault: Vault) -> None:
-    """In each source that has it. `auth.token` is `token` within `auth`."""
+def _set_option(given: str, sources: list[Options], secrets: EnvSecrets) -> None:
+    """Set an option in each source that has it. `auth.token` means `token` within `auth`."""
     name, equals, value = given.partition("=")
     if not equals:
         raise ModelError("Write --option NAME=VALUE.")
     path = name.strip().split(".")
-    takers = [each for each in sources if path[0] in _option_names(each)]
-    if not takers:
+    accepting = [each for each in sources if path[0] in _option_names(each)]
+    if not accepting:
         hint = names.suggest(path[0], _option_names(sources[0]))
         raise ModelError(f"The source has no option '{path[0]}'. {hint}")
-    if all(_form(each).is_harmless(path, value) for each in takers):
-        text = vault.without_secrets(value, _form(takers[0]).harmless_parameters)
+    if all(_source_class(each).is_harmless(path, value) for each in accepting):
+        text = secrets.without_secrets(value, _source_class(accepting[0]).harmless_parameters)
     else:
-        text = vault.keep(path[-1], value)
-    for options in takers:
+        text = secrets.keep(path[-1], value)
+    for options in accepting:
         for step in path[:-1]:
             options = options.setdefault(step, {})
             if not isinstance(options, dict):
@@ -154,7 +154,7 @@ def _set_option(given: str, sources: list[Options], vault: Vault) -> None:
 
 
 def _list_or_mapping(name: str, value: str) -> object:
-    """Messages advise such values, as in `header: [1, 2]`. These options hold no secrets."""
+    """Parse a value such as `header=[1, 2]`, but only for read options, which hold no secrets."""
     is_for_reading = name in LayoutOptions.model_fields or name in ValueOptions.model_fields
     if is_for_reading and re.fullmatch(r"""[\[{].*[,:"'].*[\]}]""", value):
         with suppress(YAMLError):
@@ -162,11 +162,11 @@ def _list_or_mapping(name: str, value: str) -> object:
     return None
 
 
-def _form(source: Options) -> type[Source]:
+def _source_class(source: Options) -> type[Source]:
     types = formats.source_types()
-    form: type[Source] = types[names.resolve(source["type"], types, "type of source")]
-    return form
+    source_class: type[Source] = types[names.resolve(source["type"], types, "type of source")]
+    return source_class
 
 
 def _option_names(source: Options) -> list[str]:
-    return [field.alias or name for name, field in _form(source).model_fields.items()]
+    return [field.alias or name for name, field in _source_class(source).model_fields.items()]

@@ -19,15 +19,15 @@ _PLAIN = re.compile(r"[^\W\d][\w./*-]*(?: [\w./*+-]+)*(?:\(\*\))?")
 
 
 class Verbatim(str):
-    """Text in which `${NAME}` is meant as the model reads it."""
+    """Text in which `${NAME}` is a variable, and so is not escaped."""
 
 
 class Plain(Verbatim):
-    """A number, a date or a truth value, as a model spelt it."""
+    """A number, a date or a boolean, exactly as it was written in a model."""
 
 
 class Block(dict[Any, Any]):
-    """A mapping with a line for each entry. A key may be a `Comment`."""
+    """A mapping that is written with one line for each entry. A key may be a `Comment`."""
 
     def note(self, *sentences: str) -> None:
         self.update((Comment(each), None) for each in sentences if each)
@@ -36,13 +36,13 @@ class Block(dict[Any, Any]):
         self[Comment("")] = None
 
     def fill(self, **entries: object) -> None:
-        """With those that have a value."""
+        """Add the entries that have a value."""
         self.update((key, value) for key, value in entries.items() if value)
 
 
 @dataclass(eq=False)
 class Comment:
-    """Without text it is a blank line. Code is never wrapped."""
+    """A comment, or a blank line if it has no text. Code is never wrapped."""
 
     text: str
     is_code: bool = False
@@ -69,7 +69,7 @@ def one_or_all(names: list[str] | tuple[str, ...]) -> str | list[str]:
 
 
 def bracketed(column: str) -> str:
-    """A column in an expression. Brackets cannot hold a line break."""
+    """Quote a column for an expression. Brackets cannot hold a line break."""
     if "\n" in column:
         return '"' + column.replace('"', '""') + '"'
     return f"[{column.replace(']', ']]')}]"
@@ -95,12 +95,12 @@ def lines(block: Mapping[Any, Any], indent: str = "") -> Iterator[str]:
 
 
 def key_text(key: object) -> str:
-    """Variables are not filled in in keys."""
+    """Keys need no escaping, because variables in keys are not filled in."""
     return flow(Verbatim(key) if isinstance(key, str) else key)
 
 
 def flow(value: Any) -> str:
-    """On one line."""
+    """Write a value on one line."""
     if isinstance(value, Mapping | list):
         opening, items, closing = _parts(value)
         return opening + ", ".join(items) + closing

@@ -1,4 +1,4 @@
-"""The comments that tell `refresh` which tables and columns were left out on purpose."""
+"""Writes and reads the comments that list the tables and columns that `refresh` must ignore."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
 
 from starloom import ModelError
-from starloom_wizard.writing import WIDTH, Comment, key_text
+from starloom_wizard.yaml_writer import WIDTH, Comment, key_text
 
 _START = "Left out: "
 _COMMENT = re.compile(rf"^[ \t]*# *{_START}(\[.*\])[ \t\r]*$", re.MULTILINE | re.IGNORECASE)
