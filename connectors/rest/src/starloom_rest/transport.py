@@ -120,9 +120,7 @@ class Transport:
         )
 
     def _exchange(self, session: Session, request: requests.Request) -> Response:
-        """The HTTP library's messages are never passed on, because they quote the query and
-        headers.
-        """
+        """Errors omit the HTTP library's messages, which quote the query and the headers."""
         url = str(request.url)
         place = self.mask.hide(shown(url))
         try:

@@ -26,9 +26,7 @@ def as_text(column: Column) -> sql.Node:
 
 
 def as_stable_text(column: Column) -> sql.Node:
-    """Return text that stays the same if an integer widens to a decimal, or a date
-    to a timestamp.
-    """
+    """Return text that is unchanged if an integer widens to a decimal, or a date to a timestamp."""
     text = as_text(column)
     if column.type.kind == "timestamp":
         return sql.template("regexp_replace(:text, ' 00:00:00$', '')", text=text)

@@ -52,8 +52,6 @@ def offered_fields(model: SemanticModel) -> dict[str, Field]:
 
 
 def offered(table: Table) -> list[Field]:
-    """Return the fields for readers, without the keys and values that only joins
-    and measures use.
-    """
+    """Return the fields for readers, without those that only joins and measures use."""
     levels = {level for each in table.hierarchies for level in each.levels}
     return [f for f in table.fields if f.name in levels or not (f.is_added and f.hidden)]

@@ -61,9 +61,7 @@ class Recorder:
         return notes.model_dump(mode="json")
 
     def _update_key_spellings(self, workspace: Workspace, given: exp.Table) -> None:
-        """If a key changed only in spelling, update all its revisions so that they
-        stay together.
-        """
+        """If a key changed only in spelling, update all its revisions to keep them together."""
         key, table = self.rows.key, self.table.table
         is_stored = self._same_key(table.name, given.name)
         is_new = exp.Not(this=exp.Exists(this=self._select([exp.Null()], is_stored)))

@@ -121,9 +121,7 @@ class Chat(Service):
         return [answer]
 
     def _set_headers(self, request: httpx2.Request) -> None:
-        """Replace the SDK's headers, because it sends values of OPENAI_* variables
-        to any server.
-        """
+        """Replace the SDK's headers, which would send OPENAI_* values to any server."""
         for name in [name for name in request.headers if not _PLAIN_HEADERS.fullmatch(name)]:
             del request.headers[name]
         key = self._step.api_key and self._step.api_key.get_secret_value()

@@ -195,9 +195,7 @@ class System:
         return self.parameter(value)
 
     def is_null(self, column: Column, sql: Sql, declared: DataType | None) -> Sql | None:
-        """Return None if blank text may be loaded as NULL, as it is under a type
-        other than text.
-        """
+        """Return None if blank text may load as NULL, as it does under any type but text."""
         own = column.type
         if own is None or (own.kind == "text" and (declared or own).kind != "text"):
             return None
@@ -309,9 +307,7 @@ def _reflected(ask: Callable[[str, str | None], Any], table: TableName) -> Any:
 
 
 def _check_time_precision(description: Any, columns: list[Column], request: ReadRequest) -> None:
-    """pyodbc drops digits past the microsecond, which is allowed only if a time
-    type is declared.
-    """
+    """pyodbc drops digits past the microsecond. Allow that only if a time type is declared."""
     for column, (_, python_class, _, _, _, scale, _) in zip(columns, description, strict=True):
         is_fine = python_class in (datetime, time) and (scale or 0) > 6
         is_wanted = request.columns is None or names.find(column.name, request.columns)

@@ -1,5 +1,6 @@
-"""Chooses names for MetricFlow, which writes them into SQL unquoted, and allows each name for only
-one kind of thing.
+"""Chooses names for MetricFlow.
+
+It writes names into SQL unquoted, and allows each name for only one kind of thing.
 """
 
 from __future__ import annotations

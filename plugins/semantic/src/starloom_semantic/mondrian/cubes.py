@@ -117,9 +117,7 @@ class Cubes:
         return described(result, subject)
 
     def _usages(self, stars: list[Star]) -> Element | None:
-        """Without this, a slicer with sets from several tables restores members
-        that a span drops.
-        """
+        """Without this, a slicer over several tables restores the members that a span drops."""
         usages = [
             element("CubeUsage", cubeName=self._stars[star], ignoreUnrelatedDimensions=True)
             for star in stars

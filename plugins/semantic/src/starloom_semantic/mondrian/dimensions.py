@@ -39,9 +39,7 @@ class Dimension:
 
     @property
     def is_shared(self) -> bool:
-        """True if other tables lead to it. Otherwise it is built into its own cube,
-        with no join.
-        """
+        """True if other tables lead to it. Otherwise it is built into its cube, with no join."""
         return any(each.to == self.table.name for each in self.role_view.model.relationships)
 
     def shared(self, name: str) -> Element:
