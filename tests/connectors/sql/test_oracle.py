@@ -15,7 +15,7 @@ from starloom_sql.systems import system_for
 from starloom_sql.systems.base import TableName
 
 URL, DIALECT = "oracle+oracledb://", oracle.oracledb.dialect()
-SYSTEM = system_for(sa.make_url(URL))(SqlSource(url=URL), SimpleNamespace(dialect=DIALECT))
+SYSTEM = system_for(sa.make_url(URL))(SqlSource(url=URL).settings, SimpleNamespace(dialect=DIALECT))
 FORMAT = "'SYYYY-MM-DD HH24:MI:SS.FF9'"
 
 

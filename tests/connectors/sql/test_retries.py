@@ -157,7 +157,10 @@ def test_sql_server_as_it_connects(
 
 def raised(error, connecting=False):
     source = SqlSource(url="any://")
-    with pytest.raises(SourceError) as caught, explained(source, sa.make_url("any://"), connecting):
+    with (
+        pytest.raises(SourceError) as caught,
+        explained(source.settings, sa.make_url("any://"), connecting),
+    ):
         raise sa.exc.DBAPIError(None, None, error)
     return getattr(caught.value, "wait", None)
 

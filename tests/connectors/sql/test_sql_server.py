@@ -19,7 +19,7 @@ from starloom_sql.systems.sqlserver import SqlServer
 from starloom_sql.verbatim import Verbatim
 
 DIALECT = mssql.pyodbc.dialect(paramstyle="qmark")
-SYSTEM = SqlServer(SqlSource(url="mssql://"), SimpleNamespace(dialect=DIALECT))
+SYSTEM = SqlServer(SqlSource(url="mssql://").settings, SimpleNamespace(dialect=DIALECT))
 
 
 def column(type_name):
@@ -120,7 +120,7 @@ def test_a_guid_has_one_spelling():
     connection = SimpleNamespace(
         dialect=DIALECT, connection=SimpleNamespace(dbapi_connection=driver)
     )
-    SqlServer(SYSTEM.source, connection).begin()
+    SqlServer(SYSTEM.settings, connection).begin()
     # SQL_GUID is -11, and its first three fields come with their lowest byte first.
     given = bytes.fromhex("FF19966F868B11D0B42D00C04FC964FF")
     assert converters[-11](given) == "6f9619ff-8b86-d011-b42d-00c04fc964ff"
@@ -148,7 +148,7 @@ def server(described):
         return SimpleNamespace(all=lambda: rows)
 
     connection = SimpleNamespace(dialect=DIALECT, execute=execute, scalar=lambda _: "Own_CI_AS")
-    return SqlServer(SYSTEM.source, connection)
+    return SqlServer(SYSTEM.settings, connection)
 
 
 def test_text_has_the_collation_that_the_server_names():

@@ -63,7 +63,7 @@ def describe(system: System, name: str) -> TableInfo:
 
 
 def own_schema(system: System) -> str | None:
-    schema = system.source.schema_name
+    schema = system.settings.schema_name
     return schema and _resolved(schema, system.inspector.get_schema_names(), "schema")
 
 

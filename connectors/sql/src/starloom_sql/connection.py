@@ -10,7 +10,7 @@ from sqlalchemy.dialects import registry
 
 from starloom import EnvironmentFailure, ModelError
 from starloom_sql.failures import explained, missing_driver
-from starloom_sql.source import SqlSource
+from starloom_sql.settings import Settings
 from starloom_sql.systems import system_for
 from starloom_sql.systems.base import System
 
@@ -22,21 +22,21 @@ for _name in ("odbc", "postgresql.pyodbc"):
 
 
 @contextmanager
-def connected(source: SqlSource) -> Iterator[System]:
-    url = url_of(source)
+def connected(settings: Settings) -> Iterator[System]:
+    url = url_of(settings)
     kind = system_for(url)
-    engine = _engine(kind, source, url)
-    with explained(source, url, connecting=True):
+    engine = _engine(kind, settings, url)
+    with explained(settings, url, connecting=True):
         connection = engine.connect()
-    with explained(source, url), connection:
-        system = kind(source, connection)
+    with explained(settings, url), connection:
+        system = kind(settings, connection)
         system.begin()
         yield system
 
 
-def url_of(source: SqlSource) -> sa.URL:
+def url_of(settings: Settings) -> sa.URL:
     try:
-        url = sa.make_url(source.url)
+        url = sa.make_url(settings.url)
     except (sa.exc.ArgumentError, ValueError):
         url = None
     if url is None or "@" in (url.host or ""):
@@ -49,14 +49,14 @@ def url_of(source: SqlSource) -> sa.URL:
     driver = driver or _USUAL_DRIVERS.get(system, "")
     return url.set(
         drivername=f"{system}+{driver}" if driver else system,
-        username=source.user,
-        password=source.password.get_secret_value() if source.password else None,
+        username=settings.user,
+        password=settings.password.get_secret_value() if settings.password else None,
     )
 
 
-def _engine(kind: type[System], source: SqlSource, url: sa.URL) -> sa.Engine:
+def _engine(kind: type[System], settings: Settings, url: sa.URL) -> sa.Engine:
     try:
-        return kind.engine(source, url)
+        return kind.engine(settings, url)
     except sa.exc.NoSuchModuleError:
         raise EnvironmentFailure(
             f"No driver is installed for '{url.drivername}'. Starloom knows sqlite, postgresql, "

@@ -16,7 +16,7 @@ from starloom import (
     SourceOffline,
     StarloomError,
 )
-from starloom_sql.source import SqlSource
+from starloom_sql.settings import Settings
 from starloom_sql.transient import first_wait
 
 _EXTRAS = {"psycopg": "postgres", "pymysql": "mysql", "pyodbc": "odbc"}
@@ -51,17 +51,17 @@ class DriverError(Exception):
 
 
 @contextmanager
-def explained(source: SqlSource, url: sa.URL, connecting: bool = False) -> Iterator[None]:
+def explained(settings: Settings, url: sa.URL, connecting: bool = False) -> Iterator[None]:
     try:
         yield
     except (sa.exc.SQLAlchemyError, DriverError) as error:
-        raise _failure(error, _reason(error, source, url), url, connecting) from None
+        raise _failure(error, _reason(error, settings, url), url, connecting) from None
     except (TypeError, ValueError, OSError) as error:
         if not connecting:
             raise
         raise ModelError(
             "The driver refuses a setting in `url` or `connect_args`: "
-            f"{_reason(error, source, url)}"
+            f"{_reason(error, settings, url)}"
         ) from None
 
 
@@ -103,21 +103,21 @@ def _failure(error: Exception, reason: str, url: sa.URL, connecting: bool) -> St
     return SourceError(f"The database answered: {reason}")
 
 
-def _reason(error: Exception, source: SqlSource, url: sa.URL) -> str:
+def _reason(error: Exception, settings: Settings, url: sa.URL) -> str:
     """Return the driver's message, without the statement and the values that SQLAlchemy adds."""
     cause = getattr(error, "orig", None) or error
     has_code = len(cause.args) == 2 and isinstance(cause.args[1], str)
     text = cause.args[1] if has_code else str(cause.args[0] if cause.args else cause)
     text = re.split(r"\nLINE \d+:|\s*Query was:", text)[0]
     redactor = Redactor()
-    for secret in _secrets(source, url):
+    for secret in _secrets(settings, url):
         redactor.add(secret, as_word=True)
     text = " ".join(redactor.hide(text).split())
     return text if text.endswith((".", "?")) else f"{text}."
 
 
-def _secrets(source: SqlSource, url: sa.URL) -> set[str]:
-    settings = [*url.query.items(), *source.connect_args.items()]
-    found = [url.password, *(value for key, value in settings if _SECRET_KEY.search(key))]
+def _secrets(settings: Settings, url: sa.URL) -> set[str]:
+    pairs = [*url.query.items(), *settings.connect_args.items()]
+    found = [url.password, *(value for key, value in pairs if _SECRET_KEY.search(key))]
     found += map("".join, _ODBC_PASSWORD.findall(str(url.query.get("odbc_connect", ""))))
     return {str(secret) for secret in found if secret}

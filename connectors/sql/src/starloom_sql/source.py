@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 from pydantic import AfterValidator, Field, SecretStr
 
 from starloom import JsonValue, ReadRequest, Source, TableInfo
+from starloom_sql.settings import Settings
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -71,6 +72,20 @@ class SqlSource(Source):
         20_000, ge=1, le=10_000_000, description="How many rows are fetched at a time."
     )
 
+    @property
+    def settings(self) -> Settings:
+        return Settings(
+            self.folder,
+            self.url,
+            self.user,
+            self.password,
+            self.schema_name,
+            self.connect_args,
+            self.isolation_level,
+            self.timeout,
+            self.batch_rows,
+        )
+
     def tables(self) -> list[str]:
         from starloom_sql.catalog import table_names
 
@@ -92,4 +107,4 @@ class SqlSource(Source):
     def _connected(self) -> AbstractContextManager[System]:
         from starloom_sql.connection import connected
 
-        return connected(self)
+        return connected(self.settings)

@@ -18,7 +18,7 @@ from starloom_sql import arrays, collations, transient, verbatim
 from starloom_sql.arrays import Values
 from starloom_sql.bounds import DAY, bounds_of, compared, within
 from starloom_sql.columns import Column, Rows, Select, Sql, number, type_of
-from starloom_sql.source import SqlSource
+from starloom_sql.settings import Settings
 
 Texts = Sequence[tuple[Column, Sql]]
 
@@ -53,20 +53,20 @@ class System:
 
     has_limit: ClassVar[bool] = True
 
-    def __init__(self, source: SqlSource, connection: sa.Connection) -> None:
-        self.source, self.connection = source, connection
+    def __init__(self, settings: Settings, connection: sa.Connection) -> None:
+        self.settings, self.connection = settings, connection
 
     @classmethod
-    def engine(cls, source: SqlSource, url: sa.URL, **options: Any) -> sa.Engine:
+    def engine(cls, settings: Settings, url: sa.URL, **options: Any) -> sa.Engine:
         timeout = _CONNECT_TIMEOUTS.get(url.get_driver_name())
-        waits = {timeout: source.timeout or CONNECT_SECONDS} if timeout else {}
+        waits = {timeout: settings.timeout or CONNECT_SECONDS} if timeout else {}
         waits = {key: value for key, value in waits.items() if key not in url.query}
-        if level := source.isolation_level:
+        if level := settings.isolation_level:
             options.setdefault("isolation_level", level.upper().replace("_", " "))
         engine = sa.create_engine(
             url,
             poolclass=sa.NullPool,
-            connect_args=waits | source.connect_args,
+            connect_args=waits | settings.connect_args,
             enable_from_linting=False,
             **options,
         )
@@ -83,9 +83,9 @@ class System:
 
     def begin(self) -> None:
         """Limit the time of queries, and forbid writing, as far as the database can."""
-        if self.source.timeout and self.connection.dialect.driver == "pyodbc":
+        if self.settings.timeout and self.connection.dialect.driver == "pyodbc":
             try:
-                self.driver_connection.timeout = self.source.timeout
+                self.driver_connection.timeout = self.settings.timeout
             except self.connection.dialect.loaded_dbapi.Error:
                 raise SourceError("This ODBC driver takes no `timeout`. Remove it.") from None
 
@@ -178,7 +178,7 @@ class System:
         raise NotImplementedError
 
     def infer_collation(self, collation: Hashable, pads: bool) -> Collation | None:
-        key = self.source.url, collation, pads
+        key = self.settings.url, collation, pads
         if key not in _INFERRED_COLLATIONS:
             _INFERRED_COLLATIONS[key] = collations.infer_collation(self.ranks(collation), pads)
         return _INFERRED_COLLATIONS[key]
@@ -222,7 +222,7 @@ class System:
         return self.connection.execute(sa.select(*items).select_from(one_row)).one()
 
     def execute(self, statement: sa.Executable) -> sa.CursorResult[Any]:
-        options = {"stream_results": True, "max_row_buffer": self.source.batch_rows}
+        options = {"stream_results": True, "max_row_buffer": self.settings.batch_rows}
         return self.connection.execute(statement, execution_options=options)
 
     def fetch(
@@ -237,7 +237,7 @@ class System:
     ) -> Iterator[Sequence[Values]]:
         if self.connection.dialect.driver == "pyodbc" and result.cursor and not request.limit:
             _check_time_precision(result.cursor.description, columns, request)
-        size = min(self.source.batch_rows, request.limit or self.source.batch_rows)
+        size = min(self.settings.batch_rows, request.limit or self.settings.batch_rows)
         try:
             for rows in result.partitions(size):
                 yield list(zip(*rows, strict=True))

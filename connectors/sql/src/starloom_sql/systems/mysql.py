@@ -51,7 +51,7 @@ class MySql(System):
     def begin(self) -> None:
         # The server hangs up on a reader that pauses for longer than net_write_timeout.
         self.connection.exec_driver_sql("SET time_zone = '+00:00', net_write_timeout = 3600")
-        if seconds := self.source.timeout:
+        if seconds := self.settings.timeout:
             if getattr(self.connection.dialect, "is_mariadb", False):
                 self.connection.execute(sa.text("SET max_statement_time = :n"), {"n": seconds})
             else:

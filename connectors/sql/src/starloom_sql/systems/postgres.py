@@ -15,7 +15,7 @@ from starloom import Collation, DataType, ReadRequest
 from starloom_sql.arrays import Values
 from starloom_sql.collations import GUID, PADDED, samples
 from starloom_sql.columns import ANY_DECIMAL, Column, Rows, Select, Sql, decimal
-from starloom_sql.source import SqlSource
+from starloom_sql.settings import Settings
 from starloom_sql.systems import adbc
 from starloom_sql.systems.base import System, TableName, Texts
 from starloom_sql.verbatim import Verbatim
@@ -66,21 +66,21 @@ class _Zoned(sa.types.UserDefinedType[datetime]):
 
 class Postgres(System):
     @classmethod
-    def engine(cls, source: SqlSource, url: sa.URL, **options: Any) -> sa.Engine:
-        if (source.isolation_level or "").upper() == "AUTOCOMMIT":
+    def engine(cls, settings: Settings, url: sa.URL, **options: Any) -> sa.Engine:
+        if (settings.isolation_level or "").upper() == "AUTOCOMMIT":
             options["isolation_level"] = "READ COMMITTED"  # Streaming needs a transaction.
         if url.get_driver_name() == "pyodbc":  # By default, this driver fetches all rows at once.
-            streaming = {"UseDeclareFetch": "1", "Fetch": str(source.batch_rows)}
+            streaming = {"UseDeclareFetch": "1", "Fetch": str(settings.batch_rows)}
             url = url.set(query=streaming | dict(url.query))
         elif url.get_driver_name() == "psycopg":
             options["client_encoding"] = "utf8"
-        return super().engine(source, url, **options)
+        return super().engine(settings, url, **options)
 
     def begin(self) -> None:
-        self._settings: dict[str, str] = {}
+        self._session_settings: dict[str, str] = {}
         self._set(transaction_read_only="on", DateStyle="ISO", extra_float_digits="3")
-        if self.source.timeout:
-            self._set(statement_timeout=f"{self.source.timeout}s")
+        if self.settings.timeout:
+            self._set(statement_timeout=f"{self.settings.timeout}s")
 
     def use_schema(self, schema: str) -> bool:
         others = self.connection.exec_driver_sql("SHOW search_path").scalar()
@@ -156,13 +156,13 @@ class Postgres(System):
         is_psycopg = self.connection.dialect.driver == "psycopg"
         if is_bulk and is_psycopg and (fast := adbc.connect_like(self.driver_connection)):
             self.connection.rollback()
-            return adbc.fetch(fast, statement, self._settings, self.source.batch_rows)
+            return adbc.fetch(fast, statement, self._session_settings, self.settings.batch_rows)
         return super().fetch(statement, columns, request)
 
-    def _set(self, **settings: str) -> None:
+    def _set(self, **values: str) -> None:
         """Apply settings, and remember them for the connection that a bulk read opens."""
-        self._settings |= settings
-        for name, value in settings.items():
+        self._session_settings |= values
+        for name, value in values.items():
             self.connection.execute(sa.select(sa.func.set_config(name, value, sa.text("true"))))
 
 

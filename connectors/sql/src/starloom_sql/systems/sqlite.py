@@ -30,7 +30,7 @@ from starloom_sql.bounds import (
 )
 from starloom_sql.collations import ASCII_CASE, PADDED
 from starloom_sql.columns import Column, Sql, type_of
-from starloom_sql.source import SqlSource
+from starloom_sql.settings import Settings
 from starloom_sql.systems.base import System, Texts, without_rows
 from starloom_sql.transient import first_wait
 from starloom_sql.verbatim import Verbatim
@@ -45,7 +45,7 @@ _BY_DISTINCT_SAMPLES = {3: ASCII_CASE, 4: PADDED}
 
 class Sqlite(System):
     @classmethod
-    def engine(cls, source: SqlSource, url: sa.URL, **options: Any) -> sa.Engine:
+    def engine(cls, settings: Settings, url: sa.URL, **options: Any) -> sa.Engine:
         if url.host or url.database in (None, "", ":memory:"):
             raise ModelError(
                 "An SQLite `url` has three slashes and then a file: sqlite:///shop.db, or "
@@ -53,13 +53,13 @@ class Sqlite(System):
             )
         name = str(url.database)
         name = unquote(name.removeprefix("file:")) if "uri" in url.query else name
-        path = (source.folder / Path(name).expanduser()).resolve()
+        path = (settings.folder / Path(name).expanduser()).resolve()
         if not path.is_file():
             raise SourceOffline(f"There is no file {path}.", retry=False)
         url = sa.URL.create(
             url.drivername, database=path.as_uri(), query={**url.query, "mode": "ro", "uri": "true"}
         )
-        return super().engine(source, url, paramstyle="named", **options)
+        return super().engine(settings, url, paramstyle="named", **options)
 
     def column(self, name: str, reflected: sa.types.TypeEngine[Any]) -> Column:
         type_ = type_of(reflected)
