@@ -150,7 +150,9 @@ def _for_no_rows(aggregate: sql.Node, rows: Relation, context: Context) -> sql.N
 
 
 def _cell(condition: sql.Node, value: sql.Node, empty: sql.Node | None) -> sql.Node:
-    cell = sql.template("max(CASE WHEN :condition THEN :value END)", condition=condition, value=value)
+    cell = sql.template(
+        "max(CASE WHEN :condition THEN :value END)", condition=condition, value=value
+    )
     if empty is None:
         return cell
     return sql.template(
