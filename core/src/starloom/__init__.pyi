@@ -83,6 +83,7 @@ from .plugin.results import (
     Calls as Calls,
     ExportResult as ExportResult,
     PipelineResult as PipelineResult,
+    PlannedTask as PlannedTask,
     Removal as Removal,
     RunResult as RunResult,
 )

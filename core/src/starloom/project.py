@@ -22,11 +22,14 @@ from starloom.plugin.results import ExportResult, RunResult
 from starloom.plugin.section import Section
 from starloom.plugin.warehouse import Connection, Warehouse
 from starloom.run import runner
-from starloom.run.context import RunOptions
 from starloom.run.durables import DurableTables, DurableTablesEditor
 from starloom.run.edition import NothingPublished, published_files, where_published
 from starloom.run.external.cache import Cache
+from starloom.run.plan import Operation
+from starloom.run.planner.publish import plan_publish
+from starloom.run.planner.run import plan_run
 from starloom.run.querying import Published, Report
+from starloom.run.request import RunRequest
 from starloom.run.state import fingerprint
 from starloom.run.unload.request import Unload
 from starloom.run.validate import examine, validate
@@ -144,23 +147,22 @@ class Project:
 
         `trigger` says in the run log what started it.
         """
-        chosen = tuple(as_list(modules))
-        options = RunOptions(
-            pipelines,
-            full,
-            quick,
-            dependencies,
-            load,
-            transform,
-            dry_run,
-            chosen,
-            offline,
-            trigger=trigger,
+        request = RunRequest(
+            pipelines=pipelines,
+            modules=tuple(as_list(modules)),
+            dependencies=dependencies,
+            load=load,
+            transform=transform,
+            full=full,
+            quick=quick,
             drop_missing=drop_missing,
             allow_shrink=allow_shrink,
+            dry_run=dry_run,
+            offline=offline,
         )
-        model = self._read(params, published, unused=("source",))  # The run asks for its own.
-        return self._run(model, options, as_of, on_event)
+        model = self._read(params, published, unused=("source",))  # The plan asks for its own.
+        clock = model.clock(_moment(as_of))
+        return self._run(model, clock, plan_run(model, clock, request), trigger, on_event)
 
     def publish(
         self,
@@ -171,8 +173,9 @@ class Project:
         on_event: Callable[[Event], object] | None = None,
     ) -> RunResult:
         """Bring the warehouse to the model's structure, and store the model. No row is loaded."""
-        options = RunOptions(load=False, structure_only=True, trigger=trigger)
-        return self._run(self._read(params), options, as_of, on_event)
+        model = self._read(params)
+        clock = model.clock(_moment(as_of))
+        return self._run(model, clock, plan_publish(model, clock), trigger, on_event)
 
     def unload(
         self,
@@ -193,21 +196,13 @@ class Project:
         It works on the published model. With `history`, it erases their past too; `checked` names
         histories whose revisions may stay where it cannot tell whose they are.
         """
+        from starloom.run.unload.planner import plan_unload
+
         request = Unload(pipeline, tuple(as_list(file)), where, history, tuple(as_list(checked)))
-        options = RunOptions(
-            load=False,
-            transform=False,
-            dry_run=dry_run,
-            trigger=trigger,
-            allow_shrink=True,
-            unload=request,
-        )
-        return self._run(
-            self._read(params, published=True, unused=("source", "section")),
-            options,
-            as_of,
-            on_event,
-        )
+        model = self._read(params, published=True, unused=("source", "section"))
+        clock = model.clock(_moment(as_of))
+        operation = plan_unload(model, clock, request, dry_run)
+        return self._run(model, clock, operation, trigger, on_event)
 
     def diff(self, before: Project | None = None) -> Diff:
         """What this model changes, against another or else the published one."""
@@ -454,12 +449,13 @@ class Project:
     def _run(
         self,
         model: Model,
-        options: RunOptions,
-        as_of: date | str | None,
+        clock: datetime,
+        operation: Operation,
+        trigger: str,
         on_event: Callable[[Event], object] | None,
     ) -> RunResult:
         listeners = self._registry.listeners() + ([("this program", on_event)] if on_event else [])
-        return runner.run(model, model.clock(_moment(as_of)), options, listeners)
+        return runner.run(model, clock, operation, trigger, listeners)
 
 
 def _moment(as_of: date | str | None) -> datetime | None:

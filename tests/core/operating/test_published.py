@@ -99,9 +99,12 @@ def test_a_dry_run_prints_the_plan(bench):
     shop(bench).run()
     shop(bench, Item={"types": {"price": "float"}})
     lines = [" ".join(each.split()) for each in bench.cli("run", "--dry-run").stdout.splitlines()]
-    assert lines[2:4] == [
+    assert lines[2:7] == [
         "Item reload its definition changed",
+        "Sale load its source has nothing new",
+        "Item rebuild its definition changed",
         "Sale rebuild its definition changed",
+        "Total rebuild its definition changed",
     ]
     assert len(bench.project.runs().ids()) == 1
 

@@ -60,12 +60,9 @@ class _PlainLines:
 
 
 def print_plan(result: RunResult) -> None:
-    """What a dry run found."""
-    rows = [
-        (name, each.cost, each.reason or "nothing is new")
-        for name, each in result.pipelines.items()
-    ]
-    output.print_table(["Pipeline", "Needs", "Because"], rows)
+    """The tasks of a dry run, and the calls that they would make."""
+    rows = [(task.pipeline, task.action, task.reason) for task in result.tasks]
+    output.print_table(["Pipeline", "Task", "Because"], rows)
     steps = [(name, calls) for name, each in result.pipelines.items() for calls in each.external]
     for name, calls in steps:
         requests = f" in {names.counted(calls.requests, 'request')}" if calls.calls else ""

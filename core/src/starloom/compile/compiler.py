@@ -91,11 +91,6 @@ class Compiler:
                     guards.append(checks.check_guard(title, check, result, scope, here))
         return guards
 
-    def holds_secret(self, query: exp.Query) -> bool:
-        """Such a query may be run, but not stored as a view."""
-        secrets = self.model.secrets
-        return any(secrets.appear_in(literal.name) for literal in query.find_all(exp.Literal))
-
     def _compile(self, name: str, staged: Relation | None) -> PipelinePlan:
         model, scope = self.model, self.scope(name)
         pipeline = model.pipelines[name]
@@ -202,7 +197,7 @@ class Compiler:
             self.diagnostics.error(f"A pipeline that {what} must be a table.", at)
         if pipeline.materialize == "table" or (pipeline.materialize is None and pipeline.steps):
             return True
-        if plan.steps and (plan.reads.clock or self.holds_secret(plan.query())):
+        if plan.steps and (plan.reads.clock or holds_secret(self.model, plan.query())):
             if pipeline.materialize == "view":
                 message = (
                     "It is stored as a table, since its SQL holds the run's clock or a ${...} "
@@ -211,3 +206,8 @@ class Compiler:
                 self.diagnostics.warn(message, at)
             return True
         return False
+
+
+def holds_secret(model: Model, query: exp.Query) -> bool:
+    """Such a query may be run, but not stored as a view."""
+    return any(model.secrets.appear_in(literal.name) for literal in query.find_all(exp.Literal))

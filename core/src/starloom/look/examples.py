@@ -97,7 +97,7 @@ class _Test:
             {result.column(n).name: value for n, value in row.items()}
             for row in self._example.expect
         ]
-        found = box.store.session.fetch(result.select()).read_all().to_pylist()
+        found = box.session.fetch(result.select()).read_all().to_pylist()
         return differences(expected, found, result, self._zone)
 
     def _make(self, name: str) -> None:
@@ -127,8 +127,8 @@ class _Test:
         if passes := row_filter(
             LoadSpec(self._model, name, box.clock, box.diagnostics), rows, box.compiler.scope(name)
         ):
-            box.store.delete(
-                rows.table, trees.template("NOT coalesce(:passes, FALSE)", passes=passes)
+            box.session.delete(
+                rows.table.copy(), trees.template("NOT coalesce(:passes, FALSE)", passes=passes)
             )
         return rows
 

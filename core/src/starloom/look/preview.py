@@ -132,8 +132,8 @@ def from_samples(model: Model, clock: datetime, glance: Glance, rows: int | None
                 plan = box.prepare(replace(plan, steps=plan.steps[: len(wanted)]))
             else:
                 plan = box.build(plan)
-        steps = _steps(box.compiler, plan, glance, box.store.session)
-        unanswered = [name for name in model.uses if name in box.provisional]
+        steps = _steps(box.compiler, plan, glance, box.session)
+        unanswered = [name for name in model.uses if name in box.incomplete]
         problems, begun = box.diagnostics.problems, list(box.state.kept)
         return Preview(plan.name, steps, False, box.sampled, unanswered, problems, begun)
 

@@ -136,7 +136,7 @@ def _profile_input(model: Model, clock: datetime, name: str, rows: int | None) -
     unchecked: dict[str, Any] = {"key": [], "load": "full", "replace_by": [], "date_filter": None}
     with sandbox(_changed(model, name, unchecked), clock) as box:
         staged = box.load(name, rows)
-        table = box.store.session.fetch(staged.select()).read_all()
+        table = box.session.fetch(staged.select()).read_all()
         with categorised("pipelines", name):
             info = source.describe(pipeline.table[0]) if pipeline.table else TableInfo(name)
         columns = [

@@ -1,54 +1,103 @@
-"""Builds pipelines in memory, as a first run would. No service is called."""
+"""Builds pipelines in memory, with the tasks of a first run. Nothing is kept."""
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from datetime import datetime
+from typing import cast
 
 import pyarrow as pa
 
+from starloom.compile.compiler import Compiler
 from starloom.compile.inputs import visible_part
 from starloom.compile.plan import PipelinePlan
 from starloom.look.memory import MemorySession
 from starloom.model.diagnostics import InvalidModel
 from starloom.model.model import Model
 from starloom.plugin.relation import Guard, Relation
-from starloom.run.context import RunContext, RunOptions
+from starloom.run.context import RunContext, Status, TaskOptions
+from starloom.run.executor import Executor, Stopped
 from starloom.run.failures import categorised, masked
-from starloom.run.load.loader import Loader
-from starloom.run.load.loading import spec_for
-from starloom.run.load.reading import Reader
-from starloom.run.report import Reporter
-from starloom.run.transform.steps import enforce, run_steps
+from starloom.run.load.reading import Reading
+from starloom.run.plan import PipelineTask, Plan, Task
+from starloom.run.report import Outcome, Reporter
+from starloom.run.state import State
+from starloom.run.tasks.load import DateRange, Load, ReadDateRange
+from starloom.run.tasks.transform import Transform
+from starloom.run.transform.steps import run_steps
+from starloom.sql.trees import Node
 
 
-class Sandbox(RunContext):
+@dataclass(frozen=True, kw_only=True)
+class Insert(Task):
+    """Makes a table of rows that are given, in place of a source's or a pipeline's."""
+
+    place: Relation
+    rows: Sequence[pa.Array]
+    guards: Sequence[Guard] = ()
+
+    def run(self, ctx: RunContext) -> Outcome:
+        batch = pa.record_batch(self.rows, self.place.names)
+        ctx.store.ingest(self.place.table, self.place.columns, iter([batch]))
+        ctx.enforce(self.guards)
+        return Outcome()
+
+
+@dataclass(frozen=True, kw_only=True)
+class PrepareSteps(PipelineTask):
+    """Does what the steps need, and stores no result. Its value is the plan to query."""
+
+    compiled: PipelinePlan
+    only: Node | None = None
+
+    def run(self, ctx: RunContext) -> Outcome:
+        if Status.INCOMPLETE in ctx.status:
+            ctx.mark_incomplete(self.pipeline)
+        with masked(bool(self.compiled.sensitive)):
+            return Outcome(value=run_steps(ctx, self.compiled, self.only))
+
+
+class Sandbox:
+    """Each method plans one task, has the executor run it, and raises its error."""
+
     def __init__(
-        self, model: Model, clock: datetime, session: MemorySession, is_strict: bool
+        self, model: Model, clock: datetime, session: MemorySession, options: TaskOptions
     ) -> None:
-        """Unless it `is_strict`, a broken rule is only a warning."""
-        reporter = Reporter(model.new_diagnostics(), [])
-        reporter.expect(model, model.uses)
-        super().__init__(model, clock, RunOptions(dry_run=True), session, reporter)
+        self.model, self.clock, self.session = model, clock, session
+        self.diagnostics = model.new_diagnostics()
+        self.compiler = Compiler(model, clock, {}, self.diagnostics)
         self.sampled: dict[str, int] = {}
         """Pipeline → how many rows were read, for those whose source has more."""
-        self._is_strict = is_strict
+        self._options, self._built = options, set[str]()
+        reporter = Reporter(self.diagnostics, [])
+        reporter.expect(model, model.uses)
+        self._executor = Executor(model, clock, State(), session, reporter)
+
+    @property
+    def state(self) -> State:
+        return self._executor.progress.state
+
+    @property
+    def incomplete(self) -> list[str]:
+        return self._executor.progress.having(Status.INCOMPLETE)
 
     def load(self, name: str, rows: int | None = None) -> Relation:
         """The first rows of its source; by default as many as its `profile_rows`."""
-        with categorised("pipelines", name):
-            spec = spec_for(self, name)
-            spec.limit = rows or spec.source.profile_rows
-            loader = Loader(self, reader := Reader(spec, None))
-            loader.store(reading := reader.read(loader.sink_for))
+        pipeline, source, dates = self.model.pipelines[name], self.model.source_of(name), None
+        assert source
+        if pipeline.date_filter:
+            dates = cast(DateRange, self._run(ReadDateRange(needed_by=name)))
+        load = Load(pipeline=name, date_range=dates, limit=rows or source.profile_rows)
+        reading = cast(Reading | None, self._run(load))
         if reading and reading.extraction and reading.extraction.is_cut:
             self.sampled[name] = reading.extraction.rows.total()
-        return visible_part(self.state.loaded[name].relation(name), self.model.pipelines[name])
+            self._options = replace(self._options, is_sample=True)
+        return visible_part(self.state.loaded[name].relation(name), pipeline)
 
-    def put(self, place: Relation, rows: Sequence[pa.Array]) -> None:
-        self.store.ingest(place.table, place.columns, iter([pa.record_batch(rows, place.names)]))
+    def put(self, place: Relation, rows: Sequence[pa.Array], guards: Sequence[Guard] = ()) -> None:
+        self._run(Insert(place=place, rows=rows, guards=guards))
 
     def compile(self, name: str, staged: Relation | None) -> PipelinePlan:
         with categorised("pipelines", name):
@@ -57,30 +106,40 @@ class Sandbox(RunContext):
             raise InvalidModel(self.diagnostics.problems)
         return plan
 
-    def prepare(self, plan: PipelinePlan) -> PipelinePlan:
+    def prepare(self, plan: PipelinePlan, only: Node | None = None) -> PipelinePlan:
         """Do what its steps need, so that the plan that is returned can be queried."""
-        if self.provisional.intersection(self.model.uses[plan.name]):
-            self.withhold(plan.name)
-        with categorised("pipelines", plan.name), masked(bool(plan.sensitive)):
-            return run_steps(self, plan)
+        task = PrepareSteps(pipeline=plan.name, compiled=plan, only=only, after=self._inputs(plan))
+        return cast(PipelinePlan, self._run(task))
 
     def build(self, plan: PipelinePlan) -> PipelinePlan:
-        plan = self.prepare(plan)
-        with categorised("pipelines", plan.name), masked(bool(plan.sensitive)):
-            self.store.create_table(plan.result.table, plan.query())
-            enforce(self, plan, [plan.key_guard])
-        return plan
+        table, after = replace(plan, is_table=True), self._inputs(plan)
+        self._built.add(plan.name)
+        return cast(
+            PipelinePlan, self._run(Transform(pipeline=plan.name, compiled=table, after=after))
+        )
 
-    def enforce(self, rules: Iterable[Guard], sensitive: Collection[str] = ()) -> None:
-        for guard in rules:
-            if not (self.sampled and guard.needs_all_rows):
-                lenient = guard if self._is_strict else replace(guard, severity="warning")
-                super().enforce([lenient], sensitive)
+    def _inputs(self, plan: PipelinePlan) -> tuple[str, ...]:
+        return tuple(Transform.id_of(n) for n in self.model.uses[plan.name] if n in self._built)
+
+    def _run(self, task: Task) -> object:
+        task = replace(task, options=self._options)
+        try:
+            self._executor.execute([lambda progress: Plan([task])])
+        except Stopped as stop:
+            raise stop.error or InvalidModel(self.diagnostics.problems) from None
+        return self._executor.outcome(task).value
 
 
 @contextmanager
-def sandbox(model: Model, clock: datetime, is_strict: bool = False) -> Iterator[Sandbox]:
-    """Its model has no warehouse."""
-    own = replace(model, warehouse=None)
+def sandbox(
+    model: Model, clock: datetime, is_strict: bool = False, calls_services: bool = False
+) -> Iterator[Sandbox]:
+    """Unless it `is_strict`, a broken rule is only a warning."""
+    options = TaskOptions(
+        is_discarded=not calls_services,
+        calls_services=calls_services,
+        enforces_guards=is_strict,
+        shows_steps=False,
+    )
     with closing(MemorySession(model.settings.timezone)) as session:
-        yield Sandbox(own, clock, session, is_strict)
+        yield Sandbox(replace(model, warehouse=None), clock, session, options)

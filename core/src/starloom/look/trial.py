@@ -24,8 +24,6 @@ from starloom.plugin.source import Source
 from starloom.plugin.step import Step
 from starloom.plugin.target import SemanticTarget
 from starloom.reading.values.arrays import shape_of, simplified
-from starloom.run.context import RunOptions
-from starloom.run.transform.steps import run_steps
 from starloom.sql import trees
 
 
@@ -66,8 +64,7 @@ class TrialModel:
         `tables` and `keys` stand for the results of the pipelines that it uses, by name.
         """
         model = self._model
-        with sandbox(model, model.clock(now), is_strict=True) as box:
-            box.options = RunOptions()  # Not a dry run, so that services are asked.
+        with sandbox(model, model.clock(now), is_strict=True, calls_services=True) as box:
             for name in tables.keys() & model.uses[pipeline]:
                 _put(box, name, tables[name], keys.get(name, ()))
             yield TrialResult(box, box.compile(pipeline, None))
@@ -94,13 +91,13 @@ class TrialResult:
         query = plan.result.select()
         if plan.result.key:
             query = query.order_by(*map(trees.column, plan.result.key))
-        self.rows = box.store.session.fetch(query).read_all().to_pylist()
+        self.rows = box.session.fetch(query).read_all().to_pylist()
 
     def patch(self, key: Mapping[str, Any]) -> list[dict[str, Any]]:
         """Return what a later run computes if only the input row with this key has changed."""
         only = trees.all_of(trees.same(trees.column(n), trees.literal(key[n])) for n in key)
-        query = run_steps(self._box, self._plan, only).query(only)
-        return list(self._box.store.session.fetch(query).read_all().to_pylist())
+        query = self._box.prepare(self._plan, only).query(only)
+        return list(self._box.session.fetch(query).read_all().to_pylist())
 
     def sql(self) -> list[str]:
         """Return the SQL of the pipeline and of its assertions."""
@@ -127,10 +124,8 @@ def _put(box: Sandbox, name: str, rows: pa.Table, key: tuple[str, ...]) -> None:
     place = Relation(trees.table(WAREHOUSE, name), columns)
     key = tuple(place.column(each).name for each in key)
     place = Relation(place.table, columns, key, unique=bool(key))
-    box.put(place, arrays)
+    box.put(place, arrays, [key_guard(place, (), " in the given rows")] if key else [])
     box.compiler.assume(name, place)
-    if key:
-        box.enforce([key_guard(place, (), " in the given rows")])
 
 
 def _column(name: str, array: pa.Array) -> Column:

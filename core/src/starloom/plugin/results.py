@@ -95,6 +95,18 @@ class Removal:
     """How many other rows now have NULL in place of a value that they had copied."""
 
 
+@dataclass(frozen=True)
+class PlannedTask:
+    """One task of a dry run's plan."""
+
+    pipeline: str
+    """The pipeline that it works on."""
+    action: str
+    """What it does: `reload`, `load`, `rebuild`, `update`, `skip` or `check`."""
+    reason: str
+    """Why it does that."""
+
+
 @dataclass
 class RunResult:
     """What a run did, and what went wrong."""
@@ -126,6 +138,8 @@ class RunResult:
     published_kept_work: bool = False
     """Whether the run first published work that an earlier run had finished but could not
     publish."""
+    tasks: list[PlannedTask] = field(default_factory=list)
+    """After a dry run, the tasks that a run would do, in their order."""
 
     @property
     def stale(self) -> list[str]:

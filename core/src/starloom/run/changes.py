@@ -1,13 +1,15 @@
-"""The change log: for each stored table, the keys of the rows that changed, run by run.
+"""The change log: for each stored table, the rows that changed, run by run.
 
 A consumer keeps a watermark for each table that it reads. A run's own changes stay in temporary
-tables, and are stored only if a consumer has not read them by the end.
+tables, with their old and new values. Their keys are stored if a consumer has not read them by the
+end of the run.
 """
 
 from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import reduce
 
 from sqlglot import exp
@@ -19,7 +21,7 @@ from starloom.run.store import Store
 from starloom.sql import trees
 from starloom.sql.trees import Node, template
 
-_RUN, _SIDE = "starloom run", "starloom side"
+_RUN, SIGN = "starloom run", "starloom sign"
 
 
 def staging_log(pipeline: str) -> str:
@@ -30,17 +32,32 @@ def result_log(pipeline: str) -> str:
     return f"result {pipeline}"
 
 
-def differences(old: Node, new: Node, columns: Sequence[str], key: Sequence[str]) -> exp.Select:
-    """The keys of the rows that were inserted, deleted or really differ."""
-    sides = [
-        trees.select([*columns, trees.named(trees.literal(sign), _SIDE)], rows.copy())
-        for sign, rows in ((-1, old), (1, new))
-    ]
-    unequal = trees.select(key or [exp.Null()], exp.union(*sides, distinct=False, copy=False))
+@dataclass(frozen=True)
+class Changes:
+    """What a task has done to the rows of one table."""
+
+    log: str
+    rows: exp.Table | None = None
+    """A temporary table of the old and the new rows, as `differences` gives them. Without it, any
+    row may have changed."""
+    key: Sequence[str] = ()
+
+
+def signed(rows: Node, columns: Sequence[str], sign: int) -> exp.Select:
+    return trees.select([*columns, trees.named(trees.literal(sign), SIGN)], rows.copy())
+
+
+def differences(old: Node, new: Node, columns: Sequence[str]) -> exp.Select:
+    """The rows that only one side has. SIGN is negative for an old row, and positive for a new."""
+    both = exp.union(signed(old, columns, -1), signed(new, columns, 1), distinct=False, copy=False)
+    total = trees.cast(exp.Sum(this=trees.column(SIGN)), INTEGER)
+    unequal = trees.select([*columns, trees.named(total, SIGN)], both)
     unequal = unequal.group_by(*map(trees.column, columns), copy=False)
-    return unequal.having(
-        template("sum(:side) <> 0", side=trees.column(_SIDE)), copy=False
-    ).distinct(copy=False)
+    return unequal.having(template("sum(:sign) <> 0", sign=trees.column(SIGN)), copy=False)
+
+
+def keys_of(rows: Node, key: Sequence[str]) -> exp.Select:
+    return trees.select(key, rows.copy()).distinct(copy=False)
 
 
 def among(
@@ -65,34 +82,34 @@ def union(queries: Sequence[exp.Query]) -> exp.Query:
 
 
 class ChangeLog:
-    def __init__(self, state: State, store: Store) -> None:
+    """Tasks read it. Only the executor adds to it."""
+
+    def __init__(self, state: State, store: Store | None) -> None:
         self._state, self._store = state, store
         self.run = state.runs + 1
         self._fresh: dict[str, tuple[exp.Table, Sequence[str]]] = {}
 
-    def version(self, log: str) -> int:
-        return self._state.logs[log].version if log in self._state.logs else 0
+    @property
+    def store(self) -> Store:
+        assert self._store, "This plan runs without a warehouse."
+        return self._store
 
     def was_reset_since(self, log: str, watermark: int) -> bool:
         return log not in self._state.logs or self._state.logs[log].reset > watermark
 
-    def reset(self, log: str) -> None:
-        """Any row may have changed."""
-        self._state.logs[log] = Log(self.run, self.run)
-        self._store.drop(_table(log))
-
-    def record(self, log: str, keys: exp.Table, columns: Sequence[str]) -> None:
-        """`keys` is a temporary table, which must last until the end of the run."""
-        if not columns or log not in self._state.logs:
-            self.reset(log)
-            return
-        self._state.logs[log].version = self.run
-        self._fresh[log] = keys, columns
+    def add(self, changes: Changes) -> None:
+        logs, log = self._state.logs, changes.log
+        if changes.rows and changes.key and log in logs:
+            logs[log] = Log(self.run, logs[log].reset)
+            self._fresh[log] = changes.rows, changes.key
+        else:
+            logs[log] = Log(self.run, self.run)
+            self.store.drop(_table(log))
 
     def keys_since(self, log: str, watermark: int, columns: Sequence[str]) -> exp.Query:
         """The keys that changed after `watermark`, which must be behind and not before a reset."""
         parts: list[exp.Query] = []
-        if self._store.kind_of(_table(log)):
+        if self.store.kind_of(_table(log)):
             later = template(":run > :seen", run=trees.column(_RUN), seen=watermark)
             parts.append(trees.select(columns, _table(log), later))
         if log in self._fresh:
@@ -101,7 +118,7 @@ class ChangeLog:
 
     def settle(self) -> None:
         """Store what some consumer has still to read, and prune what all have."""
-        store, consumers = self._store, self._state.built.values()
+        store, consumers = self.store, self._state.built.values()
         in_use = {staging_log(name) for name in self._state.loaded} | {
             each.log for each in consumers
         }
@@ -116,18 +133,18 @@ class ChangeLog:
             if oldest is None or log not in in_use:
                 store.drop(_table(log))
             elif log in self._fresh:
-                keys, columns = self._fresh[log]
-                rows = trees.select(
+                rows, columns = self._fresh[log]
+                keys = trees.select(
                     [*columns, trees.named(trees.cast(trees.literal(self.run), INTEGER), _RUN)],
-                    keys.copy(),
+                    keys_of(rows, columns),
                 )
                 if store.kind_of(_table(log)):
                     store.delete(
                         _table(log), template(":run <= :read", run=trees.column(_RUN), read=oldest)
                     )
-                    store.insert(_table(log), [*columns, _RUN], rows)
+                    store.insert(_table(log), [*columns, _RUN], keys)
                 else:
-                    store.create_table(_table(log), rows)
+                    store.create_table(_table(log), keys)
         self._fresh.clear()
 
 

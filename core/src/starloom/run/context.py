@@ -1,123 +1,121 @@
-"""What every part of a run works with."""
+"""What one task works with."""
 
 from __future__ import annotations
 
-import shlex
+import threading
 import time
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass, replace
+from concurrent.futures import Future
+from contextlib import ExitStack
+from dataclasses import dataclass, field, replace
 from datetime import datetime
-
-from sqlglot import exp
+from enum import Flag, auto
 
 from starloom.compile.compiler import Compiler
+from starloom.compile.scope import Scope
 from starloom.errors import ModelError
+from starloom.model.diagnostics import Diagnostics
 from starloom.model.model import Model
 from starloom.model.read import read_model
 from starloom.plugin.relation import Guard
-from starloom.plugin.warehouse import Session
 from starloom.run import guards
-from starloom.run.changes import ChangeLog
+from starloom.run.changes import ChangeLog, Changes
 from starloom.run.failures import masked
-from starloom.run.recognition import recognised
+from starloom.run.replay import Replay
 from starloom.run.report import Reporter
 from starloom.run.shrinking import ShrinkLimit
 from starloom.run.state import State
 from starloom.run.store import Store
-from starloom.run.unload.request import Unload
 
 # The machine that gave --as-of may be a little ahead of this one.
 _CLOCK_SKEW_SECONDS = 10
 
 
+class Status(Flag):
+    """How a pipeline stands in a run. It inherits STALE and INCOMPLETE from those that it reads."""
+
+    CURRENT = 0
+    STALE = auto()
+    """Its result is behind its inputs."""
+    INCOMPLETE = auto()
+    """It lacks rows or values that only a real run brings, so its rules are not enforced."""
+    FAILED = auto()
+    """It has `on_error: continue`, and keeps the rows that it had."""
+    BLOCKED = auto()
+    """It cannot be built, since it reads a pipeline that has failed and was never built."""
+
+
 @dataclass(frozen=True)
-class RunOptions:
-    pipelines: tuple[str, ...] = ()
-    """With none, all."""
+class TaskOptions:
+    """What a task is allowed and asked to do. The defaults are those of a plain run."""
+
     full: bool = False
-    quick: bool = False
-    dependencies: bool = True
-    load: bool = True
-    transform: bool = True
-    dry_run: bool = False
-    modules: tuple[str, ...] = ()
-    offline: bool = False
-    structure_only: bool = False
-    trigger: str = "python"
+    """Whether to make tables anew that are up to date."""
     drop_missing: bool = False
+    """Whether rows that their source no longer has are to go."""
     allow_shrink: bool = False
-    unload: Unload | None = None
+    is_discarded: bool = False
+    """Whether the work is thrown away afterwards."""
+    calls_services: bool = True
+    renews: bool = True
+    """Whether stored answers that have expired are asked for again."""
+    fills_durable: bool = True
+    """Whether steps write to the tables that they own, such as history."""
+    shows_steps: bool = True
+    """Whether each step gets a view in staging."""
+    enforces_guards: bool = True
+    """If false, a broken rule is only a warning."""
+    is_sample: bool = False
+    """Whether some rows were not read, so that a rule about all rows cannot be judged."""
+
+
+@dataclass
+class RunContext:
+    """A task's inputs, and its own copies of what it may change.
+
+    The executor makes one for each task, and takes over the changes when the task returns.
+    """
+
+    model: Model
+    clock: datetime
+    now: float
+    """The time by which cached answers expire: the later of the real time and the clock."""
+    options: TaskOptions
+    reporter: Reporter
+    log: ChangeLog
+    """The changes that earlier tasks and runs have made."""
+    planned: set[str]
+    """The inputs of external lookups that a dry run has counted."""
+    state: State
+    status: Status
+    """That of the task's pipeline."""
+    diagnostics: Diagnostics
+    replay: Replay | None = None
+    changes: list[Changes] = field(default_factory=list)
+    """What the task has done to the rows of tables that others read."""
+    prefetched: Future[object] | None = None
+    """What its `prefetch` gives."""
+    stopping: threading.Event = field(default_factory=threading.Event)
+    """It is set when a `prefetch` that is under way should give up."""
+    resources: ExitStack = field(default_factory=ExitStack)
+    """It closes what a `prefetch` has opened, even if the task never runs."""
 
     @property
-    def is_trial(self) -> bool:
-        """Whether it calls no service and runs no script."""
-        return self.dry_run or self.structure_only or self.unload is not None
+    def store(self) -> Store:
+        return self.log.store
 
-    def as_written(self, model: Model) -> str:
-        """For the run log."""
-        if self.unload:
-            return self.unload.as_written()
-        flags = {
-            "published": model.files.stored,
-            "full": self.full,
-            "drop-missing": self.drop_missing,
-            "allow-shrink": self.allow_shrink,
-            "quick": self.quick,
-            "no-dependencies": not self.dependencies,
-            "no-load": not self.load,
-            "no-transform": not self.transform,
-            "offline": self.offline,
-        }
-        words = [*self.pipelines, *(f"--module={each}" for each in self.modules)]
-        words += [f"--{name}" for name, is_set in flags.items() if is_set]
-        words += [f"--param={name}" for name in model.overrides]
-        return "publish" if self.structure_only else shlex.join(["run", *words])
+    def scope(self, pipeline: str) -> Scope:
+        """For expressions that read no other pipeline."""
+        return Compiler(self.model, self.clock, {}, self.diagnostics).scope(pipeline)
 
-
-class RunContext:
-    def __init__(
-        self,
-        model: Model,
-        clock: datetime,
-        options: RunOptions,
-        session: Session,
-        reporter: Reporter,
-        failed: set[str] | None = None,
-    ) -> None:
-        self.model, self.clock, self.options = model, clock, options
-        self.reporter, self.diagnostics = reporter, reporter.diagnostics
-        self.failed = set() if failed is None else failed
-        """The pipelines with `on_error: continue` that keep what they had."""
-        self.now = max(time.time(), clock.timestamp())
-        """What the age of an answer is counted to. A clock in the past makes none younger."""
-        self.provisional: set[str] = set()
-        """The pipelines whose rows lack what a trial leaves undone, and so go unchecked."""
-        self.planned: set[str] = set()
-        """The questions that a dry run has counted."""
-        self.inputs_before: dict[str, exp.Table] = {}
-        """In an `unload`: pipeline → the input that its durable table had at the start."""
-        self.refilled: dict[str, exp.Table] = {}
-        """In an `unload`: pipeline → the input keys of the stored rows that it erased."""
-        self.state = recognised(State.read(session), model)
-        self.store = Store(session, self.state.objects)
-        self.log = ChangeLog(self.state, self.store)
-        self.compiler = Compiler(model, clock, self.state.stored_tables(), self.diagnostics)
-
-    def checkpoint(self) -> None:
-        """A pipeline's load or transformation is done. An offline run commits it."""
-        if self.options.offline:
-            self.log.settle()
-            self.state.objects, self.state.runs = self.store.owned, self.log.run
-            self.store.session.commit(self.state.dump())
-
-    def withhold(self, pipeline: str, after: int = -1) -> None:
-        """A dry run leaves something undone in the step at position `after`, or in an input."""
-        self.provisional.add(pipeline)
+    def mark_incomplete(self, pipeline: str, after: int = -1) -> None:
+        """Something is left undone in the step at position `after`, or else in an input."""
+        self.status |= Status.INCOMPLETE
         for calls in self.reporter.pipeline(pipeline).external:
             calls.is_exact &= calls.step - 1 <= after
 
     def published_model(self) -> Model:
-        """The model that the last run stored, with diagnostics of its own."""
+        """The model that the last run stored."""
         files = replace(self.model.files, stored=self.state.published)
         return read_model(files, self.model.registry, environment=self.model.environment)
 
@@ -131,8 +129,8 @@ class RunContext:
         return self.clock.timestamp() > time.time() + _CLOCK_SKEW_SECONDS
 
     def refuse_future_clock(self) -> None:
-        """The clock is about to be stored. A dry run stores nothing, and so may look ahead."""
-        if self.is_clock_ahead and not self.options.dry_run:
+        """Call this before storing the clock. A dry run stores nothing, and so may look ahead."""
+        if self.is_clock_ahead and not self.options.is_discarded:
             raise ModelError(
                 f"The clock, {self.clock:%Y-%m-%d %H:%M}, is in the future, and would be stored. "
                 "Correct --as-of. To look ahead, use `preview` or --dry-run."
@@ -141,4 +139,8 @@ class RunContext:
     def enforce(self, rules: Iterable[Guard], sensitive: Collection[str] = ()) -> None:
         with masked(bool(sensitive)):
             for guard in rules:
+                if self.options.is_sample and guard.needs_all_rows:
+                    continue
+                if not self.options.enforces_guards:
+                    guard = replace(guard, severity="warning")
                 guards.enforce(guard, self.store.session, self.diagnostics, sensitive)

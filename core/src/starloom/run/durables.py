@@ -80,7 +80,7 @@ class DurableTablesEditor(DurableTables):
             self._store.drop(trees.table(HISTORY, stored))
             del self._state.kept[stored]
         if pipeline := names.find(name, self._state.built):
-            self._state.built[pipeline].rebuild_for = "its own table was replaced"
+            self._state.edit_result(pipeline, rebuild_for="its own table was replaced")
 
     def publish(self) -> None:
         """Commit the changes. `Project.editing_durable_tables` calls this."""

@@ -11,7 +11,6 @@ from zoneinfo import ZoneInfo
 
 from sqlglot import exp
 
-from starloom.compile.compiler import Compiler
 from starloom.errors import EnvironmentFailure, ModelError
 from starloom.model.diagnostics import InvalidModel
 from starloom.model.model import Model
@@ -20,8 +19,8 @@ from starloom.plugin.target import SemanticTarget
 from starloom.plugin.warehouse import Connection
 from starloom.run import guards
 from starloom.run.exports import Exporter
-from starloom.run.semantic import fingerprints
 from starloom.run.state import State
+from starloom.run.tasks.semantic import fingerprints
 from starloom.semantic.layer import Layer
 from starloom.semantic.question import read_question
 from starloom.semantic.report import ReportQuery
@@ -60,11 +59,7 @@ class Published:
         clock = clock.astimezone(ZoneInfo(model.settings.timezone)) if clock else now
         self._diagnostics = diagnostics = model.new_diagnostics()
         diagnostics.extend(model.problems)
-        compiler = Compiler(model, clock, self._state.stored_tables(), diagnostics)
-        for name in model.uses:
-            if built := self._state.built.get(name):
-                compiler.assume(name, built.relation())
-        self.layer = Layer(compiler)
+        self.layer = Layer(self._state.compiler(model, clock, diagnostics))
         if diagnostics.errors:
             raise InvalidModel(diagnostics.problems)
         if not self.layer.drafts.tables:

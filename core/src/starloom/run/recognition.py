@@ -46,13 +46,12 @@ def recognised(state: State, model: Model) -> State:
 def renew_fingerprints(state: State, model: Model) -> None:
     """Of the tables that format 1 loaded just as this model would, so that none is reloaded."""
     for name in (name for name in model.uses if name in model.origins):
-        loaded = state.loaded.get(name) or state.loaded.get(
-            model.pipelines[name].renamed_from or ""
-        )
-        spec = LoadSpec.of(model, name)
+        stored = name if name in state.loaded else model.pipelines[name].renamed_from or ""
+        loaded, spec = state.loaded.get(stored), LoadSpec.of(model, name)
         with suppress(ModelError):
             if loaded and loaded.definition == replace(spec, is_of_format_1=True).definition:
-                loaded.origin, loaded.definition = spec.origin, spec.definition
+                renewed = replace(loaded, origin=spec.origin, definition=spec.definition)
+                state.loaded[stored] = renewed
 
 
 def _tables(model: Model) -> dict[str, list[str]]:

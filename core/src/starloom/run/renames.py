@@ -9,7 +9,7 @@ from starloom.compile.plan import HISTORY, STAGING
 from starloom.errors import ModelError
 from starloom.model.diagnostics import Diagnostics
 from starloom.model.model import Model
-from starloom.run.changes import staging_log
+from starloom.run.changes import Changes, staging_log
 from starloom.run.context import RunContext
 from starloom.run.load.removal import refuse_to_lose
 from starloom.run.load.stored import hidden_table, is_in
@@ -45,24 +45,24 @@ def rename_in(state: State, former: str, name: str) -> None:
     if former in state.kept:
         state.kept[name] = state.kept.pop(former)
     if former in state.built:
-        built = state.built[name] = state.built.pop(former)
-        built.rebuild_for, built.views = "it was renamed", []
+        state.built[name] = state.built.pop(former)
+        state.edit_result(name, rebuild_for="it was renamed", views=[])
 
 
-def follow_renames(ctx: RunContext) -> bool:
-    """Returns whether there were any."""
+def follow_renames(ctx: RunContext, protects_rows: bool) -> None:
     state, store = ctx.state, ctx.store
     found = renames(ctx.model, state, ctx.diagnostics)
     for former, name in found.items():
         tables = []
         if former in state.loaded:
             if name in state.loaded:  # A partial run has loaded it anew.
-                refuse_to_lose(ctx, name, f"'{former}' would take the place of its rows")
+                if protects_rows:
+                    refuse_to_lose(ctx, name, f"'{former}' would take the place of its rows")
                 store.drop(hidden_table(name))
             tables += [(trees.table(STAGING, former), trees.table(STAGING, name))]
             tables += [(hidden_table(former), hidden_table(name))]
             _rename_rejects(ctx, former, name)
-            ctx.log.reset(staging_log(name))
+            ctx.changes.append(Changes(staging_log(name)))
         if former in state.kept:
             tables += [(trees.table(HISTORY, former), trees.table(HISTORY, name))]
         for view in state.built[former].views if former in state.built else ():
@@ -74,7 +74,6 @@ def follow_renames(ctx: RunContext) -> bool:
         rename_in(state, former, name)
     given = {name: each.renamed_from for name, each in ctx.model.pipelines.items()}
     state.renamed = {name: str(former) for name, former in given.items() if former}
-    return bool(found)
 
 
 def _former(model: Model, name: str, given: str, stored: Iterable[str]) -> str | None:

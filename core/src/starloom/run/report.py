@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import threading
 import time
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import Literal
 
 from starloom import names
 from starloom.errors import Problem, StarloomError
@@ -15,15 +15,33 @@ from starloom.model.model import Model
 from starloom.plugin.events import Event, Flow, Phase, RunInfo
 from starloom.plugin.external import ExternalLookup
 from starloom.plugin.relation import Relation
-from starloom.plugin.results import Calls, PipelineResult, RunResult
+from starloom.plugin.results import Calls, Cost, PipelineResult, PlannedTask, Removal, RunResult
 
 Listener = Callable[..., object]
 
 
-@dataclass
-class PhaseOutcome:
-    rows: int | None = None
+@dataclass(frozen=True, kw_only=True)
+class Outcome:
+    """What a task says of its work. A figure that is None stays as earlier tasks left it."""
+
+    action: str = ""
+    """What it did, as a dry run prints it. A task without an action is not shown."""
+    reason: str = ""
+    cost: Cost = "nothing"
     detail: str = ""
+    """The message of its `finished` event."""
+    rows: int | None = None
+    """The rows of that event; None if there was nothing to do."""
+    status: Literal["ok", "skipped", "stale"] | None = None
+    result_detail: str | None = None
+    rows_read: int | None = None
+    rows_written: int | None = None
+    rows_rejected: int | None = None
+    rows_kept: int | None = None
+    removed: Sequence[Removal] = ()
+    notes: Sequence[str] = ()
+    value: object = None
+    """What it hands to the planner of a later round."""
 
 
 class Reporter:
@@ -37,7 +55,7 @@ class Reporter:
         self._told: set[Problem] = set()
         self._set_aside: list[Problem] = []
 
-    def start(self, model: Model, pipelines: list[str], trigger: str) -> None:
+    def start(self, model: Model, pipelines: Sequence[str], trigger: str) -> None:
         flows = {name: _flow(model, name) for name in model.uses}
         name = model.secrets.hide_in_harmless(model.name)
         self._run = RunInfo(name, model.environment, trigger, model.sections, flows, self.result)
@@ -47,12 +65,14 @@ class Reporter:
         for problem in list(self.diagnostics.problems):
             self._problem(problem)
 
-    def set_aside(self, model: Model | None = None) -> None:
-        """The errors so far count only at the end. With `model`, the work starts again."""
+    def set_aside(self) -> None:
+        """The errors so far no longer stop the run, and count only in its result."""
         self._set_aside += self.diagnostics.take_errors()
-        failed = {each.pipeline for each in self._set_aside}
-        if model:
-            self.expect(model, [name for name in self.result.pipelines if name not in failed])
+
+    def start_again(self, model: Model, kept: Collection[str]) -> None:
+        """Forget what the failed attempt has done, but for the `kept` pipelines."""
+        self.result.tasks.clear()
+        self.expect(model, [name for name in self.result.pipelines if name not in kept])
 
     def note_results(self, results: Mapping[str, Relation]) -> None:
         assert self._run
@@ -71,24 +91,41 @@ class Reporter:
     def calls(self, pipeline: str, position: int) -> Calls:
         return next(each for each in self.pipeline(pipeline).external if each.step == position + 1)
 
-    @contextmanager
-    def phase(self, pipeline: str, phase: Phase) -> Iterator[PhaseOutcome]:
-        """Times the block, which fills in what this yields."""
-        outcome, started, result = PhaseOutcome(), time.perf_counter(), self.pipeline(pipeline)
-        self.emit(Event("started", pipeline, phase))
-        try:
-            yield outcome
-        finally:
-            seconds = time.perf_counter() - started
-            result.seconds = round(result.seconds + seconds, 3)
-        self.emit(Event("finished", pipeline, phase, outcome.rows, seconds, outcome.detail))
+    def task_started(self, subject: str, phase: Phase | None) -> None:
+        if phase:
+            self.emit(Event("started", subject, phase))
 
-    @contextmanager
-    def script(self, name: str) -> Iterator[None]:
-        started = time.perf_counter()
-        self.emit(Event("started", name, "script"))
-        yield
-        self.emit(Event("finished", name, "script", None, time.perf_counter() - started, "done"))
+    def task_failed(self, subject: str, phase: Phase | None, seconds: float) -> None:
+        self._count_time(subject, phase, seconds)
+
+    def task_finished(
+        self, subject: str, phase: Phase | None, outcome: Outcome, seconds: float
+    ) -> None:
+        self._count_time(subject, phase, seconds)
+        figures = {
+            "status": outcome.status,
+            "detail": outcome.result_detail,
+            "rows_read": outcome.rows_read,
+            "rows_written": outcome.rows_written,
+            "rows_rejected": outcome.rows_rejected,
+            "rows_kept": outcome.rows_kept,
+        }
+        for name, value in figures.items():
+            if value is not None:
+                setattr(self.pipeline(subject), name, value)
+        if outcome.cost != "nothing":
+            self.pipeline(subject).needs(outcome.cost, outcome.reason)
+        if outcome.action and self.result.dry_run:
+            self.result.tasks.append(PlannedTask(subject, outcome.action, outcome.reason))
+        self.result.removed += outcome.removed
+        self.result.notes += outcome.notes
+        if phase:
+            self.emit(Event("finished", subject, phase, outcome.rows, seconds, outcome.detail))
+
+    def _count_time(self, subject: str, phase: Phase | None, seconds: float) -> None:
+        if phase in ("load", "transform"):
+            result = self.pipeline(subject)
+            result.seconds = round(result.seconds + seconds, 3)
 
     def finish(self, published: bool, is_cancelled: bool = False) -> RunResult:
         result, diagnostics = self.result, self.diagnostics

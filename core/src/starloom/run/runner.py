@@ -1,46 +1,53 @@
-"""One run, from its record to its exports."""
+"""Takes an operation from its entry in the run log to its exports."""
 
 from __future__ import annotations
 
-from contextlib import AbstractContextManager
+from contextlib import closing
 from datetime import datetime
 from functools import partial
 
-from starloom import names
 from starloom.compile.scripts import check_scripts
-from starloom.errors import EnvironmentFailure, ModelError, StarloomError
+from starloom.errors import EnvironmentFailure, StarloomError
 from starloom.model.model import Model
 from starloom.plugin.results import RunResult
 from starloom.plugin.statements import hearing_sql
 from starloom.plugin.warehouse import Session, Warehouse
-from starloom.run.context import RunContext, RunOptions
-from starloom.run.course import Course, Stopped
+from starloom.run.context import Status
 from starloom.run.edition import note_where
-from starloom.run.exports import Exporter
+from starloom.run.executor import Executor, Stopped
 from starloom.run.failures import categorised
+from starloom.run.plan import Commit, Operation, Progress
 from starloom.run.purging import purge
+from starloom.run.recognition import recognised
+from starloom.run.replay import Replay
 from starloom.run.report import Listener, Reporter
 from starloom.run.state import State
+from starloom.run.tasks.load import Load
+from starloom.run.tasks.semantic import write_exports
 from starloom.run.unload.discretion import DiscreetRecorder
 from starloom.runlog.cancelling import Watch
-from starloom.runlog.log import Status
 from starloom.runlog.recorder import Recorder
 
 
 def run(
-    model: Model, clock: datetime, options: RunOptions, listeners: list[tuple[str, Listener]]
+    model: Model,
+    clock: datetime,
+    operation: Operation,
+    trigger: str,
+    listeners: list[tuple[str, Listener]],
 ) -> RunResult:
     """Ctrl-C is recorded, and then raised again."""
-    kind = DiscreetRecorder if options.unload else Recorder
     diagnostics = model.new_diagnostics()
-    diagnostics.extend(model.problems)
-    recorder = kind(model, options.trigger, options.as_written(model), diagnostics)
-    if not options.dry_run:
+    diagnostics.extend([*model.problems, *operation.problems, *check_scripts(model)])
+    kind = DiscreetRecorder if operation.erases else Recorder
+    recorder = kind(model, trigger, operation.description, diagnostics)
+    is_dry_run = operation.commit == Commit.NEVER
+    if not is_dry_run:
         recorder.begin()
     reporter = Reporter(diagnostics, [("the run log", recorder.hear), *listeners])
-    reporter.result.id, reporter.result.dry_run = recorder.id, options.dry_run
+    reporter.result.id, reporter.result.dry_run = recorder.id, is_dry_run
     interruption, watch = None, Watch(lambda: recorder.is_cancelled)
-    run = _Run(model, clock, options, reporter, watch)
+    run = _Run(model, clock, operation, reporter, watch)
 
     def note_sql(sql: str) -> None:
         recorder.note_sql(sql)
@@ -49,19 +56,15 @@ def run(
     reporter.between_events = watch.check
     try:
         with watch, hearing_sql(note_sql):
-            run.carry_out()
+            run.start(trigger)
     except KeyboardInterrupt as error:
         interruption = error
-        what = (
-            "was cancelled"
-            if not run.has_published
-            else "published, but its exports were cancelled"
-        )
+        what = "published, but its exports were cancelled" if run.has_published else "was cancelled"
         diagnostics.add(EnvironmentFailure(f"The run {what}."))
     is_cancelled = bool(interruption) and not run.has_published
     result = reporter.finish(run.has_published, is_cancelled)
-    status: Status = "cancelled" if is_cancelled else result.status
-    recorder.end(status, result.to_dict(), run.has_published or options.offline)
+    has_kept_rows = run.has_published or operation.commit == Commit.AT_CHECKPOINTS
+    recorder.end("cancelled" if is_cancelled else result.status, result.to_dict(), has_kept_rows)
     if interruption and not watch.has_fired:
         raise interruption
     return result
@@ -69,146 +72,99 @@ def run(
 
 class _Run:
     def __init__(
-        self, model: Model, clock: datetime, options: RunOptions, reporter: Reporter, watch: Watch
+        self, model: Model, clock: datetime, operation: Operation, reporter: Reporter, watch: Watch
     ) -> None:
-        self.has_published = self._must_purge = False
-        self._model, self._clock, self._options = model, clock, options
+        self.has_published = False
+        self._model, self._clock, self._operation = model, clock, operation
         self._reporter, self._watch, self._diagnostics = reporter, watch, reporter.diagnostics
-        self._failed: set[str] = set()
-        """The pipelines with `on_error: continue` that the run goes on without."""
+        self._executor: Executor | None = None
+        self._earlier = Progress(State())
+        """What still counts of the attempts that have failed."""
 
-    def carry_out(self) -> None:
+    def start(self, trigger: str) -> None:
         model, result = self._model, self._reporter.result
-        chosen = self._chosen()
-        self._diagnostics.extend(check_scripts(model))
-        for error in model.lacking_for(chosen):
-            self._diagnostics.add(error)
         if model.warehouse:
             result.warehouse = model.secrets.hide_in_harmless(model.warehouse.location)
             result.schema = model.warehouse.results_schema
-        self._reporter.start(model, chosen, self._options.trigger)
+        self._reporter.start(model, self._operation.pipelines, trigger)
         if not model.warehouse or self._diagnostics.errors:
             return
-        while not (course := self._attempt(model.warehouse, chosen)):
-            if not self._goes_on():
-                return
-        if not self._options.dry_run:
-            note_where(model)
-            model.secrets.fingerprints.keep()
-            if self._must_purge:
-                purge(model, model.warehouse, self._diagnostics)
-            with self._diagnostics.catching():
-                self._export(model.warehouse, course.exporters)
+        may_restart = any(each.on_error == "continue" for each in model.pipelines.values())
+        with closing(Replay()) as replay:
+            self._attempt(model.warehouse, replay if may_restart else None)
+            while not self.has_published and self._leave_out_what_failed():
+                replay.rewind()
+                self._attempt(model.warehouse, replay)
+        if self._executor and self.has_published and self._operation.commit != Commit.NEVER:
+            self._follow_up(model.warehouse, self._executor.progress)
 
-    def _attempt(self, warehouse: Warehouse, chosen: list[str]) -> Course | None:
-        model, options = self._model, self._options
+    def _attempt(self, warehouse: Warehouse, replay: Replay | None) -> None:
+        model, operation = self._model, self._operation
+        is_offline = operation.commit == Commit.AT_CHECKPOINTS
+        begin = warehouse.begin_in_place if is_offline else warehouse.begin
         try:
-            with categorised(), self._begin(warehouse) as session:
-                self._prepare(session)
-                ctx = RunContext(model, self._clock, options, session, self._reporter, self._failed)
-                course = _course_for(options)(ctx, chosen)
-                try:
-                    course.carry_out(self._watch.disarm)
-                except Stopped:
-                    return None
-                self.has_published = True
-                self._must_purge = ctx.state.must_purge and not options.dry_run
-                self._reporter.note_results(ctx.compiler.results)
-                course.after_publishing()
+            with categorised(), begin(model.settings.timezone) as session:
+                self._prepare_to_publish(session)
+                state = recognised(State.read(session), model)
+                self._executor = Executor(
+                    model,
+                    self._clock,
+                    state,
+                    session,
+                    self._reporter,
+                    operation.commit,
+                    self._earlier,
+                    replay,
+                )
+                self._execute(self._executor)
         except StarloomError as error:
             self._diagnostics.add(error)
-        return course if self.has_published else None
 
-    def _begin(self, warehouse: Warehouse) -> AbstractContextManager[Session]:
-        begin = warehouse.begin_in_place if self._options.offline else warehouse.begin
-        return begin(self._model.settings.timezone)
+    def _execute(self, executor: Executor) -> None:
+        operation = self._operation
+        try:
+            executor.execute(operation.rounds)
+            self._watch.disarm()
+            executor.execute(operation.before_commit)
+            if operation.commit != Commit.NEVER:
+                executor.commit()
+            self.has_published = True
+            built = executor.progress.state.built
+            self._reporter.note_results(
+                {name: built[name].relation() for name in self._model.uses if name in built}
+            )
+            executor.execute(operation.after_commit)
+        except Stopped:
+            return
 
-    def _prepare(self, session: Session) -> None:
-        """An `unload` is never postponed, since it has more to erase once it has published."""
-        warn = partial(self._diagnostics.warn, category="environment")
-        if not self._options.dry_run and session.prepare_to_publish(warn, not self._options.unload):
-            self._reporter.result.published_kept_work = True
+    def _prepare_to_publish(self, session: Session) -> None:
+        if self._operation.commit != Commit.NEVER:
+            warn = partial(self._diagnostics.warn, category="environment")
+            if session.prepare_to_publish(warn, not self._operation.erases):
+                self._reporter.result.published_kept_work = True
 
-    def _goes_on(self) -> bool:
-        """No warehouse can take back part of a run, so it starts again without what failed."""
-        model, errors = self._model, self._diagnostics.errors
+    def _leave_out_what_failed(self) -> bool:
+        """Returns whether the run is to start again, as no warehouse can take back part of one."""
+        errors, known = self._diagnostics.errors, self._earlier.having(Status.FAILED)
         failed = {each.pipeline or "" for each in errors}
-        if self._options.unload:
+        if self._operation.erases or not self._executor or failed.intersection(known):
             return False
-        if failed & self._failed or not all(model.goes_on_after(each) for each in errors):
+        if not all(map(self._model.goes_on_after, errors)):
             return False
-        self._failed |= failed
-        self._reporter.set_aside(model)
+        failed.update(self._executor.progress.having(Status.FAILED))
+        loads = [each for each in self._executor.committed if isinstance(each[0], Load)]
+        statuses = {task.subject: Status.CURRENT for task, _ in loads}
+        statuses |= dict.fromkeys(failed, Status.FAILED | Status.STALE)
+        self._earlier = Progress(State(), statuses=statuses, done=loads)
+        self._reporter.set_aside()
+        self._reporter.start_again(self._model, kept=statuses)
         return True
 
-    def _export(self, warehouse: Warehouse, exporters: dict[int, Exporter]) -> None:
-        if not exporters:
-            return
-        diagnostics = self._diagnostics
-        with warehouse.connect(self._model.settings.timezone) as connection:
-            assert connection
-            state = State.read(connection)
-            for position, exporter in exporters.items():
-                with diagnostics.catching(), categorised("semantic", position):
-                    self._reporter.result.exports.append(
-                        result := exporter.write(connection, state)
-                    )
-                    if self._must_purge or (self._options.unload and self._options.unload.history):
-                        exporter.forget_earlier_rows()
-                    for warning in result.warnings if result.written else ():
-                        diagnostics.warn(warning, ("semantic", position))
-
-    def _chosen(self) -> list[str]:
-        model, options, named = self._model, self._options, list[str]()
-        if options.unload:
-            with self._diagnostics.catching():
-                options.unload.check()
-            return []
-        for name in options.pipelines:
-            with self._diagnostics.catching():
-                named.append(model.pipeline_name(name))
-        for module in options.modules:
-            with self._diagnostics.catching():
-                named += _in_module(model, module)
-        if not (options.load or options.transform):
-            self._diagnostics.error("With --no-load and --no-transform there is nothing to do.")
-        if options.full and options.quick:
-            self._diagnostics.error("A run is either --full or --quick.")
-        if options.drop_missing and not (options.full and options.load):
-            self._diagnostics.error(
-                "--drop-missing needs --full, which reads all that a source has."
-            )
-        if options.offline and options.dry_run:
-            self._diagnostics.error("A run is either --offline or --dry-run.")
-        if not (options.pipelines or options.modules):
-            return list(model.uses)
-        return (
-            model.with_upstream(named)
-            if options.dependencies
-            else [n for n in model.uses if n in named]
-        )
-
-
-def _course_for(options: RunOptions) -> type[Course]:
-    if options.unload:
-        from starloom.run.unload.course import Unloading
-
-        return Unloading
-    if options.structure_only:
-        from starloom.run.structure import Restructuring
-
-        return Restructuring
-    return Course
-
-
-def _in_module(model: Model, module: str) -> list[str]:
-    """With all that they report under, as in a perspective."""
-    found = [name for name, each in model.pipelines.items() if names.find(module, each.modules)]
-    if not found:
-        known = dict.fromkeys(name for each in model.pipelines.values() for name in each.modules)
-        raise ModelError(f"There is no module '{module}'. {names.suggest(module, known)}")
-    for name in found:
-        for title, each in model.pipelines[name].relationships.items():
-            target = names.find(each.to or title, model.pipelines)
-            found += [target] if each.report and target and target not in found else []
-    return found
+    def _follow_up(self, warehouse: Warehouse, progress: Progress) -> None:
+        note_where(self._model)
+        self._model.secrets.fingerprints.keep()
+        if progress.state.must_purge:
+            purge(self._model, warehouse, self._diagnostics)
+        has_erased = progress.state.must_purge or self._operation.erases_history
+        with self._diagnostics.catching():
+            write_exports(self._model, progress, self._reporter, has_erased)

@@ -21,9 +21,13 @@ from pydantic import (
 )
 from pydantic_core import to_json
 
+from starloom.compile.compiler import Compiler
+from starloom.compile.inputs import visible_part
 from starloom.compile.plan import STAGING, WAREHOUSE
 from starloom.datatypes import NULL, DataType, Obstacle, Strays
 from starloom.formats import Format
+from starloom.model.diagnostics import Diagnostics
+from starloom.model.model import Model
 from starloom.plugin.collation import Collation
 from starloom.plugin.durable import StoredTable
 from starloom.plugin.relation import Column, Origin, Relation, Revisions
@@ -218,7 +222,7 @@ class StagingState:
         return Relation(table, columns, tuple(self.key), unique=self.unique, left_out=left_out)
 
 
-@dataclass
+@dataclass(frozen=True)
 class ResultState:
     """A pipeline's result."""
 
@@ -253,6 +257,9 @@ class ResultState:
     """Fingerprint of what its checks last passed on."""
     lineage: dict[str, tuple[Origin, ...]] = field(default_factory=dict)
 
+    def is_due(self, now: float) -> bool:
+        return self.due is not None and self.due <= now
+
     def has(self, design: str | None) -> bool:
         return self.is_settled and not self.rebuild_for and self.design == design
 
@@ -265,7 +272,7 @@ class ResultState:
         )
 
 
-@dataclass
+@dataclass(frozen=True)
 class Log:
     """How far a table's changes are known. Versions are the numbers of runs."""
 
@@ -274,7 +281,7 @@ class Log:
     """Whoever has not seen this version cannot catch up key by key."""
 
 
-@dataclass
+@dataclass(frozen=True)
 class DurableState:
     """A durable table."""
 
@@ -343,6 +350,36 @@ class State:
         document = _adapter().dump_python(replace(self, loaded=loaded), mode="json", context=places)
         return to_json(document | {"collations": [*map(str, places)]}).decode()
 
+    def copy(self) -> State:
+        """A state in which entries can be replaced without changing this one."""
+        tables = {name: dict(getattr(self, name)) for name in _BY_NAME}
+        return replace(self, reported=replace(self.reported), **tables)  # type: ignore[arg-type]
+
+    def edit_result(self, pipeline: str, **changes: Any) -> None:
+        self.built[pipeline] = replace(self.built[pipeline], **changes)
+
+    def version(self, log: str) -> int:
+        """The number of the run that last added to a change log."""
+        return self.logs[log].version if log in self.logs else 0
+
+    def is_behind(self, built: ResultState) -> bool:
+        """Whether the inputs of a result have changes that it does not reflect."""
+        return any(self.version(log) != seen for log, seen in built.watermarks.items())
+
+    def staged(self, model: Model, name: str) -> Relation | None:
+        """The part of a pipeline's staging table that its steps see, if it has been loaded."""
+        if name not in model.origins or name not in self.loaded:
+            return None
+        return visible_part(self.loaded[name].relation(name), model.pipelines[name])
+
+    def compiler(self, model: Model, clock: datetime, diagnostics: Diagnostics) -> Compiler:
+        """One that knows the model's results as they are stored."""
+        compiler = Compiler(model, clock, self.stored_tables(), diagnostics)
+        for name in model.uses:
+            if name in self.built:
+                compiler.assume(name, self.built[name].relation())
+        return compiler
+
     def publish(self, store: Store) -> None:
         self.runs += 1
         self.objects = store.owned
@@ -353,6 +390,41 @@ class State:
             name: StoredTable(name, tuple(each.column() for each in kept.columns), kept.notes)
             for name, kept in self.kept.items()
         }
+
+
+_BY_NAME = ("loaded", "built", "logs", "kept")
+
+
+@dataclass(frozen=True)
+class StateChange:
+    """What one task has changed in the state."""
+
+    entries: Mapping[tuple[str, str], object]
+    """A field and a name in it → the new entry, or None if it was removed."""
+    values: Mapping[str, object]
+    """Any other field → its new value."""
+
+    @classmethod
+    def between(cls, before: State, after: State) -> StateChange:
+        entries: dict[tuple[str, str], object] = {}
+        values = {}
+        for name, new in vars(after).items():
+            old = getattr(before, name)
+            if name in _BY_NAME:
+                changed = (key for key in old | new if old.get(key) is not new.get(key))
+                entries |= {(name, key): new.get(key) for key in changed}
+            elif old is not new and old != new:
+                values[name] = new
+        return cls(entries, values)
+
+    def apply_to(self, state: State) -> None:
+        for (name, key), entry in self.entries.items():
+            if entry is None:
+                del getattr(state, name)[key]
+            else:
+                getattr(state, name)[key] = entry
+        for name, value in self.values.items():
+            setattr(state, name, value)
 
 
 @cache

@@ -2,27 +2,29 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime
+from functools import partial
 
 from sqlglot import exp
 
 from starloom.compile.compiler import Compiler
-from starloom.compile.inputs import visible_part
 from starloom.compile.scripts import check_scripts
-from starloom.errors import ModelError, Problem, StarloomError
+from starloom.errors import Problem, StarloomError
 from starloom.model.diagnostics import Diagnostics
 from starloom.model.model import Model
 from starloom.plugin.relation import Guard, Relation
 from starloom.run import guards
+from starloom.run.executor import Executor, Stopped
 from starloom.run.exports import exporters
 from starloom.run.failures import categorised
-from starloom.run.load.sampling import sample
-from starloom.run.load.spec import LoadSpec
 from starloom.run.orphans import refuse_restarts, warn_of_orphans
+from starloom.run.planner.validate import samples
 from starloom.run.recognition import recognised
 from starloom.run.renames import rename_in, renames
-from starloom.run.state import StagingState, State
+from starloom.run.report import Reporter
+from starloom.run.state import State
 from starloom.run.transform.design import design_of
 from starloom.semantic.layer import Layer
 
@@ -85,24 +87,33 @@ def compile_all(
     diagnostics = model.new_diagnostics()
     diagnostics.extend(model.problems)
     compiler = Compiler(model, clock, state.stored_tables(), diagnostics)
-    known = CompiledModel(compiler, state)
+    known, sampled = (
+        CompiledModel(compiler, state),
+        _sampled(compiler, state, pipelines, prefer_stored),
+    )
     for name in pipelines:
         with diagnostics.catching(), categorised("pipelines", name):
-            staged = None
-            if name in model.origins:
-                loaded = source_columns(
-                    LoadSpec(model, name, clock, diagnostics), state, compiler, prefer_stored
-                )
-                if loaded is None:
-                    continue
-                staged = visible_part(loaded.relation(name), model.pipelines[name])
+            if staged := sampled.staged(model, name):
                 known.staged[name] = staged
+            elif name in model.origins:
+                continue
             built, design = state.built.get(name), design_of(compiler, name, staged)
             if built and built.has(design):
                 compiler.assume(name, built.relation())
             else:
                 compiler.compile(name, staged)
     return known
+
+
+def _sampled(compiler: Compiler, state: State, pipelines: list[str], prefer_stored: bool) -> State:
+    """The state with the columns that a run would give staging."""
+    model = compiler.model
+    reporter = Reporter(model.new_diagnostics(), [])
+    executor = Executor(model, compiler.context.clock, state.copy(), None, reporter)
+    with suppress(Stopped):
+        executor.execute([partial(samples, model, pipelines, prefer_stored)])
+    compiler.diagnostics.extend(reporter.diagnostics.problems)
+    return executor.progress.state
 
 
 def _checked(known: CompiledModel) -> CompiledModel:
@@ -134,28 +145,6 @@ def _check_stored_rows(
             for guard in rules if connection else ():
                 assert connection
                 guards.enforce(guard, connection, diagnostics)
-
-
-def source_columns(
-    spec: LoadSpec, state: State, compiler: Compiler, prefer_stored: bool
-) -> StagingState | None:
-    stored = state.loaded.get(spec.name)
-    if spec.model.lacking:  # The source would be sent what stands in for them.
-        return stored
-    current = stored if stored and stored.definition == spec.definition else None
-    if current and prefer_stored:
-        return current
-    try:
-        return sample(spec, stored, compiler.scope(spec.name)).describe()
-    except ModelError:
-        raise
-    except StarloomError as error:
-        if current is None:
-            message = (
-                f"Its columns went unchecked, as the source could not be read: {error.message}"
-            )
-            spec.diagnostics.warn(message, (*spec.at, "table"), error.category)
-        return current
 
 
 def _sorted(problems: list[Problem]) -> list[Problem]:

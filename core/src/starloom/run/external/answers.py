@@ -89,22 +89,22 @@ class Answers:
                 self._add(inquiry)
             is_complete = inquiry.is_complete
         store.drop(wanted)
-        return is_complete or not self._ctx.options.is_trial
+        return is_complete or self._ctx.options.calls_services
 
     def _add(self, inquiry: Inquiry) -> None:
         ctx, asking = self._ctx, self._asking
-        inquiry.survey(ctx.planned if ctx.options.is_trial else set())
+        inquiry.survey(set() if ctx.options.calls_services else ctx.planned)
         if excess := inquiry.excess():
-            if not ctx.options.is_trial:
+            if ctx.options.calls_services:
                 raise excess
             ctx.diagnostics.warn(excess.message, excess.at, excess.category)
-        if not ctx.options.is_trial:
+        if ctx.options.calls_services:
             inquiry.ask(self._plan.name, self._report)
         columns, new = asking.answers.columns, self._store.temporary()
         with closing(Spool()) as spool:  # A session cannot read and ingest at once.
             spool.take(columns, (_batch(columns, rows) for rows in inquiry.rows()))
             spool.replay(partial(self._store.ingest, new))
-        if inquiry.failures and not ctx.options.is_trial:
+        if inquiry.failures and ctx.options.calls_services:
             error = complaint(asking, inquiry.failures, self._plan, self._store.session)
             if asking.step.on_failure == "fail":
                 raise error

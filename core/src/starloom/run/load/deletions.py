@@ -78,7 +78,7 @@ class SourceKeys:
         known = [loaded.relation(spec.name).table, incoming.rows.table]
         known += [incoming.rejected.table] if incoming.rejected else []
         column = spec.cursor and keys.find(spec.cursor.column)
-        tests = [is_wanted(spec, keys, self._ctx.compiler.scope(spec.name))]
+        tests = [is_wanted(spec, keys, self._ctx.scope(spec.name))]
         is_comparable = all(keys.column(n).type == incoming.rows.column(n).type for n in columns)
         if is_comparable:
             tests += [negated(matches(columns, table, not loaded.unique)) for table in known]

@@ -141,7 +141,7 @@ class Extraction:
             request = replace(self._request_of(piece), progress=partial(self.on_progress, None))
             self.requests[piece] = request
             with reaching(piece), _naming(piece):
-                for batch in piece.source.read(request):
+                for batch in self._spec.read(piece, request):
                     if cells.ROW not in batch.column_names:
                         first = self.rows[piece] + 1
                         batch = batch.append_column(cells.ROW, pa.arange(first, first + len(batch)))

@@ -97,7 +97,7 @@ class Incoming:
     ) -> None:
         assert reading.extraction
         self._ctx, self._reading, self._spec, self._loaded = ctx, reading, reading.spec, loaded
-        self._scope = ctx.compiler.scope(self._spec.name)
+        self._scope = ctx.scope(self._spec.name)
         self.rows = Relation(table, tuple(reading.extraction.layout), tuple(loaded.key))
         self.passes = row_filter(self._spec, self.rows, self._scope)
         self.rejected = reading.extraction.rejects.keys(ctx.store, reading.extraction, loaded.key)

@@ -202,7 +202,7 @@ class Keeper:
 
     def _passes(self, carrier: Carrier, carried: Relation, total: int) -> Node | None:
         """None if the rows are to stay as they were judged."""
-        spec, scope = self._spec, self._ctx.compiler.scope(self._spec.name)
+        spec, scope = self._spec, self._ctx.scope(self._spec.name)
         judged = [
             *spec.filter_columns,
             *([spec.cursor.column] if spec.cursor and spec.cursor.start else []),

@@ -2,32 +2,20 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING
 
 from starloom import names
-from starloom.compile.inputs import visible_part
 from starloom.compile.plan import STAGING
 from starloom.errors import SourceError
-from starloom.run.changes import staging_log
 from starloom.run.context import RunContext
 from starloom.run.load.plan import LoadPlan
 from starloom.run.load.reading import Reader, Reading
+from starloom.run.report import Outcome
 from starloom.sql import trees
 
 if TYPE_CHECKING:
     from starloom.run.load.extraction import Sink
-
-
-@dataclass
-class Outcome:
-    detail: str
-    read: int | None = None
-    """None if nothing was read."""
-    changed: int = 0
-    rejected: int = 0
-    kept: int = 0
 
 
 class Loader:
@@ -35,6 +23,8 @@ class Loader:
         self._ctx, self._store, self._reader = ctx, ctx.store, reader
         self._spec, self._stored = reader.spec, reader.stored
         self.table = ctx.store.temporary()
+        if self._stored:  # The reader has a copy of its own, which the load brings up to date.
+            ctx.state.loaded[self._spec.name] = self._stored
 
     def sink_for(self, plan: LoadPlan) -> Sink:
         """Rows that will become the whole of staging go beside it; others into a temporary
@@ -60,16 +50,8 @@ class Loader:
                     c.without_examples() if names.find(c.name, self._spec.pipeline.sensitive) else c
                     for c in self._stored.columns
                 ]
-            return Outcome(f"skipped ({reading.plan.reason if reading else 'offline'})")
+            detail = f"skipped ({reading.plan.reason if reading else 'offline'})"
+            return Outcome(detail=detail, rows_read=0, rows_written=0)
         from starloom.run.load.storing import Storing  # A run with nothing new needs none of it.
 
         return Storing(self._ctx, self, self._reader).store(reading)
-
-
-def follow_visible_columns(ctx: RunContext, name: str) -> None:
-    """Changes to `_row` and the like are logged only while a step names them."""
-    loaded = ctx.state.loaded[name]
-    visible = visible_part(loaded.relation(name), ctx.model.pipelines[name]).names
-    if visible != loaded.visible:
-        ctx.state.loaded[name] = replace(loaded, visible=visible)
-        ctx.log.reset(staging_log(name))

@@ -5,7 +5,7 @@ from __future__ import annotations
 
 from sqlglot import exp
 
-from starloom.run.changes import differences, staging_log, union
+from starloom.run.changes import Changes, differences, keys_of, staging_log, union
 from starloom.run.context import RunContext
 from starloom.run.load.contest import Contest
 from starloom.run.load.incoming import Incoming, source_key_guard
@@ -60,7 +60,7 @@ class Merge:
             count = self._replace_some(self._replaced(remaining_keys))
         self._shrinkage.check_total()
         if not (stored and is_alike) or stored.visible != loaded.visible:
-            self._ctx.log.reset(self._log)
+            self._ctx.changes.append(Changes(self._log))
         return count
 
     def _replace_all(self, kept: exp.Table | None, compare: bool) -> int:
@@ -202,8 +202,7 @@ class Merge:
 
     def _log_changes(self, old: Node, new: exp.Query) -> int:
         key = self._loaded.key if self._loaded.unique else []
-        query = differences(old, new, self._loaded.visible, key or self._loaded.visible)
-        changed, count = self._store.hold(query)
+        rows, count = self._store.hold(differences(old, new, self._loaded.visible))
         if count:
-            self._ctx.log.record(self._log, changed, key)
-        return count
+            self._ctx.changes.append(Changes(self._log, rows, key))
+        return self._store.count(keys_of(rows, key)) if count and key else count

@@ -53,7 +53,7 @@ class Missing:
         """`read` has what the source gave. It is not needed where the files' names tell."""
         self._store, self._spec, self._plan = ctx.store, spec, plan
         self._read, self._new_names = read, new_names
-        self._scope = ctx.compiler.scope(spec.name)
+        self._scope = ctx.scope(spec.name)
         stored = ctx.state.loaded[spec.name]
         self._stored = plan.move.state(stored)
         rows = StoredRows(ctx, spec.name, stored)

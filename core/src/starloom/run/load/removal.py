@@ -33,8 +33,7 @@ def refuse_to_drop_removed(ctx: RunContext) -> None:
 
 def refuse_to_lose(ctx: RunContext, name: str, danger: str, cure: str = "") -> None:
     stored = ctx.state.loaded[name]
-    is_meant = ctx.options.drop_missing and not (ctx.options.pipelines or ctx.options.modules)
-    if is_meant or not stored.settings.keeps_missing:
+    if not stored.settings.keeps_missing:
         return
     rows = StoredRows(ctx, name, stored)
     total = ctx.store.count(rows.of(rows.select(), has_status(STAGED, FILTERED)))

@@ -8,7 +8,7 @@ from sqlglot import exp
 
 from starloom.compile.inputs import BOOKKEEPING
 from starloom.compile.keys import key_guard
-from starloom.run.changes import staging_log
+from starloom.run.changes import Changes, staging_log
 from starloom.run.context import RunContext
 from starloom.run.load.carrying import IS_MISSING, Carrier
 from starloom.run.load.reading import Reading
@@ -23,13 +23,13 @@ _CURE = "A run loads them anew; `publish` does not."
 _RUN_INSTEAD = "Use `run`, which reads again the rows that the source still has."
 
 
-def restructure(ctx: RunContext, spec: LoadSpec) -> bool:
-    """Returns whether staging has changed. The next run reloads it."""
+def restructure(ctx: RunContext, spec: LoadSpec) -> None:
+    """The next run reloads a table that this has changed."""
     name, stored = spec.name, ctx.state.loaded.get(spec.name)
-    reading = sample(spec, stored, ctx.compiler.scope(name))
+    reading = sample(spec, stored, ctx.scope(name))
     wanted = reading.describe()
     if stored and _shape(stored) == _shape(wanted):
-        return False
+        return
     rows = wanted.relation(name)
     if stored and (stored.settings.keeps_missing or spec.keeps_missing):
         wanted = _carry_all(ctx, reading, stored, wanted)
@@ -43,8 +43,7 @@ def restructure(ctx: RunContext, spec: LoadSpec) -> bool:
         ctx.store.drop(StoredRows(ctx, name, wanted).hidden)
         wanted.pieces, wanted.evidence = (stored.pieces, stored.evidence) if stored else ([], [])
     ctx.state.loaded[name] = replace(wanted, origin="", definition="", is_awaited=True)
-    ctx.log.reset(staging_log(name))
-    return True
+    ctx.changes.append(Changes(staging_log(name)))
 
 
 def _carry_all(

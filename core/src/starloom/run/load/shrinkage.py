@@ -113,7 +113,7 @@ class Shrinkage:
         rows = stored.relation(spec.name)
         if not (is_same and all(map(rows.find, judged)) and self._has_same_types(judged)):
             return 0
-        wanted = is_wanted(spec, rows, self._ctx.compiler.scope(spec.name))
+        wanted = is_wanted(spec, rows, self._ctx.scope(spec.name))
         return self._ctx.store.count(rows.select([exp.Null()], wanted))
 
     def _has_same_types(self, columns: list[str]) -> bool:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from datetime import date, datetime
 from functools import cached_property
 from itertools import pairwise
-from typing import Any, cast
+from typing import TYPE_CHECKING, Any, cast
 
 from pydantic import SecretStr
 
@@ -29,8 +29,12 @@ from starloom.plugin.parts import PartOrder
 from starloom.plugin.request import Part, ReadRequest, SourceQuery, Test, TestOperator
 from starloom.plugin.source import Source
 from starloom.reading.options import NO_OPTIONS, ValueOptions
+from starloom.run.replay import Replay
 from starloom.run.state import Identity, LoadSettings, PartState, fingerprint
 from starloom.sql import placeholders
+
+if TYPE_CHECKING:
+    import pyarrow as pa
 
 # These options of every source have no effect on the rows that it gives.
 _OPERATIONAL = {
@@ -90,6 +94,7 @@ class LoadSpec:
     drops_missing: bool = False
     """Whether this run is to drop the rows that the source no longer has."""
     on_wait: Callable[[str], None] = lambda message: None
+    replay: Replay | None = None
     is_of_format_1: bool = False
     """Whether its fingerprints are those of that format, from which a secret could be looked up."""
 
@@ -304,6 +309,11 @@ class LoadSpec:
             clock=self.clock,
             warn=lambda message: self.diagnostics.warn(f"{piece}: {message}", self.at, "source"),
         )
+
+    def read(self, split: ReadSplit, request: ReadRequest) -> Iterable[pa.RecordBatch]:
+        if self.replay:
+            return self.replay.read(self.name, split.source, request)
+        return split.source.read(request)
 
     def test(self, column: str, operator: str, value: str) -> Test:
         declared = self.pipeline.types.get(names.find(column, self.pipeline.types) or "")

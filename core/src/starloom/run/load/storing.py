@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from starloom import names
 from starloom.plugin.events import Event
-from starloom.run.changes import staging_log
+from starloom.run.changes import Changes, staging_log
 from starloom.run.context import RunContext
 from starloom.run.load import spellings
 from starloom.run.load.columns import Columns
@@ -13,7 +13,7 @@ from starloom.run.load.drift import Drift, is_wider
 from starloom.run.load.format_1 import forgotten_rivals
 from starloom.run.load.incoming import Incoming
 from starloom.run.load.keeping import Keeper, KeptRows, OtherTypes
-from starloom.run.load.loader import Loader, Outcome
+from starloom.run.load.loader import Loader
 from starloom.run.load.merge import Merge
 from starloom.run.load.past import note_evidence
 from starloom.run.load.plan import LoadPlan, plan_reload
@@ -22,6 +22,7 @@ from starloom.run.load.reading import Reader, Reading
 from starloom.run.load.shrinkage import refuse_sudden_emptiness
 from starloom.run.load.stored import StoredRows
 from starloom.run.load.surveying import is_mended, survey_stored
+from starloom.run.report import Outcome
 from starloom.run.state import StagingState
 
 
@@ -73,8 +74,14 @@ class Storing:
         detail = "loaded" + (f" ({plan.reason})" if plan.reason else "")
         if kept.missing:
             detail += f"; kept {names.counted(kept.missing, 'row')} that the source no longer has"
-        rejected = len(extraction.rejects)
-        return Outcome(detail, extraction.rows.total(), changed, rejected, kept.missing)
+        return Outcome(
+            detail=detail,
+            rows=extraction.rows.total(),
+            rows_read=extraction.rows.total(),
+            rows_written=changed,
+            rows_rejected=len(extraction.rejects),
+            rows_kept=kept.missing,
+        )
 
     def _again(self, plan: LoadPlan, columns: Columns | None = None) -> Outcome:
         def attempt() -> Reading:
@@ -127,7 +134,7 @@ class Storing:
             former = StoredRows(self._ctx, name, stored)
             StoredRows(self._ctx, name, loaded).reshape_from(former)
             stored.columns = loaded.columns
-            self._ctx.log.reset(staging_log(name))
+            self._ctx.changes.append(Changes(staging_log(name)))
 
     def _store_rejects(self, reading: Reading, loaded: StagingState, incoming: Incoming) -> None:
         assert reading.extraction
@@ -137,7 +144,7 @@ class Storing:
             rejects.note_last_good(self._store, incoming.rejected, staging)
         rejects.store(self._store, reading.plan)
         if count := len(rejects):
-            went = "would go" if self._ctx.options.dry_run else "went"
+            went = "would go" if self._ctx.options.is_discarded else "went"
             message = f"{names.counted(count, 'bad row')} {went} to _starloom.rejects."
             spec.diagnostics.warn(message, (*spec.at, "on_bad_row"), "data")
             event = Event("rejected", spec.name, "load", count, rejects=rejects.first_rows())

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from starloom.plugin.relation import Relation
-from starloom.run.changes import staging_log, union
+from starloom.run.changes import Changes, signed, staging_log, union
 from starloom.run.context import RunContext
 from starloom.run.load.contest import Contest
 from starloom.run.load.spec import LoadSpec
@@ -44,14 +44,15 @@ def remove_rows(
     Without a file, the rows that it superseded count again. A row that meets `where` takes its
     earlier versions with it.
     """
-    store, loaded = ctx.store, ctx.state.loaded[name]
+    store, loaded = ctx.store, replace(ctx.state.loaded[name])
+    ctx.state.loaded[name] = loaded
     rows, identity = StoredRows(ctx, name, loaded), loaded.settings.identity
     goes = template("coalesce(:where, FALSE)", where=where) if where else is_in(FILE, files)
     removed, _ = store.hold(rows.select(goes))
     count = store.delete(rows.staging, goes)
     rows.delete_hidden(goes)
     loaded.rows -= count
-    changed: list[Node] = [rows.of(removed, has_status(STAGED))]
+    changed = [signed(rows.of(removed, has_status(STAGED)), rows.names, -1)]
     if where and rows.has_hidden:
         is_orphan = either(
             both(matches(each, removed), negated(matches(each, rows.staging)))
@@ -63,11 +64,11 @@ def remove_rows(
     _forget_reads(ctx, loaded, rows, removed, files)
     loaded.columns = [each.without_examples() for each in loaded.columns]
     if files and rows.has_hidden and identity.sets:
-        changed.append(_promote(ctx, name, loaded, rows))
+        changed.append(signed(_promote(ctx, name, loaded, rows), rows.names, 1))
     key = loaded.key if loaded.unique else []
-    keys, differing = store.hold(union([trees.select(key or rows.names, each) for each in changed]))
+    held, differing = store.hold(union(changed))
     if differing:
-        ctx.log.record(staging_log(name), keys, key)
+        ctx.changes.append(Changes(staging_log(name), held, key))
     staged = loaded.relation(name)
     return Removed(Relation(removed, staged.columns, staged.key), count)
 
@@ -89,7 +90,7 @@ def _promote(ctx: RunContext, name: str, loaded: StagingState, rows: StoredRows)
 def _forget_reads(
     ctx: RunContext, loaded: StagingState, rows: StoredRows, removed: Node, files: Sequence[str]
 ) -> None:
-    loaded.pieces = [piece for piece in loaded.pieces if piece.part not in files]
+    loaded.pieces = [replace(piece) for piece in loaded.pieces if piece.part not in files]
     if not ctx.store.has_rows(rows.of(removed)):
         return
     touched = {None}

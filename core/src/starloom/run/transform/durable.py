@@ -13,11 +13,21 @@ from starloom.compile.plan import HISTORY, PipelinePlan
 from starloom.errors import EnvironmentFailure
 from starloom.plugin.durable import Durable
 from starloom.plugin.relation import Relation
-from starloom.run.changes import differences, union
+from starloom.run.changes import differences, keys_of, union
 from starloom.run.context import RunContext
 from starloom.run.reshape import reshaped
 from starloom.run.state import DurableState, StoredColumn
 from starloom.sql import trees
+
+
+@dataclass(frozen=True)
+class Erased:
+    """What an `unload` has done to one pipeline, so that only this is recorded."""
+
+    input_before: exp.Table | None
+    """The input that its durable table had at the start."""
+    rows: exp.Table | None
+    """The stored rows that were erased."""
 
 
 def unfilled(ctx: RunContext, plan: PipelinePlan, durable: Durable) -> PipelinePlan:
@@ -36,7 +46,7 @@ def unfilled(ctx: RunContext, plan: PipelinePlan, durable: Durable) -> PipelineP
     return plan.with_table(table.table, copy)
 
 
-def fill(ctx: RunContext, plan: PipelinePlan, durable: Durable) -> None:
+def fill(ctx: RunContext, plan: PipelinePlan, durable: Durable, erased: Erased | None) -> None:
     kept, store, table = ctx.state.kept, ctx.store, durable.table
     earlier = names.find(plan.name, kept) or names.find(durable.takes_over or plan.name, kept)
     if earlier is None:
@@ -57,23 +67,25 @@ def fill(ctx: RunContext, plan: PipelinePlan, durable: Durable) -> None:
             held, _ = store.hold(query)
             store.drop(stored.table)
             store.create_table(table.table, trees.select(table.names, held))
-    is_withheld = ctx.options.dry_run and not durable.is_self_contained
+    is_withheld = ctx.options.is_discarded and not durable.is_self_contained
     if is_withheld:
-        ctx.withhold(plan.name)
-    notes = {} if is_withheld else durable.fill(_Workspace(ctx, plan, table, _only(ctx, plan)))
+        ctx.mark_incomplete(plan.name)
+    notes = (
+        {} if is_withheld else durable.fill(_Workspace(ctx, plan, table, _only(ctx, plan, erased)))
+    )
     kept[plan.name] = DurableState(
         [StoredColumn(each.name, str(each.type)) for each in table.columns], dict(notes)
     )
 
 
-def _only(ctx: RunContext, plan: PipelinePlan) -> exp.Table | None:
-    before, rows = ctx.inputs_before.get(plan.name), plan.durable_input
+def _only(ctx: RunContext, plan: PipelinePlan, erased: Erased | None) -> exp.Table | None:
+    before, rows = erased and erased.input_before, plan.durable_input
     if not (before and rows and rows.key):
         return None
     after, _ = ctx.store.hold(plan.complete(rows.select()))
-    parts: list[exp.Query] = [differences(before, after, rows.names, rows.key)]
-    if erased := ctx.refilled.get(plan.name):
-        parts.append(trees.select(rows.key, erased.copy()))
+    parts: list[exp.Query] = [keys_of(differences(before, after, rows.names), rows.key)]
+    if erased and erased.rows:
+        parts.append(trees.select(rows.key, erased.rows.copy()))
     return ctx.store.hold(union(parts))[0]
 
 

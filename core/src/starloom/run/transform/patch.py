@@ -8,18 +8,17 @@ from dataclasses import dataclass, replace
 from sqlglot import exp
 
 from starloom.compile.plan import PipelinePlan
-from starloom.run.changes import among, differences, union
+from starloom.run.changes import SIGN, Changes, among, differences, keys_of, result_log, union
 from starloom.run.context import RunContext
 from starloom.run.transform.steps import enforce, run_steps
 from starloom.sql import trees
-from starloom.sql.trees import Node
+from starloom.sql.trees import Node, template
 
 
 @dataclass
 class Patch:
-    changed: exp.Table
-    """The keys of the result's rows that were written or deleted."""
     count: int
+    """How many of the result's rows were written or deleted."""
     growth: int
     is_complete: bool = True
     """False if rows that differ were left as they are."""
@@ -52,21 +51,25 @@ def apply_patch(
         enforce(ctx, plan, [replace(plan.key_guard, query=_over(plan.key_guard.query, new))])
     was = dirty and among(result.table.name, plan.carried, dirty, plan.input.key, nullable)
     old = trees.select(result.names, result.table.copy(), was)
-    changed, count = store.hold(differences(old, new, result.names, result.key))
-    differing = count
+    changed, differing = store.hold(differences(old, new, result.names))
+    count = differing
     if add_only and count:
-        absent = exp.Not(
-            this=among(changed.name, result.key, result.table, nullable=result.nullable_key)
+        is_stored = among(changed.name, result.key, result.table, nullable=result.nullable_key)
+        changed, count = store.hold(
+            trees.select([exp.Star()], changed.copy(), exp.Not(this=is_stored))
         )
-        changed, count = store.hold(trees.select(result.key, changed.copy(), absent))
-    growth = 0
+    is_complete, growth = count == differing, 0
     if count:
         if not add_only:
             growth -= store.delete(result.table, _is_changed(result.table, plan, changed))
-        rows = trees.select(result.names, new.copy(), _is_changed(new, plan, changed))
-        growth += store.insert(result.table, result.names, rows)
+        is_new = template(":sign > 0", sign=trees.column(SIGN))
+        growth += store.insert(
+            result.table, result.names, trees.select(result.names, changed.copy(), is_new)
+        )
+        ctx.changes.append(Changes(result_log(plan.name), changed, result.key))
+        count = store.count(keys_of(changed, result.key))
     store.drop(new)
-    return Patch(changed, count, growth, is_complete=count == differing)
+    return Patch(count, growth, is_complete)
 
 
 def _is_changed(table: exp.Table, plan: PipelinePlan, changed: exp.Table) -> Node:

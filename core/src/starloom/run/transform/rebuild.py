@@ -6,31 +6,43 @@ from itertools import takewhile
 
 from sqlglot import exp
 
+from starloom.compile.compiler import holds_secret
 from starloom.compile.plan import STAGING, PipelinePlan
-from starloom.run.changes import differences, result_log
+from starloom.run.changes import Changes, differences, result_log
 from starloom.run.context import RunContext
+from starloom.run.transform.durable import Erased
 from starloom.run.transform.steps import enforce, run_steps
 from starloom.sql import trees
 
 
-def rebuild_table(ctx: RunContext, plan: PipelinePlan, compare: bool) -> int:
-    """With `compare`, the stored table has the same columns, and only the differences are
-    logged."""
+def rebuild_table(
+    ctx: RunContext, plan: PipelinePlan, compare: bool, erased: Erased | None
+) -> tuple[PipelinePlan, int]:
+    """Returns the plan as its steps have prepared it, and the number of rows.
+
+    With `compare`, the stored table has the same columns, and only the differences are logged.
+    """
     store, result, log = ctx.store, plan.result, result_log(plan.name)
-    plan = run_steps(ctx, plan)
+    plan = run_steps(ctx, plan, erased=erased)
     if compare:
         new = store.beside(result.table)
         rows = store.create_table(new, plan.query())
-        key = result.key if result.unique else ()
-        changed, count = store.hold(differences(result.table, new, result.names, key))
+        key, different = (
+            result.key if result.unique else (),
+            differences(result.table, new, result.names),
+        )
+        if key:
+            changed, count = store.hold(different)
+        else:
+            changed, count = None, store.has_rows(different)
         store.rename(new, result.table)
         if count:
-            ctx.log.record(log, changed, key)
+            ctx.changes.append(Changes(log, changed, key))
     else:
         rows = store.create_table(result.table, plan.query())
-        ctx.log.reset(log)
+        ctx.changes.append(Changes(log))
     enforce(ctx, plan, [plan.key_guard])
-    return rows
+    return plan, rows
 
 
 def rebuild_view(ctx: RunContext, plan: PipelinePlan) -> int:
@@ -38,7 +50,7 @@ def rebuild_view(ctx: RunContext, plan: PipelinePlan) -> int:
     report."""
     run_steps(ctx, plan)
     ctx.store.create_view(plan.result.table, plan.query())
-    ctx.log.reset(result_log(plan.name))
+    ctx.changes.append(Changes(result_log(plan.name)))
     enforce(ctx, plan, [plan.key_guard])
     counts = [exp.Count(this=each) for each in (exp.Star(), *map(trees.column, plan.result.names))]
     return int(ctx.store.value(trees.select(counts, plan.result.table.copy())))
@@ -54,4 +66,4 @@ def show_steps(ctx: RunContext, plan: PipelinePlan) -> list[str]:
 def harmless_views(ctx: RunContext, plan: PipelinePlan) -> dict[str, exp.Query]:
     """One for each step, up to the first whose SQL holds a secret."""
     views = plan.views().items()
-    return dict(takewhile(lambda view: not ctx.compiler.holds_secret(view[1]), views))
+    return dict(takewhile(lambda view: not holds_secret(ctx.model, view[1]), views))

@@ -7,26 +7,30 @@ from dataclasses import replace
 
 from starloom.compile.plan import Asking, PipelinePlan
 from starloom.plugin.relation import Guard
-from starloom.run.context import RunContext
+from starloom.run.context import RunContext, Status
 from starloom.run.external.answers import Answers
-from starloom.run.transform.durable import fill, unfilled
+from starloom.run.transform.durable import Erased, fill, unfilled
 from starloom.sql import trees
 from starloom.sql.trees import Node
 
 
 def run_steps(
-    ctx: RunContext, plan: PipelinePlan, only: Node | None = None, renew: bool = True
+    ctx: RunContext,
+    plan: PipelinePlan,
+    only: Node | None = None,
+    renew: bool = True,
+    erased: Erased | None = None,
 ) -> PipelinePlan:
     """Fill their tables and enforce their rules, for the input rows that meet `only`.
 
     Returns the plan to go on with. `renew` also asks again for answers that are due.
     """
-    whole, renew = plan, renew and not ctx.options.unload
+    whole, renew = plan, renew and ctx.options.renews
     for step in plan.steps:
-        if step.durable and ctx.options.structure_only:
+        if step.durable and not ctx.options.fills_durable:
             plan = whole = unfilled(ctx, plan, step.durable)
         elif step.durable:
-            fill(ctx, plan, step.durable)
+            fill(ctx, plan, step.durable, erased)
         if step.asking:
             plan = _ask(ctx, whole, plan, step.asking, only, renew)
         enforce(ctx, plan, (replace(g, query=plan.complete(g.query, only)) for g in step.guards))
@@ -34,7 +38,7 @@ def run_steps(
 
 
 def enforce(ctx: RunContext, plan: PipelinePlan, guards: Iterable[Guard | None]) -> None:
-    if plan.name not in ctx.provisional:
+    if Status.INCOMPLETE not in ctx.status:
         ctx.enforce(filter(None, guards), plan.sensitive)
 
 
@@ -56,5 +60,5 @@ def _ask(
     elif asking.is_private:  # It costs a pass over all rows, but answers may quote a deleted one.
         answers.prune(whole.complete(asking.distinct.select()))
     if not answers.complete(renew):
-        ctx.withhold(plan.name, after=asking.position)
+        ctx.mark_incomplete(plan.name, after=asking.position)
     return plan

@@ -6,7 +6,7 @@ every answer goes that no remaining row needs.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 from contextlib import closing
 
 from starloom import names
@@ -30,7 +30,6 @@ def erase_from_cache(
     ctx: RunContext,
     pipelines: Collection[str],
     tracer: Tracer,
-    plan_of: Callable[[str], PipelinePlan | None],
 ) -> int:
     """From the services that `pipelines` ask about the rows, or have asked in the past."""
     model, count = ctx.model, 0
@@ -40,7 +39,9 @@ def erase_from_cache(
         if name in ctx.state.built
         and any(isinstance(step, ExternalLookup) for step in model.pipelines[name].steps)
     ]
-    steps = [(plan, each) for plan in filter(None, map(plan_of, asking)) for each in plan.askings]
+    compiler = ctx.state.compiler(model, ctx.clock, ctx.diagnostics)
+    plans = [compiler.compile(name, ctx.state.staged(model, name)) for name in asking]
+    steps = [(plan, each) for plan in plans if plan for each in plan.askings]
     with closing(Cache(model.folder)) as cache:
         for entry in cache.entries():
             users = [(plan, each) for plan, each in steps if service_of(each) == entry.id]
@@ -49,7 +50,7 @@ def erase_from_cache(
             if was_asked or any(tracer.reaches(each) for _, each in users):
                 unused = cache.questions(entry.id).difference(*(_needed(ctx, *u) for u in users))
                 count += len(unused)
-                if unused and not ctx.options.dry_run:
+                if unused and not ctx.options.is_discarded:
                     cache.erase(entry.id, unused)
     return count
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
+from collections.abc import Mapping, Sequence
 
 from sqlglot import exp
 
@@ -30,11 +31,20 @@ from starloom.sql.trees import Node, template
 
 
 class Erasure:
-    def __init__(self, ctx: RunContext, subject: Subject, keepers: list[Keeper]) -> None:
-        assert ctx.options.unload
+    def __init__(
+        self,
+        ctx: RunContext,
+        subject: Subject,
+        keepers: list[Keeper],
+        checked: Sequence[str],
+        inputs_before: Mapping[str, exp.Table],
+    ) -> None:
+        self._inputs_before = inputs_before
+        self.erased: dict[str, exp.Table] = {}
+        """Pipeline → the rows of its own tables that were erased."""
         self._ctx, self._store, self._subject = ctx, ctx.store, subject
         known = [each.name for each in keepers]
-        self._checked = [names.resolve(n, known, "history") for n in ctx.options.unload.checked]
+        self._checked = [names.resolve(n, known, "history") for n in checked]
         self._keepers = [
             (keeper, [Attribution(subject, keeper, each) for each in keeper.appearances])
             for keeper in keepers
@@ -63,7 +73,7 @@ class Erasure:
         self._erase_rejects(versions, texts, keys)
         return removed
 
-    def check_gone(self) -> None:
+    def check_gone(self, ctx: RunContext) -> None:
         """A history has been filled again, and its input may still have had the rows."""
         subject, model = self._subject, self._ctx.model
         if subject.stored or not (subject.condition and self._store.kind_of(subject.rows.table)):
@@ -78,16 +88,15 @@ class Erasure:
         if self._erased_keys:
             again = matches(subject.rows.key, self._erased_keys)
             if count := self._store.count(subject.rows.select([exp.Null()], again)):
-                self._ctx.diagnostics.warn(
+                ctx.diagnostics.warn(
                     f"The input of '{subject.name}' still has {names.counted(count, 'row')} of the "
                     "erased keys, with other values. Their history starts anew.",
                     category="data",
                 )
 
-    def erase_from_log(self, unconcerned: set[str]) -> int:
-        ctx = self._ctx
+    def erase_from_log(self, ctx: RunContext, unconcerned: set[str]) -> int:
         eraser = LogEraser(self._words, unconcerned, self._bad_rows.is_erased)
-        return eraser.erase(self._log, ctx.reporter.result.id, ctx.options.dry_run)
+        return eraser.erase(self._log, ctx.reporter.result.id, ctx.options.is_discarded)
 
     def _keys(self) -> exp.Table | None:
         """Of the rows of which any version meets the condition."""
@@ -178,7 +187,7 @@ class Erasure:
             for each in keeper.appearances
             for name in each.values
         )
-        return self._ctx.inputs_before.get(keeper.owner.name) if keeper.owner and is_alike else None
+        return self._inputs_before.get(keeper.owner.name) if keeper.owner and is_alike else None
 
     @staticmethod
     def _blanks_untraced(attributions: list[Attribution]) -> bool:
@@ -206,7 +215,7 @@ class Erasure:
             return
         touched, count = store.hold(trees.select(rows.names, rows.table.copy(), is_touched.copy()))
         if keeper.owner:
-            self._ctx.refilled[keeper.owner.name] = touched
+            self.erased[keeper.owner.name] = touched
         if not keeper.is_history:  # Its patch computes these rows again.
             return
         items = [

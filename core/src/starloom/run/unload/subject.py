@@ -11,7 +11,6 @@ from sqlglot import exp
 from starloom import names
 from starloom.compile.inputs import BOOKKEEPING
 from starloom.compile.plan import HISTORY
-from starloom.compile.scope import Scope
 from starloom.errors import ModelError
 from starloom.plugin.options import Expression
 from starloom.plugin.relation import Relation
@@ -51,9 +50,8 @@ class Subject:
         return [] if self.is_by_place else given
 
 
-def subject_of(ctx: RunContext, request: Unload) -> Subject:
+def subject_of(ctx: RunContext, name: str, request: Unload) -> Subject:
     model, state = ctx.model, ctx.state
-    name = names.resolve(request.pipeline, [*model.pipelines, *state.kept], "pipeline")
     history = names.find(name, state.kept) if request.history and not request.files else None
     if name in model.origins and name in state.loaded:
         try:
@@ -100,7 +98,7 @@ def _files(given: str, known: list[str], pipeline: str) -> list[str]:
 
 
 def _condition(ctx: RunContext, name: str, rows: Relation, request: Unload) -> Node:
-    scope = Scope(ctx.compiler.context, name)
+    scope = ctx.scope(name)
     scope.binder.know(rows := replace(rows, table=trees.table(None, "unloaded rows")))
     condition = scope.condition(Expression(request.where or ""), rows)
     if condition.find(exp.Query, exp.Window, exp.AggFunc):

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 from starloom import names
@@ -14,8 +15,8 @@ from starloom.model.model import Model
 from starloom.model.withholding import Withholding, without_login_and_query
 from starloom.redactor import MASK
 from starloom.run.context import RunContext
-from starloom.run.load.spec import LoadSpec
-from starloom.run.load.stored import StoredRows
+from starloom.run.plan import Task
+from starloom.run.report import Outcome
 from starloom.run.unload.discretion import cut_before_values
 from starloom.runlog.log import RunLog
 from starloom.sql import trees
@@ -23,49 +24,55 @@ from starloom.sql import trees
 Reject = dict[str, Any]
 
 
-class Scrubber:
-    def __init__(self, ctx: RunContext) -> None:
-        self._ctx, self._model, self._state = ctx, ctx.model, ctx.state
-        self._earlier: list[Model] = []
-        """The models whose secrets an earlier format may have stored."""
+class EarlierModels(list[Model]):
+    """The models whose secrets format 1 may have stored."""
 
-    def remove_secrets(self) -> None:
-        """From the published model. It comes first, as a partial run keeps parts of that."""
-        state, registry = self._state, self._model.registry
-        if not state.holds_secrets:
-            return
-        self._earlier, state.unscrubbed = [self._model], list(state.built)
-        if state.published:
-            self._earlier.append(published := self._ctx.published_model())
-            document = stored.restore(state.published, {}, published.secrets)
-            withholding = Withholding(document, registry, published.secrets)
-            state.published = stored.dump(document, withholding, state.identity)
 
-    def drop_retired_columns(self) -> None:
-        """A column that is no longer loaded stays for the kept rows, unless it is sensitive."""
-        ctx = self._ctx
-        for name, loaded in self._state.loaded.items():
-            marked = self._marked(name)
-            gone = [each.name for each in loaded.retired if names.find(each.name, marked)]
-            gone = [each for each in gone if not self._comes_back(name, each)]
-            if not gone:
-                continue
-            loaded.retired = [each for each in loaded.retired if each.name not in gone]
-            self._state.must_purge = True
-            rows = StoredRows(ctx, name, loaded)
-            ctx.store.replace(rows.staging, trees.select(rows.names, rows.staging.copy()))
-            if rows.has_hidden:
-                ctx.store.replace(rows.hidden, rows.of(rows.hidden))
-            self._ctx.diagnostics.warn(
-                f"{names.listed(gone)} is sensitive and no longer loaded, so its values are gone "
-                "from the kept rows too.",
-                ("pipelines", name, "sensitive"),
-                "data",
-            )
+def remove_secrets(ctx: RunContext) -> EarlierModels:
+    """Removes them from the published model first, since a partial run keeps parts of that."""
+    state, earlier = ctx.state, EarlierModels()
+    if not state.holds_secrets:
+        return earlier
+    earlier.append(ctx.model)
+    state.unscrubbed = list(state.built)
+    if state.published:
+        earlier.append(published := ctx.published_model())
+        document = stored.restore(state.published, {}, published.secrets)
+        withholding = Withholding(document, ctx.model.registry, published.secrets)
+        state.published = stored.dump(document, withholding, state.identity)
+    return earlier
 
-    def finish(self, worked_on: Collection[str]) -> None:
-        """It comes just before the commit, after which nothing would tell what is to be erased."""
-        state, options = self._state, self._ctx.options
+
+def sensitive_spellings(model: Model, name: str) -> list[str]:
+    """A pipeline's sensitive columns, under each of their names."""
+    if not (pipeline := model.pipelines.get(name)):
+        return []
+    aliases = pipeline.aliases
+    others = (aliases.get(names.find(each, aliases) or "", []) for each in pipeline.sensitive)
+    return [*pipeline.sensitive, *(spelling for each in others for spelling in each)]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Scrub(Task):
+    """It comes just before the commit, after which nothing would tell what is to be erased."""
+
+    rebuilt: Collection[str]
+    """The pipelines that this run has brought to the model's design."""
+    unloaded: Collection[str]
+    """The pipelines that have lost rows to an `unload` which does not purge by itself."""
+    earlier: Sequence[Model]
+
+    def run(self, ctx: RunContext) -> Outcome:
+        _Scrubber(ctx, self.earlier).scrub(self.rebuilt, self.unloaded)
+        return Outcome()
+
+
+class _Scrubber:
+    def __init__(self, ctx: RunContext, earlier: Sequence[Model]) -> None:
+        self._ctx, self._model, self._state, self._earlier = ctx, ctx.model, ctx.state, earlier
+
+    def scrub(self, worked_on: Collection[str], unloaded: Collection[str]) -> None:
+        state = self._state
         had_tables = bool(state.runs)
         if state.holds_secrets:
             self._edit_rejects(self._without_secrets)
@@ -73,46 +80,23 @@ class Scrubber:
         now = self._sensitive()
         added = {n: [c for c in now[n] if c not in state.sensitive.get(n, ())] for n in now}
         if new := {name: columns for name, columns in added.items() if columns}:
-            concerned = self._downstream(new)
+            concerned = {*new, *self._model.with_downstream(new)}
             self._edit_rejects(lambda reject: self._masked(reject, new))
             self._edit_log(lambda entry: self._without_values(entry, new, concerned))
             state.unscrubbed = sorted({*state.unscrubbed, *concerned})
         left = [name for name in state.unscrubbed if name in state.built and name not in worked_on]
-        is_unloaded = bool(options.unload and not options.unload.history) and any(
-            name in now for name in self._ctx.reporter.result.pipelines
-        )
+        is_unloaded = any(name in now for name in unloaded)
         has_erased = state.holds_secrets or now != state.sensitive or left != state.unscrubbed
         state.must_purge |= had_tables and (has_erased or is_unloaded)
         state.holds_secrets, state.sensitive, state.unscrubbed = False, now, left
 
-    def _comes_back(self, name: str, column: str) -> bool:
-        """Whether the model has been edited to load it again."""
-        if name not in self._model.origins:
-            return False
-        spec = LoadSpec.of(self._model, name)
-        is_wanted = spec.wanted is None or bool(names.find(column, spec.wanted))
-        return is_wanted and spec.origin != self._state.loaded[name].origin
-
-    def _marked(self, name: str) -> list[str]:
-        """Its sensitive columns, under each of their spellings."""
-        if not (pipeline := self._model.pipelines.get(name)):
-            return []
-        aliases = pipeline.aliases
-        others = (aliases.get(names.find(each, aliases) or "", []) for each in pipeline.sensitive)
-        return [*pipeline.sensitive, *(spelling for each in others for spelling in each)]
-
     def _sensitive(self) -> dict[str, dict[str, bool]]:
         found = {}
-        for name in filter(self._marked, self._model.pipelines):
-            loaded = self._state.loaded.get(name)
-            staged = [each.name for each in loaded.columns] if loaded else []
-            found[name] = {names.fold(c): bool(names.find(c, staged)) for c in self._marked(name)}
-        return found
-
-    def _downstream(self, pipelines: Collection[str]) -> set[str]:
-        found = set(pipelines)
-        for name, used in self._model.uses.items():
-            found |= {name} if found.intersection(used) else set()
+        for name in self._model.pipelines:
+            if marked := sensitive_spellings(self._model, name):
+                loaded = self._state.loaded.get(name)
+                staged = [each.name for each in loaded.columns] if loaded else []
+                found[name] = {names.fold(each): bool(names.find(each, staged)) for each in marked}
         return found
 
     def _without_secrets(self, reject: Reject) -> Reject:

@@ -1,0 +1,190 @@
+"""Runs the tasks of plans in one session, applies their results, and commits them together."""
+
+from __future__ import annotations
+
+import threading
+import time
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, replace
+from datetime import datetime
+
+from starloom.errors import Problem, StarloomError
+from starloom.model.model import Model
+from starloom.plugin.warehouse import Session
+from starloom.run.changes import ChangeLog, Changes
+from starloom.run.context import RunContext, Status
+from starloom.run.failures import categorised
+from starloom.run.plan import Commit, PipelineTask, Progress, Round, Task
+from starloom.run.replay import Replay
+from starloom.run.report import Outcome, Reporter
+from starloom.run.state import State, StateChange
+from starloom.run.store import Store
+
+_INHERITED = Status.STALE | Status.INCOMPLETE
+
+
+class Stopped(Exception):
+    """A plan or a task has errors, which the reporter's diagnostics have."""
+
+    def __init__(self, error: StarloomError | None = None) -> None:
+        self.error = error
+        """The one that a task has raised, if any has."""
+
+
+@dataclass(frozen=True)
+class TaskResult:
+    outcome: Outcome
+    status: Status
+    changes: Sequence[Changes]
+    state: StateChange
+    problems: Sequence[Problem]
+    error: StarloomError | None
+    """If an error has stopped the task, only its problems count."""
+
+
+def run_task(task: Task, ctx: RunContext) -> TaskResult:
+    before, outcome, error = ctx.state.copy(), Outcome(), None
+    try:
+        with categorised(*task.at):
+            outcome = task.run(ctx)
+    except StarloomError as raised:
+        ctx.diagnostics.add(error := raised)
+    change = StateChange.between(before, ctx.state)
+    return TaskResult(outcome, ctx.status, ctx.changes, change, ctx.diagnostics.problems, error)
+
+
+class Executor:
+    """It alone changes the run's state, its change log and the statuses of its pipelines."""
+
+    def __init__(
+        self,
+        model: Model,
+        clock: datetime,
+        state: State,
+        session: Session | None,
+        reporter: Reporter,
+        commit: Commit = Commit.NEVER,
+        earlier: Progress | None = None,
+        replay: Replay | None = None,
+    ) -> None:
+        """`earlier` and `replay` have what still counts of an attempt that has failed."""
+        self._model, self._clock, self._reporter, self._commit = model, clock, reporter, commit
+        self._now = max(time.time(), clock.timestamp())
+        self._state, self._replay = state, replay
+        self._state_at_start = state.dump() if commit != Commit.NEVER else None
+        self._log = ChangeLog(state, Store(session, state.objects) if session else None)
+        self._statuses = dict(earlier.statuses) if earlier else {}
+        self._done = {task.id: (task, each) for task, each in earlier.done} if earlier else {}
+        self._planned: set[str] = set()
+        self.committed = list(self._done.values())
+        """The tasks whose work an offline run has committed."""
+
+    @property
+    def progress(self) -> Progress:
+        done = list(self._done.values())
+        return Progress(self._state.copy(), self._now, dict(self._statuses), done)
+
+    def outcome(self, task: Task) -> Outcome:
+        return self._done[task.id][1]
+
+    def execute(self, rounds: Iterable[Round]) -> None:
+        """Raises Stopped at a task that raises an error, or after a round that reports some."""
+        diagnostics = self._reporter.diagnostics
+        for plan_round in rounds:
+            plan = plan_round(self.progress)
+            diagnostics.extend(plan.problems)
+            if not diagnostics.errors:
+                with self._prefetching(plan.tasks) as contexts:
+                    for task in plan.tasks:
+                        self._run(task, contexts.get(task.id) or self._context(task))
+            if diagnostics.errors:
+                raise Stopped
+
+    def commit(self) -> None:
+        state, store = self._state, self._log.store
+        self._log.settle()
+        if state.dump() != self._state_at_start or store.owned != state.objects:
+            state.publish(store)
+        else:
+            store.session.publish(None)
+
+    def _run(self, task: Task, ctx: RunContext) -> None:
+        self._reporter.task_started(task.subject, task.phase)
+        started = time.perf_counter()
+        ctx = replace(ctx, state=self._state.copy(), status=self._status_at_start(task))
+        result = run_task(task, ctx)
+        seconds = time.perf_counter() - started
+        self._reporter.diagnostics.extend(result.problems)
+        if result.error:
+            self._reporter.task_failed(task.subject, task.phase, seconds)
+            raise Stopped(result.error)
+        result.state.apply_to(self._state)
+        for changes in result.changes:
+            self._log.add(changes)
+        self._done[task.id] = task, result.outcome
+        if isinstance(task, PipelineTask):
+            self._statuses[task.pipeline] = result.status
+        if Status.FAILED in result.status and ctx.diagnostics.errors:
+            self._reporter.set_aside()
+            self._reporter.task_failed(task.subject, task.phase, seconds)
+        else:
+            self._reporter.task_finished(task.subject, task.phase, result.outcome, seconds)
+        if task.is_checkpoint and self._commit == Commit.AT_CHECKPOINTS:
+            self._checkpoint()
+
+    def _status_at_start(self, task: Task) -> Status:
+        if not isinstance(task, PipelineTask):
+            return Status.CURRENT
+        status = self._statuses.get(task.pipeline, Status.CURRENT)
+        for earlier, _ in (self._done[each] for each in task.after):
+            if isinstance(earlier, PipelineTask):
+                status |= self._statuses[earlier.pipeline] & _INHERITED
+        return status
+
+    def _context(self, task: Task) -> RunContext:
+        return RunContext(
+            self._model,
+            self._clock,
+            self._now,
+            task.options,
+            self._reporter,
+            self._log,
+            self._planned,
+            self._state,
+            Status.CURRENT,
+            self._model.new_diagnostics(),
+            self._replay,
+        )
+
+    def _checkpoint(self) -> None:
+        state, store = self._state, self._log.store
+        self._log.settle()
+        state.objects, state.runs = store.owned, self._log.run
+        store.session.commit(state.dump())
+        self.committed = list(self._done.values())
+
+    @contextmanager
+    def _prefetching(self, tasks: Sequence[Task]) -> Iterator[Mapping[str, RunContext]]:
+        """Starts the tasks that have a pool, and yields their contexts."""
+        contexts: dict[str, RunContext] = {}
+        pools: dict[str, ThreadPoolExecutor] = {}
+        stopping = threading.Event()
+        with ExitStack() as resources:
+            try:
+                for task in tasks:
+                    if task.pool is None:
+                        continue
+                    name, size = task.pool
+                    if name not in pools:
+                        pools[name] = ThreadPoolExecutor(size)
+                    ctx = replace(self._context(task), stopping=stopping, resources=resources)
+                    ahead = replace(ctx, state=self._state.copy())
+                    prefetched = pools[name].submit(task.prefetch, ahead)
+                    contexts[task.id] = replace(ctx, prefetched=prefetched)
+                yield contexts
+            finally:
+                stopping.set()
+                for pool in pools.values():
+                    pool.shutdown(cancel_futures=True)

@@ -1,0 +1,143 @@
+"""What a planner gives to the executor: tasks, and the order that they depend on each other in."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from enum import Enum, auto
+from typing import ClassVar, TypeVar
+
+from starloom.errors import KeyPath, Problem
+from starloom.plugin.events import Phase
+from starloom.run.context import RunContext, Status, TaskOptions
+from starloom.run.report import Outcome
+from starloom.run.state import State
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Task(ABC):
+    """One piece of a run's work. Its fields are all that the planner has decided about it."""
+
+    phase: ClassVar[Phase | None] = None
+    """Listeners hear of the start and the end of a task that has a phase."""
+
+    reason: str = ""
+    """Why the plan has this task."""
+    after: tuple[str, ...] = ()
+    """The ids of the tasks whose results it reads. They may be in an earlier plan."""
+    options: TaskOptions = field(default_factory=TaskOptions)
+    is_checkpoint: bool = False
+    """Whether an offline run commits after this task."""
+
+    @property
+    def subject(self) -> str:
+        """The pipeline or script that it works on, if it has one."""
+        return ""
+
+    @property
+    def id(self) -> str:
+        return self.id_of(self.subject)
+
+    @classmethod
+    def id_of(cls, subject: str) -> str:
+        return f"{cls.__name__} {subject}".rstrip()
+
+    @property
+    def at(self) -> KeyPath:
+        """The place in the model that its errors belong to."""
+        return ()
+
+    @property
+    def pool(self) -> tuple[str, int] | None:
+        """The name and size of the thread pool that runs its `prefetch`, if it has one."""
+        return None
+
+    def prefetch(self, ctx: RunContext) -> object:
+        """Do the part that needs no warehouse, before the task's turn has come."""
+        return None
+
+    @abstractmethod
+    def run(self, ctx: RunContext) -> Outcome:
+        """Do the work. Changes to the state, the rows and the diagnostics go into `ctx`."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class PipelineTask(Task):
+    pipeline: str
+
+    @property
+    def subject(self) -> str:
+        return self.pipeline
+
+    @property
+    def at(self) -> KeyPath:
+        return "pipelines", self.pipeline
+
+
+@dataclass(frozen=True)
+class Plan:
+    tasks: Sequence[Task] = ()
+    """Each comes after the tasks that it depends on."""
+    problems: Sequence[Problem] = ()
+    """What planning has found. With an error among them, no task is run."""
+
+
+@dataclass(frozen=True)
+class Progress:
+    """How far a run has come. With the model, it is all that a planner knows."""
+
+    state: State
+    now: float = 0.0
+    """The time by which cached answers expire."""
+    statuses: Mapping[str, Status] = field(default_factory=dict)
+    done: Sequence[tuple[Task, Outcome]] = ()
+
+    def status(self, pipeline: str) -> Status:
+        return self.statuses.get(pipeline, Status.CURRENT)
+
+    def having(self, status: Status) -> list[str]:
+        """The pipelines that have any of these flags."""
+        return [name for name, own in self.statuses.items() if own & status]
+
+    def tasks(self, kind: type[T]) -> list[T]:
+        return [task for task, _ in self.done if isinstance(task, kind)]
+
+    def value(self, kind: type[T]) -> T | None:
+        """The latest value of this type that a task has returned."""
+        values = (outcome.value for _, outcome in reversed(self.done))
+        return next((each for each in values if isinstance(each, kind)), None)
+
+
+Round = Callable[[Progress], Plan]
+"""A run is planned in rounds, since a table's columns are known only once it is loaded."""
+
+
+class Commit(Enum):
+    NEVER = auto()
+    AT_THE_END = auto()
+    AT_CHECKPOINTS = auto()
+
+
+@dataclass(frozen=True)
+class Operation:
+    """A command that writes to the warehouse, such as `run` or `publish`."""
+
+    description: str
+    """The command as it would be typed, for the run log."""
+    pipelines: Sequence[str]
+    """Those that it is asked to work on."""
+    rounds: Sequence[Round]
+    commit: Commit = Commit.AT_THE_END
+    problems: Sequence[Problem] = ()
+    """What is wrong with the call."""
+    before_commit: Sequence[Round] = ()
+    """The rounds that can no longer be cancelled, since they change files."""
+    after_commit: Sequence[Round] = ()
+    """The rounds that follow the commit, while the session is still open."""
+    erases: bool = False
+    """Whether it removes values. It then logs none, is never put off, and stops at any failure."""
+    erases_history: bool = False
+    """Whether the backups of exports must lose those values too."""

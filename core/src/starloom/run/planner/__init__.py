@@ -1,0 +1,1 @@
+"""Decides which tasks an operation needs, and why. Nothing here touches a warehouse."""

@@ -1,0 +1,91 @@
+"""The rounds that every operation ends with, once its results are built."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Collection, Sequence
+from datetime import datetime
+
+from starloom.model.model import Model
+from starloom.run.context import Status, TaskOptions
+from starloom.run.orphans import warn_of_orphans
+from starloom.run.plan import Plan, Progress, Task
+from starloom.run.state import State, fingerprint
+from starloom.run.tasks.check import Check
+from starloom.run.tasks.prepare import ProtectRemoved
+from starloom.run.tasks.scrub import EarlierModels, Scrub
+from starloom.run.tasks.semantic import CheckReports, PublishReports, Reports
+from starloom.run.tasks.tidy import StoreModel, Tidy
+from starloom.run.tasks.transform import Skip, Transform
+from starloom.run.transform.design import signature
+
+_MAY_READ_CLOCK = re.compile(r"now|today|current_|localtime|_timestamp|age\s*\(", re.IGNORECASE)
+
+
+def transformed(progress: Progress) -> list[str]:
+    """The pipelines that the run has brought to the model's design."""
+    return [task.pipeline for task, _ in progress.done if isinstance(task, Transform | Skip)]
+
+
+def checks(model: Model, clock: datetime, progress: Progress, also: Sequence[str] = ()) -> Plan:
+    """A check may read any pipeline. What has passed on the same rows is not checked again."""
+    state, diagnostics = progress.state, model.new_diagnostics()
+    compiler, tasks = state.compiler(model, clock, diagnostics), []
+    if not progress.having(Status.INCOMPLETE):
+        for name in dict.fromkeys([*transformed(progress), *also]):
+            built, subject = state.built[name], _fingerprint_of_checks(model, state, name)
+            if not subject or subject != built.checked:
+                guards = compiler.final_guards(name, built.checked_in_steps)
+                reason = "its rows or its rules may have changed"
+                tasks.append(Check(pipeline=name, guards=guards, checked=subject, reason=reason))
+    compiled = {task.pipeline: task.compiled for task in progress.tasks(Transform)}
+    diagnostics.extend(warn_of_orphans(model, state, compiled))
+    return Plan(tasks, diagnostics.problems)
+
+
+def reports(options: TaskOptions, progress: Progress, also: Sequence[str] = ()) -> Plan:
+    pipelines = [*transformed(progress), *also]
+    current = [name for name in pipelines if Status.STALE not in progress.status(name)]
+    is_complete = not progress.having(Status.INCOMPLETE)
+    return Plan([CheckReports(current=current, checks_data=is_complete, options=options)])
+
+
+def publishing(
+    model: Model,
+    progress: Progress,
+    covered: Collection[str],
+    protects_removed: bool = False,
+    scripts: Sequence[Task] = (),
+    unloaded: Collection[str] = (),
+) -> Plan:
+    """`covered` are the pipelines whose design, as far as the run can tell, is not at fault.
+
+    Only a run that covers all of them drops what the model no longer has, since a view that it
+    leaves out may still read that.
+    """
+    covered, found = set(covered), progress.value(Reports)
+    assert found
+    is_whole = len(covered) == len(model.uses)
+    tasks: list[Task] = [PublishReports(reports=found, after=(CheckReports.id_of(""),))]
+    if is_whole and protects_removed:
+        tasks.append(ProtectRemoved())
+    scrub = Scrub(
+        rebuilt=covered.intersection(transformed(progress)),
+        unloaded=unloaded,
+        earlier=progress.value(EarlierModels) or EarlierModels(),
+    )
+    return Plan(
+        [*tasks, Tidy(drops_removed=is_whole), *scripts, StoreModel(covered=covered), scrub]
+    )
+
+
+def _fingerprint_of_checks(model: Model, state: State, name: str) -> str:
+    """Of a pipeline's rules and their rows. It is empty if time alone can change the outcome."""
+    pipeline, built = model.pipelines[name], state.built
+    rules = repr([pipeline.checks, pipeline.relationships])
+    if not built[name].is_settled or _MAY_READ_CLOCK.search(rules):
+        return ""
+    related = [model.pipeline_name(r.to or title) for title, r in pipeline.relationships.items()]
+    read = [built[n] for n in (name, *related, *sorted(model.checked_against[name])) if n in built]
+    tables = [(signature(each.relation()), each.log, state.version(each.log)) for each in read]
+    return fingerprint(built[name].design, tables)

@@ -1,0 +1,67 @@
+"""Plans `publish`, which brings the warehouse to the model's structure and loads no row."""
+
+from __future__ import annotations
+
+from datetime import datetime
+from functools import partial
+
+from starloom.model.model import Model
+from starloom.run.changes import staging_log
+from starloom.run.context import TaskOptions
+from starloom.run.load.spec import LoadSpec
+from starloom.run.plan import Operation, Plan, Progress, Round
+from starloom.run.planner.closing import checks, publishing, reports
+from starloom.run.planner.transforms import TransformPlanner
+from starloom.run.tasks.load import MigrateStaging
+from starloom.run.tasks.prepare import DropRetiredColumns, FollowRenames, Prepare, ProtectRemoved
+
+_OPTIONS = TaskOptions(calls_services=False, fills_durable=False)
+
+
+def plan_publish(model: Model, clock: datetime) -> Operation:
+    diagnostics, pipelines = model.new_diagnostics(), list(model.uses)
+    for error in model.lacking_for(pipelines):
+        diagnostics.add(error)
+    rounds: list[Round] = [
+        lambda progress: Plan([Prepare(), FollowRenames(after=(Prepare.id_of(""),))]),
+        lambda progress: Plan([ProtectRemoved(), DropRetiredColumns()]),
+        partial(migrations, model),
+        partial(rebuilds, model, clock),
+        partial(checks, model, clock),
+        partial(reports, _OPTIONS),
+        partial(publishing, model, covered=pipelines),
+    ]
+    return Operation("publish", pipelines, rounds, problems=diagnostics.problems)
+
+
+def migrations(model: Model, progress: Progress) -> Plan:
+    tasks = []
+    for name in (name for name in model.uses if name in model.origins):
+        stored = progress.state.loaded.get(name)
+        if not stored or stored.definition != LoadSpec.of(model, name).definition:
+            reason = "its definition changed" if stored else "it is new"
+            tasks.append(MigrateStaging(pipeline=name, reason=reason, options=_OPTIONS))
+    return Plan(tasks)
+
+
+def rebuilds(model: Model, clock: datetime, progress: Progress) -> Plan:
+    """Changed pipelines, and those after them, are built from the rows that are there."""
+    state, planner = progress.state, TransformPlanner(model, clock, progress, _OPTIONS)
+    migrated = [task.pipeline for task in progress.tasks(MigrateStaging)]
+    changed = {name for name in migrated if state.version(staging_log(name)) > state.runs}
+    for name in model.uses:
+        if name in changed or changed.intersection(model.uses[name]) or planner.is_redefined(name):
+            changed.add(name)
+        planner.add(name, name in changed)
+    return planner.plan(incomplete=_incomplete(model, planner, changed))
+
+
+def _incomplete(model: Model, planner: TransformPlanner, changed: set[str]) -> set[str]:
+    """The pipelines that lack rows, revisions or answers which only a run brings."""
+    found: set[str] = set()
+    for name in (name for name in model.uses if name in changed):
+        plan = planner.compiled(name)
+        is_lacking = name in planner.awaiting or (plan and (plan.durable or plan.askings))
+        if is_lacking or found.intersection(model.uses[name]):
+            found.add(name)
+    return found

@@ -1,0 +1,347 @@
+"""The tasks that work on a pipeline's result: skip it, patch it, or build it anew."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass, replace
+from typing import ClassVar
+
+from sqlglot import exp
+
+from starloom import names
+from starloom.compile.outline import outlines_of
+from starloom.compile.plan import PipelinePlan
+from starloom.errors import ModelError
+from starloom.plugin.events import Phase
+from starloom.plugin.relation import Relation
+from starloom.plugin.warehouse import Outline
+from starloom.run.changes import result_log, staging_log
+from starloom.run.context import RunContext, Status
+from starloom.run.external.answers import keys_due, next_due
+from starloom.run.failures import masked
+from starloom.run.load.spec import LoadSpec
+from starloom.run.plan import PipelineTask, Task
+from starloom.run.report import Outcome
+from starloom.run.state import ResultState, StoredColumn
+from starloom.run.transform import rebuild
+from starloom.run.transform.design import signature
+from starloom.run.transform.durable import Erased
+from starloom.run.transform.patch import apply_patch, dirty_keys
+from starloom.sql import trees
+
+# Past both of these, deleting and inserting rows costs more than writing the table anew.
+_MANY_ROWS, _MANY_SHARE = 10_000, 0.25
+
+
+@dataclass(frozen=True, kw_only=True)
+class DescribeTables(Task):
+    """Tells the warehouse the keys and indexes of the tables that are about to be written."""
+
+    results: Mapping[str, Relation]
+    tables: Collection[str]
+    """The pipelines that are stored as tables, and whose rows must meet their keys."""
+
+    def run(self, ctx: RunContext) -> Outcome:
+        ctx.store.session.describe(self._outlines(ctx))
+        return Outcome()
+
+    def _outlines(self, ctx: RunContext) -> Iterator[Outline]:
+        model, built = ctx.model, ctx.state.built
+        stored = {name: each.relation() for name, each in built.items() if name in model.uses}
+        yield from outlines_of(model, {**stored, **self.results}, list(self.tables))
+        for name, loaded in ctx.state.loaded.items():
+            if name in model.origins and LoadSpec.of(model, name).mode == "incremental":
+                staged = loaded.relation(name)
+                indexes = (staged.key,) if staged.key else ()
+                yield Outline(staged.table, staged.columns, indexes=indexes)
+
+
+@dataclass(frozen=True, kw_only=True)
+class ResultTask(PipelineTask):
+    is_awaiting: bool = False
+    """Whether it is made from columns that no load has filled yet."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Leave(ResultTask):
+    """The run passes over this pipeline, and only finds out whether that leaves it stale."""
+
+    is_blocked: bool = False
+    is_reported: bool = True
+    """Whether the run's result is to say so."""
+
+    def run(self, ctx: RunContext) -> Outcome:
+        built = ctx.state.built.get(self.pipeline)
+        if self.is_awaiting or built is None or ctx.state.is_behind(built):
+            ctx.status |= Status.STALE
+        ctx.status &= ~Status.INCOMPLETE
+        if not self.is_reported:
+            return Outcome()
+        if self.is_blocked:
+            ctx.status |= Status.BLOCKED
+            return Outcome(result_detail="it needs a pipeline that failed")
+        if Status.STALE in ctx.status:
+            return Outcome(status="stale", result_detail="left behind by this run")
+        is_expected = self.pipeline in ctx.reporter.result.pipelines
+        return Outcome(status="skipped" if is_expected else None)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Skip(ResultTask):
+    """The result is as the model describes it, and nothing that it reads can change."""
+
+    phase: ClassVar[Phase] = "transform"
+
+    def run(self, ctx: RunContext) -> Outcome:
+        _begin(ctx, self)
+        return _skipped(ctx, self.pipeline, self.reason)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Transform(ResultTask):
+    """Brings a result up to date. Unless it is to be rebuilt, the changes of its inputs decide."""
+
+    phase: ClassVar[Phase] = "transform"
+
+    compiled: PipelinePlan
+    design: str = ""
+    definition: str = ""
+    is_rebuild: bool = True
+    is_as_designed: bool = False
+    """Whether it was compiled only because an input may change."""
+    add_only: bool = False
+    is_incomplete: bool = False
+    erased: Erased | None = None
+    """In an `unload`: what that has taken from this pipeline's own tables."""
+
+    def run(self, ctx: RunContext) -> Outcome:
+        _begin(ctx, self)
+        if self.is_incomplete:
+            ctx.mark_incomplete(self.pipeline)
+        with masked(bool(ctx.model.pipelines[self.pipeline].sensitive)):
+            return _Transformer(ctx, self).transform()
+
+
+def _begin(ctx: RunContext, task: ResultTask) -> None:
+    if task.is_awaiting:
+        ctx.status |= Status.STALE
+    if Status.INCOMPLETE in ctx.status:
+        ctx.mark_incomplete(task.pipeline)
+
+
+def _skipped(ctx: RunContext, name: str, reason: str) -> Outcome:
+    detail = f"skipped ({reason})"
+    return Outcome(
+        action="skip",
+        reason=reason,
+        detail=detail,
+        result_detail=detail,
+        status="stale" if Status.STALE in ctx.status else "skipped",
+        # The rows of a view of staging have been written by the load.
+        rows_written=0 if ctx.state.built[name].is_table else None,
+    )
+
+
+class _Transformer:
+    def __init__(self, ctx: RunContext, task: Transform) -> None:
+        self._ctx, self._task, self._name = ctx, task, task.pipeline
+        self._plan, self._built = task.compiled, ctx.state.built.get(task.pipeline)
+        self._logs = self._input_logs()
+        self._new = self._describe()
+
+    def transform(self) -> Outcome:
+        ctx, task, plan, built = self._ctx, self._task, self._plan, self._built
+        if task.is_as_designed and built and not self._has_work(built):
+            return _skipped(ctx, self._name, "nothing new")
+        if plan.reads.clock or plan.durable:
+            ctx.refuse_future_clock()
+        # An `unload` records only what the removal changes, which a stale input does not spoil.
+        records = plan.durable and task.options.fills_durable and not task.erased
+        if records and Status.STALE in ctx.status:
+            if built:
+                return _skipped(ctx, self._name, "not recorded, as an input is stale")
+            raise ModelError(
+                "Its history cannot start while an input is stale. Run its inputs too."
+            )
+        if task.is_rebuild or built is None:
+            outcome: Outcome | None = self._rebuild(task.reason if built else "first run")
+            is_shown = task.options.shows_steps and (task.options.fills_durable or not plan.durable)
+            views = rebuild.show_steps(ctx, plan) if is_shown else []
+        else:
+            self._new = replace(self._new, rows=built.rows)
+            outcome, views = self._update(built), built.views
+            if self._name in ctx.state.unscrubbed:
+                harmless = rebuild.harmless_views(ctx, plan)
+                views = [each for each in views if each in harmless]
+        self._save(replace(self._new, views=views, due=next_due(ctx, plan)))
+        return self._reported(outcome) if outcome else _skipped(ctx, self._name, "nothing new")
+
+    def _has_work(self, built: ResultState) -> bool:
+        ctx = self._ctx
+        return ctx.state.is_behind(built) or (ctx.options.renews and built.is_due(ctx.now))
+
+    def _save(self, new: ResultState) -> None:
+        state, built = self._ctx.state, self._built
+        for other, each in list(state.built.items()):
+            if other != self._name and names.fold(each.table) == names.fold(new.table):
+                del state.built[other]
+            elif (
+                built and built.log != new.log and self._name in self._ctx.model.uses.get(other, ())
+            ):
+                # It would otherwise wait for changes in the former log.
+                state.edit_result(other, watermarks=each.watermarks | {built.log: -1})
+        state.built[self._name] = new
+
+    def _reported(self, outcome: Outcome) -> Outcome:
+        ctx, options = self._ctx, self._task.options
+        is_stale = Status.STALE in ctx.status
+        if self._task.is_awaiting or Status.INCOMPLETE in ctx.status:
+            reason = "it was built before all its rows were there"
+            ctx.state.edit_result(self._name, rebuild_for=reason)
+            is_stale = is_stale or not options.is_discarded
+        calls = ctx.reporter.pipeline(self._name).external if options.calls_services else []
+        written = outcome.rows if outcome.rows or self._plan.is_table else None
+        return replace(
+            outcome,
+            detail="; ".join([outcome.detail, *map(str, calls)]),
+            result_detail=outcome.detail,
+            status="stale" if is_stale else "ok",
+            rows=ctx.reporter.pipeline(self._name).rows_written if written is None else written,
+            rows_written=written,
+        )
+
+    def _input_logs(self) -> dict[str | None, str]:
+        """Pipeline → its log, for those that are looked up. Under None is the input's own log."""
+        model, plan, built = self._ctx.model, self._plan, self._ctx.state.built
+        pipeline = model.pipelines[self._name]
+
+        def log_of(name: str) -> str:
+            return built[name].log if name in built else result_log(name)
+
+        related = sorted({*plan.reads.pipelines, *plan.reads.traces})
+        logs: dict[str | None, str] = {name: log_of(name) for name in related}
+        if pipeline.from_:
+            logs[None] = log_of(model.pipeline_name(pipeline.from_))
+        elif pipeline.source:
+            logs[None] = staging_log(self._name)
+        return logs
+
+    def _describe(self) -> ResultState:
+        plan, result = self._plan, self._plan.result
+        return ResultState(
+            design=self._task.design,
+            is_settled=not (plan.reads.clock or plan.has_warnings),
+            definition=self._task.definition,
+            table=result.table.name,
+            is_table=plan.is_table,
+            columns=[StoredColumn.of(column) for column in result.columns],
+            key=list(result.key),
+            nullable_key=result.nullable_key,
+            unique=result.unique,
+            revisions=result.revisions,
+            log=result_log(self._name) if plan.is_table or plan.steps else self._logs[None],
+            watermarks={log: self._ctx.state.version(log) for log in self._logs.values()},
+            is_durable=plan.durable is not None,
+            answers=[asking.answers.table.name for asking in plan.askings],
+            checked_in_steps=plan.checked_in_steps,
+            lineage=dict(result.lineage),
+        )
+
+    def _rebuild(self, reason: str) -> Outcome:
+        ctx, plan, prepared = self._ctx, self._plan, self._plan
+        if plan.is_table:
+            erased, compare = self._task.erased, self._is_worth_comparing()
+            prepared, rows = rebuild.rebuild_table(ctx, plan, compare, erased)
+            self._new = replace(self._new, rows=rows)
+        elif plan.steps:
+            rows = rebuild.rebuild_view(ctx, plan)
+        else:
+            ctx.store.create_view(plan.result.table, plan.query())
+            rows = ctx.store.count(plan.result.table)
+        return Outcome(
+            action="rebuild",
+            reason=reason,
+            detail=f"{'rebuilt' if plan.is_table else 'view'} ({reason})",
+            rows=rows,
+            cost="rebuild",
+            value=prepared,
+        )
+
+    def _is_worth_comparing(self) -> bool:
+        """Whether a pipeline that reads this one could then be patched."""
+        ctx, built = self._ctx, self._built
+        if not built or not built.is_table or built.rebuild_for or ctx.options.full:
+            return False
+        is_read = any(self._new.log in each.watermarks for each in ctx.state.built.values())
+        return is_read and signature(built.relation()) == signature(self._plan.result)
+
+    def _update(self, built: ResultState) -> Outcome | None:
+        """None if there is nothing to do."""
+        ctx, plan, logs, erased = self._ctx, self._plan, self._logs, self._task.erased
+        if erased and erased.rows and plan.durable:
+            return self._rebuild("revisions were erased")
+        seen = {used: built.watermarks.get(log, -1) for used, log in logs.items()}
+        behind = [used for used, log in logs.items() if seen[used] != ctx.state.version(log)]
+        add_only = self._task.add_only and not plan.why_whole
+        due = next_due(ctx, plan) if ctx.options.renews and not add_only else None
+        is_due = due is not None and due <= ctx.now
+        others = self._erased_keys()
+        if not (behind or is_due or others):
+            return None
+        if not plan.is_table and not plan.steps:
+            return _updated("view", 0)
+        if whole := plan.why_whole if plan.is_table else "an input changed":
+            return self._rebuild(whole)
+        dirty, reason = None, self._why_not_by_keys(behind, seen)
+        if not reason:
+            changed = {
+                used: ctx.log.keys_since(logs[used], seen[used], self._key_of(used))
+                for used in behind
+            }
+            if is_due:
+                others += keys_due(ctx, plan, self._key_of(None))
+            dirty, count = ctx.store.hold(dirty_keys(plan, changed, others))
+            if count > max(_MANY_ROWS, _MANY_SHARE * (built.rows or 0)):
+                reason = f"{count:,} rows are affected"
+        if reason and not add_only:
+            return self._rebuild(reason)
+        # In an `unload`, an `add_only` result loses rows too, but only those that it reaches.
+        return self._patch(built, dirty, add_only and not erased)
+
+    def _why_not_by_keys(self, behind: list[str | None], seen: Mapping[str | None, int]) -> str:
+        reason = ""
+        for used in behind:
+            which = f"'{used}'" if used else "its input"
+            if used in self._plan.reads.pipelines:
+                reason = f"any change in {which} may affect any row"
+            elif self._ctx.log.was_reset_since(self._logs[used], seen[used]):
+                reason = f"{which} was made anew"
+        return reason
+
+    def _patch(self, built: ResultState, dirty: exp.Table | None, add_only: bool) -> Outcome:
+        ctx = self._ctx
+        patch = apply_patch(ctx, self._plan, dirty, add_only)
+        self._new = replace(self._new, rows=(built.rows or 0) + patch.growth)
+        if not patch.is_complete and ctx.model.update_of(self._name).default != "add_only":
+            watermarks = {log: built.watermarks.get(log, -1) for log in self._new.watermarks}
+            self._new = replace(self._new, watermarks=watermarks)
+            ctx.status |= Status.STALE
+        return _updated("added new rows only" if add_only else "patched", patch.count)
+
+    def _erased_keys(self) -> list[exp.Query]:
+        erased, plan = self._task.erased, self._plan
+        if not (erased and erased.rows and plan.input):
+            return []
+        items = map(trees.named, map(trees.column, plan.carried), plan.input.key)
+        return [trees.select(items, erased.rows.copy())]
+
+    def _key_of(self, used: str | None) -> tuple[str, ...]:
+        if used:
+            return tuple(self._ctx.state.built[used].key)
+        assert self._plan.input
+        return self._plan.input.key
+
+
+def _updated(detail: str, rows: int) -> Outcome:
+    reason = "its input changed"
+    return Outcome(action="update", reason=reason, detail=detail, rows=rows, cost="update")

@@ -1,0 +1,240 @@
+"""The tasks that only `unload` has."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from sqlglot import exp
+
+from starloom import names
+from starloom.compile.plan import HISTORY, STAGING, STATE, PipelinePlan
+from starloom.plugin.relation import Relation
+from starloom.plugin.results import Removal
+from starloom.run.context import RunContext
+from starloom.run.failures import categorised, masked
+from starloom.run.folder import Folder
+from starloom.run.load.rejects import TABLE as REJECTS
+from starloom.run.load.stored import either, hidden_table
+from starloom.run.load.unloading import Removed, remove_rows
+from starloom.run.plan import Task
+from starloom.run.report import Outcome
+from starloom.run.unload.answers import erase_from_cache, prune_answers
+from starloom.run.unload.attribution import Attribution
+from starloom.run.unload.erasure import Erasure
+from starloom.run.unload.keepers import add_only_results, histories
+from starloom.run.unload.request import Unload
+from starloom.run.unload.subject import Subject, subject_of
+from starloom.run.unload.tracing import Tracer
+from starloom.runlog.log import folder_for
+from starloom.sql import trees
+
+_COME_BACK = (
+    "Rows that the source still has come back at the next run. To keep them out, delete them "
+    "there, or leave them out with `exclude` or `where`."
+)
+
+
+class Removals(list[Removal]):
+    """What one task has removed."""
+
+
+@dataclass(frozen=True)
+class Unloaded:
+    """What the removal leaves for the later tasks."""
+
+    subject: Subject
+    tracer: Tracer
+    affected: Sequence[str]
+    """The built pipelines that are made from the subject."""
+    compiled: Mapping[str, PipelinePlan]
+    """Those of them that must follow. It is empty if no row was found."""
+    counts: Mapping[str, int]
+    """How many rows each had before."""
+    behind: Collection[str]
+    """Those that were behind their inputs already."""
+    inputs_before: Mapping[str, exp.Table]
+    """Pipeline → the input that its durable table had before."""
+    erased: Mapping[str, exp.Table]
+    """Pipeline → the rows of its own tables that were erased."""
+    removals: Sequence[Removal]
+    erasure: Erasure | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Remove(Task):
+    """Takes the rows out of staging and, if the request says so, out of history."""
+
+    request: Unload
+    name: str
+    compiled: Mapping[str, PipelinePlan]
+    """The built pipelines that are made from these rows."""
+    results: Sequence[Relation]
+
+    def run(self, ctx: RunContext) -> Outcome:
+        subject, plans = subject_of(ctx, self.name, self.request), list(self.compiled.values())
+        ctx.reporter.expect(ctx.model, self.compiled)
+        tracer = Tracer(subject.rows)
+        for plan in plans:
+            tracer.follow(plan, [*self.results, *filter(None, [plan.input])])
+        counts = {n: ctx.store.count(ctx.state.built[n].relation().table) for n in self.compiled}
+        behind, inputs_before = self._behind(ctx), self._durable_inputs(ctx)
+        pipeline, erasure = ctx.model.pipelines.get(self.name), None
+        with masked(bool(pipeline and pipeline.sensitive)):
+            if self.request.history:
+                keepers = [*histories(ctx, plans, tracer), *add_only_results(ctx, plans, tracer)]
+                erasure = Erasure(ctx, subject, keepers, self.request.checked, inputs_before)
+                removed, erased = erasure.carry_out(), erasure.erased
+            else:
+                erased = _in_add_only_results(ctx, subject, plans, tracer)
+                removed = remove_rows(ctx, self.name, files=subject.files, where=subject.condition)
+        removals = [*self._from_staging(ctx, removed), *(erasure.removals if erasure else ())]
+        is_found = erasure or erased or any(each.rows for each in removals)
+        compiled = self.compiled if is_found else {}
+        return Outcome(
+            value=Unloaded(
+                subject,
+                tracer,
+                list(self.compiled),
+                compiled,
+                counts,
+                behind,
+                inputs_before,
+                erased,
+                removals,
+                erasure,
+            )
+        )
+
+    def _behind(self, ctx: RunContext) -> list[str]:
+        built = {name: ctx.state.built[name] for name in self.compiled}
+        behind = [name for name, b in built.items() if b.rebuild_for or ctx.state.is_behind(b)]
+        return ctx.model.with_downstream(behind)
+
+    def _durable_inputs(self, ctx: RunContext) -> dict[str, exp.Table]:
+        held = {}
+        for name, plan in self.compiled.items():
+            if rows := plan.durable_input:
+                query = plan.complete(rows.select())
+                if all(ctx.store.kind_of(each) for each in query.find_all(exp.Table) if each.db):
+                    held[name], _ = ctx.store.hold(query)
+        return held
+
+    def _from_staging(self, ctx: RunContext, removed: Removed | None) -> list[Removal]:
+        if removed is None:
+            return []
+        hidden = hidden_table(self.name)
+        return [
+            Removal(f"{STAGING}.{self.name}", removed.count),
+            Removal(
+                f"{hidden.db}.{hidden.name}", ctx.store.count(removed.rows.table) - removed.count
+            ),
+        ]
+
+
+def _in_add_only_results(
+    ctx: RunContext, subject: Subject, plans: list[PipelinePlan], tracer: Tracer
+) -> dict[str, exp.Table]:
+    """An `add_only` result may have rows that staging has long lost."""
+    found = {}
+    for keeper in add_only_results(ctx, plans, tracer):
+        attributions = (Attribution(subject, keeper, each) for each in keeper.appearances)
+        met = either(each.is_named() for each in attributions if each.takes_whole_rows)
+        rows, count = ctx.store.hold(keeper.rows.select(where=met))
+        if count:
+            found[keeper.name] = rows
+    return found
+
+
+@dataclass(frozen=True, kw_only=True)
+class CountRemoved(Task):
+    unloaded: Unloaded
+
+    def run(self, ctx: RunContext) -> Outcome:
+        removals = Removals(self.unloaded.removals)
+        for name in self.unloaded.compiled:
+            built = ctx.state.built[name]
+            if built.is_durable and name in self.unloaded.behind and not built.rebuild_for:
+                ctx.state.edit_result(name, rebuild_for="its history is behind its input")
+            table = built.relation().table
+            gone = self.unloaded.counts[name] - ctx.store.count(table)
+            removals.append(Removal(f"{table.db}.{table.name}", max(gone, 0)))
+        return Outcome(value=removals)
+
+
+@dataclass(frozen=True, kw_only=True)
+class ExplainBrokenRules(Task):
+    def run(self, ctx: RunContext) -> Outcome:
+        if any(each.category == "data" for each in ctx.reporter.diagnostics.errors):
+            return Outcome(notes=["If these rows refer to the ones that go, unload them first."])
+        return Outcome()
+
+
+@dataclass(frozen=True, kw_only=True)
+class EraseFiles(Task):
+    """Erases the rows' values from the cache and from the run log."""
+
+    unloaded: Unloaded
+    checked: Collection[str]
+    """The pipelines whose rules have been checked, and whose messages may quote the rows."""
+    exported: Collection[Path]
+    """The folders whose exports follow this run."""
+
+    def run(self, ctx: RunContext) -> Outcome:
+        unloaded, erasure = self.unloaded, self.unloaded.erasure
+        if unloaded.compiled:
+            self._warn_of_other_exports(ctx)
+        if erasure is None:
+            return Outcome()
+        pipelines = [unloaded.subject.name, *unloaded.compiled]
+        erasure.check_gone(ctx)
+        prune_answers(ctx, list(unloaded.compiled.values()))
+        answers = erase_from_cache(ctx, pipelines, unloaded.tracer)
+        entries = erasure.erase_from_log(ctx, {*ctx.model.pipelines} - {*pipelines, *self.checked})
+        return Outcome(value=Removals([Removal("cache", answers), Removal("run log", entries)]))
+
+    def _warn_of_other_exports(self, ctx: RunContext) -> None:
+        """`export` does not store its options, so only the entries of `semantic` can follow."""
+        home, environment = ctx.model.folder, ctx.model.environment
+        if environment:
+            home = folder_for(home, environment) / "exports"
+        for folder in sorted(home.glob("out/*")):
+            is_left = folder.resolve() not in self.exported
+            if is_left and Folder(folder, folder.name, environment).has_rows:
+                ctx.diagnostics.warn(
+                    f"{folder} has rows from `starloom export`. Export again, or delete it."
+                )
+
+
+@dataclass(frozen=True, kw_only=True)
+class Purge(Task):
+    """Rewrites the storage of the erased tables, and reports all that was removed."""
+
+    unloaded: Unloaded
+    removals: Sequence[Removal]
+
+    def run(self, ctx: RunContext) -> Outcome:
+        outcome = Outcome(removed=[each for each in self.removals if each.rows or each.blanked])
+        is_staged = any(each.place.startswith((STAGING, STATE)) for each in outcome.removed)
+        notes = [_COME_BACK] if is_staged else []
+        if self.unloaded.erasure and not self.options.is_discarded:
+            left: str | None = (
+                "The rows are erased, but the warehouse's free space may still have them. To "
+                "rewrite it, unload again with --where false --history."
+            )
+            with ctx.diagnostics.catching(), categorised():
+                left = ctx.store.session.purge(self._tables(ctx))
+            if left:
+                notes.append(left)
+        return replace(outcome, notes=notes)
+
+    def _tables(self, ctx: RunContext) -> list[exp.Table]:
+        name, compiled = self.unloaded.subject.name, self.unloaded.compiled
+        tables = [trees.table(STAGING, name), hidden_table(name), REJECTS]
+        for plan in compiled.values():
+            tables += [plan.result.table, *(each.answers.table for each in plan.askings)]
+        for history in ctx.state.kept:
+            if names.find(history, [name, *compiled]):
+                tables.append(trees.table(HISTORY, history))
+        return [each for each in tables if ctx.store.kind_of(each) == "TABLE"]
