@@ -1,6 +1,7 @@
-"""Splits a whole block of lines at once, with Arrow, if nothing in it is out of the ordinary.
+"""The fast path: splits a whole block of ordinary lines at once, with Arrow.
 
-Arrow forgives what must not be forgiven, such as an open quote, so each block is checked too.
+Arrow accepts some faults, such as an unclosed quote, so the quotes in each block are checked
+separately.
 """
 
 from __future__ import annotations
@@ -18,7 +19,8 @@ _CACHED_BYTES = 2**18
 
 
 def split_block(block: str, dialect: Dialect, width: int) -> list[pa.Array] | None:
-    """The columns, if each line is one well-formed row of `width` fields."""
+    """Return the block's columns, or None unless each line is a well-formed row of `width`
+    fields."""
     has_marks = any(mark and mark in block for mark in (dialect.escape, dialect.comment))
     if (
         has_marks
@@ -30,8 +32,8 @@ def split_block(block: str, dialect: Dialect, width: int) -> list[pa.Array] | No
     data = pa.py_buffer(block.encode())
     if not (dialect.quote and dialect.quote in block):
         return _split(data, dialect, width)
-    with ThreadPoolExecutor(1) as beside:
-        is_sound = beside.submit(_has_sound_quotes, data, dialect)
+    with ThreadPoolExecutor(1) as pool:
+        is_sound = pool.submit(_has_sound_quotes, data, dialect)
         columns = _split(data, dialect, width)
         return columns if is_sound.result() else None
 

@@ -1,4 +1,4 @@
-"""Tells a value of several lines from rows that two stray quotes have joined."""
+"""Tells a value of several lines from separate rows that two stray quotes have joined."""
 
 from __future__ import annotations
 
@@ -22,7 +22,8 @@ def refuse_joined_rows(row: Row, dialect: Dialect) -> None:
 
 
 def _joins_rows(fields: list[str], position: int, dialect: Dialect) -> bool:
-    """Whether the field's first line would complete a row, and its last would start a like one."""
+    """Test whether the field's first line would complete one row, and its last line would start a
+    similar row."""
     lines = _LINE_END.split(fields[position])
     if len(lines) == 1 or len(fields) == 1:
         return False

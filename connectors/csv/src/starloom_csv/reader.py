@@ -12,28 +12,28 @@ from starloom import DataError, ReadRequest
 from starloom.batches import ROW, batch_of, text_cells
 from starloom.files import lay_out, no_table
 from starloom_csv.blocks import split_block
+from starloom_csv.options import CsvOptions
 from starloom_csv.quotes import refuse_joined_rows
 from starloom_csv.rows import OPEN_QUOTE, Row, read_rows
-from starloom_csv.source import CsvSource
-from starloom_csv.text import Text
+from starloom_csv.text import LineReader
 from starloom_csv.top import Top, read_top
 
 _MOST_SLOW_ROWS = 20_000
 
 
-def read_csv(file: BinaryIO, options: CsvSource, request: ReadRequest) -> Iterator[pa.RecordBatch]:
-    text = Text(file, options.encoding)
+def read_csv(file: BinaryIO, options: CsvOptions, request: ReadRequest) -> Iterator[pa.RecordBatch]:
+    text = LineReader(file, options.encoding)
     top = read_top(text, options)
     if top.header.doubt:
         raise DataError(top.header.doubt)
     if not top.header.names:
         no_table("It has neither a header nor rows", request)
-    elif text.is_unended and text.is_between_blocks and not top.body:
+    elif text.lacks_last_line_end and text.is_between_blocks and not top.body:
         no_table("It ends within its header", request)
     if top.header.names:
         body = _Body(text, top, options)
         for batch in lay_out(body.batches(), top.header, options, request.warn):
-            # Only now is it known that the row is no footer.
+            # We can report a cut row only here, once we know that it is not part of the footer.
             if body.cut and len(batch) and batch[ROW][-1].as_py() == body.cut.line:
                 raise DataError(
                     f"It seems cut short in line {body.cut.line}, which has no line end. "
@@ -43,14 +43,16 @@ def read_csv(file: BinaryIO, options: CsvSource, request: ReadRequest) -> Iterat
 
 
 class _Body:
-    def __init__(self, text: Text, top: Top, options: CsvSource) -> None:
+    """Splits the lines below the header into batches: by block where it can, or else by row."""
+
+    def __init__(self, text: LineReader, top: Top, options: CsvOptions) -> None:
         self._text, self._dialect, self._header = text, top.dialect, top.header
         self._width = len(top.header.names)
         self._spare = int(top.has_trailing_delimiter)
         self._fewest = 0 if options.short_rows == "pad" else top.header.named
         self._trusts_quotes = options.multiline
         self.cut: Row | None = None
-        """The last row, if it breaks off."""
+        """The last row, if the file seems to end in the middle of it."""
 
     def batches(self) -> Iterator[pa.RecordBatch]:
         text, is_empty = self._text, True
@@ -76,7 +78,7 @@ class _Body:
             if len(row.lines) > 1 and not self._trusts_quotes:
                 refuse_joined_rows(row, self._dialect)
             if len(row.fields) != self._width:
-                self._even_out(row)
+                self._fit_to_width(row)
             rows.append(row)
             if self._text.is_between_blocks or len(rows) == _MOST_SLOW_ROWS:
                 break
@@ -95,15 +97,14 @@ class _Body:
         is_note = len(row.fields) == 1 and " " in first and any(map(str.isalpha, first))
         return len(row.fields) < self._fewest and not (row.is_blank or is_note)
 
-    def _even_out(self, row: Row) -> None:
+    def _fit_to_width(self, row: Row) -> None:
+        """Give the row the table's width, and mark it as bad if its own width is not allowed."""
         count = len(row.fields)
         is_trailing = self._spare and row.fields[self._width :] == [""]
         if not (row.problem or row.is_blank or is_trailing or self._fewest <= count < self._width):
             hint = " (see `short_rows` and `skip_footer`)" if count < self._width else ""
-            row.problem = (
-                f"It has {count} field{'s' * (count != 1)}, but the table has "
-                f"{self._header.named}{hint}."
-            )
+            noun = "field" if count == 1 else "fields"
+            row.problem = f"It has {count} {noun}, but the table has {self._header.named}{hint}."
         row.fields = (row.fields + [None] * self._width)[: self._width]  # type: ignore[assignment]
 
     def _batch(self, columns: list[pa.Array], **notes: object) -> pa.RecordBatch:

@@ -1,4 +1,5 @@
-"""Splits lines into rows one at a time. It is strict, and knows the line of every fault."""
+"""The slow path: splits lines into rows one at a time. It is strict, and knows each fault's
+line."""
 
 from __future__ import annotations
 
@@ -8,7 +9,7 @@ from dataclasses import dataclass
 
 from starloom import DataError
 from starloom.batches import limits
-from starloom_csv.text import Text
+from starloom_csv.text import LineReader
 
 # The lines after an open quote are read again. Without a bound that could take quadratic time.
 _MOST_REREADS = 10
@@ -38,12 +39,12 @@ class Row:
         return not "".join(self.fields).strip()
 
 
-class Overlong(DataError):
-    """An open quote led past a limit. With another delimiter it may be a plain character."""
+class RunawayQuote(DataError):
+    """An unclosed quote ran past a limit. Under another delimiter, it may be a plain character."""
 
 
-def read_rows(text: Text, dialect: Dialect) -> Iterator[Row]:
-    """A row with broken quotes is a bad row of one line, so that it takes no others with it."""
+def read_rows(text: LineReader, dialect: Dialect) -> Iterator[Row]:
+    """Yield the rows. If a row's quotes are broken, only its first line becomes a bad row."""
     csv.field_size_limit(max(csv.field_size_limit(), limits.FIELD_BYTES))
     taken: list[str] = []
     size = 0
@@ -55,7 +56,7 @@ def read_rows(text: Text, dialect: Dialect) -> Iterator[Row]:
                 size = len(line) + (size if taken else 0)
                 taken.append(line)
                 if size > limits.FIELD_BYTES:
-                    raise Overlong(
+                    raise RunawayQuote(
                         f"The row in line {text.line - len(taken)} is longer than "
                         f"{limits.FIELD_BYTES // limits.MEGABYTE} MB, which is the limit. Is a "
                         "quote not closed?"
@@ -85,9 +86,9 @@ def read_rows(text: Text, dialect: Dialect) -> Iterator[Row]:
             is_open = len(taken) > 1 or "end of data" in str(error)
             problem = OPEN_QUOTE if is_open else "A quoted value goes on after its closing quote."
             text.put_back(taken[1:])
-            text.read_in_vain += len(taken) - 1
-            if text.read_in_vain > _MOST_REREADS * (text.line + len(taken) + 10_000):
-                raise Overlong(
+            text.lines_reread += len(taken) - 1
+            if text.lines_reread > _MOST_REREADS * (text.line + len(taken) + 10_000):
+                raise RunawayQuote(
                     f"Quotes are left open in line {text.line - 1} and in many before it. If they "
                     'are plain characters in this file, set `quote: ""`.'
                 ) from None

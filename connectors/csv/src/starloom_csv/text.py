@@ -1,4 +1,4 @@
-"""A file's text, as whole lines."""
+"""Decodes a file, and hands out its text in whole lines."""
 
 from __future__ import annotations
 
@@ -22,16 +22,16 @@ _OTHER_FORMAT = re.compile(
 )
 
 
-class Text:
+class LineReader:
     """Hands out blocks of lines or single lines, and takes back lines that were read too early."""
 
     def __init__(self, file: BinaryIO, encoding: str) -> None:
         self.line = 1
         """The number of the next line."""
-        self.read_in_vain = 0
-        """How many lines were searched for a closing quote that did not come."""
-        self.is_unended = False
-        """Whether the last line, once it has been read, lacks a line end."""
+        self.lines_reread = 0
+        """The number of lines that were searched in vain for a closing quote."""
+        self.lacks_last_line_end = False
+        """Whether the last line lacks a line end. It is known only once that line has been read."""
         self._file, self._encoding = file, encoding
         self._decoder = codecs.getincrementaldecoder(encoding)()
         self._lines: deque[str] = deque()
@@ -60,13 +60,13 @@ class Text:
 
     @contextmanager
     def rewinding(self) -> Iterator[None]:
-        """The lines that the block reads will be handed out again."""
+        """Put back all the lines that are read inside the `with` statement."""
         start, self._recorded = self.line, {}
         try:
             yield
         finally:
             self.put_back([self._recorded[number + 1] for number in range(start, self.line)])
-            self._recorded, self.read_in_vain = None, 0
+            self._recorded, self.lines_reread = None, 0
 
     def put_back(self, lines: list[str]) -> None:
         self._lines.extendleft(reversed(lines))
@@ -77,8 +77,7 @@ class Text:
         self._lines.extend(io.StringIO(block, newline=""))
 
     def block(self) -> str:
-        """The next lines, or nothing at the end. Whoever keeps them must add their count to
-        `line`."""
+        """Return the next lines, or "" at the end. A caller that keeps them must advance `line`."""
         if self._lines:
             lines, self._lines = self._lines, deque()
             return "".join(lines)
@@ -86,7 +85,9 @@ class Text:
             self._size = _BLOCK_BYTES
             text = self._rest + self._decode(data)
             end = text.rfind("\n") + 1
-            if end := text.rfind("\r", end, -1) + 1 or end:
+            # A carriage return at the very end may be half of a CRLF, so it ends no line yet.
+            end = max(end, text.rfind("\r", end, -1) + 1)
+            if end:
                 self._rest = text[end:]
                 return text[:end]
             self._rest = text
@@ -96,7 +97,7 @@ class Text:
                     f"Line {self.line} is longer than {megabytes} MB, which is the limit."
                 )
         text, self._rest = self._rest + self._decode(b""), ""
-        self.is_unended |= text[-1:] not in ("", "\r")
+        self.lacks_last_line_end |= text[-1:] not in ("", "\r")
         return text
 
     def _decode(self, data: bytes) -> str:
@@ -106,7 +107,7 @@ class Text:
                 "source's `type`, and that the export or download worked."
             )
         if self._is_marked is None:
-            self._heed_byte_order_mark(data)
+            self._apply_byte_order_mark(data)
         try:
             text = self._decoder.decode(data, final=not data)
         except UnicodeError as error:
@@ -127,7 +128,7 @@ class Text:
                 )
         return text
 
-    def _heed_byte_order_mark(self, start: bytes) -> None:
+    def _apply_byte_order_mark(self, start: bytes) -> None:
         marked = marked_encoding(start)
         self._is_marked = bool(marked)
         if marked:

@@ -8,11 +8,11 @@ from itertools import islice
 
 from starloom import DataError
 from starloom.files import TOP_ROWS, Header, find_header
-from starloom_csv.rows import Dialect, Overlong, Row, read_rows
-from starloom_csv.source import CsvSource
-from starloom_csv.text import Text
+from starloom_csv.options import CsvOptions
+from starloom_csv.rows import Dialect, Row, RunawayQuote, read_rows
+from starloom_csv.text import LineReader
 
-# Where they serve equally well, the earlier wins: values hold commas more often than tabs.
+# In a tie the earlier one wins, because values contain commas more often than tabs.
 _DELIMITERS = ("\t", ";", "|", ",")
 _SEP_LINE = re.compile(r'"?sep=(.)"?[\s,;]*', re.IGNORECASE)
 _DECIMAL_COMMA = re.compile(r"-?[\d.]+(,\d+)?\s*")
@@ -20,23 +20,26 @@ _DECIMAL_COMMA = re.compile(r"-?[\d.]+(,\d+)?\s*")
 
 @dataclass(frozen=True)
 class Top:
+    """What the first rows show under one dialect."""
+
     dialect: Dialect
     header: Header
     body: list[Row]
     """The first rows below the header."""
     titles: int
-    """How many rows were passed over above it."""
+    """The number of rows above the header."""
 
     @property
     def has_trailing_delimiter(self) -> bool:
-        """Whether every row has one that the header lacks. If only some do, they are ragged."""
+        """Whether every row ends in a delimiter that the header lacks. If only some do, those are
+        bad."""
         width = len(self.header.names)
         longer = [row for row in self.body if len(row.fields) >= width]
         return bool(longer) and all(row.fields[width:] == [""] for row in longer)
 
     @property
     def fit(self) -> tuple[bool, float, int, int]:
-        """How well the dialect explains the rows."""
+        """A score for how well the dialect explains the rows. Higher is better."""
         width = self.header.named
         even = [
             r
@@ -49,8 +52,8 @@ class Top:
         return width > 1, share, -self.titles, width
 
 
-def read_top(text: Text, options: CsvSource) -> Top:
-    """Leaves `text` at the first line below the header."""
+def read_top(text: LineReader, options: CsvOptions) -> Top:
+    """Find the dialect and the header, and leave `text` at the first line below the header."""
     delimiter = options.delimiter
     if first := next(text, ""):
         if declared := _SEP_LINE.fullmatch(first):
@@ -62,7 +65,7 @@ def read_top(text: Text, options: CsvSource) -> Top:
         if each in (options.quote, options.escape):
             continue
         dialect = Dialect(each, options.quote, options.escape, options.comment)
-        outcome = _try(text, dialect, options)
+        outcome = _try_dialect(text, dialect, options)
         if isinstance(outcome, Top):
             tops.append(outcome)
         else:
@@ -73,7 +76,9 @@ def read_top(text: Text, options: CsvSource) -> Top:
     if top.header.named <= 1 and not delimiter:
         top = _single_column(tops)
     last = top.header.last_row
-    for row in read_rows(text, top.dialect) if last else ():
+    if not last:
+        return top
+    for row in read_rows(text, top.dialect):
         if row.line > last:
             text.put_back(row.lines)
         elif row.line == last and row.problem:
@@ -83,13 +88,13 @@ def read_top(text: Text, options: CsvSource) -> Top:
     return top
 
 
-def _try(text: Text, dialect: Dialect, options: CsvSource) -> Top | DataError:
-    """Returns an error that another dialect might not meet, and raises any other."""
+def _try_dialect(text: LineReader, dialect: Dialect, options: CsvOptions) -> Top | DataError:
+    """Try one dialect. An error that another dialect might avoid is returned, not raised."""
     count = TOP_ROWS + (options.header[-1] if isinstance(options.header, list) else 0)
     try:
         with text.rewinding():
             rows = list(islice((r for r in read_rows(text, dialect) if not r.is_blank), count))
-    except Overlong as error:
+    except RunawayQuote as error:
         return error
     try:
         header = find_header([(row.line, row.fields) for row in rows], options)
@@ -98,7 +103,7 @@ def _try(text: Text, dialect: Dialect, options: CsvSource) -> Top | DataError:
     body = [row for row in rows if row.line > header.last_row]
     labels = next((row for row in rows if row.line >= header.last_row), None)
     if labels and not dialect.spaced and dialect.delimiter != " " and _is_spaced(labels, body[:1]):
-        return _try(text, replace(dialect, spaced=True), options)
+        return _try_dialect(text, replace(dialect, spaced=True), options)
     return Top(dialect, header, body, sum(row.line < header.last_row for row in rows))
 
 
@@ -111,7 +116,8 @@ def _is_spaced(labels: Row, below: list[Row]) -> bool:
 
 
 def _single_column(tops: list[Top]) -> Top:
-    """A comma in a file of one column makes a ragged row, unless all are numbers like 1,5."""
-    plain, *_, with_commas = tops if len(tops) > 1 else tops * 2
+    """Choose the dialect for a file of one column. A comma makes a row bad, unless all the values
+    are numbers such as 1,5."""
+    plain, with_commas = tops[0], tops[-1]
     numbers = all(_DECIMAL_COMMA.fullmatch("".join(row.fields)) for row in plain.body)
     return plain if numbers else with_commas

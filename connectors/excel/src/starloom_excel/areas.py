@@ -19,11 +19,11 @@ class Area:
     right: int = LAST_COLUMN
     sheet: str | None = None
     labels: tuple[str, ...] | None = None
-    """The column names of an Excel table, whose area is then its data alone."""
+    """For an Excel table, its column names. The area then covers only its data."""
 
     @classmethod
     def parse(cls, text: str) -> Area | None:
-        """`B4:N20`, `B4:N`, `B:N`, `4:20` or `B4`, perhaps after `Sheet!`."""
+        """Parse `B4:N20`, `B4:N`, `B:N`, `4:20` or `B4`, with an optional `Sheet!` before it."""
         if not (match := _AREA.fullmatch(text.strip().removeprefix("="))):
             return None
         sheet, left, top, to, right, bottom = match.groups()

@@ -1,4 +1,4 @@
-"""The binary formats, .xls and .xlsb."""
+"""Reads the binary formats, .xls and .xlsb."""
 
 from __future__ import annotations
 
@@ -30,16 +30,19 @@ _WORKBOOK_PROPERTIES = 153
 
 
 class BinaryBook(Book):
-    """python-calamine keeps each cell's type but blanks error cells; fastexcel reports those."""
+    """Uses two libraries. python-calamine keeps each cell's type but shows errors as blanks, so
+    fastexcel is asked for the errors."""
 
     @cached_property
     def epoch(self) -> datetime:  # type: ignore[override]
-        """Neither of those tells it."""
+        """Neither library reports the date system, so we read it from the file."""
         is_1904 = _is_xlsb_1904 if self.data.startswith(b"PK") else _is_xls_1904
         return EPOCH_1904 if is_1904(self.data) else USUAL_EPOCH
 
     def names(self) -> list[Name]:
-        return [Name(each.name, Area.parse(each.formula)) for each in self._second.defined_names()]
+        return [
+            Name(each.name, Area.parse(each.formula)) for each in self._fastexcel.defined_names()
+        ]
 
     def grid(self, sheet: str) -> Grid:
         cells = self.workbook.get_sheet_by_name(sheet)
@@ -49,11 +52,11 @@ class BinaryBook(Book):
         return Grid(partial(calamine_rows, cells), errors, None if ranges is None else merged)
 
     @cached_property
-    def _second(self) -> fastexcel.ExcelReader:
+    def _fastexcel(self) -> fastexcel.ExcelReader:
         return fastexcel.read_excel(self.data)
 
     def _errors(self, sheet: str, top: int, left: int) -> Corrections:
-        loaded = self._second.load_sheet(sheet, header_row=None, dtypes="string")
+        loaded = self._fastexcel.load_sheet(sheet, header_row=None, dtypes="string")
         _, failed = loaded.to_arrow_with_errors()
         errors: Corrections = {}
         for each in failed.errors if failed else []:
@@ -75,7 +78,8 @@ def _is_xls_1904(data: bytes) -> bool:
 
 
 def _is_xlsb_1904(data: bytes) -> bool:
-    """Each record has its type and its size first. The flag is the first bit of the properties."""
+    """Find the record of the workbook's properties, whose first bit is the flag. Each record starts
+    with its type and its size."""
     with zipfile.ZipFile(io.BytesIO(data)) as archive:
         records = io.BytesIO(archive.read("xl/workbook.bin"))
     while (type_ := _varint(records)) is not None:

@@ -1,4 +1,4 @@
-"""What is read from a workbook, whatever its format."""
+"""The interface to a workbook, which is the same for every format."""
 
 from __future__ import annotations
 
@@ -17,9 +17,9 @@ from starloom.batches import ErrorCell
 from starloom_excel.areas import Area
 
 Row = tuple[int, list[Any]]
-"""Its number, and its values from column A on. An empty cell is ""."""
+"""A row's number, and its values from column A on. An empty cell is ""."""
 Corrections = dict[int, dict[int, Any]]
-"""Row → column → what the cell really holds, where the library that reads the rows loses it."""
+"""The true values of the cells that the library reads wrongly, by row and then by column."""
 
 USUAL_EPOCH, EPOCH_1904 = datetime(1899, 12, 30), datetime(1904, 1, 1)
 NO_RESULT = ErrorCell("a formula with no stored result")
@@ -30,7 +30,7 @@ class Grid:
     read: Callable[[], Iterator[Row]]
     corrections: Corrections = field(default_factory=dict)
     merged: list[Area] | None = None
-    """None if they cannot be told in this format."""
+    """The merged areas, or None if this format does not report them."""
 
     def rows(self) -> Iterator[Row]:
         return self._corrected() if self.corrections else self.read()
@@ -65,11 +65,11 @@ class Book(ABC):
 
     @abstractmethod
     def names(self) -> list[Name]:
-        """Its named ranges and tables."""
+        """Return its named ranges and tables."""
 
     @abstractmethod
     def grid(self, sheet: str) -> Grid:
-        """The cells of a sheet."""
+        """Return the cells of a sheet."""
 
 
 def calamine_rows(sheet: CalamineSheet) -> Iterator[Row]:

@@ -1,4 +1,4 @@
-"""Reads a cell's number as a spreadsheet would, where its column's type is declared."""
+"""Converts numbers as a spreadsheet shows them, in columns whose type is declared."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from starloom import DataType
 
 _CELL_DIGITS = 15
 _MILLISECONDS_A_DAY = 86_400_000
-# Other numbers are more likely a year, or a month such as 202503.
+# A number outside this range is more likely a year, or a month such as 202503, than a date.
 _FIRST_SERIAL, _LAST_SERIAL = 10_000, 99_999
 
 
@@ -27,7 +27,7 @@ class DeclaredTypes:
         folded = column.strip().lower()
         type_ = next((each for name, each in self.types.items() if name.lower() == folded), None)
         if type_ and type_.kind in ("integer", "decimal"):
-            # Only digits past the declared places may go.
+            # Round to Excel's 15 digits only where that leaves the declared places intact.
             limit = 10.0 ** (_CELL_DIGITS - 1 - type_.scale)
             return [
                 float(f"{value:.{_CELL_DIGITS}g}")

@@ -1,4 +1,5 @@
-"""OpenDocument spreadsheets. calamine reads the values; errors, merges and names are read here."""
+"""Reads OpenDocument spreadsheets. calamine gives the values, and this module finds the errors,
+merged cells and names."""
 
 from __future__ import annotations
 

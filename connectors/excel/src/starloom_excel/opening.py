@@ -35,13 +35,13 @@ def open_book(file: BinaryIO) -> Book:
             "It is not a workbook, whatever its name says. Some systems export HTML, XML or CSV "
             "under such a name: read it as that, or open it in Excel and save it as .xlsx."
         )
-    with refusing_damage():
+    with translating_errors():
         return _format_of(data)(data, CalamineWorkbook.from_filelike(io.BytesIO(data)))
 
 
 @contextmanager
-def refusing_damage() -> Iterator[None]:
-    """For calls of the libraries, which fail in many ways on a malformed workbook."""
+def translating_errors() -> Iterator[None]:
+    """Turn the many errors that the libraries raise for a malformed workbook into one of ours."""
     try:
         yield
     except PasswordError:

@@ -13,17 +13,17 @@ from starloom import DataError, ReadRequest, SourceError
 from starloom_excel.areas import LAST_COLUMN, LAST_ROW, Area
 from starloom_excel.book import Book
 from starloom_excel.declared import DeclaredTypes
-from starloom_excel.opening import open_book, refusing_damage
-from starloom_excel.source import ExcelSource
+from starloom_excel.opening import open_book, translating_errors
+from starloom_excel.options import ExcelOptions
 from starloom_excel.table import SheetTable
 
 
-def sheet_names(file: BinaryIO, options: ExcelSource) -> list[str]:
-    return _offered(open_book(file), options)
+def sheet_names(file: BinaryIO, options: ExcelOptions) -> list[str]:
+    return _selectable_sheets(open_book(file), options)
 
 
 def read_workbook(
-    file: BinaryIO, options: ExcelSource, request: ReadRequest
+    file: BinaryIO, options: ExcelOptions, request: ReadRequest
 ) -> Iterator[pa.RecordBatch]:
     book, pattern = open_book(file), options.sheets_of(request.table or "")
     sheets = _sheets(book, pattern, options)
@@ -35,12 +35,12 @@ def read_workbook(
                 f"Left out hidden sheets: {_listed(hidden)}. Set `hidden_sheets` to true to read "
                 "them, or to false."
             )
-    with refusing_damage():
+    with translating_errors():
         epoch = book.epoch if any(each.is_moment for each in request.types.values()) else None
     declared = DeclaredTypes(request.types, epoch, options.date_format)
     columns: dict[str, list[str]] = {}
     for sheet, area in areas.items():
-        with refusing_damage():
+        with translating_errors():
             grid = book.grid(sheet)
         try:
             table = SheetTable(sheet, grid, area, options, request.warn, declared)
@@ -57,7 +57,7 @@ def read_workbook(
     _warn_of_gaps(columns, request)
 
 
-def _offered(book: Book, options: ExcelSource) -> list[str]:
+def _selectable_sheets(book: Book, options: ExcelOptions) -> list[str]:
     return [
         sheet
         for sheet in book.sheets
@@ -65,16 +65,20 @@ def _offered(book: Book, options: ExcelSource) -> list[str]:
     ]
 
 
-def _sheets(book: Book, pattern: str | None, options: ExcelSource) -> list[str]:
-    """A sheet that is named in full is read even if it is hidden."""
+def _sheets(book: Book, pattern: str | None, options: ExcelOptions) -> list[str]:
+    """Return the sheets that match. A sheet that is named in full is read even if it is hidden."""
     if pattern in book.sheets:
         return [pattern]
     glob = _folded(pattern or "*")
     named = [sheet for sheet in book.sheets if _folded(sheet) == glob]
-    if found := named[:1] or [s for s in _offered(book, options) if fnmatchcase(_folded(s), glob)]:
+    if found := named[:1] or [
+        s for s in _selectable_sheets(book, options) if fnmatchcase(_folded(s), glob)
+    ]:
         return found
-    hidden = " A glob takes hidden ones only with `hidden_sheets: true`." * bool(book.hidden)
-    raise SourceError(f"It has no sheet '{pattern}'. Its sheets: {_listed(book.sheets)}.{hidden}")
+    message = f"It has no sheet '{pattern}'. Its sheets: {_listed(book.sheets)}."
+    if book.hidden:
+        message += " A glob takes hidden ones only with `hidden_sheets: true`."
+    raise SourceError(message)
 
 
 def _areas(book: Book, sheets: list[str], given: str | None) -> dict[str, Area]:
@@ -97,7 +101,7 @@ def _areas(book: Book, sheets: list[str], given: str | None) -> dict[str, Area]:
 
 
 def _named_areas(book: Book, given: str) -> list[Area]:
-    with refusing_damage():
+    with translating_errors():
         names = book.names()
     found = [each.area for each in names if _folded(each.name) == _folded(given)]
     if not found:

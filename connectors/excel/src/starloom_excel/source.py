@@ -1,54 +1,23 @@
-"""The options of the excel source."""
+"""The excel source. It imports its reader, and so Arrow, only when a file is read."""
 
 from __future__ import annotations
 
 import re
 from collections.abc import Iterator
 from datetime import datetime
-from typing import TYPE_CHECKING, BinaryIO, Literal
-
-from pydantic import Field
+from typing import TYPE_CHECKING, BinaryIO
 
 from starloom import Part, ReadRequest
-from starloom.files import FileSource, LayoutOptions
+from starloom_excel.options import WORKBOOK, ExcelOptions
 
 if TYPE_CHECKING:
     import pyarrow as pa
 
-_SUFFIXES = (".xlsx", ".xlsm", ".xltx", ".xltm", ".xlsb", ".xls", ".ods")
-_WORKBOOK = rf".*(?:{'|'.join(map(re.escape, _SUFFIXES))}|\.xls\*)(?:\.(?:gz|bz2|xz|zst|zip))?"
-_FILES_AND_SHEET = re.compile(rf"({_WORKBOOK})(?:/([^/]+))?", re.IGNORECASE)
 
-
-class ExcelSource(LayoutOptions, FileSource):
+class ExcelSource(ExcelOptions):
     """Excel and OpenDocument workbooks."""
 
     type = "excel"
-    harmless_options = frozenset({"*"})
-    suffixes = _SUFFIXES
-    may_be_blank = False
-
-    range: str | None = Field(
-        None,
-        min_length=1,
-        description="The cells to read, such as `B4:N20`, or the name of a range or table.",
-    )
-    merged_cells: Literal["first", "fill"] | bool | None = Field(
-        None,
-        description="`fill` (or true) repeats a merged value in every cell that it covers, and "
-        "`first` (or false) leaves those NULL. By default, text and dates are repeated down their "
-        "rows, and a number stops the run.",
-    )
-    hidden_sheets: bool = Field(False, description="Whether a glob of sheets includes hidden ones.")
-
-    def files_of(self, table: str) -> str:
-        named = _FILES_AND_SHEET.fullmatch(table)
-        return named[1] if named else ""
-
-    def sheets_of(self, table: str) -> str | None:
-        """A sheet or a glob of sheets; None if the table names only workbooks."""
-        named = _FILES_AND_SHEET.fullmatch(table)
-        return named[2] if named else table
 
     def parts(self, table: str, clock: datetime) -> list[Part]:
         parts = super().parts(table, clock)
@@ -57,7 +26,7 @@ class ExcelSource(LayoutOptions, FileSource):
     def tables(self) -> list[str]:
         from starloom_excel.reader import sheet_names
 
-        is_folder = not re.fullmatch(_WORKBOOK, self.path, re.IGNORECASE)
+        is_folder = not re.fullmatch(WORKBOOK, self.path, re.IGNORECASE)
         tables: dict[str, None] = {}
         for name in super().tables():
             with self.open(name) as file:
@@ -75,5 +44,5 @@ class ExcelSource(LayoutOptions, FileSource):
         return read_workbook(file, self, request)
 
     def _is_workbook(self, name: str) -> bool:
-        """A file that `path` itself names is one, whatever its name ends in."""
-        return name in self.path or bool(re.fullmatch(_WORKBOOK, name, re.IGNORECASE))
+        """A file that `path` itself names counts as a workbook, whatever its extension."""
+        return name in self.path or bool(re.fullmatch(WORKBOOK, name, re.IGNORECASE))

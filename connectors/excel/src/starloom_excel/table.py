@@ -16,8 +16,8 @@ from starloom.files import TOP_ROWS, Header, find_header, lay_out
 from starloom_excel.areas import Area
 from starloom_excel.book import Grid, Row, put
 from starloom_excel.declared import DeclaredTypes
-from starloom_excel.opening import refusing_damage
-from starloom_excel.source import ExcelSource
+from starloom_excel.opening import translating_errors
+from starloom_excel.options import ExcelOptions
 
 _BATCH_CELLS = 250_000
 _EXACT_INTEGERS = 2**53
@@ -29,7 +29,7 @@ class SheetTable:
         sheet: str,
         grid: Grid,
         area: Area,
-        options: ExcelSource,
+        options: ExcelOptions,
         warn: Callable[[str], None],
         declared: DeclaredTypes,
     ) -> None:
@@ -47,9 +47,9 @@ class SheetTable:
         return lay_out(self._batches(), self.header, self._options, self._warn)
 
     def _rows(self) -> Iterator[Row]:
-        """Those in the area that have a value there."""
+        """Yield the rows of the area that are not empty."""
         area = self._area
-        with refusing_damage():
+        with translating_errors():
             for number, values in takewhile(lambda row: row[0] <= area.bottom, self._grid.rows()):
                 values = values[area.left - 1 : area.right]
                 if number >= area.top and values.count("") < len(values):
@@ -72,7 +72,7 @@ class SheetTable:
         return find_header(texts, options)
 
     def _margin(self) -> int:
-        """How many columns on the left are empty from the header down."""
+        """Count the columns on the left that are empty from the header down."""
         given = self._options.header
         first = given[0] if isinstance(given, list) else self.header.last_row
         margin = len(self.header.names)
@@ -159,7 +159,7 @@ def _filled(
 
 
 def _extent(values: list[Any]) -> int:
-    """How many cells there are up to the last that holds more than spaces."""
+    """Count the cells up to the last one that holds more than spaces."""
     extent = len(values)
     while extent and isinstance(last := values[extent - 1], str) and not last.strip():
         extent -= 1
@@ -179,7 +179,7 @@ def _column(values: Sequence[Any]) -> pa.Array:
 
 
 def _plain(values: Sequence[Any]) -> list[Any]:
-    """A workbook has one type of number, so a whole one is an integer."""
+    """Turn whole floats into integers, since a workbook has only one type of number."""
     return [
         (int(value) if value.is_integer() and abs(value) <= _EXACT_INTEGERS else value)
         if type(value) is float

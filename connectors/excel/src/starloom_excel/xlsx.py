@@ -1,4 +1,4 @@
-"""Office Open XML workbooks: read by calamine, or by openpyxl where calamine would go wrong."""
+"""Reads .xlsx workbooks with calamine, or with openpyxl where calamine would be wrong."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ from python_calamine import CalamineWorkbook
 
 from starloom_excel.areas import Area
 from starloom_excel.book import EPOCH_1904, USUAL_EPOCH, Book, Grid, Name, Row, calamine_rows
-from starloom_excel.survey import Survey, corrections
+from starloom_excel.scan import SheetScan, corrections
 
 
 class XlsxBook(Book):
@@ -38,7 +38,7 @@ class XlsxBook(Book):
         }
 
     def names(self) -> list[Name]:
-        """A sheet's own name comes before the workbook's."""
+        """A name that is local to a sheet takes precedence over one of the workbook."""
         defined = sorted(
             self._root.iterfind("{*}definedNames/{*}definedName"),
             key=lambda each: "localSheetId" not in each.attrib,
@@ -54,23 +54,24 @@ class XlsxBook(Book):
 
     def grid(self, sheet: str) -> Grid:
         with self._archive.open(self._paths[sheet]) as xml:
-            survey = Survey.of(xml)
-        if survey.is_plain and not survey.is_sparse and not self._has_early_dates(survey):
+            scan = SheetScan.of(xml)
+        if scan.is_plain and not scan.is_sparse and not self._has_early_dates(scan):
             rows = partial(calamine_rows, self.workbook.get_sheet_by_name(sheet))
         else:
             rows = partial(self._openpyxl_rows, sheet)
-        grid = Grid(rows, merged=survey.merged)
+        grid = Grid(rows, merged=scan.merged)
         settings = self._root.find("{*}calcPr")
         is_calculated = settings is None or settings.get("fullCalcOnLoad") not in ("1", "true")
-        has_placeholders = survey.has_zero_results and not is_calculated
-        if survey.has_doubtful_cells or has_placeholders or not survey.is_plain:
+        has_placeholders = scan.has_zero_results and not is_calculated
+        if scan.has_doubtful_cells or has_placeholders or not scan.is_plain:
             with self._archive.open(self._paths[sheet]) as xml:
                 grid.corrections = corrections(xml, is_calculated)
         return grid
 
-    def _has_early_dates(self, survey: Survey) -> bool:
-        """A date before the workbook's first is a negative number; calamine gives only its time."""
-        if not survey.styles_of_negatives - {0}:
+    def _has_early_dates(self, scan: SheetScan) -> bool:
+        """Test for dates before the epoch. They are negative numbers, and calamine gives only their
+        time."""
+        if not scan.styles_of_negatives - {0}:
             return False
         from openpyxl.styles.numbers import BUILTIN_FORMATS, is_date_format, is_timedelta_format
 
@@ -82,7 +83,7 @@ class XlsxBook(Book):
             for position, style in enumerate(styles.iterfind("{*}cellXfs/{*}xf")):
                 code = codes.get(int(style.get("numFmtId", 0)), "")
                 is_date = is_date_format(code) and not is_timedelta_format(code)
-                if is_date and position in survey.styles_of_negatives:
+                if is_date and position in scan.styles_of_negatives:
                     return True
         return False
 
@@ -103,7 +104,9 @@ class XlsxBook(Book):
             value = cell.value
             if isinstance(value, datetime) and value.time() == time():
                 return value.date()
-            return unescape(value) if isinstance(value, str) else "" if value is None else value
+            if isinstance(value, str):
+                return unescape(value)
+            return "" if value is None else value
 
         sheet = self._openpyxl[name]
         sheet.reset_dimensions()  # Many programs record a wrong size, which would cut the rows.
@@ -115,7 +118,7 @@ class XlsxBook(Book):
         return fromstring(self._archive.read(path))
 
     def _related(self, path: str, kind: str) -> dict[str, str]:
-        """Id → path, for the parts of one kind that a part links to."""
+        """Map the id of each link of this kind to the path of the part that it leads to."""
         folder, name = posixpath.split(path.replace("\\", "/"))
         links = self._members.get(_folded(posixpath.join(folder, "_rels", f"{name}.rels")))
         targets = {

@@ -25,7 +25,8 @@ def listed(names: Iterable[str]) -> str:
 
 
 def warn_of_envelope(record: Any, separator: str, request: ReadRequest, *above: str) -> None:
-    """A file that is one record, with a list of objects in it, was probably meant as that list."""
+    """Warn if the file is one record that holds a list of objects, which are probably the real
+    rows."""
     if path := next(_lists_of_objects(record, above), None):
         request.warn(
             "The whole file is read as one row. If the rows are the items of "

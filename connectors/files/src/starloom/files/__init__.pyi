@@ -1,11 +1,6 @@
-from .emptiness import no_table as no_table
-from .encoding import marked_encoding as marked_encoding
-from .grid.header import (
-    TOP_ROWS as TOP_ROWS,
-    Header as Header,
-    find_header as find_header,
-    is_value as is_value,
-)
+from .content import marked_encoding as marked_encoding, no_table as no_table
+from .grid.header.find import TOP_ROWS as TOP_ROWS, Header as Header, find_header as find_header
+from .grid.header.rows import is_value as is_value
 from .grid.layout import lay_out as lay_out
 from .options import LayoutOptions as LayoutOptions
 from .order import FileOrder as FileOrder

@@ -1,7 +1,7 @@
-"""Where a source's files are, on any fsspec file system.
+"""Lists and opens a source's files, on any fsspec file system.
 
-fsspec's own `exists` and `glob` take every failure for an absence, by which a locked folder or a
-server that is down would pass for an empty one. Only `info`, `ls` and `open` are used here.
+fsspec's own `exists` and `glob` treat every failure as "not found", so a locked folder or a server
+that is down would look empty. This module therefore uses only `info`, `ls` and `open`.
 """
 
 from __future__ import annotations
@@ -28,15 +28,16 @@ from starloom import (
 )
 
 Entry = dict[str, Any]
-"""What fsspec knows of a file or folder."""
+"""The details that fsspec gives for a file or folder."""
 
 _NOT_DATA = ("~$", ".", "__MACOSX")
 _QUERY = re.compile(r"\?[^\s'\"]*=[^\s'\"]*")
 _PLAIN_IN_URL = "/:@!$&'()*+,;="
-_SILENCE_SECONDS = 60
-_INVALID_NAME = 123  # How Windows answers a path with `*` or `?` in it.
-# Each file system has a client library with exceptions of its own, which share only their names.
-_LOST = re.compile(r"Connection|Timeout|Payload|IncompleteRead|ServiceRequest")
+_TIMEOUT_SECONDS = 60
+# This is the error code that Windows gives for a path with `*` or `?` in it.
+_INVALID_NAME = 123
+# Each file system's client library has its own exceptions, so we recognise them by name.
+_CONNECTION_ERROR = re.compile(r"Connection|Timeout|Payload|IncompleteRead|ServiceRequest")
 _NO_ROUTE = (errno.EHOSTDOWN, errno.EHOSTUNREACH, errno.ENETDOWN, errno.ENETUNREACH)
 
 
@@ -44,7 +45,7 @@ def is_glob(name: str) -> bool:
     return any(mark in name for mark in "*?[")
 
 
-def fits_glob(name: str, glob: str) -> bool:
+def matches_glob(name: str, glob: str) -> bool:
     return name == glob or fnmatch.fnmatchcase(name.lower(), _with_slashes(glob).lower())
 
 
@@ -63,7 +64,8 @@ def _is_not_found(error: OSError) -> bool:
 
 
 def locate(path: str, folder: Path, options: Mapping[str, Any]) -> Location:
-    """`path` is a URL, a chain such as `zip://::archive.zip`, or a path counted from `folder`."""
+    """Connect to `path`. It is a URL, an fsspec chain such as `zip://::archive.zip`, or a local
+    path relative to `folder`."""
     if re.match(r"https?://", path):
         return WebLocation(path, options)
     outer, chain, last = path.rpartition("::")
@@ -73,15 +75,18 @@ def locate(path: str, folder: Path, options: Mapping[str, Any]) -> Location:
 
 
 class Location:
-    """Names are counted from `base`, a folder. `rest` is what the path has beyond that: a file's
-    name, a glob, or nothing."""
+    """The place that a source's `path` names.
+
+    `base` is a folder, and the names of files are relative to it. `rest` is the remainder of the
+    path: a file's name, a glob, or nothing.
+    """
 
     can_seek = True
 
     def __init__(self, url: str, options: Mapping[str, Any], written: str | None = None) -> None:
         self.shown = _QUERY.sub("", written or url)
         self._options = options
-        with self.reaching():
+        with self.translating_errors():
             self._filesystem, root = self._connect(url)
         self.base, self.rest = root.rstrip("/") or root, ""
         while is_glob(self.base) and self.entry("") is None:
@@ -89,20 +94,20 @@ class Location:
         if self._is_file():
             self._step_up()
 
-    def is_there(self) -> bool:
+    def exists(self) -> bool:
         return self.entry("" if is_glob(self.rest) else self.rest) is not None
 
     def entry(self, name: str) -> Entry | None:
-        with self.reaching():
+        with self.translating_errors():
             try:
                 return dict(self._filesystem.info(self._address(name)))
             except OSError as error:
-                if _is_not_found(error) and self._is_absence(error):
+                if _is_not_found(error) and self._means_missing(error):
                     return None
                 raise
 
     def find(self, glob: str, folder: str = "") -> dict[str, Entry]:
-        """The files and folders that `glob` names below `folder`. `**` stands for any folders."""
+        """Find the files and folders below `folder` that match `glob`. `**` matches any depth."""
         if not is_glob(glob := _with_slashes(glob)):
             name = posixpath.normpath(posixpath.join(folder, glob))
             return {name: entry} if (entry := self.entry(name)) else {}
@@ -124,12 +129,12 @@ class Location:
         return found
 
     def open(self, name: str) -> BinaryIO:
-        with self.reaching():
+        with self.translating_errors():
             return self._filesystem.open(self._address(name), "rb")  # type: ignore[no-any-return]
 
     @contextmanager
-    def reaching(self) -> Iterator[None]:
-        """Gives a file system's failure its category, and a message without secrets."""
+    def translating_errors(self) -> Iterator[None]:
+        """Turn a file system's failure into one of our errors, with no secret in its message."""
         try:
             yield
         except (StarloomError, MemoryError):
@@ -137,14 +142,16 @@ class Location:
         except Exception as error:
             causes = _causes(error)
             status = next(filter(None, map(_status, causes)), 0)
-            lost = next(filter(_is_lost, causes), None)
+            lost = next(filter(_is_connection_error, causes), None)
             reason = self._reason(lost or error)
             if status >= 400:
                 reason = f"the server answers with status {status}"
             if lost or status in (408, 429) or status >= 500:
                 raise SourceOffline(f"Cannot reach '{self.shown}': {reason}.") from None
-            cure = " Check the credentials in `storage_options`." * (status in (401, 403))
-            raise SourceError(f"Cannot read from '{self.shown}': {reason}.{cure}") from None
+            message = f"Cannot read from '{self.shown}': {reason}."
+            if status in (401, 403):
+                message += " Check the credentials in `storage_options`."
+            raise SourceError(message) from None
 
     def _connect(self, url: str, **defaults: Any) -> tuple[Any, str]:
         from fsspec.core import url_to_fs
@@ -169,12 +176,13 @@ class Location:
         entry = self.entry("")
         return entry is not None and not is_folder(entry)
 
-    def _is_absence(self, error: OSError) -> bool:
+    def _means_missing(self, error: OSError) -> bool:
         return True
 
     def _children(self, folder: str, glob: str) -> dict[str, Entry]:
-        """A name that is there as it is written, brackets and all, is not taken for a glob."""
-        with self.reaching():
+        """List the entries of a folder that match `glob`. If one is called exactly that, such as
+        `a[1].csv`, only it is returned."""
+        with self.translating_errors():
             try:
                 listed = self._list(folder)
             except OSError as error:
@@ -184,10 +192,10 @@ class Location:
         wanted = [
             name
             for name in ([glob] if glob in listed else listed)
-            if fits_glob(name, glob) and (glob[0] in ".~" or not name.startswith(_NOT_DATA))
+            if matches_glob(name, glob) and (glob[0] in ".~" or not name.startswith(_NOT_DATA))
         ]
         found = {posixpath.normpath(posixpath.join(folder, name)): listed[name] for name in wanted}
-        # A listing describes a link itself, whose time stays when its target changes.
+        # A listing gives the time of the link itself, which stays the same when its target changes.
         links = (name for name, entry in found.items() if entry.get("islink"))
         return found | {name: target for name in links if (target := self.entry(name))}
 
@@ -207,24 +215,25 @@ class Location:
 
 
 class WebLocation(Location):
-    """A folder's files are the links on its page. The URL's query goes with every request."""
+    """Files on a web server. A folder's files are the links on its page, and the URL's query is
+    sent with every request."""
 
     can_seek = False
 
-    def is_there(self) -> bool:
-        """A server that says what it lacks is not offline."""
+    def exists(self) -> bool:
+        """A server that answers "not found" is reachable, so it does not count as offline."""
         return True
 
     def open(self, name: str) -> BinaryIO:
-        with self.reaching():
-            # In one request: not every server gives ranges.
+        with self.translating_errors():
+            # Download it in one request, because not every server supports ranges.
             return self._filesystem.open(self._address(name), "rb", block_size=0)  # type: ignore[no-any-return]
 
     def _connect(self, url: str, **defaults: Any) -> tuple[Any, str]:
         from aiohttp import ClientTimeout
 
-        patience = ClientTimeout(sock_connect=_SILENCE_SECONDS, sock_read=_SILENCE_SECONDS)
-        filesystem, _ = super()._connect(url, timeout=patience, encoded=True)
+        timeout = ClientTimeout(sock_connect=_TIMEOUT_SECONDS, sock_read=_TIMEOUT_SECONDS)
+        filesystem, _ = super()._connect(url, timeout=timeout, encoded=True)
         self._url = urlsplit(url)
         return filesystem, "%2F".join(map(unquote, re.split("%2[Ff]", self._url.path))) or "/"
 
@@ -238,13 +247,15 @@ class WebLocation(Location):
         return entry
 
     def _address(self, name: str) -> str:
-        """A signed query, and a slash that is part of a name, must stay as they were written."""
+        """Build a file's URL. A signed query and an escaped slash stay exactly as they were
+        written."""
         path = quote(super()._address(name), safe=_PLAIN_IN_URL).replace("%252F", "%2F")
         query = quote(self._url.query, safe=_PLAIN_IN_URL + "%?")
         return self._url._replace(path=path, query=query, fragment="").geturl()
 
     def _is_file(self) -> bool:
-        """Servers answer for a folder in any way they like, so a refusal may well mean one."""
+        """Many servers refuse a request for a folder, so a refusal means a folder unless the name
+        has an extension."""
         if self.rest or self._url.path.endswith("/") or self.base == "/":
             return False
         try:
@@ -256,7 +267,7 @@ class WebLocation(Location):
                 raise
             return False
 
-    def _is_absence(self, error: OSError) -> bool:
+    def _means_missing(self, error: OSError) -> bool:
         return any(_status(cause) in (404, 410) for cause in _causes(error))
 
     def _list(self, folder: str) -> dict[str, Entry]:
@@ -293,9 +304,9 @@ def _status(error: BaseException) -> int:
     return status if isinstance(status, int) else 0
 
 
-def _is_lost(error: BaseException) -> bool:
+def _is_connection_error(error: BaseException) -> bool:
     return (
         isinstance(error, socket.gaierror)
         or getattr(error, "errno", None) in _NO_ROUTE
-        or any(_LOST.search(kind.__name__) for kind in type(error).__mro__)
+        or any(_CONNECTION_ERROR.search(kind.__name__) for kind in type(error).__mro__)
     )

@@ -1,4 +1,4 @@
-"""The base class of sources that read files. A format adds one method, `read_file`."""
+"""The base class of sources that read files. A new format only has to add `read_file`."""
 
 from __future__ import annotations
 
@@ -29,12 +29,12 @@ from starloom import (
     ValueOptions,
     names,
 )
-from starloom.files.emptiness import ONLY_NULS, blankness, no_table, starts_with_content
-from starloom.files.location import Entry, Location, fits_glob, is_folder, is_glob, locate
+from starloom.files.content import ONLY_NULS, describe_blank, no_table, starts_with_content
+from starloom.files.location import Entry, Location, is_folder, is_glob, locate, matches_glob
 from starloom.files.moves import find_move, period_in
 from starloom.files.options import LayoutOptions
 from starloom.files.streams import opened, unpacked_name
-from starloom.files.versions import Watch, version_of
+from starloom.files.versions import ChangeDetector, version_of
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -49,7 +49,7 @@ def _regex(pattern: str) -> str:
 
 
 class FileSource(ValueOptions, Source):
-    """Files in a folder or at a URL."""
+    """A source whose tables are files in a folder or at a URL."""
 
     harmless_options = frozenset(
         {"path", "exclude", "file_pattern", "storage_options.anon", "storage_options.endpoint_url"}
@@ -57,9 +57,10 @@ class FileSource(ValueOptions, Source):
     harmless_tables = True
     location_options = ("path", "exclude")
     suffixes: ClassVar[tuple[str, ...]] = ()
-    """How its files' names end, such as `.csv`: these are the tables of a folder."""
+    """The endings of its files' names, such as `.csv`. Files with these endings are the tables of a
+    folder."""
     seeks: ClassVar[bool] = True
-    """Whether `read_file` seeks. If it does, downloads and packed files are first copied to
+    """Whether `read_file` needs to seek. If so, downloads and compressed files are first copied to
     disk."""
     may_be_blank: ClassVar[bool] = True
     """Whether a file without content can mean no rows, so that `allow_empty` accepts it."""
@@ -75,10 +76,10 @@ class FileSource(ValueOptions, Source):
 
     @abstractmethod
     def read_file(self, file: BinaryIO, request: ReadRequest) -> Iterator[pa.RecordBatch]:
-        """The rows of one open, unpacked file. The core adds the file's name to any error."""
+        """Yield the rows of one open, unpacked file. The core adds the file's name to any error."""
 
     def files_of(self, table: str) -> str:
-        """The path or glob, below `path`, of a table's files."""
+        """Return the path or glob of a table's files, relative to `path`."""
         return table
 
     def tables(self) -> list[str]:
@@ -94,7 +95,7 @@ class FileSource(ValueOptions, Source):
                 Part(name, version_of(entry) or version_of(location.entry(name)))
                 for name, entry in found.items()
             ]
-        if not location.is_there():
+        if not location.exists():
             raise SourceOffline(f"There is no file or folder '{location.shown}'.", retry=False)
         if is_glob(pattern) or is_glob(location.rest) or location.find(pattern):
             return []
@@ -135,7 +136,7 @@ class FileSource(ValueOptions, Source):
         assert request.part is not None
         groups = self.values_in_name(request.part.name)
         listing = partial(self.parts, request.table or "", request.clock)
-        with self._watch.unchanged(request.part, listing), self._content(request) as file:
+        with self._change_detector.unchanged(request.part, listing), self._content(request) as file:
             if file is None:
                 return
             batches = self.read_file(file, request)
@@ -165,11 +166,12 @@ class FileSource(ValueOptions, Source):
         )
 
     def open(self, name: str) -> AbstractContextManager[BinaryIO]:
-        """A file's bytes, unpacked if its name ends like `.gz` or `.zip`."""
+        """Open a file for reading bytes. It is unpacked if its name ends in `.gz`, `.zip` or the
+        like."""
         return opened(self._location, name, self.seeks)
 
     def is_excluded(self, name: str) -> bool:
-        """Whether `exclude` names this file or sheet."""
+        """Return whether `exclude` matches this file or sheet."""
         return any(_is_named(name, glob) for glob in self.exclude)
 
     @cached_property
@@ -177,18 +179,18 @@ class FileSource(ValueOptions, Source):
         return locate(self.path, self.folder, self.storage_options)
 
     @cached_property
-    def _watch(self) -> Watch:
-        return Watch(self._location)
+    def _change_detector(self) -> ChangeDetector:
+        return ChangeDetector(self._location)
 
     @contextmanager
     def _content(self, request: ReadRequest) -> Iterator[BinaryIO | None]:
-        """The open file; None if it is blank and a sample goes on without it."""
+        """Open the file. Give None if it is blank and a sample should go on without it."""
         assert request.part is not None
         with self.open(request.part.name) as file:
             if starts_with_content(file):
                 yield file
                 return
-            fault = blankness(file)
+            fault = describe_blank(file)
         may_be_meant = self.may_be_blank and fault != ONLY_NULS
         if fault and not (may_be_meant and request.allow_empty):
             no_table(fault, request, may_be_meant=may_be_meant)
@@ -203,7 +205,7 @@ class FileSource(ValueOptions, Source):
             yield from self.read_file(file, replace(request, warn=lambda message: None))
 
     def _files(self, pattern: str) -> dict[str, Entry]:
-        """Those that `path` names, and those that `pattern` names in the folders that it does."""
+        """Find the files that `path` names, and those that match `pattern` in its folders."""
         location = self._location
         if not location.rest:
             return dict(sorted(self._files_in("", pattern).items()))
@@ -219,6 +221,7 @@ class FileSource(ValueOptions, Source):
         return dict(sorted(files.items()))
 
     def _files_in(self, folder: str, pattern: str) -> dict[str, Entry]:
+        """Find the files that match `pattern`. If it names a folder, take the files in that."""
         found = self._location.find(pattern, folder)
         if len(found) == 1 and not is_glob(pattern):
             [(name, entry)] = found.items()
@@ -233,4 +236,4 @@ class FileSource(ValueOptions, Source):
 
 
 def _is_named(name: str, glob: str) -> bool:
-    return fits_glob(name, glob) or fits_glob(posixpath.basename(name), glob)
+    return matches_glob(name, glob) or matches_glob(posixpath.basename(name), glob)

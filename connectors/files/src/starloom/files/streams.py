@@ -1,4 +1,4 @@
-"""A file's bytes: fetched, unpacked, and with every failure in its category."""
+"""Opens a file for reading: it is fetched and unpacked, and failures become our errors."""
 
 from __future__ import annotations
 
@@ -13,33 +13,35 @@ from typing import IO, Any, BinaryIO, cast
 from starloom import DataError, EnvironmentFailure, SourceError, StarloomError, names
 from starloom.files.location import Location
 
-_PACKINGS = {
+_COMPRESSIONS = {
     ".gz": "gzip", ".bz2": "bz2", ".xz": "xz", ".zip": "zip", ".zst": "zstd", ".lz4": "lz4",
 }  # fmt: skip
 
 
 def unpacked_name(name: str) -> str:
-    return name.rpartition(".")[0] if _packing(name) else name
+    return name.rpartition(".")[0] if _compression(name) else name
 
 
 @contextmanager
 def opened(location: Location, name: str, seeks: bool) -> Iterator[BinaryIO]:
-    """With `seeks`, what can only be read from start to end is first copied to a temporary file."""
-    packing, entry = _packing(name), location.entry(name) or {}
+    """Open a file. With `seeks`, a stream that cannot seek is first copied to a temporary file."""
+    compression, entry = _compression(name), location.entry(name) or {}
     with ExitStack() as stack:
-        fetched = _Stream(stack.enter_context(closing(location.open(name))), location.reaching)
+        fetched = _Stream(
+            stack.enter_context(closing(location.open(name))), location.translating_errors
+        )
         if "compress_size" in entry:
             fetched.packed_size = lambda: entry["compress_size"]
         buffered = io.BufferedReader(fetched)
-        if packing and not buffered.peek(1):
-            packing = None
+        if compression and not buffered.peek(1):
+            compression = None
         file: IO[bytes] = buffered
         can_seek = location.can_seek
-        if packing == "zip" and not can_seek:
+        if compression == "zip" and not can_seek:
             file = stack.enter_context(_copy_of(file))
-        if packing:
+        if compression:
             with _unpacking():
-                unpacked = _Stream(stack.enter_context(_unpack(file, packing)), _unpacking)
+                unpacked = _Stream(stack.enter_context(_unpack(file, compression)), _unpacking)
             unpacked.packed_size = lambda: entry.get("size") or fetched.position
             file, can_seek = io.BufferedReader(unpacked), False
         if seeks and not can_seek:
@@ -47,18 +49,18 @@ def opened(location: Location, name: str, seeks: bool) -> Iterator[BinaryIO]:
         yield cast(BinaryIO, file)
 
 
-def _packing(name: str) -> str | None:
-    return next((kind for end, kind in _PACKINGS.items() if name.lower().endswith(end)), None)
+def _compression(name: str) -> str | None:
+    return next((kind for end, kind in _COMPRESSIONS.items() if name.lower().endswith(end)), None)
 
 
-def _unpack(file: IO[bytes], packing: str) -> Any:
+def _unpack(file: IO[bytes], compression: str) -> Any:
     import pyarrow as pa
     from fsspec.compression import compr
 
-    if packing in ("zstd", "lz4"):
-        return pa.CompressedInputStream(file, packing)
-    if packing != "zip":
-        return compr[packing](file, mode="rb")
+    if compression in ("zstd", "lz4"):
+        return pa.CompressedInputStream(file, compression)
+    if compression != "zip":
+        return compr[compression](file, mode="rb")
     archive = zipfile.ZipFile(file)
     members = [m for m in archive.namelist() if not (m.endswith("/") or m.startswith("__MACOSX/"))]
     if not members:
@@ -94,7 +96,8 @@ def _copy_of(file: IO[bytes]) -> Iterator[IO[bytes]]:
 
 
 class _Stream(io.RawIOBase):
-    """Reads under a `guard`. Given a `packed_size`, it holds to the limit on expansion."""
+    """Wraps each read in `guard`, which translates errors. If `packed_size` is set, it also
+    enforces the limit on how far a compressed file may expand."""
 
     def __init__(self, file: IO[bytes], guard: Callable[[], AbstractContextManager[None]]) -> None:
         self.position = 0
@@ -117,7 +120,8 @@ class _Stream(io.RawIOBase):
         return self.position
 
     def readinto(self, buffer: Any) -> int:
-        if self._has_ended:  # aiohttp logs a stack trace when it is asked again and again.
+        # aiohttp logs a stack trace if it is read repeatedly after the end.
+        if self._has_ended:
             return 0
         with self._guard():
             count: int = self._file.readinto(buffer)  # type: ignore[attr-defined]

@@ -1,4 +1,4 @@
-"""The versions of files, and whether a file kept its version while it was read."""
+"""Gives each file a version, and detects a file that changes while it is read."""
 
 from __future__ import annotations
 
@@ -32,9 +32,11 @@ def version_of(entry: Entry | None) -> str | None:
     return " ".join([*stamps, str(entry.get("size")), str(entry.get("created"))])
 
 
-class Watch:
-    """Watches the files of one location. It learns how their server gives versions, so that it
-    need not find that out for each file."""
+class ChangeDetector:
+    """Checks that the files of one location do not change while they are read.
+
+    It remembers how the server reports versions, so that this is found out only once.
+    """
 
     def __init__(self, location: Location) -> None:
         self._location = location
@@ -43,7 +45,8 @@ class Watch:
 
     @contextmanager
     def unchanged(self, part: Part, listing: ListParts) -> Iterator[None]:
-        """Raises `FileChanged` if the block read another version, even in place of its failure."""
+        """Raise `FileChanged` if the file changed during the block. If the block fails too, the
+        change is reported instead, since it is the likely cause."""
         trusts_listing = part.version is not None and not self._lists_differently
         before = None if trusts_listing else self._location.entry(part.name)
 
@@ -53,9 +56,9 @@ class Watch:
             after = self._location.entry(part.name)
             if trusts_listing and version_of(after) == part.version:
                 return False
-            if not trusts_listing and _marks(after) == _marks(before):
+            if not trusts_listing and _change_marks(after) == _change_marks(before):
                 return False
-            if after and "url" in after and self._is_made_on_request(part.name, after):
+            if after and "url" in after and self._is_generated(part.name, after):
                 return False
             return not (trusts_listing and self._is_still_listed(part, listing))
 
@@ -73,9 +76,12 @@ class Watch:
         if has_changed():
             raise FileChanged
 
-    def _is_made_on_request(self, name: str, first: Entry) -> bool:
-        """Such a download has no stamp, or a new one each time. So has a file that is still being
-        written, but that one grows."""
+    def _is_generated(self, name: str, first: Entry) -> bool:
+        """Detect a download that the server generates for each request.
+
+        It has no time stamp, or a new one each time. A file that is still being written also has
+        new stamps, but it grows.
+        """
         if version_of(first) is None:
             return True
         time.sleep(_TICK_SECONDS)
@@ -96,7 +102,8 @@ class Watch:
         return is_listed
 
 
-def _marks(entry: Entry | None) -> object:
-    """FTP and Azure give times that are no part of a version."""
+def _change_marks(entry: Entry | None) -> object:
+    """Return all that may show a change. FTP and Azure give times that `version_of` does not
+    use."""
     fields = ("size", "modify", "last_modified")
     return entry and (version_of(entry), *map(entry.get, fields))

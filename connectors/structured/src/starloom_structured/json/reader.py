@@ -14,7 +14,7 @@ import pyarrow as pa
 from starloom import DataError, ModelError, ReadRequest
 from starloom.batches import BadRecord, NumberedRecord, limits, parse_json, record_batches
 from starloom.files import marked_encoding
-from starloom_structured.json.source import JsonSource
+from starloom_structured.json.options import JsonOptions
 from starloom_structured.nested import listed, warn_of_envelope
 
 _LINES_SUFFIX = re.compile(r"\.(jsonl|ndjson)(\.\w+)?$", re.IGNORECASE)
@@ -23,7 +23,7 @@ _BLANK = "\ufeff \t\r\n"
 
 
 def read_json(
-    file: BinaryIO, options: JsonSource, request: ReadRequest
+    file: BinaryIO, options: JsonOptions, request: ReadRequest
 ) -> Iterator[pa.RecordBatch]:
     assert request.part is not None
     if hasattr(file, "peek") and (marked := marked_encoding(file.peek(4))):
@@ -41,7 +41,7 @@ def read_json(
         raise DataError(_wrong_encoding("It", options)) from None
 
 
-def _document(file: TextIO, options: JsonSource, request: ReadRequest) -> Iterator[Any]:
+def _document(file: TextIO, options: JsonOptions, request: ReadRequest) -> Iterator[Any]:
     text = file.read()
     if not text.strip(_BLANK):
         return
@@ -62,7 +62,7 @@ def _document(file: TextIO, options: JsonSource, request: ReadRequest) -> Iterat
         warn_of_envelope(document, ".", request)
 
 
-def _lines(file: TextIO, options: JsonSource) -> Iterator[NumberedRecord]:
+def _lines(file: TextIO, options: JsonOptions) -> Iterator[NumberedRecord]:
     for number, line in enumerate(iter(partial(file.readline, limits.FIELD_BYTES + 1), ""), 1):
         if len(line) > limits.FIELD_BYTES:
             megabytes = limits.FIELD_BYTES // limits.MEGABYTE
@@ -94,7 +94,8 @@ def _records_of_line(line: str, path: str | None) -> list[Any]:
 
 
 def _records_at(value: Any, path: str | None) -> Iterator[Any]:
-    """A list on the way is followed into each of its items. A key may itself hold dots."""
+    """Follow a dotted path, going into every item of a list on the way. A key may itself contain
+    dots."""
     if value is None:
         return
     if not path:
@@ -128,7 +129,7 @@ def _hint(error: JSONDecodeError) -> str:
     return "" if found else " Is the file cut short?"
 
 
-def _wrong_encoding(subject: str, options: JsonSource) -> str:
+def _wrong_encoding(subject: str, options: JsonOptions) -> str:
     return (
         f"{subject} is not {options.encoding} text. Set the source's `encoding` to the file's, "
         "such as utf-16 or cp1252."

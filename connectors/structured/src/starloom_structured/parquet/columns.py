@@ -1,4 +1,5 @@
-"""Nested Arrow columns as flat ones: structs spread out, lists and maps become JSON."""
+"""Flattens nested Arrow columns. A struct's fields become columns, and lists and maps become
+JSON."""
 
 from __future__ import annotations
 
@@ -46,7 +47,8 @@ class Flattening:
         return pa.RecordBatch.from_arrays(arrays, names)
 
     def _is_wanted(self, name: str) -> bool:
-        """A repeated name is known to the model with a number after it."""
+        """Test whether a column is asked for. The model knows a repeated name with a number after
+        it."""
         name = name.strip().lower()
         return not self._wanted or any(name in (w, w.rpartition("_")[0]) for w in self._wanted)
 
@@ -77,7 +79,7 @@ def records_at(batch: pa.RecordBatch, path: str | None) -> pa.RecordBatch:
 
 
 def with_constants(batch: pa.RecordBatch, texts: dict[str, str | None]) -> pa.RecordBatch:
-    """A column that the batch has already stays as it is."""
+    """Add a column for each text, unless the batch already has a column of that name."""
     own = set(map(str.lower, batch.column_names))
     for name, text in texts.items():
         if name.lower() not in own:
@@ -92,7 +94,8 @@ def _as_json(array: pa.Array) -> pa.Array:
 
 
 def _values(array: pa.Array) -> list[Any]:
-    """Like `to_pylist`, which fails on nanoseconds, gives maps as pairs and pads a float32."""
+    """Convert to Python values. `to_pylist` will not do: it fails on nanoseconds, gives maps as
+    pairs, and adds digits to a float32."""
     type_ = array.type
     if pa.types.is_dictionary(type_):
         return _values(array.dictionary_decode())
@@ -115,7 +118,7 @@ def _values(array: pa.Array) -> list[Any]:
 
 
 def _object(entries: list[dict[str, Any]]) -> Any:
-    """A map that has a key twice stays a list of its entries."""
+    """Convert a map's entries to a dict. If a key occurs twice, they stay a list."""
     pairs = (entry.values() for entry in entries)
     fields = {key if isinstance(key, str) else to_json(key).strip('"'): item for key, item in pairs}
     return fields if len(fields) == len(entries) else entries

@@ -1,4 +1,4 @@
-"""Folders such as `year=2025`, which hold a column that the files in them leave out."""
+"""Reads folders such as `year=2025`, whose names hold a column that their files leave out."""
 
 from __future__ import annotations
 

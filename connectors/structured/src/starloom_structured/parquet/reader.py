@@ -13,7 +13,7 @@ import pyarrow.parquet as pq
 
 from starloom import DataError, ReadRequest
 from starloom_structured.parquet.columns import Flattening, records_at
-from starloom_structured.parquet.source import ParquetSource
+from starloom_structured.parquet.options import ParquetOptions
 
 _BATCH_ROWS = 65_536
 _BUFFER_BYTES = 2**20
@@ -21,7 +21,7 @@ _NANOSECOND_YEARS = range(1678, 2262)
 
 
 def read_parquet(
-    file: BinaryIO, options: ParquetSource, request: ReadRequest
+    file: BinaryIO, options: ParquetOptions, request: ReadRequest
 ) -> Iterator[pa.RecordBatch]:
     if not file.seekable():
         with tempfile.TemporaryFile() as copy:
@@ -32,11 +32,14 @@ def read_parquet(
         yield from _read(file, options, request)
     except (pa.ArrowException, OSError, UnicodeDecodeError) as error:
         if isinstance(error, OSError) and (error.errno or type(error) is not OSError):
-            raise  # The file system's own; Arrow reports damage as a bare OSError.
+            # This error comes from the file system. Arrow reports damage as a bare OSError.
+            raise
         raise DataError(f"It is damaged, or not a Parquet file: {str(error).strip()}") from None
 
 
-def _read(file: BinaryIO, options: ParquetSource, request: ReadRequest) -> Iterator[pa.RecordBatch]:
+def _read(
+    file: BinaryIO, options: ParquetOptions, request: ReadRequest
+) -> Iterator[pa.RecordBatch]:
     flattening = Flattening(request, options.flatten)
     parquet = _opened(file, "us")
     schema = parquet.schema_arrow
@@ -62,7 +65,8 @@ def _opened(file: BinaryIO, int96_unit: str) -> pq.ParquetFile:
 
 
 def _batches(file: BinaryIO, parquet: pq.ParquetFile, names: list[str]) -> Iterator[pa.RecordBatch]:
-    """Spark's INT96 times overflow if read as nanoseconds, and lose digits if not: read both."""
+    """Yield the batches. Spark's INT96 times can overflow as nanoseconds and lose digits as
+    microseconds, so they are read both ways."""
     batches = parquet.iter_batches(_BATCH_ROWS, columns=names, use_threads=False)
     if not any(column.physical_type == "INT96" for column in parquet.schema):
         yield from batches

@@ -1,4 +1,4 @@
-"""The options of the parquet source."""
+"""The parquet source. It imports its reader, and so Arrow, only when a file is read."""
 
 from __future__ import annotations
 
@@ -9,34 +9,24 @@ from contextlib import suppress
 from datetime import datetime
 from typing import TYPE_CHECKING, BinaryIO
 
-from pydantic import Field
-
 from starloom import Part, ReadRequest, SourceError
-from starloom_structured.nested import NestedSource
+from starloom_structured.parquet.options import ParquetOptions
 from starloom_structured.parquet.partitions import is_partition, partition_values
 
 if TYPE_CHECKING:
     import pyarrow as pa
 
-# What Spark and Hadoop leave beside the data.
+# Spark and Hadoop leave these files beside the data.
 _NOT_DATA = re.compile(
     r"(?:^|/)(?:_temporary/|_(?:SUCCESS|(?:common_)?metadata|started_|committed_)[^/]*$)"
 )
 _FIXED_FOLDERS = re.compile(r"(?:[^*?\[=/]+(?:/|$))*")
 
 
-class ParquetSource(NestedSource):
+class ParquetSource(ParquetOptions):
     """Parquet files."""
 
     type = "parquet"
-    harmless_options = frozenset({"*"})
-    suffixes = (".parquet", ".pq")
-    may_be_blank = False
-    pushes_down = frozenset({"columns"})
-
-    records: str | None = Field(
-        None, min_length=1, description="The dotted path to a list whose items are the rows."
-    )
 
     def parts(self, table: str, clock: datetime) -> list[Part]:
         parts = {part.name: part for part in super().parts(table, clock)}
@@ -57,7 +47,7 @@ class ParquetSource(NestedSource):
         return (with_constants(batch, constants) for batch in read_parquet(file, self, request))
 
     def _partitioned(self, table: str, clock: datetime) -> Iterator[Part]:
-        """The files in the partitions of a folder."""
+        """Yield the files in a folder's partitions, which are subfolders such as `year=2025`."""
         if not re.search(r"[*?\[]", table):
             for part in super().parts(posixpath.join(table, "*=*/**/*"), clock):
                 folders = posixpath.relpath(part.name, table).split("/")[:-1]

@@ -12,7 +12,7 @@ from starloom import DataError
 from starloom.batches import limits
 from starloom_structured.nested import listed
 from starloom_structured.xml.entities import EntityGuard
-from starloom_structured.xml.source import XmlSource
+from starloom_structured.xml.options import XmlOptions
 
 _BLOCK_BYTES = 2**16
 _SAMPLE_STEP = 7
@@ -23,15 +23,14 @@ def local_name(tag: str) -> str:
 
 
 class RecordFinder:
-    def __init__(self, options: XmlSource) -> None:
+    def __init__(self, options: XmlOptions) -> None:
         self._path = options.records
-        self._steps = [
-            f"{{{options.namespaces[prefix]}}}{name}" if prefix else name
-            for step in (options.records or "/*/*").strip("/").split("/")
-            for prefix, _, name in [step.rpartition(":")]
-        ]
+        self._steps = []
+        for step in (options.records or "/*/*").strip("/").split("/"):
+            prefix, _, name = step.rpartition(":")
+            self._steps.append(f"{{{options.namespaces[prefix]}}}{name}" if prefix else name)
         self._passed: list[Counter[str]] = []
-        """For each step that was reached, the elements that stood in its place."""
+        """For each step of the path that was reached, the other elements that were found there."""
 
     def elements(self, file: BinaryIO) -> Iterator[Element]:
         steps, matched, above = self._steps, 0, list[Element]()
@@ -55,7 +54,8 @@ class RecordFinder:
         self._steps = steps
 
     def explain_absence(self, warn: Callable[[str], None]) -> None:
-        """An export without rows may still have a heading; other repeated elements mean a slip."""
+        """Report that no record was found. A single other element may be the heading of an empty
+        export, and gives a warning. Repeated ones mean a wrong path."""
         others = self._passed[-1]
         message = (
             f"`records` ({self._path}) leads to no '{self._steps[len(self._passed) - 1]}'. "
@@ -67,7 +67,7 @@ class RecordFinder:
             warn(message)
 
     def _from_root(self, root: str) -> list[str]:
-        """The path may name the root element, or start below it."""
+        """Return the path's steps from the root element. The user may have left the root out."""
         first = self._steps[0]
         is_absolute = (self._path or "/").startswith("/")
         names_root = first == "*" or local_name(first) == local_name(root)
@@ -108,7 +108,11 @@ def _events(file: BinaryIO) -> Iterator[Any]:
         yield from parser.read_events()
     except (ParseError, expat.ExpatError) as error:
         is_token = error.code == expat.errors.codes[expat.errors.XML_ERROR_INVALID_TOKEN]
-        hint = " Is there a bare & or <, or text in another encoding than the file declares?"
-        raise DataError(f"It is not well-formed XML: {error}.{hint * is_token}") from None
+        message = f"It is not well-formed XML: {error}."
+        if is_token:
+            message += (
+                " Is there a bare & or <, or text in another encoding than the file declares?"
+            )
+        raise DataError(message) from None
     except (ValueError, LookupError) as error:
         raise DataError(f"Its encoding cannot be read ({error}). Save it as UTF-8.") from None

@@ -12,7 +12,8 @@ _REFERENCE = re.compile(r"&(?!#|(?:amp|lt|gt|quot|apos);)([^;]+);")
 
 
 class EntityGuard:
-    """Sees each block before the real parser does, for as long as an entity could pass that one."""
+    """Checks each block before the real parser gets it. Without a DTD it stops at the first
+    element, as the real parser then refuses entities itself."""
 
     def __init__(self) -> None:
         self._parser = expat.ParserCreate()
@@ -30,7 +31,8 @@ class EntityGuard:
         self._has_doctype = True
 
     def _markup(self, text: str) -> None:
-        """Under a DTD that it has not read, expat drops an unknown entity from an attribute."""
+        """Refuse a reference in an attribute. If the DTD is external, expat would silently
+        drop it."""
         if text.startswith(("<!", "<?")) or not text.startswith(("<", "&")):
             return
         self._is_done = not self._has_doctype

@@ -14,7 +14,7 @@ from starloom import DataError, ReadRequest
 from starloom.batches import OWN_TEXT, limits, record_batches
 from starloom_structured.nested import listed, warn_of_envelope
 from starloom_structured.xml.elements import RecordFinder, local_name
-from starloom_structured.xml.source import XmlSource
+from starloom_structured.xml.options import XmlOptions
 
 _NIL = "{http://www.w3.org/2001/XMLSchema-instance}nil"
 
@@ -22,13 +22,13 @@ _NIL = "{http://www.w3.org/2001/XMLSchema-instance}nil"
 def read_xml(
     file: BinaryIO,
     reopen: Callable[[], AbstractContextManager[BinaryIO]],
-    options: XmlSource,
+    options: XmlOptions,
     request: ReadRequest,
 ) -> Iterator[pa.RecordBatch]:
-    finder, outline = RecordFinder(options), _Outline("", options)
+    finder, schema = RecordFinder(options), _ElementSchema("", options)
     tags, rows = dict[str, None](), 0
     for element in finder.elements(file):
-        outline.learn(element)
+        schema.learn(element)
         tags[local_name(element.tag)] = None
         rows += 1
         if len(tags) > 1 and not options.records:
@@ -40,24 +40,25 @@ def read_xml(
         finder.explain_absence(request.warn)
         return
     if rows == 1 and not options.records:
-        warn_of_envelope(outline.value(element), "/", request, *tags)
+        warn_of_envelope(schema.value(element), "/", request, *tags)
     with reopen() as again:
-        records = map(outline.value, RecordFinder(options).elements(again))
+        records = map(schema.value, RecordFinder(options).elements(again))
         yield from record_batches(
             records, request.types, flatten=options.flatten, numbers_in_text=True
         )
 
 
-class _Outline:
-    """What the elements at one place hold anywhere in the file, so that all come out alike."""
+class _ElementSchema:
+    """The attributes and children that the elements at one path have anywhere in the file. It gives
+    all records the same structure."""
 
-    def __init__(self, name: str, options: XmlSource) -> None:
+    def __init__(self, name: str, options: XmlOptions) -> None:
         self.name = name
         self.repeats = name in options.lists
         self._options = options
         self._empty = "" if options.null_values == [] else None
         self._attributes: dict[str, str] = {}
-        self._children: dict[str, _Outline] = {}
+        self._children: dict[str, _ElementSchema] = {}
         self._taken: set[str] = set()
 
     def learn(self, element: Element) -> None:
@@ -66,13 +67,13 @@ class _Outline:
                 self._attributes[tag] = self._free_name(tag)
         seen = set()
         for child in element:
-            if (outline := self._children.get(child.tag)) is None:
-                outline = _Outline(self._free_name(child.tag), self._options)
-                self._children[child.tag] = outline
-            outline.repeats |= child.tag in seen
+            if (schema := self._children.get(child.tag)) is None:
+                schema = _ElementSchema(self._free_name(child.tag), self._options)
+                self._children[child.tag] = schema
+            schema.repeats |= child.tag in seen
             seen.add(child.tag)
             if len(child) or child.attrib:
-                outline.learn(child)
+                schema.learn(child)
 
     def value(self, element: Element) -> Any:
         if not (self._attributes or self._children):
@@ -87,15 +88,16 @@ class _Outline:
             if tag != _NIL:
                 fields[self._attributes[tag]] = text
         for child in element:
-            outline = self._children[child.tag]
-            if outline.repeats:
-                fields.setdefault(outline.name, []).append(outline.value(child))
+            schema = self._children[child.tag]
+            if schema.repeats:
+                fields.setdefault(schema.name, []).append(schema.value(child))
             else:
-                fields[outline.name] = outline.value(child)
+                fields[schema.name] = schema.value(child)
         return fields
 
     def _free_name(self, tag: str) -> str:
-        """Its local name; if a sibling has that, with its namespace's prefix or else a number."""
+        """Return the tag's local name. If a sibling has taken it, add the namespace's prefix or a
+        number."""
         limits.check_columns(len(self._taken) + 1)
         name, namespaces = local_name(tag), self._options.namespaces
         prefixed = [f"{key}_{name}" for key, uri in namespaces.items() if tag == f"{{{uri}}}{name}"]

@@ -12,13 +12,13 @@ import pyarrow as pa
 
 from starloom import DataError, names
 from starloom.batches import PROBLEM
-from starloom.files.grid.header import is_value
+from starloom.files.grid.header.rows import is_value
 from starloom.files.grid.layout import without_last
 from starloom.files.grid.rows import data_names, listed, row_numbers, sheet_prefix, trimmed
 from starloom.files.grid.totals.shapes import BARE_LABEL
 
 _LAST_ROWS = 20
-# A few bare words may as well be a name or a task.
+# A note has punctuation or many words. A few bare words could be a name or a task.
 _PROSE = re.compile(r":|\.$|^[*†(©]|(?:\S+\s+){5}")
 _LONGEST_SIGN = 4
 _RULE = re.compile(r"[-_=]{5,}")
@@ -34,7 +34,7 @@ class _Row:
 def without_notes(
     batches: Iterable[pa.RecordBatch], warn: Callable[[str], None]
 ) -> Iterator[pa.RecordBatch]:
-    """The batches are those of one table."""
+    """Drop the notes at the end of one table, and warn that they were dropped."""
     held: deque[pa.RecordBatch] = deque()
     for batch in batches:
         held.append(batch)
@@ -57,7 +57,8 @@ def _last_rows(batch: pa.RecordBatch) -> Iterator[_Row]:
 
 
 def _notes(rows: list[_Row], where: str) -> list[_Row]:
-    """One sign of a note is a doubt, and two are proof."""
+    """Return the last rows if two signs show that they are notes. With only one sign, stop
+    and ask."""
     if legend := _legend(rows):
         return legend
     count = len(list(takewhile(_could_be_note, reversed(rows))))
@@ -72,9 +73,11 @@ def _notes(rows: list[_Row], where: str) -> list[_Row]:
     first = next((text for text in texts if not _RULE.fullmatch(text)), "")
     is_prose = bool(_PROSE.search(first)) or (notes[0].is_bad and " " in first)
     follows_total = is_apart and any(map(BARE_LABEL.fullmatch, last.cells))
-    if is_apart + is_misplaced + is_prose + follows_total > 1 and (is_apart or not notes[0].is_bad):
+    signs = sum([is_apart, is_misplaced, is_prose, follows_total])
+    if signs > 1 and (is_apart or not notes[0].is_bad):
         return notes
-    if all(note.is_bad for note in notes):  # They are not loaded, and will be reported.
+    # Bad rows are not loaded, and are reported elsewhere.
+    if all(note.is_bad for note in notes):
         return []
     raise DataError(
         f"{where}It ends with {names.counted(count, 'row')} like a note, from row "
@@ -84,7 +87,7 @@ def _notes(rows: list[_Row], where: str) -> list[_Row]:
 
 
 def _legend(rows: list[_Row]) -> list[_Row]:
-    """A title below a blank row, then signs, with their meanings where the table has values."""
+    """Find a legend: a blank row, a title, and then symbols with their meanings."""
     count = len(list(takewhile(_could_be_legend, reversed(rows))))
     if count in (0, len(rows)):
         return []
@@ -101,7 +104,7 @@ def _could_be_legend(row: _Row) -> bool:
 
 
 def _is_apart(note: _Row, above: _Row) -> bool:
-    """Whether a blank row comes before it, or it is a line that is drawn below the table."""
+    """Test whether the note follows a blank row, or is a line drawn below the table."""
     return note.number > above.number + 1 or bool(_RULE.fullmatch("".join(note.cells)))
 
 

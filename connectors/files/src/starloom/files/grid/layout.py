@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from starloom import ModelError, names
 from starloom.batches import PROBLEM, as_cells, plain_text
-from starloom.files.grid.header import Header
+from starloom.files.grid.header.find import Header
 from starloom.files.grid.pages import without_page_breaks
 from starloom.files.grid.rows import blank, data_names
 from starloom.files.options import LayoutOptions
@@ -22,10 +22,11 @@ def lay_out(
     layout: LayoutOptions,
     warn: Callable[[str], None] = lambda message: None,
 ) -> Iterator[pa.RecordBatch]:
-    """Drop blank rows, page breaks, the footer and empty nameless last columns; apply `fill_down`.
+    """Drop blank rows, page breaks, the footer and empty unnamed last columns, and apply
+    `fill_down`.
 
-    The batches have the header's columns first. A bad row keeps its place among the others, and as
-    many of its cells as fit, since it may prove to be part of the footer.
+    The header's columns must come first in each batch. Pass bad rows too, in their places and with
+    as many cells as fit, since they may turn out to be part of the footer.
     """
     batches = map(_without_blank_rows, batches)
     if layout.stop_at:
@@ -70,6 +71,7 @@ def _until(batches: Iterable[pa.RecordBatch], marks: list[str]) -> Iterator[pa.R
 
 
 def without_last(batches: Iterable[pa.RecordBatch], count: int) -> Iterator[pa.RecordBatch]:
+    """Drop the last `count` rows of all the batches together."""
     held: deque[pa.RecordBatch] = deque()
     for batch in batches:
         held.append(batch)

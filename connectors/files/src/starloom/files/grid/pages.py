@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from starloom.batches import PROBLEM, kernels as k, plain_text
-from starloom.files.grid.header import Header
+from starloom.files.grid.header.find import Header
 from starloom.files.grid.rows import count_true, empty, has_empty, listed, row_numbers
 
 _PAGE = r"(?i:\b(?:page|pg|seite|blatt|p[aá]g(?:ina)?|sid[ae]|sivu|stran[ao]|strona)[.:]? ?\d+)"
@@ -40,7 +40,8 @@ class _Pages:
         self._has_repeated = False
 
     def looking_ahead(self, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-        """One batch may end with the top of a page whose header starts the next."""
+        """Yield each batch only after the next was seen. A batch may end with the titles of a page
+        whose repeated header is in the next batch."""
         rows, names = self._header.rows, self._header.names
         held = None
         for batch in batches:
@@ -59,7 +60,7 @@ class _Pages:
         return pc.greater(count_true(masks), 0) if masks else None
 
     def _margins(self, batch: pa.RecordBatch) -> pa.Array | None:
-        """The titles and page numbers. They leave the first or the last column empty."""
+        """Mark the titles and page numbers. Such rows leave the first or the last column empty."""
         if not any(has_empty(batch[name]) for name in (self._names[0], self._names[-1])):
             return None
         most = max([_MOST_CELLS_OF_A_FOOTER, *map(len, self._header.titles)])
@@ -90,7 +91,7 @@ class _Pages:
 
 
 def _repeats(batch: pa.RecordBatch, names: list[str], cells: Sequence[str]) -> pa.Array | None:
-    """The rows that have these cells, if there are any."""
+    """Mark the rows that consist of these cells. Return None if there are none."""
     pairs = list(zip(names, [*cells, *[""] * len(names)], strict=False))
     name, last = next(((n, cell) for n, cell in reversed(pairs) if cell.strip()), pairs[0])
     texts = plain_text(batch[name])
@@ -110,7 +111,7 @@ def _repeats(batch: pa.RecordBatch, names: list[str], cells: Sequence[str]) -> p
 
 
 def _tidy(texts: pa.Array) -> pa.Array:
-    """A page may start with a form feed, and a joined file with a byte-order mark."""
+    """Normalise white space, and remove the form feed or byte-order mark that may start a page."""
     return pc.utf8_trim(k.rewrite(texts, r'[\s\pZ\x{feff}"]+', " "), " ")
 
 

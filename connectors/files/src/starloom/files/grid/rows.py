@@ -1,4 +1,4 @@
-"""Small questions about the rows of a grid, asked a column at a time."""
+"""Helpers that test the rows of a grid, a whole column at a time."""
 
 from __future__ import annotations
 
@@ -18,6 +18,7 @@ def data_names(batch: pa.RecordBatch) -> list[str]:
 
 
 def blank(column: pa.Array) -> pa.Array:
+    """Mark the cells that are NULL, empty or only white space."""
     if pa.types.is_primitive(column.type):
         return pc.is_null(column)
     texts = plain_text(column)
@@ -25,7 +26,7 @@ def blank(column: pa.Array) -> pa.Array:
 
 
 def empty(column: pa.Array) -> pa.Array:
-    """Quicker than `blank`, as it takes spaces for a value."""
+    """Mark the cells that are NULL or empty. This is quicker than `blank`."""
     if pa.types.is_primitive(column.type):
         return pc.is_null(column)
     return pc.fill_null(
@@ -41,29 +42,32 @@ def has_empty(column: pa.Array) -> bool:
 
 
 def trimmed(column: pa.Array) -> pa.Array:
-    """Its values as text, with "" for a blank."""
+    """Return the values as trimmed text, with "" for NULL."""
     return pc.utf8_trim_whitespace(pc.fill_null(plain_text(column), ""))
 
 
 def count_true(masks: Iterable[pa.Array]) -> pa.Array:
-    """For each row, in how many of the masks it is true."""
+    """Count, for each row, the masks that are true."""
     return reduce(pc.add, (mask.cast(pa.int32()) for mask in masks))
 
 
 def row_numbers(batch: pa.RecordBatch, before: int = 0) -> pa.Array:
-    """Where the reader gave none, the rows are counted on from those `before`."""
+    """Return the rows' numbers. If the reader gave none, count on from the `before` earlier
+    rows."""
     if ROW in batch.column_names:
         return batch[ROW]
     return pa.arange(before + 1, before + len(batch) + 1)
 
 
 def sheet_prefix(batch: pa.RecordBatch) -> str:
-    """How a message about its rows starts."""
+    """Return the start of a message about these rows, which names their sheet if they have one."""
     return f"sheet {batch[SHEET][0]}: " if len(batch) and SHEET in batch.column_names else ""
 
 
 def listed(numbers: Sequence[int], count: int | None = None) -> str:
-    """Such as `rows 4, 9`. There may be a greater `count` of them than are given."""
+    """List row numbers for a message, as in `rows 4, 9`. `count` is the total, if only some are
+    given."""
     count, shown = count or len(numbers), numbers[:_MOST_LISTED]
     more = f" and {count - len(shown):,} more" if count > len(shown) else ""
-    return f"row{'s' * (count > 1)} {', '.join(map(str, shown))}{more}"
+    noun = "rows" if count > 1 else "row"
+    return f"{noun} {', '.join(map(str, shown))}{more}"

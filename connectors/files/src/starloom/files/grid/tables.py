@@ -1,4 +1,4 @@
-"""Takes a file's tables one at a time, and leaves out the rows that are not data."""
+"""Leaves the rows that are not data out of each table in a file."""
 
 from __future__ import annotations
 
@@ -41,7 +41,8 @@ def _by_sheet(batches: Iterable[pa.RecordBatch]) -> Iterator[tuple[str, Iterator
 
     def sheet_of(batch: pa.RecordBatch) -> str:
         nonlocal latest
-        latest = sheet_prefix(batch) or latest  # An empty batch cannot tell.
+        # An empty batch does not show its sheet.
+        latest = sheet_prefix(batch) or latest
         return latest
 
     return groupby(batches, sheet_of)

@@ -13,7 +13,15 @@ import pyarrow.compute as pc
 from starloom import names
 from starloom.batches import kernels as k, text_cells
 from starloom.files.grid.rows import count_true, data_names
-from starloom.files.grid.totals.ledger import Amounts, Ledger, Line, Page, Tally, is_among, is_same
+from starloom.files.grid.totals.ledger import (
+    Amounts,
+    Ledger,
+    Line,
+    Page,
+    RunningSums,
+    is_among,
+    is_same,
+)
 from starloom.files.grid.totals.shapes import TOTAL_WORD, is_label
 
 _DATE = r"(?:\d{1,4}[-/. ]\w{1,9}[-/. ]\d{2,4}|\pL{3,9} \d\d?, \d{4})(?:[ T]\d.*)?"
@@ -28,17 +36,18 @@ class _Heading:
     text: str
     sums: Amounts
     entries: int
-    """How many ordinary rows stand above it."""
+    """The number of ordinary rows above it."""
     end: int | None = None
     """The row of the last total that names it."""
 
 
 @dataclass(frozen=True)
 class Groups:
-    """The heading that each row stands under. It is kept in a column, as its own row goes."""
+    """Says which heading each row stands under. The headings' own rows are dropped, so their text
+    is put into a column."""
 
     column: str | None
-    """None if it needs a new one."""
+    """The column that takes the headings, or None if a new one is needed."""
     starts: list[int]
     texts: list[str]
 
@@ -55,31 +64,34 @@ class Groups:
 
 
 class Headings:
-    """A row of one text and no amount is a heading if a total names it, as `Total Rent` does.
+    """Finds the rows that are headings of groups.
 
-    All such rows are, if one starts the table and other rows have at most dates in their column.
+    A row with one text and no amount is a heading if a total names it, as `Total Rent` names
+    `Rent`. All such rows are headings if one of them starts the table, and other rows have only
+    dates or blanks in that column.
     """
 
     def __init__(self, ledger: Ledger) -> None:
         self.totals: list[Line] = []
-        """Those that name a heading, and add up."""
+        """The totals that name a heading and add up."""
         self.misses: list[Line] = []
-        """Those that name a heading, and do not."""
+        """The totals that name a heading but do not add up."""
         self._results: list[Line] = []
         self._columns = ledger.columns
         self._all: list[_Heading] = []
         self._by_name: dict[str, _Heading] = {}
         self._outer: list[Line] = []
-        self._tally = Tally()
+        self._running_sums = RunningSums()
         self._first_row: int | None = None
         self._entries = 0
         self._follows_total = False
         self._first_has_dates = self._first_has_headings = self._first_has_others = False
 
     def add(self, page: Page, is_balance: pa.Array) -> pa.Array:
-        """Gives the rows that are settled here, or have no amount."""
+        """Take the next page. Mark its rows that need no further check: totals that add up, and
+        possible headings."""
         self._first_row = self._first_row or page.rows[0].as_py()
-        self._tally.turn_to(page, pc.invert(is_balance))
+        self._running_sums.start_page(page, pc.invert(is_balance))
         is_short = pc.and_not(page.has_one_text, is_balance)
         has_label = pc.greater(count_true(is_label(page.cells[n]) for n in self._columns.texts), 0)
         is_odd = pc.and_(is_short, pc.or_(has_label, pc.invert(page.has_amount)))
@@ -93,19 +105,21 @@ class Headings:
             text = line.cells[line.texts[0]]
             if not has_label[at].as_py():
                 if any(map(str.isalpha, text)):
-                    above = self._tally.up_to(at), entries[at].as_py()
+                    above = self._running_sums.up_to(at), entries[at].as_py()
                     self._all.append(_Heading(line.row, line.texts[0], text, *above))
                     self._by_name[_name(text)] = self._all[-1]
                     settled.append(line.row)
             elif heading := self._by_name.get(_name(TOTAL_WORD.sub("", text, count=1))):
-                settled += [line.row] * self._close(heading, line, at)
+                if self._close(heading, line, at):
+                    settled.append(line.row)
                 self._look_for_results(page, at + 1, pc.and_not(is_short, is_odd))
         self._note_first_cells(page.cells[0].filter(is_entry))
         return pc.is_in(page.rows, pa.array(settled, pa.int64()))
 
     @property
     def proven(self) -> list[_Heading]:
-        """One without rows stays, unless a total names it, since no row would carry its text."""
+        """The headings to drop. One with no rows below it stays unless a total names it, since its
+        text would be lost."""
         heading_rows = {each.row for each in self._with_rows(self._standing_out)}
         return [each for each in self._all if each.end or each.row in heading_rows]
 
@@ -124,7 +138,7 @@ class Headings:
 
     @property
     def results(self) -> list[Line]:
-        """Rows outside every group that add or subtract totals, as a gross profit does."""
+        """The rows outside every group that add or subtract totals, as a gross profit does."""
         spans = [(each.row, each.end) for each in self._all if each.end]
         return [line for line in self._results if not any(a < line.row < b for a, b in spans)]
 
@@ -146,10 +160,10 @@ class Headings:
 
     def _close(self, heading: _Heading, line: Line, at: int) -> bool:
         heading.end = line.row
-        sums = self._tally.up_to(at)
+        sums = self._running_sums.up_to(at)
         adds_up = all(is_same(sums[n] - heading.sums[n] - v, v) for n, v in line.amounts.items())
         (self.totals if adds_up else self.misses).append(line)
-        self._tally.take_off(line.amounts)
+        self._running_sums.subtract(line.amounts)
         while self._outer and self._outer[-1].row > heading.row:
             self._outer.pop()
         self._outer.append(line)
@@ -174,7 +188,8 @@ class Headings:
         return [sum(each) for each in product(*((value, 0, -value) for value in values))]
 
     def _note_first_cells(self, cells: pa.Array) -> None:
-        """`fill_down` may have repeated the heading there."""
+        """Note what ordinary rows have in the first column. `fill_down` may have put the heading
+        there."""
         headings = pa.array([each.text for each in self._by_name.values()], pa.string())
         is_heading, is_date = pc.is_in(cells, headings), k.matches(cells, _DATE)
         is_blank = pc.or_(is_heading, pc.equal(cells, ""))

@@ -1,4 +1,4 @@
-"""The rows of a ledger or a statement as numbers, and the balance that runs along them."""
+"""Reads the amounts of a ledger or a bank statement, and finds its running balance."""
 
 from __future__ import annotations
 
@@ -19,19 +19,19 @@ _BALANCE = re.compile(r"(?i)\b(?:bal(?:ance)?|sald[oi]|solde|kontostand|running)
 _ROWS_COMPARED = 200
 
 Amounts = dict[int, float]
-"""By the position of the column."""
+"""Maps the position of a column to its amount."""
 
 
 @dataclass(frozen=True)
 class Line:
-    """One row."""
+    """One row of a ledger."""
 
     row: int
     cells: list[str]
     texts: list[int]
     """The positions of its filled cells that are not numbers."""
     amounts: Amounts
-    """Those that are not zero."""
+    """Its amounts, without those that are zero."""
     balance: float | None
 
     @property
@@ -41,14 +41,16 @@ class Line:
 
 @dataclass(frozen=True)
 class Ledger:
+    """The layout of a ledger: its columns, its decimal mark and its running balances."""
+
     columns: Columns
-    """A running balance is not among their amounts, as no total adds it up."""
+    """Running balances are left out of `columns.amounts`, because no total adds them up."""
     point: str
     running: list[int]
 
     @classmethod
     def of(cls, columns: Columns, head: list[pa.Array]) -> Ledger:
-        # Numbers that come first are keys.
+        # Numbers in the first column are keys.
         amounts = [n for n in columns.amounts if n] or columns.amounts
         first = [head[n][:_ROWS_COMPARED] for n in amounts]
         readings = {p: as_numbers(pa.concat_arrays(first), p, columns.amount_marks) for p in POINTS}
@@ -64,7 +66,7 @@ class Ledger:
 
 
 class Page:
-    """Some rows of a ledger."""
+    """One batch of a ledger's rows."""
 
     def __init__(self, ledger: Ledger, cells: list[pa.Array], rows: pa.Array) -> None:
         self.cells, self.rows = cells, rows
@@ -92,14 +94,14 @@ class Page:
         )
 
 
-class Tally:
-    """The sums of a ledger's rows up to a place, over all its pages."""
+class RunningSums:
+    """The running sums of a ledger's amounts, across all its pages."""
 
     def __init__(self) -> None:
         self._start: Amounts = {}
         self._running: dict[int, pa.Array] = {}
 
-    def turn_to(self, page: Page, counted: pa.Array) -> None:
+    def start_page(self, page: Page, counted: pa.Array) -> None:
         self._start = self.up_to(-1)
         self._running = {
             n: pc.cumulative_sum(pc.if_else(counted, each, 0.0)) for n, each in page.amounts.items()
@@ -108,13 +110,13 @@ class Tally:
     def up_to(self, at: int) -> Amounts:
         return {n: self._start.get(n, 0) + each[at].as_py() for n, each in self._running.items()}
 
-    def take_off(self, amounts: Amounts) -> None:
+    def subtract(self, amounts: Amounts) -> None:
         for n, value in amounts.items():
             self._start[n] = self._start.get(n, 0) - value
 
 
 def is_among(value: float, others: Iterable[float]) -> bool:
-    """Whatever their signs, and but for the errors of floats."""
+    """Test whether the value is one of the others, ignoring signs and float errors."""
     return any(is_same(abs(value), abs(other)) for other in others)
 
 
@@ -123,7 +125,8 @@ def is_same(one: float, other: float) -> bool:
 
 
 def _is_running(position: int, name: str, values: dict[int, list[float | None]]) -> bool:
-    """Whether it moves from row to row by another amount, with the oldest row first or last."""
+    """Test whether a column changes from row to row by another column's amount. The oldest row may
+    be first or last."""
     own, others = values[position], [each for n, each in values.items() if n != position]
     steps = {
         at: round(after - before, 6)

@@ -1,4 +1,4 @@
-"""Goes through a table once, to learn which of its rows are not data."""
+"""Goes through a table once, to find the rows that are not data."""
 
 from __future__ import annotations
 
@@ -9,11 +9,11 @@ import pyarrow.compute as pc
 
 from starloom.batches import kernels as k
 from starloom.files.grid.totals.balances import Balances
+from starloom.files.grid.totals.classification import Classification
 from starloom.files.grid.totals.headings import Groups, Headings
 from starloom.files.grid.totals.ledger import Ledger, Page
 from starloom.files.grid.totals.shapes import Columns, is_summary, shown, starts_with_heading
 from starloom.files.grid.totals.sums import Candidate, Sums
-from starloom.files.grid.totals.verdict import Verdict
 
 _CHANCE, _NO_SUM = "may add up by chance", "the numbers do not add up"
 _PIVOT = (
@@ -24,11 +24,13 @@ _PIVOT = (
 
 @dataclass(frozen=True, order=True)
 class Finding:
+    """A row that is, or may be, a total, a balance or a heading."""
+
     row: int
     text: str
     kind: str
     doubt: str | None = None
-    """What keeps it from being proven."""
+    """Why it is not proven, or None if it is."""
 
 
 @dataclass(frozen=True)
@@ -39,7 +41,8 @@ class Findings:
 
 class Search:
     def __init__(self, columns: Columns, head: list[pa.Array], is_thorough: bool) -> None:
-        """Balances and headings are slow to find, so a quick search wants a sign in the `head`."""
+        """Balances and headings are slow to find. Unless the search `is_thorough`, we look for them
+        only if the first rows, `head`, show a sign of one."""
         self._ledger = None
         if columns.texts and (is_thorough or _may_be_ledger(columns, head)):
             self._ledger = Ledger.of(columns, head)
@@ -61,13 +64,13 @@ class Search:
     def findings(self, has_ended: bool) -> Findings:
         if has_ended:
             self._sums.close()
-        verdict = Verdict.of(self._sums)
-        found = [_total(each, is_proven=False) for each in verdict.doubts]
-        found += [_total(each, each.label != self._suspected) for each in verdict.totals]
+        classification = Classification.of(self._sums)
+        found = [_total(each, is_proven=False) for each in classification.doubts]
+        found += [_total(each, each.label != self._suspected) for each in classification.totals]
         if not self._ledger:
             return Findings(sorted(found))
         balances, headings = self._balances, self._headings
-        last_total = max((each.row for each in verdict.totals), default=0)
+        last_total = max((each.row for each in classification.totals), default=0)
         found = [
             *(Finding(each.row, each.text, "total", _NO_SUM) for each in headings.misses),
             *(

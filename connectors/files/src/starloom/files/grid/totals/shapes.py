@@ -1,4 +1,4 @@
-"""Finds the few rows that have the shape of a summary: a label such as Total, or gaps."""
+"""Finds the few rows that look like a summary: they have a label such as Total, or empty keys."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ _LAST_WORDS = (
     "gesamt|gesamtsumme|gesamtergebnis|insgesamt|i alt|yhteensä|razem|ogółem|celkem|spolu|"
     "összesen|toplam|σύνολο|итого|всего|разом|合計|合计|総計|总计|總計|합계|총계"
 )
-# The others only start a label, as a lump sum is no total.
+# These further words count only at the start of a label, since "Lump sum" is no total.
 _WORDS = f"{_LAST_WORDS}|sum|somme|somma|soma"
 _SURE_WORDS = (
     "(?:grand|sub|sous|zwischen)[ -]?(?:totals?|totale|totaal|summe)|total général|total general|"
@@ -31,11 +31,11 @@ _LABEL = (
 )
 BARE_LABEL = re.compile(rf"\W*(?:{_SURE_WORDS}|{_WORDS})\W*", re.IGNORECASE)
 SURE_LABEL = re.compile(rf"\b(?:{_SURE_WORDS})\b", re.IGNORECASE)
-"""No supplier is called that."""
+"""Matches labels such as "Grand total", which cannot be the name of a company."""
 TOTAL_WORD = re.compile(rf"\b(?:{_SURE_WORDS}|{_WORDS})\b", re.IGNORECASE)
 _HINTS = r"all(?: \w+s)?|both sexes|overall|(?:overall )?result|ergebnis|\*+"
 HINT = re.compile(_HINTS, re.IGNORECASE)
-"""A label only where it adds up, as it has other uses."""
+"""Matches words such as "All". They have other uses, so they count only in a row that adds up."""
 _BALANCES = (
     "(?:opening|closing|beginning|ending|starting|previous) balance|balance (?:forward|[bc]/?[fd])|"
     "(?:balance )?(?:brought|carried) (?:forward|down)|(?:anfangs|end|schluss|begin|eind)saldo|"
@@ -63,12 +63,13 @@ def is_balance(texts: pa.Array) -> pa.Array:
 
 
 def is_summary(texts: pa.Array) -> pa.Array:
-    """A label or a balance, in one search."""
+    """Mark the texts that are the label of a total or of a balance, in one search."""
     return _search(texts, f"{_SURE_WORDS}|{_WORDS}|{_BALANCES}", f"{_LABEL}|{_BALANCE}")
 
 
 def _search(texts: pa.Array, words: str, pattern: str) -> pa.Array:
-    """A pattern with Unicode's letters is slow to compile, so its words are looked for first."""
+    """Match `pattern`, but only if one of `words` occurs. Patterns with Unicode classes are slow to
+    compile."""
     has_word = pc.match_substring_regex(texts, f"(?i){words}")
     return pc.match_substring_regex(texts, pattern) if k.some(has_word) else has_word
 
@@ -83,29 +84,29 @@ def shown(row: list[str]) -> str:
 
 
 @dataclass(frozen=True)
-class Marks:
-    """One entry for each row."""
+class RowMarks:
+    """The signs of a total. Each array has one entry for each row."""
 
     label: pa.Array
-    """The first column that has a label, or NULL."""
+    """The position of the first column that has a label, or NULL."""
     gaps: pa.Array
-    """A bit for each key that is blank."""
+    """A bit mask of the key columns that are blank."""
     is_candidate: pa.Array
 
 
 @dataclass(frozen=True)
 class Columns:
-    """What a table's columns are for, by their positions."""
+    """The roles of a table's columns. The lists of numbers hold column positions."""
 
     names: list[str]
     texts: list[int]
-    """Where a label may stand."""
+    """The columns in which a label may stand."""
     keys: list[int]
-    """Those among them that say what a row is about, and so are usually filled."""
+    """The text columns that say what a row is about, and so are usually filled."""
     amounts: list[int]
     amount_marks: Mapping[str, int]
     suspected: str | None = None
-    """A word that is taken for a label in this table."""
+    """A word that counts as the label of a total in this table only."""
 
     @classmethod
     def of(
@@ -128,16 +129,18 @@ class Columns:
             is_amount = 2 * is_number.slice(position * height, height).true_count >= filled
             if is_amount:
                 amounts.append(position)
-            if not (is_amount and position) or not filled:  # Numbers that come first are keys.
+            # Numbers in the first column are keys.
+            if not (is_amount and position) or not filled:
                 texts.append(position)
-                keys += [position] * (2 * filled >= height)
+                if 2 * filled >= height:
+                    keys.append(position)
         return cls(names, texts, keys[:_MOST_KEYS], amounts, amount_marks)
 
     def cells(self, batch: pa.RecordBatch) -> list[pa.Array]:
         return cells_of(batch, self.names)
 
-    def marks(self, cells: list[pa.Array], above: list[str]) -> Marks:
-        """`above` is the row before the first."""
+    def marks(self, cells: list[pa.Array], above: list[str]) -> RowMarks:
+        """Find the signs of a total in these rows. `above` is the row before the first."""
         size = len(cells[0])
         is_new = {
             n: pc.and_(
@@ -157,7 +160,7 @@ class Columns:
             )
         )
         is_bare = pc.and_(has_gap, pc.less_equal(count_true(is_new.values()), 1))
-        return Marks(label, gaps, pc.or_(pc.is_valid(label), is_bare))
+        return RowMarks(label, gaps, pc.or_(pc.is_valid(label), is_bare))
 
     def _is_label(self, texts: pa.Array) -> pa.Array:
         found = is_label(texts)
@@ -165,6 +168,7 @@ class Columns:
 
 
 def cells_of(batch: pa.RecordBatch, names: list[str]) -> list[pa.Array]:
-    """A batch lacks the nameless columns that are empty in it."""
+    """Return the named columns as text. A batch omits empty unnamed columns, so those are filled
+    in."""
     own = set(batch.column_names)
     return [trimmed(batch[name]) if name in own else pa.repeat("", len(batch)) for name in names]

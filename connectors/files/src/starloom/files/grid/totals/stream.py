@@ -1,8 +1,8 @@
 """Leaves a file's totals, balances and group headings out of its batches.
 
-A short table is judged in memory. A long one is read a second time, and only if its first rows,
-its last rows, a gap in a column that was always filled or a label beside an unusually long number
-show a candidate.
+A short table is searched in memory. A long one must be read a second time, so that is done only on
+a sign of a total: in its first or last rows, a gap in a column that was always filled, or a label
+beside an unusually long number.
 """
 
 from __future__ import annotations
@@ -55,22 +55,20 @@ def without_totals(
     amount_marks: Mapping[str, int],
     warn: Callable[[str], None],
 ) -> Iterator[pa.RecordBatch]:
-    """The batches are those of one table, and `read_again` gives them once more."""
+    """Filter the batches of one table. `read_again` yields the same batches once more."""
     batches = iter(batches)
     head: list[pa.RecordBatch] = []
     while sum(map(len, head)) <= _FIRST_ROWS and (batch := next(batches, None)) is not None:
         head.append(batch)
-    if (
-        not any(map(len, head))
-        or not (table := _Table(head, drops_doubts, amount_marks)).can_have_totals
-    ):
+    table = _Table(head, drops_doubts, amount_marks) if any(map(len, head)) else None
+    if table is None or not table.can_have_totals:
         yield from chain(head, batches)
         return
     before = latest = 0
-    for batch, is_last in _telling_last(chain(head, batches)):
-        if not table.is_judged and table.is_suspect(batch, is_last):
+    for batch, is_last in _with_is_last(chain(head, batches)):
+        if not table.is_searched and table.is_suspect(batch, is_last):
             with closing(read_again()) as again:
-                table.judge(again, passed=latest)
+                table.search_all(again, passed=latest)
         numbers = row_numbers(batch, before)
         before, latest = before + len(batch), numbers[-1].as_py()
         yield table.data_of(batch, numbers)
@@ -86,15 +84,15 @@ class _Table:
         head = [batch for batch in head if len(batch)]
         self.where = sheet_prefix(head[0])
         self.found = Findings()
-        self.is_judged = sum(map(len, head)) <= _FIRST_ROWS
+        self.is_searched = sum(map(len, head)) <= _FIRST_ROWS
         self._drops_doubts = drops_doubts
         names = data_names(head[0])
         pieces = [cells_of(batch[:_FIRST_ROWS], names) for batch in head]
         cells = [pa.concat_arrays(column)[:_FIRST_ROWS] for column in zip(*pieces, strict=True)]
         self._names, self._head, self._amount_marks = names, cells, amount_marks
-        self._suspected = suspected_label(cells, True, amount_marks) if self.is_judged else None
+        self._suspected = suspected_label(cells, True, amount_marks) if self.is_searched else None
         has_marks = bool(self._suspected) or _has_marks(cells)
-        self.can_have_totals = len(names) > 1 and (has_marks or not self.is_judged)
+        self.can_have_totals = len(names) > 1 and (has_marks or not self.is_searched)
         self._starts_with_totals = drops_doubts
         if not (self.can_have_totals and has_marks):
             return
@@ -104,9 +102,9 @@ class _Table:
         search = Search(replace(self._columns, suspected=self._suspected), cells, is_thorough=False)
         rows = pa.concat_arrays([numbers[:_FIRST_ROWS] for _, numbers in _numbered(head)])
         search.add(cells, rows[:_FIRST_ROWS], is_all=True)
-        found = search.findings(has_ended=self.is_judged)
-        if self.is_judged:
-            self._settle(found, passed=0)
+        found = search.findings(has_ended=self.is_searched)
+        if self.is_searched:
+            self._accept(found, passed=0)
         self._starts_with_totals = drops_doubts or bool(found.rows) or starts_with_heading(cells)
 
     def data_of(self, batch: pa.RecordBatch, numbers: pa.Array) -> pa.RecordBatch:
@@ -122,7 +120,7 @@ class _Table:
 
     @cached_property
     def _columns(self) -> Columns:
-        """Finding them is slow, and a clean file never needs them."""
+        """The roles of the columns are slow to find, and a file without totals never needs them."""
         return Columns.of(self._names, self._head, self._amount_marks)
 
     @cached_property
@@ -138,20 +136,21 @@ class _Table:
         )
         return has_sign and bool(self._columns.amounts)
 
-    def judge(self, batches: Iterable[pa.RecordBatch], passed: int) -> None:
-        """The rows up to the number `passed` have been handed on already."""
+    def search_all(self, batches: Iterable[pa.RecordBatch], passed: int) -> None:
+        """Search the whole table. The rows up to number `passed` were already handed to the
+        loader."""
         search = Search(
             replace(self._columns, suspected=self._suspected), self._head, is_thorough=True
         )
         for batch, numbers in _numbered(batches):
             search.add(self._columns.cells(batch), numbers)
-        self._settle(search.findings(has_ended=True), passed)
+        self._accept(search.findings(has_ended=True), passed)
 
-    def _settle(self, found: Findings, passed: int) -> None:
+    def _accept(self, found: Findings, passed: int) -> None:
         doubts = [each for each in found.rows if each.doubt or each.row <= passed]
         if doubts and not self._drops_doubts:
-            raise DataError(self.where + _question(doubts))
-        self.found, self.is_judged = found, True
+            raise DataError(self.where + _doubt_message(doubts))
+        self.found, self.is_searched = found, True
 
     def _has_odd_gap(self, batch: pa.RecordBatch) -> bool:
         gapped = [n for n in self._names if n in batch.column_names and has_empty(batch[n])]
@@ -165,13 +164,14 @@ class _Table:
 
     @cached_property
     def _longest(self) -> dict[str, int]:
-        """The length of the longest number in the first rows of the last column of numbers."""
+        """Map the last numeric column to the length of its longest number in the first rows."""
         firsts = {n: cells[0].as_py() for n, cells in enumerate(self._head) if n}
         numbers = [n for n, cell in firsts.items() if is_number(cell)][-1:]
         return {self._names[n]: k.greatest(pc.binary_length(self._head[n])) for n in numbers}
 
     def _has_label_beside_long_number(self, batch: pa.RecordBatch) -> bool:
-        """A sum of so many rows stands out by its digits, and only such rows are worth a search."""
+        """Look for a label only in rows with an unusually long number, as the sum of many
+        rows has."""
         for name in self._longest.keys() & set(batch.column_names):
             lengths = pc.binary_length(plain_text(batch[name]))
             if (longest := k.greatest(lengths)) > self._longest[name]:
@@ -205,8 +205,8 @@ def _numbered(batches: Iterable[pa.RecordBatch]) -> Iterator[tuple[pa.RecordBatc
         before += len(batch)
 
 
-def _telling_last(batches: Iterable[pa.RecordBatch]) -> Iterator[tuple[pa.RecordBatch, bool]]:
-    """Those that have rows, each with whether it is the last."""
+def _with_is_last(batches: Iterable[pa.RecordBatch]) -> Iterator[tuple[pa.RecordBatch, bool]]:
+    """Yield each non-empty batch, with whether it is the last."""
     filled = filter(len, batches)
     held = next(filled)
     for batch in filled:
@@ -215,12 +215,13 @@ def _telling_last(batches: Iterable[pa.RecordBatch]) -> Iterator[tuple[pa.Record
     yield held, True
 
 
-def _question(doubts: list[Finding]) -> str:
+def _doubt_message(doubts: list[Finding]) -> str:
     shown = "; ".join(each.text for each in doubts[:_MOST_SHOWN])
     kinds = list(dict.fromkeys(each.kind for each in doubts))
     like = f"looks like a {kinds[0]}" if len(doubts) == 1 else f"look like {'s or '.join(kinds)}s"
     why = max(each.doubt or "" for each in doubts) or "that showed too late in so long a table"
+    rows = listed([each.row for each in doubts]).capitalize()
     return (
-        f"R{listed([each.row for each in doubts])[1:]} ({shown}) {like}, but {why}. "
+        f"{rows} ({shown}) {like}, but {why}. "
         "Set `totals: drop` to leave such rows out, or `totals: keep` to load every row."
     )

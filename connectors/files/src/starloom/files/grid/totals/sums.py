@@ -1,4 +1,4 @@
-"""Adds up a table's numbers, to learn which candidates are the sums of the rows that they close."""
+"""Adds up a table's numbers, to find which candidates equal the sum of the rows above them."""
 
 from __future__ import annotations
 
@@ -19,29 +19,31 @@ _PIVOT_LEVELS = (2, 3)
 _MOST_STARTS = 1000
 _MOST_MISSES = 50
 
-Reading = tuple[int, str]
-"""A column and a decimal mark. Which mark a file uses is not settled yet."""
-Shape = tuple[int | None, int]
-"""The column of the label, and the gaps."""
+NumberColumn = tuple[int, str]
+"""A column's position and a decimal mark. Both marks are tried, as the file's is not known yet."""
+RowShape = tuple[int | None, int]
+"""The position of a row's label, and the bit mask of its blank keys."""
 
 
 @dataclass(slots=True)
 class Candidate:
+    """A row that may be a total, with the results of checking its numbers."""
+
     row: int
     cells: list[str]
     label: str
     details: list[str]
-    """Its cells, besides label and amounts, that the rows above do not share."""
+    """The cells that differ from the row above, other than the label and the amounts."""
     rows_above: int
     adds_up: bool = False
     sums: int = 0
     """How many of its numbers are sums of several rows, other than zero."""
     is_near: bool = False
-    """Whether it has the sums of its group or of all the rows above, but for rounding."""
+    """Whether it equals the sums of its group or of all rows above, apart from rounding."""
     is_fraction: bool = False
-    """Whether the rows above add up to a multiple of it, as those of a pivot table do."""
+    """Whether the rows above add up to a multiple of it, as happens in a pivot table."""
     heads_rows: bool = False
-    """Whether it adds up the rows below."""
+    """Whether it is the sum of the rows below it."""
     is_last: bool = False
 
     @property
@@ -58,34 +60,39 @@ class Candidate:
 
 
 @dataclass(frozen=True)
-class _Point:
-    """The ordinary rows up to a place in the table."""
+class _Checkpoint:
+    """The count and the sums of the ordinary rows up to some place in the table."""
 
     rows: int
-    sums: dict[Reading, float]
+    sums: dict[NumberColumn, float]
 
 
 class Sums:
+    """Keeps running sums of a table, and checks each candidate against them."""
+
     def __init__(self, columns: Columns) -> None:
-        self.candidates: dict[Shape, list[Candidate]] = defaultdict(list)
+        self.candidates: dict[RowShape, list[Candidate]] = defaultdict(list)
         self.gaps: Counter[int] = Counter()
-        """How many rows without a label have each set of gaps."""
-        self.common: set[Shape] = set()
-        """Shapes that have failed to add up so often that they are no longer followed."""
+        """For each mask of blank keys, the number of unlabelled rows that have it."""
+        self.common: set[RowShape] = set()
+        """The shapes that failed to add up so often that they are no longer checked."""
         self._columns = columns
-        self._readings = [(n, point) for n in columns.amounts for point in POINTS]
-        self._refuted: set[Reading] = set()
-        self._scale = dict.fromkeys(self._readings, 0.0)
-        self._end = _Point(0, dict.fromkeys(self._readings, 0.0))
+        self._number_columns = [(n, point) for n in columns.amounts for point in POINTS]
+        self._refuted: set[NumberColumn] = set()
+        self._scale = dict.fromkeys(self._number_columns, 0.0)
+        self._end = _Checkpoint(0, dict.fromkeys(self._number_columns, 0.0))
         self._starts = [self._end]
-        self._hits: Counter[Shape] = Counter()
-        self._misses: Counter[Shape] = Counter()
+        self._hits: Counter[RowShape] = Counter()
+        self._misses: Counter[RowShape] = Counter()
         self._previous = self._above = [""] * len(columns.names)
         self._last: Candidate | None = None
-        self._heading: tuple[Candidate, Shape, dict[Reading, float], _Point] | None = None
+        self._heading: tuple[Candidate, RowShape, dict[NumberColumn, float], _Checkpoint] | None = (
+            None
+        )
 
     def add(self, cells: list[pa.Array], rows: pa.Array, is_all: bool = False) -> None:
-        """Take the next rows. If they are all of the table, only candidates are worth the sums."""
+        """Take the next rows. `is_all` says that no more follow, so without a candidate we can skip
+        them."""
         marks = self._columns.marks(cells, self._previous)
         for each in pc.value_counts(marks.gaps.filter(pc.is_null(marks.label))).to_pylist():
             self.gaps[each["values"]] += each["counts"]
@@ -109,38 +116,45 @@ class Sums:
                 self._above = _row(cells, at - 1)
             own = {r: value for r, v in values.items() if (value := v[at].as_py()) is not None}
             sums = {r: start.sums[r] + s[at].as_py() - own.get(r, 0) for r, s in running.items()}
-            here = _Point(start.rows + at, sums)
-            candidate = self._weigh(rows[at].as_py(), _row(cells, at), shape, own, here)
+            here = _Checkpoint(start.rows + at, sums)
+            candidate = self._check(rows[at].as_py(), _row(cells, at), shape, own, here)
             if at == last:
                 self._last = candidate
             if candidate and self._starts[-1] is here:
                 less = {r: total - own.get(r, 0) for r, total in start.sums.items()}
-                start, summary = _Point(start.rows - 1, less), at
+                start, summary = _Checkpoint(start.rows - 1, less), at
         self._previous = _row(cells, len(rows) - 1)
         if summary < len(rows) - 1:
             self._above = self._previous
         sums = {r: start.sums[r] + s[-1].as_py() for r, s in running.items()}
-        self._end = _Point(start.rows + len(rows), sums)
+        self._end = _Checkpoint(start.rows + len(rows), sums)
 
     def close(self) -> None:
-        """The table has ended."""
+        """Finish the checks at the end of the table."""
         self._end_heading(self._end)
         if self._last:
             self._last.is_last = True
 
-    def _values(self, cells: list[pa.Array]) -> dict[Reading, pa.Array]:
+    def _values(self, cells: list[pa.Array]) -> dict[NumberColumn, pa.Array]:
         marks = self._columns.amount_marks
-        values = {(n, point): as_numbers(cells[n], point, marks) for n, point in self._readings}
+        values = {
+            (n, point): as_numbers(cells[n], point, marks) for n, point in self._number_columns
+        }
         for (n, point), own in values.items():
             self._scale[n, point] += pc.sum(pc.abs(own), min_count=0).as_py()
             if pc.coalesce(*(values[n, each] for each in POINTS)).null_count < own.null_count:
                 self._refuted.add((n, point))
         return values
 
-    def _weigh(
-        self, number: int, row: list[str], shape: Shape, own: dict[Reading, float], here: _Point
+    def _check(
+        self,
+        number: int,
+        row: list[str],
+        shape: RowShape,
+        own: dict[NumberColumn, float],
+        here: _Checkpoint,
     ) -> Candidate | None:
-        """If it closes the rows above, `here` becomes the start of the next."""
+        """Check whether a row is a sum of rows above it. If so, the next group starts at `here`."""
         label, above = shape[0], self._above
         # Numbers on the left of the label, or in the first column, say what a row is about.
         if label is None or label < self._columns.amounts[-1]:
@@ -155,10 +169,13 @@ class Sums:
         if not own or (label is None and details and not is_named):
             self._miss(shape)
             return None
-        name = details.pop() if is_named else "" if label is None else row[label]
+        name = "" if label is None else row[label]
+        if is_named:
+            name = details.pop()
         candidate = Candidate(number, row, name, details, here.rows)
         self.candidates[shape].append(candidate)
-        carried = {n for n in amounts if row[n] == above[n]}  # Such as a year or a balance.
+        # A number that repeats the row above, such as a year or a balance, need not add up.
+        carried = {n for n in amounts if row[n] == above[n]}
         first = self._starts[0]
         candidate.is_near = any(
             here.rows - start.rows > 1 and self._matches(own, start, here, _ROUNDING) == amounts
@@ -172,8 +189,8 @@ class Sums:
         for depth in chain(range(count - 1, max(count - _MOST_STARTS, 0), -1), [0]):
             start = self._starts[depth]
             matched = self._matches(own, start, here)
-            telling = {r[0] for r, value in own.items() if value and r[0] in matched - carried}
-            sums = len(telling) if here.rows - start.rows > 1 else 0
+            significant = {r[0] for r, value in own.items() if value and r[0] in matched - carried}
+            sums = len(significant) if here.rows - start.rows > 1 else 0
             if matched and matched | carried == amounts and (sums or matched == amounts):
                 candidate.adds_up, candidate.sums = True, sums
                 break
@@ -187,14 +204,14 @@ class Sums:
             self._hits[shape] += 1
             return candidate
         if label is not None:
-            after = _Point(here.rows + 1, {r: s + own.get(r, 0) for r, s in here.sums.items()})
+            after = _Checkpoint(here.rows + 1, {r: s + own.get(r, 0) for r, s in here.sums.items()})
             self._heading = candidate, shape, own, after
             self._starts.append(after)
         if not (candidate.has_sure_label or candidate.sums):
             self._miss(shape)
         return candidate
 
-    def _end_heading(self, here: _Point) -> None:
+    def _end_heading(self, here: _Checkpoint) -> None:
         if self._heading:
             (candidate, shape, own, start), self._heading = self._heading, None
             if here.rows - start.rows > 1 and any(own.values()):
@@ -203,7 +220,7 @@ class Sums:
                 candidate.heads_rows = matched == {n for n, _ in own}
                 self._hits[shape] += candidate.heads_rows
 
-    def _miss(self, shape: Shape) -> None:
+    def _miss(self, shape: RowShape) -> None:
         label, gaps = shape
         if label is None or not gaps or self.gaps[gaps] > _MOST_MISSES:
             self._misses[shape] += 1
@@ -211,9 +228,9 @@ class Sums:
                 self.common.add(shape)
 
     def _matches(
-        self, own: dict[Reading, float], start: _Point, end: _Point, slack: float = 0
+        self, own: dict[NumberColumn, float], start: _Checkpoint, end: _Checkpoint, slack: float = 0
     ) -> set[int]:
-        """The columns in which a row has the sum of the rows between two places."""
+        """Return the columns in which a row equals the sum of the rows from `start` to `end`."""
         return {
             r[0]
             for r, value in own.items()
@@ -222,9 +239,10 @@ class Sums:
             <= self._error(r, value) + slack * abs(value)
         }
 
-    def _error(self, reading: Reading, value: float) -> float:
-        """Of adding floats. One huge number in the column must not let all small ones match."""
-        error = _FLOAT_ERROR * self._scale[reading]
+    def _error(self, column: NumberColumn, value: float) -> float:
+        """Return the tolerance for adding floats. It is capped, so that one huge number in a column
+        does not make all small ones match."""
+        error = _FLOAT_ERROR * self._scale[column]
         return min(error, _MOST_ERROR * abs(value)) if value else error
 
 

@@ -1,4 +1,4 @@
-"""A last row that is filled like any other, and that only its numbers show to be a total."""
+"""Detects a total in the last row that has no known label and no blanks, by its numbers alone."""
 
 from __future__ import annotations
 
@@ -13,8 +13,8 @@ from starloom.files.grid.totals.ledger import is_same
 from starloom.files.grid.totals.shapes import POINTS, TOTAL_WORD
 
 _NUMBER = re.compile(r"[^\w/:]*\d[\d.,'\s]*[^\w/:]*")
-# Sums with fewer digits than this, of fewer rows than that, are often met by chance.
-TELLING_DIGITS, TELLING_ROWS = 3, 5
+# A sum with fewer digits than the first, over fewer rows than the second, is often a coincidence.
+SIGNIFICANT_DIGITS, SIGNIFICANT_ROWS = 3, 5
 _FAR_ABOVE = 10
 
 
@@ -25,7 +25,7 @@ def is_number(cell: str) -> bool:
 def suspected_label(
     end: list[pa.Array], is_whole: bool, amount_marks: Mapping[str, int]
 ) -> str | None:
-    """The last row's one word, if it may be a total's label. `end` has a table's last rows."""
+    """Return the only word in the last row, if that row may be a total. `end` has the last rows."""
     last = [column[-1].as_py() for column in end]
     words = [n for n, cell in enumerate(last) if not is_number(cell)]
     if len(words) != 1 or len(end[0]) < 3 or not any(map(str.isalpha, last[words[0]])):
@@ -38,7 +38,7 @@ def suspected_label(
     digits = sum(len(re.sub(r"\D", "", cell).strip("0")) for cell in last)
     if len(end[0]) - start < 3 or not digits:
         return None
-    if digits < TELLING_DIGITS and len(end[0]) - start <= TELLING_ROWS:
+    if digits < SIGNIFICANT_DIGITS and len(end[0]) - start <= SIGNIFICANT_ROWS:
         return None
     columns = (column[start:] for n, column in enumerate(end) if n != words[0])
     is_seen = is_whole or start > 0
@@ -46,7 +46,8 @@ def suspected_label(
 
 
 def _may_end_in_sum(texts: pa.Array, is_seen: bool, amount_marks: Mapping[str, int]) -> bool:
-    """Unless all that it would add up `is_seen`, a sum is only known to be large."""
+    """Test whether the last number may be the sum of the others. Unless all of them are here
+    (`is_seen`), we can only test that it is much larger."""
     try:
         readings = [texts.cast(pa.float64())]
     except pa.ArrowInvalid:

@@ -1,4 +1,4 @@
-"""Looks through the XML of an .xlsx sheet for what a library would lose."""
+"""Scans the XML of an .xlsx sheet for values that calamine would read wrongly."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ _BLOCK_BYTES = 2**22
 _SMALL_GRID = 2_000_000
 _ROW_END = b"row>"
 
-# Each starts with fixed text, which is what makes a search of it quick.
+# Each pattern starts with fixed text, which makes the search fast.
 _ERROR = re.compile(rb"""t=["']e["']""")
 _BARE_FORMULA = re.compile(rb"</f>(?!<v>[^<])|<f\b[^>]*/>(?!<v>[^<])")
 _LONG_INTEGER = re.compile(rb"<v>-?\d{16,}<")
@@ -29,11 +29,12 @@ _PLAIN_START = b"<sheetData"
 
 
 @dataclass
-class Survey:
-    """A search of the bytes. It may raise a needless doubt, but misses none."""
+class SheetScan:
+    """The result of a quick search through a sheet's bytes. It may give false alarms, but misses
+    nothing."""
 
     is_plain: bool = False
-    """Whether the XML is spelt in the usual way, without which the search shows nothing."""
+    """Whether the XML is written in the usual way. If it is not, the search proves nothing."""
     has_doubtful_cells: bool = False
     has_zero_results: bool = False
     styles_of_negatives: set[int] = field(default_factory=set)
@@ -43,15 +44,15 @@ class Survey:
     width: int = 26
 
     @classmethod
-    def of(cls, sheet: IO[bytes]) -> Survey:
-        survey = cls()
+    def of(cls, sheet: IO[bytes]) -> SheetScan:
+        scan = cls()
         for block in _whole_rows(sheet):
-            survey._search(block)
-        return survey
+            scan._search(block)
+        return scan
 
     @property
     def is_sparse(self) -> bool:
-        """calamine would set memory aside for every cell up to a stray one far away."""
+        """Whether a stray cell lies far away. calamine would allocate every cell up to it."""
         return self.height * self.width > max(_SMALL_GRID, self.size)
 
     def _search(self, block: bytes) -> None:
@@ -72,9 +73,10 @@ class Survey:
 
 
 def corrections(sheet: IO[bytes], is_calculated: bool) -> Corrections:
-    """Error cells, formulas with no result, and integers that a float cannot hold.
+    """Find error cells, formulas with no result, and integers that a float cannot hold.
 
-    Some programs store 0 for every formula, and mark the workbook as not calculated.
+    Some programs store 0 for every formula, and mark the workbook as not calculated. Those zeros
+    count as missing results.
     """
     found: Corrections = {}
     zeros, has_results = [], is_calculated
@@ -85,8 +87,9 @@ def corrections(sheet: IO[bytes], is_calculated: bool) -> Corrections:
         elif "f" in parts and not has_results:
             zeros.append((row, column))
             has_results = parts.get("v") != "0"
-    for row, column in [] if has_results else zeros:
-        found.setdefault(row, {})[column] = NO_RESULT
+    if not has_results:
+        for row, column in zeros:
+            found.setdefault(row, {})[column] = NO_RESULT
     return found
 
 

@@ -1,7 +1,8 @@
-"""Tells a file that holds no table, such as one that is not written yet, from an empty table."""
+"""Looks at a file's raw bytes: whether it has any content, and which encoding it declares."""
 
 from __future__ import annotations
 
+import json
 import re
 from typing import BinaryIO
 
@@ -14,13 +15,20 @@ _BLOCK_BYTES = 2**16
 ONLY_NULS = "It holds only NUL bytes"
 
 
+def marked_encoding(start: bytes) -> str | None:
+    """Return the encoding that a byte-order mark in the first four bytes names, if there is one."""
+    found = json.detect_encoding(start)
+    # The other answers of `detect_encoding` are guesses.
+    return found.removesuffix("-sig") if found in ("utf-8-sig", "utf-16", "utf-32") else None
+
+
 def starts_with_content(file: BinaryIO) -> bool:
-    """It leaves the file at its start."""
+    """Check quickly whether the file starts with content, without moving its position."""
     return hasattr(file, "peek") and bool(_BYTE_ORDER_MARK.sub(b"", file.peek(1)).strip(_BLANKS))
 
 
-def blankness(file: BinaryIO) -> str | None:
-    """What to say of a file that has no content; None if it has some."""
+def describe_blank(file: BinaryIO) -> str | None:
+    """Describe a file that has no content, for a message. Return None if it has content."""
     if not (block := file.read(_BLOCK_BYTES)):
         return "It is empty"
     has_only_nuls = not block.strip(b"\0")
@@ -34,9 +42,10 @@ def blankness(file: BinaryIO) -> str | None:
 
 
 def no_table(fault: str, request: ReadRequest, *, may_be_meant: bool = True) -> None:
-    """For a file that holds no table: stops a run, and warns in a sample.
+    """Report a file that holds no table. A run stops, while a sample only gets a warning.
 
-    If it `may_be_meant` as no rows, `allow_empty` accepts it.
+    `fault` starts the message. With `may_be_meant`, such a file can mean "no rows", and a pipeline
+    with `allow_empty` accepts it.
     """
     if may_be_meant and request.allow_empty:
         return
