@@ -8,7 +8,7 @@ from starloom import DataType, ValueOptions
 from starloom.batches import text_cells
 from starloom.reading.values.column import ColumnReader
 from starloom.reading.values.evidence import Conventions
-from starloom.reading.values.inference import Origin
+from starloom.reading.values.inference import ValueOrigin
 
 BAD = "<bad>"
 
@@ -22,7 +22,7 @@ class Typed:
 
 def type_arrays(arrays, declared=None, **options):
     reader = ColumnReader("c", declared=declared and DataType.parse(declared))
-    origin = Origin(("", "", None), ValueOptions(**options))
+    origin = ValueOrigin(("", "", None), ValueOptions(**options))
     for array in arrays:
         reader.read(array, origin)
     reader.inference.settle(conventions := Conventions([], {}))

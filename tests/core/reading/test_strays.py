@@ -8,7 +8,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from starloom import ValueOptions
-from starloom.reading.values.strays import Survey
+from starloom.reading.values.strays import TextSurvey
 
 CSV = {"type": "csv"}
 STRAYS = "id,k,v\n1,a,9\n2,a,100\n3,a,n/a\n"
@@ -224,6 +224,6 @@ def test_a_sensitive_stray_is_not_shown_or_stored_in_the_state(bench):
     ],
 )
 def test_no_spelling_is_passed_over_by_the_quick_tests(text):
-    survey = Survey("T", "v", ValueOptions())
+    survey = TextSurvey("T", "v", ValueOptions())
     survey.add(pa.array([text, "n/a"]))
     assert survey.verdict(is_key=False, is_sensitive=False).strays.examples == ("n/a",)

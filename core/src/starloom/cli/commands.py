@@ -23,7 +23,7 @@ from starloom.errors import Problem, StarloomError
 from starloom.plugin.registry import Registry
 
 
-class Format(StrEnum):
+class QueryFormat(StrEnum):
     table = "table"
     csv = "csv"
     json = "json"
@@ -57,14 +57,14 @@ def query(
     sql: Annotated[str, typer.Argument(help="The query, which goes to the warehouse unchanged.")],
     model: ModelOption = HERE,
     env: EnvOption = None,
-    format: Annotated[Format, typer.Option(help="How to print the rows.")] = Format.table,
+    format: Annotated[QueryFormat, typer.Option(help="How to print the rows.")] = QueryFormat.table,
     json: Annotated[bool, typer.Option("--json", help="The same as --format json.")] = False,
 ) -> None:
     """Read the warehouse."""
     from starloom.cli.rows import WRITERS
 
     with starloom.load(model, env=env).stream(sql) as batches:
-        WRITERS[Format.json if json else format](batches)
+        WRITERS[QueryFormat.json if json else format](batches)
 
 
 def schema(model: ModelOption = HERE, env: EnvOption = None, json: JsonOption = False) -> None:

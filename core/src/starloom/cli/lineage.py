@@ -22,7 +22,7 @@ Next = Callable[["Thing"], list[tuple["Thing", "Link"]]]
 _SHAPES = {"source": "[({})]", "pipeline": "[{}]", "measure": "([{}])"}
 
 
-class Format(StrEnum):
+class LineageFormat(StrEnum):
     tree = "tree"
     json = "json"
     mermaid = "mermaid"
@@ -35,7 +35,7 @@ def lineage(
             metavar="[PIPELINE[.COLUMN]]", help="What to trace. The default is the whole model."
         ),
     ] = None,
-    format: Annotated[Format, typer.Option(help="How to print it.")] = Format.tree,
+    format: Annotated[LineageFormat, typer.Option(help="How to print it.")] = LineageFormat.tree,
     model: ModelOption = HERE,
     env: EnvOption = None,
     json: Annotated[bool, typer.Option("--json", help="The same as --format json.")] = False,
@@ -55,10 +55,10 @@ def lineage(
 
     roots = [structure.find(name) for name in ([subject] if subject else structure.pipelines)]
     sides = {"uses": _links(roots, up), "used_by": _links(roots, down) if subject else []}
-    if json or format == Format.json:
+    if json or format == LineageFormat.json:
         links = {side: list(map(asdict, found)) for side, found in sides.items()}
         output.print_json({"subject": asdict(roots[0]) if subject else None, **links})
-    elif format == Format.mermaid:
+    elif format == LineageFormat.mermaid:
         print("\n".join(_mermaid(roots, [*sides["uses"], *sides["used_by"]])))
     elif subject:
         for title, next_ in (("uses", up), ("is used by", down)):

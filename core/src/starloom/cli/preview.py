@@ -31,7 +31,7 @@ if TYPE_CHECKING:
     from starloom.look.preview import Preview, StepRows
 
 
-class Format(StrEnum):
+class PreviewFormat(StrEnum):
     table = "table"
     csv = "csv"
     json = "json"
@@ -62,7 +62,8 @@ def preview(
     ] = False,
     sql: Annotated[bool, typer.Option("--sql", help="Show the SQL, not its rows.")] = False,
     format: Annotated[
-        Format | None, typer.Option(help="The output format. A zip has a CSV file for each step.")
+        PreviewFormat | None,
+        typer.Option(help="The output format. A zip has a CSV file for each step."),
     ] = None,
     to: FileOption = None,
     model: ModelOption = HERE,
@@ -72,12 +73,12 @@ def preview(
     json: Annotated[bool, typer.Option("--json", help="The same as --format json.")] = False,
 ) -> None:
     """Show a pipeline's rows after any step. Nothing is written, and no service is called."""
-    format = Format.json if json else format or output.format_of(to, Format)
+    format = PreviewFormat.json if json else format or output.format_of(to, PreviewFormat)
     if step is not None and not re.fullmatch(r"all|[0-9]+", step):
         raise ModelError(f"--step takes a number or `all`, not '{step}'.")
-    if step == "all" and format == Format.csv:
+    if step == "all" and format == PreviewFormat.csv:
         raise ModelError("A CSV file holds one step. For all of them, use --format zip.")
-    if format == Format.zip and not (to or sql) and sys.stdout.isatty():
+    if format == PreviewFormat.zip and not (to or sql) and sys.stdout.isatty():
         raise ModelError("A zip needs a file. Add --to steps.zip.")
     found = starloom.load(model, env=env).preview(
         pipeline,
@@ -90,7 +91,7 @@ def preview(
         params=parse_pairs(param, "--param"),
         as_of=parse_clock(as_of),
     )
-    with output.redirected(to, for_excel=format == Format.csv):
+    with output.redirected(to, for_excel=format == PreviewFormat.csv):
         if sql:
             print("\n\n".join(f"-- {' '.join(s.title.split())}\n{s.sql};" for s in found.steps))
         else:
@@ -101,20 +102,20 @@ def preview(
         output.say(note)
 
 
-def _print(found: Preview, format: Format, are_several: bool) -> None:
+def _print(found: Preview, format: PreviewFormat, are_several: bool) -> None:
     from starloom.cli import rows
 
-    if format == Format.zip:
+    if format == PreviewFormat.zip:
         with zipfile.ZipFile(content := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
             for step in found.steps:
                 with redirect_stdout(text := io.StringIO()):
-                    _print_step(step, Format.csv)
+                    _print_step(step, PreviewFormat.csv)
                 name = re.sub(r"[^\w -]", "", step.title)
                 archive.writestr(f"{name}.csv", text.getvalue().encode("utf-8-sig"))
         sys.stdout.buffer.write(content.getvalue())
     elif not are_several:
         _print_step(found.steps[0], format)
-    elif format == Format.json:
+    elif format == PreviewFormat.json:
         output.print_json({s.title: list(rows.objects(s.rows.to_reader())) for s in found.steps})
     else:
         for number, step in enumerate(found.steps):
@@ -122,7 +123,7 @@ def _print(found: Preview, format: Format, are_several: bool) -> None:
             _print_step(step, format)
 
 
-def _print_step(step: StepRows, format: Format) -> None:
+def _print_step(step: StepRows, format: PreviewFormat) -> None:
     from starloom.cli import rows
 
     rows.WRITERS[format](step.rows.to_reader())

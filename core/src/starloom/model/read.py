@@ -24,7 +24,7 @@ from starloom.model.secrets import Secrets
 from starloom.model.validation import validated
 from starloom.model.variables import interpolate, read_variables
 from starloom.model.withholding import DEFAULT_WAREHOUSE, Withholding
-from starloom.plugin.options import Reading, build, walk
+from starloom.plugin.options import ParseContext, build, walk
 from starloom.plugin.parameters import Parameter
 from starloom.plugin.registry import Registry
 from starloom.plugin.scalars import Place, Value
@@ -68,7 +68,7 @@ def read_target(model: Model, type_: str, options: Mapping[str, object]) -> Sema
     name = model.registry.get("semantic target", type_).type
     own = (model.settings.semantic[n] for n, each in model.targets.items() if each.type == name)
     given = placed_target(model, next(own, {"type": name})) | dict(options)
-    reading = Reading(model.registry, model.folder)
+    reading = ParseContext(model.registry, model.folder)
     diagnostics = model.new_diagnostics()
     target: SemanticTarget | None = validated(
         partial(build, "semantic target", given, reading), (), reading, diagnostics
@@ -92,7 +92,7 @@ class _Reader:
     def __init__(self, files: Files, registry: Registry) -> None:
         self.files, folder = files, files.folder
         self.document: dict[str, Any] = {}
-        self.reading = Reading(registry, folder)
+        self.reading = ParseContext(registry, folder)
         secrets = Secrets(folder)
         whole = Place("the published model", 0) if files.stored else Place(MODEL_FILE, 1)
         self.diagnostics = Diagnostics(lambda path: place_in(self.document, path) or whole, secrets)

@@ -12,7 +12,7 @@ from pydantic_core import ErrorDetails
 from starloom import names
 from starloom.errors import KeyPath, ModelError
 from starloom.model.diagnostics import Diagnostics
-from starloom.plugin.options import Reading
+from starloom.plugin.options import ParseContext
 from starloom.plugin.scalars import not_one_value
 
 T = TypeVar("T")
@@ -29,7 +29,7 @@ _EXPECTED = {
 
 
 def validated(
-    build: Callable[[], T], at: KeyPath, reading: Reading, diagnostics: Diagnostics
+    build: Callable[[], T], at: KeyPath, reading: ParseContext, diagnostics: Diagnostics
 ) -> T | None:
     """What `build` makes of the options at `at`, or None once its errors are noted."""
     try:

@@ -42,7 +42,7 @@ class TypeFinder(Protocol):
 
 
 @dataclass
-class Reading:
+class ParseContext:
     """What validation needs from outside, and the unknown keys that it passed over."""
 
     registry: TypeFinder
@@ -64,7 +64,7 @@ class Options(BaseModel):
     @classmethod
     def _known_keys(cls, given: Any, info: ValidationInfo) -> Any:
         """Note each unknown key and go on with the nearest, so that one pass finds every error."""
-        if not isinstance(given, dict) or not isinstance(info.context, Reading):
+        if not isinstance(given, dict) or not isinstance(info.context, ParseContext):
             return given
         fields = {field.alias or name: field for name, field in cls.model_fields.items()}
         kept = {}
@@ -108,7 +108,7 @@ class PluginType(Options):
     _folder: Path = PrivateAttr(default_factory=Path)
 
     def model_post_init(self, context: Any) -> None:
-        if isinstance(context, Reading):
+        if isinstance(context, ParseContext):
             self._folder = context.folder
 
     @classmethod
@@ -122,7 +122,7 @@ class PluginType(Options):
         return self._folder
 
 
-def build(kind: str, given: Any, reading: Reading, default: str | None = None) -> Any:
+def build(kind: str, given: Any, reading: ParseContext, default: str | None = None) -> Any:
     """Build the plugin type that `given` names in `type`. Its other keys are the options."""
     if not isinstance(given, dict):
         raise ValueError(f"A {kind} is a mapping of keys to values, such as `type: ...`.")

@@ -14,8 +14,8 @@ from starloom.plugin.options import (
     DeclaredType,
     Expression,
     ListOf,
+    ParseContext,
     PluginType,
-    Reading,
     build,
     checked_by,
     plugged,
@@ -30,7 +30,7 @@ if TYPE_CHECKING:
 
 
 def _calculation(given: Any, info: ValidationInfo) -> Any:
-    if isinstance(given, dict) and isinstance(info.context, Reading):
+    if isinstance(given, dict) and isinstance(info.context, ParseContext):
         return build("calculation", given, info.context)
     return given if isinstance(given, Calculation) else Expression.of(given)
 

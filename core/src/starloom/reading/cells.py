@@ -1,4 +1,8 @@
-"""Cells: values that have no type yet, as Arrow columns. The core types them a column at a time."""
+"""Cells are values that have no type yet, held in Arrow columns.
+
+A cell is a text and a kind, which says where the text came from. The core types cells a column at a
+time.
+"""
 
 from __future__ import annotations
 
@@ -17,7 +21,7 @@ import pyarrow.compute as pc
 from starloom.errors import DataError
 from starloom.reading import limits
 
-# Names that no user's column has.
+# No user's column has one of these names.
 TEXT, KIND = "starloom:text", "starloom:kind"
 ROW = "starloom:row"
 """The name of the column in which `batch_of` puts the rows' numbers."""
@@ -38,15 +42,16 @@ _MOST_ZEROS = 40
 _TICKS_A_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 
 
-class Kind(IntEnum):
+class CellKind(IntEnum):
     TEXT = 0
-    """Text that may spell anything."""
+    """Text that may mean anything, as in a CSV file."""
     STRING = 1
-    """Text in a format that has numbers of its own: a date perhaps, a number only on request."""
+    """A string in a format that has real numbers, such as JSON. It may be a date, but it is a
+    number only if the user asks."""
     PLAIN = 2
-    """A value whose type the source knew, in Starloom's own spelling."""
+    """A value whose type the source knew, as canonical text."""
     FLOAT = 3
-    """The same, for a binary fraction that no short decimal describes."""
+    """A float that has no short decimal form, as canonical text."""
     JSON = 4
     ERROR = 5
 
@@ -61,7 +66,7 @@ class ErrorCell:
 
 @dataclass(frozen=True)
 class JsonCell:
-    """Any value, to be stored as JSON."""
+    """A value of any kind that is to be stored as JSON."""
 
     value: Any
     """The value to store."""
@@ -78,17 +83,17 @@ def cells(values: Sequence[Any], *, numbers_in_text: bool = True) -> pa.Array:
     Lists and dicts become JSON. If `numbers_in_text` is false, the string "41" stays text, which
     suits a format that has its own numbers.
     """
-    text_kind = Kind.TEXT if numbers_in_text else Kind.STRING
+    text_kind = CellKind.TEXT if numbers_in_text else CellKind.STRING
     try:
-        if (array := _all_at_once(values, text_kind)) is not None:
+        if (array := _from_one_type(values, text_kind)) is not None:
             return array
     except (OverflowError, UnicodeEncodeError):
         pass
-    spelt = [_spell(value, text_kind) for value in values]
+    rendered = [_render(value, text_kind) for value in values]
     try:
-        return _from_spelt(spelt)
+        return _from_rendered(rendered)
     except UnicodeEncodeError:
-        return _from_spelt([_encodable(*each) for each in spelt])
+        return _from_rendered([_encodable(*each) for each in rendered])
 
 
 def batch_of(
@@ -124,7 +129,7 @@ def is_cells(array: pa.Array) -> bool:
 
 
 def parts_of(array: pa.Array) -> tuple[pa.Array, pa.Array | None]:
-    """The texts of some cells, and their kinds unless all are `TEXT`."""
+    """Split cells into their texts and their kinds. The kinds are None if all are `TEXT`."""
     texts, *kinds = array.flatten()
     return texts, kinds[0] if kinds and pc.max(kinds[0]).as_py() else None
 
@@ -134,12 +139,12 @@ def as_cells(array: pa.Array) -> pa.Array:
     if is_cells(array):
         if array.type.num_fields == 2:
             return array
-        texts, kind = array.flatten()[0], Kind.TEXT
+        texts, kind = array.flatten()[0], CellKind.TEXT
     elif pa.types.is_nested(array.type):
         return cells([value if value is None else JsonCell(value) for value in array.to_pylist()])
     else:
         is_text = pa.types.is_string(array.type) or pa.types.is_null(array.type)
-        texts, kind = plain_text(array), Kind.TEXT if is_text else Kind.PLAIN
+        texts, kind = plain_text(array), CellKind.TEXT if is_text else CellKind.PLAIN
     return _cells_of_kind(texts, kind)
 
 
@@ -181,15 +186,15 @@ def to_json(value: Any, depth: int = 0) -> str:
             return "[" + ",".join([to_json(item, depth + 1) for item in value]) + "]"
         pairs = [f"{to_json(str(key))}:{to_json(item, depth + 1)}" for key, item in value.items()]
         return "{" + ",".join(pairs) + "}"
-    text = _spell(value, Kind.TEXT)[0] or ""
+    text = _render(value, CellKind.TEXT)[0] or ""
     if isinstance(value, Decimal):
         return text if value.is_finite() else encode_basestring(text)
     is_bare = isinstance(value, int | float) and math.isfinite(value)
     return text if is_bare else encode_basestring(text)
 
 
-def _all_at_once(values: Sequence[Any], text_kind: Kind) -> pa.Array | None:
-    """Most columns hold one sort of value, and need no look at each."""
+def _from_one_type(values: Sequence[Any], text_kind: CellKind) -> pa.Array | None:
+    """Convert a column whose values have one Python type, without a loop. Return None otherwise."""
     types = set(map(type, values)) - {type(None)}
     if types == {str}:
         return _cells_of_kind(_strings(values), text_kind)
@@ -203,7 +208,7 @@ def _all_at_once(values: Sequence[Any], text_kind: Kind) -> pa.Array | None:
         texts = _strings([None if value is None else str(value) for value in values])
         has_letters = pc.any(pc.match_substring_regex(texts, "[A-Za-z]")).as_py()
         is_long = float in types and pc.max(pc.binary_length(texts)).as_py() > _EXACT_FLOAT_DIGITS
-        return None if has_letters or is_long else _cells_of_kind(texts, Kind.PLAIN)
+        return None if has_letters or is_long else _cells_of_kind(texts, CellKind.PLAIN)
     return None
 
 
@@ -211,20 +216,20 @@ def _cells(texts: pa.Array, kinds: pa.Array) -> pa.Array:
     return pa.StructArray.from_arrays([texts, kinds], [TEXT, KIND])
 
 
-def _cells_of_kind(texts: pa.Array, kind: Kind) -> pa.Array:
+def _cells_of_kind(texts: pa.Array, kind: CellKind) -> pa.Array:
     return _cells(texts, pa.repeat(pa.scalar(kind, pa.int8()), len(texts)))
 
 
-def _from_spelt(spelt: list[tuple[str | None, Kind]]) -> pa.Array:
-    texts, kinds = zip(*spelt, strict=True)
+def _from_rendered(rendered: list[tuple[str | None, CellKind]]) -> pa.Array:
+    texts, kinds = zip(*rendered, strict=True)
     return _cells(_strings(texts), pa.array(kinds, pa.int8()))
 
 
-def _encodable(text: str | None, kind: Kind) -> tuple[str | None, Kind]:
+def _encodable(text: str | None, kind: CellKind) -> tuple[str | None, CellKind]:
     try:
         (text or "").encode()
     except UnicodeEncodeError:
-        return "text with half a surrogate pair", Kind.ERROR
+        return "text with half a surrogate pair", CellKind.ERROR
     return text, kind
 
 
@@ -234,39 +239,41 @@ def _strings(values: Sequence[object]) -> pa.Array:
     return texts.cast(pa.string())
 
 
-def _spell(value: object, text_kind: Kind) -> tuple[str | None, Kind]:
+def _render(value: object, text_kind: CellKind) -> tuple[str | None, CellKind]:
     match value:
         case None | str():
             return value, text_kind
         case bool():
-            return str(value).lower(), Kind.PLAIN
+            return str(value).lower(), CellKind.PLAIN
         case float():
-            return _spell_float(value)
+            return _render_float(value)
         case Decimal():
-            return _decimal_text(value), Kind.PLAIN
+            return _decimal_text(value), CellKind.PLAIN
         case int() | datetime() | date() | time():
-            return str(value), Kind.PLAIN
+            return str(value), CellKind.PLAIN
         case timedelta():
-            return _duration_text(value // timedelta.resolution, _TICKS_A_SECOND["us"]), Kind.PLAIN
+            return _duration_text(
+                value // timedelta.resolution, _TICKS_A_SECOND["us"]
+            ), CellKind.PLAIN
         case ErrorCell():
-            return value.text, Kind.ERROR
+            return value.text, CellKind.ERROR
         case JsonCell():
-            return to_json(value.value), Kind.JSON
+            return to_json(value.value), CellKind.JSON
         case Mapping() | list() | tuple():
-            return to_json(value), Kind.JSON
+            return to_json(value), CellKind.JSON
         case bytes() | bytearray() | memoryview():
-            return "0x" + value.hex(), Kind.STRING
-    return str(value), Kind.STRING
+            return "0x" + value.hex(), CellKind.STRING
+    return str(value), CellKind.STRING
 
 
-def _spell_float(value: float) -> tuple[str, Kind]:
+def _render_float(value: float) -> tuple[str, CellKind]:
     text = repr(value)
     digits, _, exponent = text.partition("e")
     if len(digits.replace(".", "").strip("-0")) > _EXACT_FLOAT_DIGITS:
-        return text, Kind.FLOAT
+        return text, CellKind.FLOAT
     if exponent and abs(int(exponent)) <= _EXACT_FLOAT_DIGITS:
         text = format(Decimal(text), "f")
-    return text, Kind.PLAIN
+    return text, CellKind.PLAIN
 
 
 def _decimal_text(value: Decimal) -> str:
@@ -278,4 +285,5 @@ def _duration_text(ticks: int, ticks_a_second: int) -> str:
     seconds, fraction = divmod(abs(ticks), ticks_a_second)
     decimals = str(ticks_a_second + fraction)[1:].rstrip("0")
     clock = f"{seconds // 3600:02}:{seconds // 60 % 60:02}:{seconds % 60:02}"
-    return "-" * (ticks < 0) + clock + (decimals and f".{decimals}")
+    sign = "-" if ticks < 0 else ""
+    return f"{sign}{clock}.{decimals}" if decimals else sign + clock

@@ -17,8 +17,8 @@ def feed(
     batches: Iterator[pa.RecordBatch],
     consume: Callable[[pa.RecordBatchReader], object],
 ) -> None:
-    """Call `consume`, in another thread, with a reader of the batches. Either side's error is
-    raised."""
+    """Call `consume` in another thread with a reader of the batches. An error in either thread is
+    raised here."""
     waiting: queue.Queue[pa.RecordBatch | None] = queue.Queue(_WAITING_BATCHES)
 
     def received() -> Iterator[pa.RecordBatch]:

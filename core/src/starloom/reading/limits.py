@@ -1,4 +1,4 @@
-"""How far input may go before it is refused. Each is well above real use."""
+"""The limits beyond which input is refused. Each is well above what real data needs."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Options that several kinds of source share."""
+"""The options that say how a source writes its values."""
 
 from __future__ import annotations
 
@@ -61,11 +61,11 @@ def _amount_marks(given: Any) -> dict[str, int]:
     return {mark: int(sign) for mark, sign in signs.items()}
 
 
-Format = Annotated[str, AfterValidator(_strftime)]
+_DateFormat = Annotated[str, AfterValidator(_strftime)]
 
 
 class ValueOptions(Options):
-    """How values are spelt. Without these, each column's own values decide."""
+    """Options for how values are written. Without them, each column's own values decide."""
 
     harmless_options = frozenset({"*"})
 
@@ -93,10 +93,10 @@ class ValueOptions(Options):
         description="Gives each mark beside a number its sign, as in `{CR: 1, DR: -1}`. A mark "
         "with 0 stands alone and means zero.",
     )
-    date_format: ListOf[Format] = Field(
+    date_format: ListOf[_DateFormat] = Field(
         [], description="The format of dates in strftime codes, such as `%d/%m/%Y`."
     )
-    timestamp_format: ListOf[Format] = Field(
+    timestamp_format: ListOf[_DateFormat] = Field(
         [], description="The format of timestamps in strftime codes."
     )
     timezone: TimeZone | None = Field(None, description="The time zone of times that name none.")
@@ -109,11 +109,11 @@ class ValueOptions(Options):
         return self
 
     def nulls_of(self, column: str) -> list[str] | None:
-        """The `null_values` that were given for a column, if any were."""
+        """Return the `null_values` that apply to a column, or None if none were given."""
         if isinstance(self.null_values, dict):
             return self.null_values.get(names.find(column, self.null_values) or "")
         return self.null_values
 
 
 NO_OPTIONS = ValueOptions.model_construct()
-"""For a source that has none of these."""
+"""Stands in for the options of a source that does not have them."""

@@ -1,4 +1,4 @@
-"""Nested records, from JSON, XML or an API, as batches of flat columns."""
+"""Turns nested records from JSON, XML or an API into batches of flat columns."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ from starloom.reading import limits
 from starloom.reading.cells import JsonCell, batch_of, cells
 
 BATCH_ROWS = 10_000
-_EARLY_LOOKS = (1, 100)
+_EARLY_CHECKS = (1, 100)
 OWN_TEXT = "#text"
 """The key for an object's own value, such as an XML element's text. It gets the object's name."""
 
@@ -39,7 +39,7 @@ class BadRecord:
 
 @dataclass(frozen=True)
 class NumberedRecord:
-    """A record whose `_row` is not its position, such as one with a line number."""
+    """A record with a row number other than its position, such as its line in the file."""
 
     row: int
     """The value of `_row` for this record."""
@@ -93,9 +93,10 @@ def record_batches(
 def _chunks(
     records: Iterator[NumberedRecord], flattener: _Flattener
 ) -> Iterator[list[NumberedRecord]]:
-    """Records that are too wide are refused before a whole batch of them is in memory."""
+    """Group records into batches. The first few are checked early, so that records that are too
+    wide are refused before they fill the memory."""
     chunk: list[NumberedRecord] = []
-    for size in _EARLY_LOOKS:
+    for size in _EARLY_CHECKS:
         chunk += islice(records, min(size, BATCH_ROWS) - len(chunk))
         if len(chunk) == size:
             flattener.check_width([each.record for each in chunk])
@@ -113,11 +114,12 @@ class _Flattener:
         self._spellings: dict[str, str] = {}
         self._objects: set[_Path] = set()
         self._unchecked: list[Any] = []
-        """The batch at hand, until its width has been checked."""
+        """The current batch, until its width has been checked."""
         self._keys_met = 0
 
     def check_width(self, records: list[Any]) -> None:
-        """Its cost follows the values that there are, and not the columns times the rows."""
+        """Enforce the limits on columns, in time that grows with the values and not with all
+        cells."""
         columns, values = set(self._spellings), 0
         for name, number in self._counts([each for each in records if isinstance(each, dict)], ()):
             columns.add(name)
@@ -126,7 +128,7 @@ class _Flattener:
         limits.check_sparsity(len(columns), len(records), values)
 
     def _counts(self, objects: list[dict[str, Any]], parent: _Path) -> Iterator[tuple[str, int]]:
-        """Each column's folded name, and how many of the objects have it."""
+        """Yield each column's folded name, and the number of objects that have it."""
         if len(parent) >= limits.NESTING:
             raise limits.too_deep()
         fields = defaultdict[str, list[Any]](list)
@@ -143,8 +145,8 @@ class _Flattener:
                 yield name, len(values)
 
     def columns(self, records: list[Any]) -> dict[str, list[Any]]:
-        """Fields whose names differ in letter case alone are one column, unless they meet in one
-        record."""
+        """Flatten the records. Fields whose names differ only in letter case share a column, unless
+        one record has both."""
         objects = [each if isinstance(each, dict) else {OWN_TEXT: each} for each in records]
         self._unchecked, self._keys_met = objects, 0
         columns: dict[str, list[Any]] = {}
@@ -167,7 +169,8 @@ class _Flattener:
     def _fields(
         self, objects: list[dict[str, Any]], parent: _Path
     ) -> Iterator[tuple[_Path, list[Any]]]:
-        """An object that is sometimes null gives its children's columns, and none of its own."""
+        """Yield the path and the values of each field. An object that is sometimes null gives only
+        its children's columns."""
         if len(parent) >= limits.NESTING:
             raise limits.too_deep()
         keys = dict.fromkeys(chain.from_iterable(objects))

@@ -1,7 +1,10 @@
-"""Turns cells into typed values, a whole column at a time, losing nothing.
+"""Turns cells into typed values, a whole column at a time, without losing anything.
 
-A *reading* is one way to understand a column, such as "day first". It rewrites each text in the
-plain spelling of its family (`numbers`, `moments`, ...), or fails on it. A column keeps the
-readings
-that every value so far allows, and the *shape* that its values need under each.
+A *notation* is one way to read a column, such as "day first" or "decimal comma". It rewrites each
+text in the canonical form of its family (`numbers`, `moments` and so on), or fails on it. A column
+keeps the notations that all its values so far allow. For each, it keeps a *shape*: what the values
+need from the column's type, such as the number of digits.
+
+`column` is the entry point. It uses one `Inference` for the column, and that uses one `Interpreter`
+for each file.
 """

@@ -1,7 +1,7 @@
-"""Numbers with marks around them: signs, parentheses, currencies, percent, debit and credit.
+"""Reads numbers with marks around them: signs, parentheses, currencies, percent, debit and credit.
 
-A text's *frame* is the text with `0` in place of its digits, such as `($0)`. A column has few
-frames, so each is parsed once.
+A text's *frame* is the text with one `0` in place of its digits, such as `($0)`. A column has few
+frames, so each is parsed only once.
 """
 
 from __future__ import annotations
@@ -26,7 +26,7 @@ _SPACE = r"[\s\p{Zs}]"
 _DIGITS = r"(?s)\d(?:.*\d)?"
 _SIGNS = {"0": 1, "+0": 1, "0+": 1, "-0": -1, "0-": -1, "(0)": -1, "-": 0}
 # The marks of writing direction are invisible, and surround amounts in Hebrew and Arabic.
-_PLAINLY = str.maketrans(DASHES, "-" * len(DASHES), "\u200e\u200f\u061c")
+_PLAIN_MARKS = str.maketrans(DASHES, "-" * len(DASHES), "\u200e\u200f\u061c")
 _SYMBOL = r"[^\s\d()+%-]+"
 _WORDS = {
     "kr", "Kr", "zł", "Kč", "Ft", "lei", "Lei", "лв", "руб", "грн",
@@ -36,7 +36,8 @@ _WORDS = {
 _COUNTRIES = {"", "US", "CA", "AU", "NZ", "HK", "MX", "NT", "SG", "CN", "JP", "A", "C", "R", "S"}
 # These currencies are also units, sizes or words: `500 KGS`, `40 R`.
 _ALSO_UNITS = "ALL|CUP|GEL|KGS|MOP|MTL|PEN|STD|TOP|XXX|Fr|Ft|R"
-# A blank, a footnote's number, a year, a measure, or a name such as `TOP 10` and `R10.11`.
+# These could also be a blank, a footnote's number, a year, a measure, or a name such as `TOP 10` or
+# `R10.11`.
 _CODE = (
     rf"[{DASHES}]|\(\d{{1,3}}\)|\((?:19|20)\d\d\)|(?:19|20)\d\d[{DASHES}]|"
     rf"\d+(?:\.\d)? (?:{_ALSO_UNITS})\.?|[A-Za-z]+ \d+(?:\.\d)?|R\d\d?\.\d+|{numbers.CODE}"
@@ -47,19 +48,20 @@ _TELEPHONE = r"\+(?:\d{7,}|\d{1,3}(?:[ .]\d{3}){2,}|\d{1,3}\.\d{7,})"
 @dataclass(frozen=True)
 class _Marks:
     sign: int
-    """0 for a dash, which has no digits."""
+    """It is 1 or -1, or 0 for a dash, which has no digits."""
     shape: Shape
     is_joined: bool = False
     """Whether a currency's letters touch the digits."""
 
 
-def respell(
+def normalize(
     texts: pa.Array,
     number: Callable[[pa.Array], pa.Array],
     listed: Mapping[str, int],
     declared: bool,
 ) -> pa.Array:
-    """`number` respells a number that has no marks, and `listed` are the `amount_marks`."""
+    """Rewrite amounts in canonical form. `number` does that for a number without marks, and
+    `listed` is the option `amount_marks`."""
     plain = number(texts)
     if plain.null_count == texts.null_count:
         return plain
@@ -85,7 +87,7 @@ def respell(
 
 
 def marked(shape: Shape, written: pa.Array, listed: Mapping[str, int]) -> Shape:
-    """The shape of some numbers, with what their marks tell. `written` still has its spaces."""
+    """Add to the shape of some numbers what their marks show. `written` must not be trimmed."""
     if not k.some(pc.match_substring_regex(written, r"[^\d.,' -]|-\D*$")):
         return shape
     texts = pc.utf8_trim_whitespace(written)
@@ -107,7 +109,7 @@ def marked(shape: Shape, written: pa.Array, listed: Mapping[str, int]) -> Shape:
 
 
 def agrees(written: pa.Array, shape: Shape, listed: Mapping[str, int]) -> pa.Array:
-    """Whether each text has the currency of this shape, and a percent sign only if that has."""
+    """Mark the texts that agree with the shape in their currency and their percent sign."""
     if not k.some(pc.match_substring_regex(written, r"[^\d.,' -]")) and not shape.percent:
         return pa.repeat(True, len(written))
     _, frames, found = _parsed(written, listed)
@@ -128,7 +130,8 @@ def is_bare_dash(texts: pa.Array, listed: Mapping[str, int]) -> pa.Array:
 def _parsed(
     texts: pa.Array, listed: Mapping[str, int]
 ) -> tuple[pa.Array, pa.Array, list[_Marks | None]]:
-    """The texts with `.5` and `5.-` in full, the position of each one's frame, and its marks."""
+    """Return the texts with `.5` and `5.-` written out, each text's frame number, and each frame's
+    marks."""
     texts = k.rewrite(
         texts, rf"^(\D*\d(?:[\d.,'\x{{2019}} ]*\d)?[.,])[{DASHES}]{{1,2}}(\D*)$", r"\100\2"
     )
@@ -141,7 +144,7 @@ def _parse(frame: str, listed: Mapping[str, int]) -> _Marks | None:
     factors = {mark.casefold(): factor for mark, factor in listed.items()}
     if factors.get(frame.casefold()) == 0:
         return _Marks(0, Shape(percent=None, accounting=True))
-    frame = re.sub(r"\$\s(?=[A-Z]{2}\b)", "$", frame.translate(_PLAINLY))
+    frame = re.sub(r"\$\s(?=[A-Z]{2}\b)", "$", frame.translate(_PLAIN_MARKS))
     symbols = re.findall(_SYMBOL, frame)
     if len(symbols) == 2 and all(map(_is_currency, symbols)):  # In `$5 USD` the code says which.
         codes = [each for each in symbols if re.fullmatch("[A-Z]{3}", each)]
@@ -195,6 +198,6 @@ def as_numbers(texts: pa.Array, point: str, amount_marks: Mapping[str, int]) -> 
 
     `point` is the decimal mark, and `amount_marks` is the source's option of that name.
     """
-    number = partial(numbers.respell, point=point, grouping=None, declared=True)
-    plain = respell(texts, number, amount_marks, declared=True)
+    number = partial(numbers.normalize, point=point, grouping=None, declared=True)
+    plain = normalize(texts, number, amount_marks, declared=True)
     return k.only(plain, k.matches(plain, _FINITE)).cast(pa.float64())

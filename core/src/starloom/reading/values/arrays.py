@@ -1,4 +1,4 @@
-"""Arrow arrays that a source has typed itself."""
+"""Handles Arrow arrays that a source has typed itself."""
 
 from __future__ import annotations
 
@@ -32,13 +32,14 @@ def simplified(array: pa.Array) -> pa.Array:
         return array.cast(pa.string())
     if type_ in _BINARIES or pa.types.is_fixed_size_binary(type_):
         return array.cast(pa.binary())
-    if type_ in (pa.float16(), pa.float32()):  # By way of text, so that 0.1 stays 0.1.
+    # Convert by way of text, so that 0.1 stays 0.1.
+    if type_ in (pa.float16(), pa.float32()):
         return array.cast(pa.string()).cast(pa.float64())
     return array
 
 
 def shape_of(array: pa.Array) -> Shape | None:
-    """None for a type that must go by way of text, since only its values show what they need."""
+    """Return an array's shape, or None if its type does not tell and it must be read as text."""
     type_ = array.type
     if pa.types.is_integer(type_):
         return numbers.of_integers(array)
@@ -50,12 +51,12 @@ def shape_of(array: pa.Array) -> Shape | None:
     if pa.types.is_floating(type_):
         return Shape("float", digits=99)
     if pa.types.is_timestamp(type_) or pa.types.is_time(type_):
-        # Without its zone, which Arrow may not find on Windows.
+        # The zone is dropped first, because Arrow may not find it on Windows.
         if type_.unit == "ns" and pc.max(pc.nanosecond(array.view(pa.timestamp("ns")))).as_py():
             return Shape("text")
-        return Shape(
-            "time" if pa.types.is_time(type_) else "timestamptz" if type_.tz else "timestamp"
-        )
+        if pa.types.is_time(type_):
+            return Shape("time")
+        return Shape("timestamptz" if type_.tz else "timestamp")
     if pa.types.is_date(type_):
         return Shape("date")
     if isinstance(type_, pa.JsonType):

@@ -9,16 +9,16 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from starloom.datatypes import TEXT, DataType
-from starloom.reading.cells import Kind, as_cells, is_cells, parts_of, plain_text
+from starloom.reading.cells import CellKind, as_cells, is_cells, parts_of, plain_text
 from starloom.reading.options import ValueOptions
-from starloom.reading.values import amounts, arrays, kernels as k, misfits, readings
-from starloom.reading.values.inference import Inference, Origin, Past
+from starloom.reading.values import amounts, arrays, kernels as k, misfits, notations
+from starloom.reading.values.inference import Inference, StoredEvidence, ValueOrigin
 from starloom.reading.values.shape import Shape
 from starloom.redactor import MASK
 
 
-class Turn(Enum):
-    """When a column of a batch is read: those that can find bad rows come first."""
+class ReadPhase(Enum):
+    """The order in which a batch's columns are read. Those that can find bad rows come first."""
 
     DECLARED = auto()
     PUBLISHED = auto()
@@ -26,6 +26,8 @@ class Turn(Enum):
 
 
 class ColumnReader:
+    """Converts the arrays of one column, and infers its type unless that is declared."""
+
     def __init__(
         self,
         name: str,
@@ -34,16 +36,16 @@ class ColumnReader:
         zone: str = "UTC",
         sensitive: bool = False,
         is_key: bool = False,
-        past: Past | None = None,
+        past: StoredEvidence | None = None,
     ) -> None:
         self.name = name
         self.declared = declared
         self.sensitive = sensitive
-        self.inference = Inference(name, declared, is_key, past or Past())
+        self.inference = Inference(name, declared, is_key, past or StoredEvidence())
         self.is_inferred = False
-        """Whether it is given values that are not said to be text."""
+        """Whether it was given values that the source did not type as text."""
         self.is_declared_text = False
-        """Whether its source keeps it as text, though it gives cells."""
+        """Whether the source stores the column as text, although it gives cells."""
         self._zone = zone
         self._has_dashes = False
 
@@ -52,20 +54,22 @@ class ColumnReader:
         return self.inference.type
 
     @property
-    def turn(self) -> Turn:
+    def phase(self) -> ReadPhase:
         if self.declared:
-            return Turn.DECLARED
-        return Turn.PUBLISHED if self.inference.required else Turn.NEW
+            return ReadPhase.DECLARED
+        return ReadPhase.PUBLISHED if self.inference.required else ReadPhase.NEW
 
     @property
     def decision(self) -> Hashable:
-        """Values that were converted under another decision have to be read again."""
+        """Identifies how values are converted now. If it changes, earlier values must be read
+        again."""
         if (type_ := self.type) == TEXT:
             return TEXT
         return type_, self.inference.changes, self._has_dashes and self.inference.needed.accounting
 
-    def read(self, array: pa.Array, origin: Origin) -> tuple[pa.Array, pa.Array | None]:
-        """The values in the column's type so far and, if any are bad, the reason for each."""
+    def read(self, array: pa.Array, origin: ValueOrigin) -> tuple[pa.Array, pa.Array | None]:
+        """Return the values in the column's current type and, if any are bad, the reason for
+        each."""
         array = arrays.simplified(array)
         if not is_cells(array) and (values := self._read_typed(array, origin)) is not None:
             return values, None
@@ -73,7 +77,7 @@ class ColumnReader:
         texts, kinds = parts_of(array if is_cells(array) else as_cells(array))
         texts = self._without_nulls(texts, kinds, origin.options, is_typed=not is_cells(array))
         problems = None
-        if kinds is not None and k.some(errors := pc.equal(kinds, Kind.ERROR)):
+        if kinds is not None and k.some(errors := pc.equal(kinds, CellKind.ERROR)):
             problems = k.join(f"'{self.name}' holds ", k.only(texts, errors), ", not a value.")
             texts = k.only(texts, pc.invert(errors))
         values = self._read_texts(texts, kinds, origin)
@@ -83,8 +87,8 @@ class ColumnReader:
         is_sound = problems is None or problems.null_count == len(problems)
         return values, None if is_sound else problems
 
-    def _read_typed(self, array: pa.Array, origin: Origin) -> pa.Array | None:
-        """None if the values have to go by way of text."""
+    def _read_typed(self, array: pa.Array, origin: ValueOrigin) -> pa.Array | None:
+        """Convert an array that the source has typed. Return None if it must be read as text."""
         shape, options, required = arrays.shape_of(array), origin.options, self.inference.required
         if shape is None or (shape.kind == "timestamp" and options.timezone):
             return None
@@ -112,7 +116,7 @@ class ColumnReader:
             return None
         return self._cast(array)
 
-    def _read_texts(self, texts: pa.Array, kinds: pa.Array | None, origin: Origin) -> pa.Array:
+    def _read_texts(self, texts: pa.Array, kinds: pa.Array | None, origin: ValueOrigin) -> pa.Array:
         if (self.declared or self.inference.needed).kind == "text":
             length = self.declared and self.declared.length
             return k.only(texts, pc.less_equal(pc.utf8_length(texts), length)) if length else texts
@@ -122,14 +126,15 @@ class ColumnReader:
             return texts
         if values.type != pa.string():
             return self._cast(values)
-        if self.turn is not Turn.NEW and type_.is_number:
+        if self.phase is not ReadPhase.NEW and type_.is_number:
             values = self._without_doubtful_dashes(values, texts, origin)
-        return readings.typed(values, type_, origin.options.timezone or self._zone)
+        return notations.typed(values, type_, origin.options.timezone or self._zone)
 
     def _without_doubtful_dashes(
-        self, plain: pa.Array, texts: pa.Array, origin: Origin
+        self, plain: pa.Array, texts: pa.Array, origin: ValueOrigin
     ) -> pa.Array:
-        """A type does not tell whether a dash is zero or a blank, but the marks do."""
+        """Reject bare dashes, unless other marks show that these are amounts, where a dash is
+        zero."""
         listed = origin.options.amount_marks
         found = amounts.marked(Shape(), k.only(texts, plain.is_valid()), listed)
         if self.declared:
@@ -151,7 +156,8 @@ class ColumnReader:
     def _without_nulls(
         self, texts: pa.Array, kinds: pa.Array | None, options: ValueOptions, is_typed: bool
     ) -> pa.Array:
-        """Empty text stays where the source can tell it from NULL."""
+        """Apply `trim` and `null_values`. Empty text becomes NULL unless the source tells them
+        apart."""
         nulls = options.nulls_of(self.name)
         if options.trim:
             texts = pc.utf8_trim_whitespace(texts)
@@ -161,7 +167,7 @@ class ColumnReader:
         if nulls != [] and not is_typed and pc.min(pc.binary_length(texts)).as_py() == 0:
             keep = pc.not_equal(texts, "")
             texts = k.only(
-                texts, keep if kinds is None else pc.or_(keep, pc.equal(kinds, Kind.STRING))
+                texts, keep if kinds is None else pc.or_(keep, pc.equal(kinds, CellKind.STRING))
             )
         return texts
 

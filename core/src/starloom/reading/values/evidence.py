@@ -1,4 +1,4 @@
-"""What each file shows about a column, and the conventions that follow from all of that."""
+"""Records what each file shows about a column, and chooses notations from all that evidence."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ DAY_FIRST, MONTH_FIRST, SHORT_YEAR = "day first", "month first", "two-digit year
 _RIVALS = {POINT: COMMA, COMMA: POINT, DAY_FIRST: MONTH_FIRST, MONTH_FIRST: DAY_FIRST}
 
 Place = tuple[str, str, str | None]
-"""A source's code, a table and a file's name."""
+"""Identifies a file or a table by its source's code, its table and its file name."""
 
 
 @dataclass(frozen=True)
@@ -22,43 +22,44 @@ class Evidence:
 
     shape: Shape
     shown: str | None = None
-    """The reading that they leave, if they rule out its rival."""
+    """The notation that the values prove, by ruling out its rival."""
     assumed: str | None = None
-    """Otherwise the reading that was taken, if the rival would give other values."""
+    """The notation that was assumed without proof, if its rival would give other values."""
     has_comma: bool = False
-    """Whether one of those values is written like `1,234`."""
+    """Whether one of the ambiguous values has a comma, as in `1,234`."""
 
 
 class Conventions:
-    """Chooses between rival readings, by the same evidence whichever run met which file."""
+    """Chooses between rival notations. The choice does not depend on which run read which file."""
 
     def __init__(
         self, shown: Iterable[tuple[Place, str, str]], delimiters: Mapping[Place, str | None]
     ) -> None:
-        """`shown` has places, columns and readings. A delimiter that is unknown is None."""
+        """`shown` lists the notation that each place proves for a column. An unknown delimiter is
+        None."""
         self._delimiters = delimiters
         self._in_files: dict[Place, set[str]] = defaultdict(set)
         self._in_dialects: dict[tuple[str, str | None], set[tuple[str, str]]] = defaultdict(set)
         self._shown = list(shown)
-        for place, column, reading in self._shown:
-            self._in_files[place].add(reading)
-            self._in_dialects[place[0], delimiters.get(place)].add((column, reading))
+        for place, column, notation in self._shown:
+            self._in_files[place].add(notation)
+            self._in_dialects[place[0], delimiters.get(place)].add((column, notation))
         self._mixed = {
-            (place[0], reading)
-            for place, readings in self._in_files.items()
-            for reading in readings
-            if _RIVALS.get(reading) in readings
+            (place[0], notation)
+            for place, notations in self._in_files.items()
+            for notation in notations
+            if _RIVALS.get(notation) in notations
         }
-        """Codes and readings, where a file has a column of this reading and one of its rival."""
-        self._has_commas = any(COMMA in readings for readings in self._in_files.values())
+        """The sources, with a notation, in which one file has columns of both it and its rival."""
+        self._has_commas = any(COMMA in notations for notations in self._in_files.values())
 
-    def choose(self, place: Place, column: str, reading: str, may_be_plain: bool) -> str | None:
-        """This reading or its rival. None if the evidence is lacking, or is divided.
+    def choose(self, place: Place, column: str, notation: str, may_be_plain: bool) -> str | None:
+        """Return this notation or its rival, or None if the evidence is missing or divided.
 
-        Values that `may_be_plain`, such as `1.234`, have a decimal point unless there is a reason
-        to doubt it.
+        With `may_be_plain`, values such as `1.234` have a decimal point unless there is a reason to
+        doubt it.
         """
-        delimiter, pair = self._delimiters.get(place), {reading, _RIVALS.get(reading, reading)}
+        delimiter, pair = self._delimiters.get(place), {notation, _RIVALS.get(notation, notation)}
         alike = {
             each
             for (code, other), shown in self._in_dialects.items()
@@ -69,9 +70,9 @@ class Conventions:
         in_column = pair & {each for name, each in alike if name == column}
         in_dialect = pair & {each for _, each in alike}
         shown = in_file or in_column or in_dialect
-        # Other columns do not count once a file has shown that its columns differ. Nor do they in
-        # a file with commas between its fields, where a `1,2` may be a list.
-        if (place[0], reading) in self._mixed:
+        # Other columns are no evidence once a file has shown that its columns differ. Nor are they
+        # in a comma-separated file, where `1,2` may be a list.
+        if (place[0], notation) in self._mixed:
             shown = in_column
         elif delimiter == "," and shown == {COMMA}:
             shown = in_column & shown
@@ -83,15 +84,16 @@ class Conventions:
         return POINT if may_be_plain and POINT in pair and not is_doubtful else None
 
     def disagreements(self, places: Collection[Place]) -> dict[str, str]:
-        """Column → one of these files, and another of its dialect that shows the rival reading."""
+        """For each column, describe one of these files and a similar file that uses the rival
+        notation."""
 
-        def group(place: Place, column: str, reading: str | None) -> object:
-            return place[0], self._delimiters.get(place), column, reading
+        def group(place: Place, column: str, notation: str | None) -> object:
+            return place[0], self._delimiters.get(place), column, notation
 
         examples = {group(*each): each[0] for each in self._shown}
         return {
-            column: f"{reading} in {place[2] or place[1]}, {rival} in {other[2] or other[1]}"
-            for place, column, reading in self._shown
+            column: f"{notation} in {place[2] or place[1]}, {rival} in {other[2] or other[1]}"
+            for place, column, notation in self._shown
             if place in places
-            if (other := examples.get(group(place, column, rival := _RIVALS.get(reading))))
+            if (other := examples.get(group(place, column, rival := _RIVALS.get(notation))))
         }

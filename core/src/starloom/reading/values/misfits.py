@@ -23,7 +23,7 @@ _OTHER_MARKS = (
 
 
 def reasons(name: str, type_: DataType, texts: pa.Array, advice: pa.Array | str) -> pa.Array:
-    """NULL where there is no text."""
+    """Build the message for each bad text. It is NULL where the text is NULL."""
     shown = pc.utf8_slice_codeunits(texts, 0, _MOST_SHOWN)
     return k.join("'", shown, f"' in '{name}' does not fit the type {type_}.", advice)
 
@@ -31,9 +31,11 @@ def reasons(name: str, type_: DataType, texts: pa.Array, advice: pa.Array | str)
 def advice(
     texts: pa.Array, type_: DataType, published: Shape | None, options: ValueOptions
 ) -> pa.Array | str:
-    """For each of the trimmed texts, or for all of them."""
+    """Return advice for each of the trimmed texts, or one sentence for all of them."""
     has_options = options is not NO_OPTIONS
-    found = (_NULL if has_options else "") + _TEXT if published else ""
+    found = ""
+    if published:
+        found = _NULL + _TEXT if has_options else _TEXT
     if type_.kind == "timestamptz":
         return _ZONE + found
     if not (type_.is_number and has_options):

@@ -1,4 +1,4 @@
-"""Dates and times. The plain spelling is ISO 8601."""
+"""Reads dates and times. Their canonical form is ISO 8601."""
 
 from __future__ import annotations
 
@@ -69,7 +69,8 @@ _TOO_FINE = r"\.\d{6}0*[1-9]"
 
 
 def pattern_of(strftime: str) -> str:
-    """A regex for strftime codes. A format with no time of day still allows one."""
+    """Translate a strftime format into a regex. A format without a time of day still accepts
+    one."""
     strftime = strftime.replace("%F", "%Y-%m-%d").replace("%T", "%H:%M:%S")
     pieces = re.split(r"%-?(.)", strftime)
     fields = _FIELDS
@@ -82,8 +83,9 @@ def pattern_of(strftime: str) -> str:
     return pattern if {"H", "I"} & set(pieces[1::2]) else pattern + _ANY_TIME
 
 
-def respell(texts: pa.Array, given: Sequence[str], usual: Sequence[str]) -> pa.Array:
-    """The first pattern that a text matches decides. The `usual` ones are costly to compile."""
+def normalize(texts: pa.Array, given: Sequence[str], usual: Sequence[str]) -> pa.Array:
+    """Rewrite dates in canonical form, by the first pattern that each matches. The `usual` patterns
+    are slow to compile, so they are tried only if a text looks like a date."""
     plain = pa.nulls(len(texts), pa.string())
     might_be_usual = k.some(pc.match_substring_regex(texts, r"\w\W+\w+\W+\d\d|\d{4}\W\d+\W\d"))
     for pattern in [*given, *usual] if might_be_usual else given:
@@ -94,7 +96,7 @@ def respell(texts: pa.Array, given: Sequence[str], usual: Sequence[str]) -> pa.A
     return plain
 
 
-def respell_time(texts: pa.Array) -> pa.Array:
+def normalize_time(texts: pa.Array) -> pa.Array:
     return _clock(k.groups(texts, f"(?i){_CLOCK}"))
 
 
@@ -133,7 +135,7 @@ def joins(plain: pa.Array, type_: DataType, zone: str | None) -> pa.Array:
 
 
 def typed(plain: pa.Array, type_: DataType, zone: str) -> pa.Array:
-    """A local time that a change of daylight saving skips or repeats gives NULL."""
+    """Convert canonical texts. A local time that daylight saving skips or repeats gives NULL."""
     if type_.kind == "date":
         return pc.utf8_slice_codeunits(plain, 0, 10).cast(pa.date32())
     plain = k.rewrite(plain, r"(\.\d{6})\d+", r"\1")
@@ -148,8 +150,9 @@ def typed(plain: pa.Array, type_: DataType, zone: str) -> pa.Array:
     )
 
 
-def quickly(texts: pa.Array, needed: Shape) -> tuple[pa.Array, Shape] | None:
-    """The values and their shape, if all are in ISO spelling and fit the shape that is `needed`."""
+def cast_directly(texts: pa.Array, needed: Shape) -> tuple[pa.Array, Shape] | None:
+    """Return the values and their shape, if all are in ISO form and fit the shape that is
+    `needed`."""
     try:
         values = texts.cast(needed.type.arrow())
     except pa.ArrowInvalid:

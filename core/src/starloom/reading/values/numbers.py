@@ -1,4 +1,4 @@
-"""Numbers. The plain spelling is `-1234.5` or `1.2e-7`."""
+"""Reads numbers. Their canonical form is `-1234.5` or `1.2e-7`."""
 
 from __future__ import annotations
 
@@ -27,9 +27,9 @@ _SPECIAL = r"(?i)nan|[+-]?inf(inity)?"
 _INT64 = pa.scalar(Decimal(2**63), pa.decimal128(38, 0))
 
 
-def respell(texts: pa.Array, point: str, grouping: str | None, declared: bool) -> pa.Array:
-    """Unless the column is `declared` a number, `0041`, `+41` and `12E3` are not: they may be
-    codes."""
+def normalize(texts: pa.Array, point: str, grouping: str | None, declared: bool) -> pa.Array:
+    """Rewrite numbers in canonical form. `0041`, `+41` and `12E3` may be codes, so they are
+    accepted only if the column is `declared` a number."""
     if grouping is None:
         groupings = ["," if point == "." else ".", _SPACES, _TICKS]
     else:
@@ -75,7 +75,7 @@ def shape(plain: pa.Array, written: pa.Array) -> Shape | None:
 
 
 def as_key(shape: Shape, plain: pa.Array) -> Shape:
-    """The shape, with what tells whether two spellings of one number may be different keys."""
+    """Add to the shape what shows whether `1.1` and `1.10` could be different keys."""
     scales = _measures(plain, trailing_zeros=True)[1]
     padded = scales.filter(k.matches(plain, r".*\.\d*[1-9]0+"))
     least = max(pc.min(scales).as_py() or 0, 0)
@@ -86,7 +86,7 @@ def fits(plain: pa.Array, type_: DataType) -> pa.Array:
     is_number = k.matches(plain, _PLAIN)
     numbers = k.only(plain, is_number)
     if type_.kind == "float":
-        # Seventeen digits of a fraction are how many programs print a float in full.
+        # Many programs print a float in full with up to seventeen digits.
         printed = pc.less_equal(pc.binary_length(_significant(numbers)), _DIGITS_OF_ANY_FLOAT)
         printed = pc.and_(pc.and_(printed, pc.match_substring(numbers, ".")), _in_range(numbers))
         return pc.or_kleene(k.matches(plain, _SPECIAL), pc.or_(_survives_float(numbers), printed))
@@ -100,7 +100,8 @@ def fits(plain: pa.Array, type_: DataType) -> pa.Array:
 
 
 def joins(plain: pa.Array, shape: Shape) -> pa.Array:
-    """Whether a decimal, or else a float, holds each number beside those of this shape."""
+    """Mark the numbers that a decimal, or else a float, can hold together with those of this
+    shape."""
     whole, scale = _measures(k.only(plain, k.matches(plain, _PLAIN)), trailing_zeros=True)
     digits = pc.max_element_wise(whole, shape.digits, skip_nulls=False)
     is_short = pc.less_equal(pc.add(digits, pc.max_element_wise(scale, shape.scale)), MAX_PRECISION)
@@ -112,26 +113,28 @@ def joins(plain: pa.Array, shape: Shape) -> pa.Array:
 def typed(plain: pa.Array, type_: DataType) -> pa.Array:
     if type_.kind == "float":
         return plain.cast(type_.arrow())
-    # On more digits than it has room for, zeros included, Arrow overflows and does not say so.
+    # Arrow overflows silently if a text has too many digits, even if they are zeros.
     is_short = k.greatest(pc.binary_length(plain)) <= MAX_PRECISION
     if is_short and not k.some(pc.match_substring_regex(plain, "[eE]")):
-        with suppress(pa.ArrowInvalid):  # 14.00 as an integer.
+        # Arrow refuses 14.00 as an integer.
+        with suppress(pa.ArrowInvalid):
             return plain.cast(type_.arrow())
     wide = _INT64.type if type_.kind == "integer" else type_.arrow()
     return _decimals(plain, wide).cast(type_.arrow())
 
 
 def places(texts: list[str]) -> int | None:
-    """The most places among a few numbers, if all are plainly spelt. Unlike Arrow's patterns, this
-    one is not compiled anew for each of thousands of files."""
+    """Return the most decimal places among a few canonical numbers, or None if one is not
+    canonical. It uses Python's `re`, because Arrow would compile the pattern again for each file.
+    """
     found = [_SIMPLE.fullmatch(text) for text in texts]
     return max(len(each[1] or "") for each in found if each) if found and all(found) else None
 
 
-def quickly(texts: pa.Array, needed: Shape, may_grow: bool) -> tuple[pa.Array, Shape] | None:
-    """The values and their shape, if all are plainly spelt and fit the shape that is `needed`.
+def cast_directly(texts: pa.Array, needed: Shape, may_grow: bool) -> tuple[pa.Array, Shape] | None:
+    """Return the values and their shape, if all are canonical and fit the shape that is `needed`.
 
-    If that `may_grow`, they may have more digits before the point.
+    With `may_grow`, they may have more digits before the point.
     """
     try:
         if needed.kind == "integer":
@@ -150,7 +153,7 @@ def quickly(texts: pa.Array, needed: Shape, may_grow: bool) -> tuple[pa.Array, S
         whole = rf"0|[1-9]\d{{0,{digits - 1}}}" if digits else "0"
         fraction = rf"(?:\.\d{{1,{needed.scale}}})?" if needed.scale else ""
         if k.all_lines_match(texts, f"-?(?:{whole}){fraction}"):
-            # Exact for so few digits, and quicker than Arrow's parser of decimals.
+            # Floats are exact for so few digits, and are quicker than Arrow's parser of decimals.
             units = pc.round(pc.multiply(texts.cast(pa.float64()), 10.0**needed.scale))
             found = of_integers(units := units.cast(pa.int64()))
             digits = max(found.digits - needed.scale, 0)
@@ -173,14 +176,14 @@ def _any_of(marks: str) -> str:
 
 
 def _decimals(plain: pa.Array, type_: pa.DataType) -> pa.Array:
-    """By way of the significant digits alone, so that any number of zeros does no harm."""
+    """Convert to decimals from the significant digits alone, so that many zeros cannot overflow."""
     sign = pc.if_else(pc.starts_with(plain, "-"), "-", "")
     exponent = pc.negate(_measures(plain, trailing_zeros=False)[1]).cast(pa.string())
     return k.join(sign, k.or_else(_significant(plain), "0"), "e", exponent).cast(type_)
 
 
 def _measures(plain: pa.Array, trailing_zeros: bool) -> tuple[pa.Array, pa.Array]:
-    """How far before the point each number's digits start, and how far after it they end."""
+    """Return each number's count of digits before the point, and after it."""
     parts = k.groups(plain, _PARTS)
     digits = k.join(parts["whole"], parts["fraction"])
     exponent = k.or_else(parts["exponent"], "0").cast(pa.int32())

@@ -1,4 +1,4 @@
-"""What the values seen so far need from their column's type."""
+"""Describes what the values seen so far need from their column's type."""
 
 from __future__ import annotations
 
@@ -12,45 +12,46 @@ _NUMBERS: tuple[Kind, ...] = ("integer", "decimal", "float")
 
 @dataclass(frozen=True)
 class Shape:
+    """A summary of some values, from which their type follows. `|` merges two summaries."""
+
     kind: Kind = "null"
     digits: int = 0
     """The most digits before the point."""
     scale: int = 0
     inexact_as_float: bool = False
     maybe_code: bool = False
-    """Every value could be something else, such as a phone number, an IP address or a blank."""
+    """Whether every value could be something else, such as a phone number, an IP address or a
+    blank."""
     currencies: tuple[str, ...] = ()
-    """Those that `amount_marks` does not list."""
+    """The currencies that were seen and that `amount_marks` does not list."""
     percent: bool | None = False
     """Whether the numbers have a percent sign. None if the values cannot tell."""
     accounting: bool = False
-    """Some value is written as only an amount is: `$5`, `(5)`, `5-`, or a dash and spaces."""
+    """Whether some value is clearly an amount: `$5`, `(5)`, `5-`, or a dash with spaces."""
     negative: bool = False
     plus: bool = False
-    """Some value starts with a plus, as a country's dialling code does too."""
+    """Whether some value starts with a plus, as a country's dialling code also does."""
     dash: bool = False
-    """Some value is a dash, which is zero among amounts and may be a blank elsewhere."""
+    """Whether some value is a dash. That is zero among amounts, and may be a blank elsewhere."""
     quoted: bool = False
-    """Some value is a string in a format that has numbers of its own."""
+    """Whether some value is a string in a format that has real numbers, such as JSON."""
     least_scale: int | None = None
-    """In a key: the fewest places, if that is not `scale`."""
+    """For a key, the fewest decimal places of any value, if that differs from `scale`."""
     padded_scale: int = 0
-    """In a key: the most places of a value such as `1.10`, which may differ from `1.1`."""
+    """For a key, the most decimal places of a value such as `1.10`, which may not mean `1.1`."""
 
     def __or__(self, other: Shape) -> Shape:
         kinds = {self.kind, other.kind}
         currencies = tuple(sorted({*self.currencies, *other.currencies}))
         accounting = self.accounting or other.accounting
         if "null" in kinds:
-            base = (
-                other
-                if self.kind == "null" and (other.kind != "null" or other.maybe_code)
-                else self
-            )
+            takes_other = self.kind == "null" and (other.kind != "null" or other.maybe_code)
+            base = other if takes_other else self
             return replace(base, currencies=currencies, accounting=accounting)
         if kinds <= set(_NUMBERS):
             percents = {self.percent, other.percent} - {None}
-            if len(percents) > 1:  # A 5 beside 5% may be either.
+            # Beside 5%, a bare 5 may mean either 5 or 5%.
+            if len(percents) > 1:
                 return Shape("text")
             return Shape(
                 max(kinds, key=_NUMBERS.index),
@@ -82,7 +83,8 @@ class Shape:
 
     @property
     def is_undecided(self) -> bool:
-        """Whether it is text only until a later value shows that it is not."""
+        """Whether the column is text for now, but a later value could show that it holds
+        numbers."""
         if self.maybe_code or self.accounting:
             return self.maybe_code
         is_signed = self.plus and self.scale > 0

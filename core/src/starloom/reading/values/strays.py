@@ -1,4 +1,4 @@
-"""Tells text from numbers or dates that a few stray values have made text."""
+"""Tells real text from numbers or dates that became text because of a few stray values."""
 
 from __future__ import annotations
 
@@ -14,15 +14,15 @@ from starloom.reading.cells import text_cells
 from starloom.reading.options import NO_OPTIONS, ValueOptions
 from starloom.reading.values import amounts, kernels as k, numbers
 from starloom.reading.values.column import ColumnReader
-from starloom.reading.values.inference import Origin
+from starloom.reading.values.inference import ValueOrigin
 from starloom.reading.values.interpreter import ERROR
-from starloom.reading.values.readings import readings_for
+from starloom.reading.values.notations import notations_for
 
 _FEW = 3
 _LEAST_SHARE = 0.1
 _MOST_KEPT = 1000
 _MOST_SHOWN = 40
-# Quick tests that spare ordinary text the readings, whose patterns are costly to compile.
+# These quick tests spare ordinary text the notations, whose patterns are slow to compile.
 _CANDIDATES = {
     "number": r"[^\d#]{0,6}\d[^A-Za-z-]*(?:[eE][+-]?\d+)?\D{0,6}",
     "moment": r"(?:\d{4}\W\d\d?\W\d\d?|\d\d?\W+\d\d?\W+\d\d(?:\d\d)?"
@@ -39,27 +39,27 @@ _BLANK = r"(?i)\W+|n\W?[avd]\W?|nan|null|none|nil|x|tb[acd]|unknown|missing"
 
 
 @dataclass(frozen=True)
-class Verdict:
+class StrayFinding:
     obstacle: Obstacle | None = None
     strays: Strays | None = None
 
 
-class Survey:
-    """Of the values of one column that is inferred to be text."""
+class TextSurvey:
+    """Collects facts about a column that was inferred to be text."""
 
     def __init__(self, pipeline: str, column: str, options: ValueOptions) -> None:
         self._pipeline, self._column, self._options = pipeline, column, options
         self._has_formats = bool(options.date_format or options.timestamp_format)
         self._counts = Counter[str]()
-        """Family → how many values it takes."""
+        """The number of values that fit each family."""
         self._misfits: dict[str, set[str]] = {family: set() for family in _CANDIDATES}
-        """Family → a few of the values that it does not take."""
+        """For each family, a few values that do not fit it."""
         self._total = 0
         self._has_codes = self._has_fractions = self._has_negatives = False
         self._values = pa.array([], pa.string())
-        """Some of each batch's different values."""
+        """A sample of the distinct values of each batch."""
         self._reader = ColumnReader(column)
-        """It is given the values for as long as each has a reading."""
+        """This reader is given the values for as long as each one fits some notation."""
 
     @property
     def misfits(self) -> list[str]:
@@ -71,14 +71,15 @@ class Survey:
 
     @property
     def is_conclusive(self) -> bool:
-        """Whether the column's other values are unlikely to change the verdict."""
+        """Whether further values are unlikely to change the result."""
         if self.has_typed_values:
             return bool(self.misfits) or self._reader.inference.shape.kind == "text"
         return len(self.misfits) > _FEW
 
     @property
     def width(self) -> int | None:
-        """If all values are digits, and as many: then they sort as text just as they should."""
+        """The common length of the values, if all are digits. Such values sort correctly as
+        text."""
         widths = pc.unique(pc.binary_length(self._values)).to_pylist()
         is_even = len(widths) == 1 and k.every(pc.ascii_is_decimal(self._values))
         return widths[0] if is_even else None
@@ -104,9 +105,9 @@ class Survey:
                 others = values.filter(pc.invert(fits))
             misfits.update(others[: _FEW + 1].to_pylist())
         if not self.misfits:
-            self._reader.read(text_cells(values), Origin(("", "", None), self._options))
+            self._reader.read(text_cells(values), ValueOrigin(("", "", None), self._options))
 
-    def verdict(self, is_key: bool, is_sensitive: bool) -> Verdict:
+    def verdict(self, is_key: bool, is_sensitive: bool) -> StrayFinding:
         obstacle: Obstacle | None = None
         if self.misfits or not self.has_typed_values:
             obstacle = "words"
@@ -114,10 +115,12 @@ class Survey:
             obstacle = "mixture"
         is_harmless = self._is_plain_text if obstacle == "words" else self._is_sound(is_key)
         if is_harmless or self._family == "boolean":
-            return Verdict(obstacle)
+            return StrayFinding(obstacle)
         option, examples = self._cause(obstacle)
         shown = () if is_sensitive else tuple(each[:_MOST_SHOWN] for each in examples[:_FEW])
-        return Verdict(obstacle, Strays(self._pipeline, self._column, self._kind, option, shown))
+        return StrayFinding(
+            obstacle, Strays(self._pipeline, self._column, self._kind, option, shown)
+        )
 
     @property
     def _family(self) -> str:
@@ -143,13 +146,13 @@ class Survey:
         return share < (_LEAST_SHARE if len(self.misfits) <= _FEW else 0.5)
 
     def _is_sound(self, is_key: bool) -> bool:
-        """Whether values without strays are codes, or sort as text just as they should."""
+        """Test whether values without strays are codes, or sort correctly as text."""
         if self._family != "number":
             return k.every(k.matches(self._values, r"(\d{4}-\d\d-\d\d|\d\d:).*"))
         return is_key or bool(self.width) or k.every(k.matches(self._values, _CODE))
 
     def _cause(self, obstacle: Obstacle | None) -> tuple[str, list[str]]:
-        """The option that settles it, and some values to show."""
+        """Return the option that would fix the column, and some values to show."""
         if self._options is NO_OPTIONS and self.misfits:
             return "source", self.misfits
         marked = self._values.filter(k.matches(self._values, amounts.DEBIT_OR_CREDIT))
@@ -162,7 +165,7 @@ class Survey:
         return "null_values" if obstacle else "types", self.misfits
 
     def _fits(self, values: pa.Array, family: str) -> pa.Array:
-        """Whether any reading of the family takes each value, with or without DR and CR."""
+        """Mark the values that some notation of the family accepts, ignoring DR and CR."""
         if not (family == "moment" and self._has_formats):
             candidates = k.matches(values, _CANDIDATES[family])
             if not k.some(candidates):
@@ -171,23 +174,27 @@ class Survey:
         if family == "number":
             values = k.rewrite(values, r"(?i)^[CD]R\W*(\d)|(\d)\W*[CD]R\.?$", r"\1\2")
             values = k.only(values, pc.invert(amounts.is_bare_dash(values, {})))
-        readings = [each for each in readings_for(self._options, None) if each.family == family]
-        plain = pc.coalesce(*(each.respell(values) for each in readings))
+        notations = [each for each in notations_for(self._options, None) if each.family == family]
+        plain = pc.coalesce(*(each.normalize(values) for each in notations))
         if family == "number":
             self._has_fractions |= k.some(pc.match_substring(plain, "."))
             self._has_negatives |= k.some(pc.starts_with(plain, "-"))
         return plain.is_valid()
 
     def _conflict(self, values: pa.Array) -> tuple[str, list[str]]:
-        """The option for values that each have a reading, and one value for each way to write."""
+        """The values each fit a notation, but not the same one. Return the option that would settle
+        that, and an example of each way of writing."""
         ways = {re.sub(r"\d(.*\d)?", "0", each): each for each in values.to_pylist()}
         marks = {re.sub(r"[-+()0\s]", "", way): each for way, each in ways.items()}
         if self._family == "number" and len(marks) > 1:
             return "types" if "%" in marks else "amount_marks", list(marks.values())
-        family = [each for each in readings_for(self._options, None) if each.family == self._family]
-        failed = [values.filter(each.respell(values).is_null()) for each in family]
+        family = [
+            each for each in notations_for(self._options, None) if each.family == self._family
+        ]
+        failed = [values.filter(each.normalize(values).is_null()) for each in family]
         if all(map(len, failed)):
             option = "decimal_separator" if self._family == "number" else "date_format"
             return option, [each[0].as_py() for each in failed[:2]]
-        longest = values[pc.index(size := pc.binary_length(values), pc.max(size)).as_py()].as_py()
+        sizes = pc.binary_length(values)
+        longest = values[pc.index(sizes, pc.max(sizes)).as_py()].as_py()
         return "sql" if self._family == "number" and len(longest) > 18 else "types", [longest]

@@ -1,4 +1,4 @@
-"""Places local times by Python's time zones, since Arrow's may be absent on Windows."""
+"""Converts local times to UTC with Python's time zones, since Arrow may have none on Windows."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ _TO_THE_END_OF_A_DAY = timedelta(days=1, microseconds=-1)
 
 
 def in_utc(local: pa.Array, zone: str) -> pa.Array:
-    """A time that the clocks skipped or repeated gives NULL."""
+    """Convert local times to UTC. A time that daylight saving skipped or repeated gives NULL."""
     rules = ZoneInfo(zone)
 
     def offset_at(*moments: datetime) -> timedelta | None:

@@ -21,7 +21,7 @@ from starloom.plugin.relation import Column, Guard, Relation
 from starloom.reading import cells
 from starloom.reading.values.column import ColumnReader
 from starloom.reading.values.evidence import COMMA
-from starloom.reading.values.inference import Origin
+from starloom.reading.values.inference import ValueOrigin
 from starloom.run.context import RunContext
 from starloom.run.load import advice
 from starloom.run.load.columns import Columns
@@ -151,7 +151,7 @@ class Carrier:
         stays_text = {name: self._stays_text(name) for name in self._stored}
         for code in self._spec.codes:
             query = trees.select([c.name for c in given], self._rows.copy(), is_in(SOURCE, [code]))
-            origin = Origin(place_of_carried(code), self._spec.value_options(code))
+            origin = ValueOrigin(place_of_carried(code), self._spec.value_options(code))
             for batch in fetched(self._store, query, given):
                 arrays = self._converted(batch, origin, stays_text)
                 if decision == self._columns.decision:
@@ -163,7 +163,7 @@ class Carrier:
                     )
 
     def _converted(
-        self, batch: pa.RecordBatch, origin: Origin, stays_text: dict[str, bool]
+        self, batch: pa.RecordBatch, origin: ValueOrigin, stays_text: dict[str, bool]
     ) -> dict[str, pa.Array]:
         arrays = {column.name: batch[column.name] for column in self._places}
         problems = [pa.nulls(len(batch), pa.string())]
@@ -207,7 +207,11 @@ class Carrier:
 
 
 def _as_given(
-    array: pa.Array, column: StoredColumn, reader: ColumnReader, origin: Origin, stays_text: bool
+    array: pa.Array,
+    column: StoredColumn,
+    reader: ColumnReader,
+    origin: ValueOrigin,
+    stays_text: bool,
 ) -> pa.Array:
     """Stored values, as a source would give them."""
     type_ = column.column().type

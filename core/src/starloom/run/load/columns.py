@@ -15,7 +15,7 @@ from starloom.plugin.relation import Column
 from starloom.reading import limits
 from starloom.reading.values.column import ColumnReader
 from starloom.reading.values.evidence import Conventions, Place
-from starloom.reading.values.strays import Verdict
+from starloom.reading.values.strays import StrayFinding
 from starloom.run.load.collations import Collations
 from starloom.run.load.past import Pasts
 from starloom.run.load.plan import LoadPlan
@@ -40,7 +40,7 @@ class Columns:
         """A kept file → the values that its name gives."""
         self._pasts = Pasts(spec, stored, plan, is_edited)
         self.delimiters = {piece.id: piece.delimiter for piece in self._pasts.pieces}
-        self.verdicts: dict[str, Verdict] = {}
+        self.verdicts: dict[str, StrayFinding] = {}
         """For each column that is inferred to be text."""
         self._by_new_name = {
             names.fold(spec.renames.get(names.fold(column.name), column.name)): column
@@ -231,7 +231,7 @@ class Columns:
             shape=reader.inference.stored_shape,
             readings=reader.inference.readings,
             strays=self.type_of(reader).strays,
-            obstacle=self.verdicts.get(reader.name, Verdict()).obstacle,
+            obstacle=self.verdicts.get(reader.name, StrayFinding()).obstacle,
             keeps_text=bool(known and known.keeps_text and not self._plan.is_reload),
             collation=self.collations.of(reader),
         )

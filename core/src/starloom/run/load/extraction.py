@@ -22,8 +22,8 @@ from starloom.errors import DataError, SourceError, StarloomError
 from starloom.plugin.relation import Column
 from starloom.plugin.request import ReadRequest
 from starloom.reading import cells
-from starloom.reading.values.column import ColumnReader, Turn
-from starloom.reading.values.inference import Origin
+from starloom.reading.values.column import ColumnReader, ReadPhase
+from starloom.reading.values.inference import ValueOrigin
 from starloom.run.load.columns import Columns
 from starloom.run.load.reaching import reaching
 from starloom.run.load.rejects import Rejects
@@ -161,7 +161,7 @@ class Extraction:
         """The good rows' values by column, and those rows. A bad row has no say in inferred
         types."""
         positions = [p for p, name in enumerate(batch.column_names) if name not in cells.NOTES]
-        origin = Origin(piece.id, self._spec.value_options(piece.code))
+        origin = ValueOrigin(piece.id, self._spec.value_options(piece.code))
         self._has_sheets |= cells.SHEET in batch.column_names
         delimiter = (batch.schema.metadata or {}).get(cells.DELIMITER, b"")
         self.columns.delimiters[piece.id] = delimiter.decode()
@@ -172,7 +172,7 @@ class Extraction:
             reader.is_declared_text |= cells.DECLARED_TEXT in (batch.field(position).metadata or {})
         values: dict[str, pa.Array] = {}
         problems = batch[cells.PROBLEM] if cells.PROBLEM in batch.column_names else None
-        for turn in (*Turn, None):
+        for phase in (*ReadPhase, None):
             if problems is not None and problems.null_count < len(problems):
                 bad = pc.is_valid(problems)
                 if rejects is not None:
@@ -181,7 +181,7 @@ class Extraction:
                 values = {name: array.filter(pc.invert(bad)) for name, array in values.items()}
             problems = None
             for position, reader in readers.items():
-                if reader.turn is turn:
+                if reader.phase is phase:
                     values[reader.name], found = _read_column(reader, batch[position], origin)
                     self._note_finest(piece, reader, batch[position])
                     if found is not None:
@@ -228,13 +228,13 @@ class Extraction:
 
 
 def _read_column(
-    reader: ColumnReader, array: pa.Array, origin: Origin
+    reader: ColumnReader, array: pa.Array, origin: ValueOrigin
 ) -> tuple[pa.Array, pa.Array | None]:
     try:
         return reader.read(array, origin)
     except (DataError, pa.ArrowInvalid) as error:
         why = "(hidden)" if reader.sensitive else error
-        type_ = "" if reader.turn is Turn.PUBLISHED else f" as {reader.type}"
+        type_ = "" if reader.phase is ReadPhase.PUBLISHED else f" as {reader.type}"
         raise DataError(
             f"Cannot load the column {names.listed([reader.name])}{type_}: {why}"
         ) from None

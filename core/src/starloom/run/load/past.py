@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from starloom.reading.values.evidence import Evidence, Place
-from starloom.reading.values.inference import Past
+from starloom.reading.values.inference import StoredEvidence
 from starloom.reading.values.shape import Shape
 from starloom.run.load.plan import LoadPlan
 from starloom.run.load.spec import LoadSpec
@@ -35,7 +35,7 @@ class Pasts:
             added_to = {each.id for each in plan.splits if spec.cursor or not each.part}
             self.pieces += [p for p in stored.pieces if p.id in added_to and p.code not in anew]
 
-    def of(self, column: StoredColumn) -> Past:
+    def of(self, column: StoredColumn) -> StoredEvidence:
         spec, plan, shape = self._spec, self._plan, column.shape or Shape()
         is_text = column.type == "text"
         evidence = {
@@ -48,7 +48,7 @@ class Pasts:
         if has_text_revisions or (column.keeps_text and not plan.is_reload):
             least = Shape("text")
         is_published = shape.kind != "null" and not self._is_of_another_table
-        return Past(
+        return StoredEvidence(
             evidence,
             published=shape if is_published and not (is_text and plan.is_reload) else None,
             may_change_family=self._is_edited,

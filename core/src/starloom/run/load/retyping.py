@@ -12,7 +12,7 @@ from sqlglot import exp
 from starloom.plugin.relation import Column
 from starloom.reading import cells
 from starloom.reading.values.column import ColumnReader
-from starloom.reading.values.inference import Origin, Past
+from starloom.reading.values.inference import StoredEvidence, ValueOrigin
 from starloom.run.load.spec import LoadSpec
 from starloom.run.spool import Spool
 from starloom.run.store import Store
@@ -44,8 +44,8 @@ def read_as(
         column.name,
         declared=column.type,
         zone=spec.model.settings.timezone,
-        past=Past(readings={code: reading} if reading else {}),
+        past=StoredEvidence(readings={code: reading} if reading else {}),
     )
     if pa.types.is_string(array.type) and column.type.kind != "text":
         array = cells.text_cells(array)
-    return reader.read(array, Origin((code, "", None), spec.value_options(code)))[0]
+    return reader.read(array, ValueOrigin((code, "", None), spec.value_options(code)))[0]

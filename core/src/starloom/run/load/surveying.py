@@ -15,7 +15,7 @@ from starloom import names
 from starloom.datatypes import TEXT
 from starloom.plugin.relation import Column
 from starloom.reading.values.column import ColumnReader
-from starloom.reading.values.strays import Survey, Verdict
+from starloom.reading.values.strays import StrayFinding, TextSurvey
 from starloom.run.changes import union
 from starloom.run.context import RunContext
 from starloom.run.load.reading import Reading
@@ -54,7 +54,7 @@ def survey_stored(ctx: RunContext, reading: Reading, incoming: exp.Table) -> Non
     sample = pa.Table.from_batches(chain(*samples), schema)
     for position, reader in enumerate(readers):
         survey, before = _survey(spec, reader), columns.stored_as(reader.name)
-        earlier = Verdict(before.obstacle, before.strays) if before else Verdict()
+        earlier = StrayFinding(before.obstacle, before.strays) if before else StrayFinding()
         survey.add(sample[position].combine_chunks())
         if has_more:
             _search(store, survey, reader, rows, earlier)
@@ -63,7 +63,7 @@ def survey_stored(ctx: RunContext, reading: Reading, incoming: exp.Table) -> Non
             verdict = earlier
         elif spec.feeds_history and before and before.type == "text" and not verdict.obstacle:
             strays = earlier.strays or verdict.strays
-            verdict = Verdict(strays=strays and replace(strays, cure="rename"))
+            verdict = StrayFinding(strays=strays and replace(strays, cure="rename"))
         elif earlier.strays and (spec.feeds_history or (has_more and len(rows) > 1)):
             # Earlier revisions and stored rows past the sample were not looked at.
             is_same = verdict.obstacle == earlier.obstacle
@@ -72,7 +72,11 @@ def survey_stored(ctx: RunContext, reading: Reading, incoming: exp.Table) -> Non
 
 
 def _search(
-    store: Store, survey: Survey, reader: ColumnReader, rows: list[exp.Select], earlier: Verdict
+    store: Store,
+    survey: TextSurvey,
+    reader: ColumnReader,
+    rows: list[exp.Select],
+    earlier: StrayFinding,
 ) -> None:
     """Past the sample, for values that are unlike it. `rows` are the incoming and the stored."""
     column, (incoming, *_) = Column(reader.name, TEXT), rows
@@ -151,10 +155,10 @@ def _may_hide_strays(reading: Reading) -> bool:
     return bool(spec.offline or (spec.filter_columns and is_partial))
 
 
-def _survey(spec: LoadSpec, reader: ColumnReader) -> Survey:
-    return Survey(spec.name, reader.name, spec.value_options(spec.codes[0]))
+def _survey(spec: LoadSpec, reader: ColumnReader) -> TextSurvey:
+    return TextSurvey(spec.name, reader.name, spec.value_options(spec.codes[0]))
 
 
-def _verdict(spec: LoadSpec, reader: ColumnReader, survey: Survey) -> Verdict:
+def _verdict(spec: LoadSpec, reader: ColumnReader, survey: TextSurvey) -> StrayFinding:
     is_key = bool(names.find(reader.name, [*spec.key, *spec.pipeline.replace_by]))
     return survey.verdict(is_key, reader.sensitive)

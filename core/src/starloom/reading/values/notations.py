@@ -1,4 +1,4 @@
-"""The ways in which a column's texts may be meant, in order of preference."""
+"""The notations in which a column's texts may be written, in order of preference."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ from starloom.reading.values.shape import Shape
 
 Family = Literal["boolean", "number", "moment", "time", "json"]
 
-_TELLING = {
+_DISTINCTIVE = {
     POINT: r"[^.]*\d\.\d\d?\D*",
     COMMA: r"[^,]*\d,\d\d?\D*",
     DAY_FIRST: r"(1[3-9]|[23]\d)[/.-]\d\d?[/.-]\d{4}",
@@ -29,66 +29,68 @@ _TRUE, _FALSE = ["true", "t", "yes", "y", "1"], ["false", "f", "no", "n", "0"]
 
 
 @dataclass(frozen=True)
-class Reading:
+class Notation:
     name: str
     family: Family
-    respell: Callable[[pa.Array], pa.Array]
-    """Each text in the family's plain spelling, or NULL."""
-    telling: str | None = None
-    """A pattern for some of the texts that no other reading takes."""
+    normalize: Callable[[pa.Array], pa.Array]
+    """Rewrites each text in the family's canonical form, or gives NULL."""
+    distinctive: str | None = None
+    """A pattern for texts that fit this notation and no other."""
 
 
-def readings_for(options: ValueOptions, declared: DataType | None) -> list[Reading]:
+def notations_for(options: ValueOptions, declared: DataType | None) -> list[Notation]:
     lenient = declared is not None
     formats = [
         moments.pattern_of(each) for each in (*options.timestamp_format, *options.date_format)
     ]
-    telling = {} if formats else _TELLING
+    distinctive = {} if formats else _DISTINCTIVE
     dates = {
         DAY_FIRST: moments.DAY_FIRST,
         MONTH_FIRST: moments.MONTH_FIRST,
         SHORT_YEAR: moments.SHORT_YEARS,
     }
     as_dates = [
-        Reading(
+        Notation(
             name,
             "moment",
-            partial(moments.respell, given=formats, usual=moments.UNAMBIGUOUS + own),
-            telling.get(name),
+            partial(moments.normalize, given=formats, usual=moments.UNAMBIGUOUS + own),
+            distinctive.get(name),
         )
         for name, own in ({"given format": []} if options.date_format else dates).items()
     ]
     grouping = options.thousands_separator
     as_numbers = [
-        Reading(
+        Notation(
             name,
             "number",
             partial(
-                amounts.respell,
-                number=partial(numbers.respell, point=point, grouping=grouping, declared=lenient),
+                amounts.normalize,
+                number=partial(numbers.normalize, point=point, grouping=grouping, declared=lenient),
                 listed=options.amount_marks,
                 declared=lenient,
             ),
-            telling.get(name),
+            distinctive.get(name),
         )
         for name, point in ((POINT, "."), (COMMA, ","))
         if options.decimal_separator in (None, point) and point != grouping
     ]
-    readings = [
+    notations = [
         *(as_dates + as_numbers if formats else as_numbers + as_dates),
-        Reading("boolean", "boolean", partial(_respell_boolean, lenient=lenient)),
-        Reading("time", "time", moments.respell_time),
-        Reading("json", "json", _valid_json if lenient else _nothing),
+        Notation("boolean", "boolean", partial(_normalize_boolean, lenient=lenient)),
+        Notation("time", "time", moments.normalize_time),
+        Notation("json", "json", _valid_json if lenient else _nothing),
     ]
-    return [each for each in readings if declared is None or each.family == family_of(declared)]
+    return [each for each in notations if declared is None or each.family == family_of(declared)]
 
 
 def family_of(type_: DataType) -> str:
-    return "number" if type_.is_number else "moment" if type_.is_moment else type_.kind
+    if type_.is_number:
+        return "number"
+    return "moment" if type_.is_moment else type_.kind
 
 
 def shape_of(plain: pa.Array, written: pa.Array, family: Family, zone: str | None) -> Shape | None:
-    """What these plainly spelt values need, or None if they are not all of the family."""
+    """Return what these canonical values need, or None if some are not of the family."""
     if family == "number":
         return numbers.shape(plain, written)
     if family == "moment":
@@ -115,7 +117,7 @@ def fits(plain: pa.Array, type_: DataType) -> pa.Array:
 
 
 def joins(plain: pa.Array, written: pa.Array, shape: Shape, options: ValueOptions) -> pa.Array:
-    """Whether each value can join values of this shape, and leave their type a kindred one."""
+    """Mark the values that can join a column of this shape without changing its family of types."""
     type_ = shape.type
     if type_.is_number:
         agrees = amounts.agrees(written, shape, options.amount_marks)
@@ -133,8 +135,9 @@ def typed(plain: pa.Array, type_: DataType, zone: str) -> pa.Array:
     return plain.cast(type_.arrow())
 
 
-def _respell_boolean(texts: pa.Array, lenient: bool) -> pa.Array:
-    """Unless it is declared a boolean, `NO` may be Norway."""
+def _normalize_boolean(texts: pa.Array, lenient: bool) -> pa.Array:
+    """Accept only `true` and `false`, unless the column is declared a boolean. `NO` may be
+    Norway."""
     words = pc.ascii_lower(texts)
     count = None if lenient else 1
     false = pc.if_else(pc.is_in(words, pa.array(_FALSE[:count])), "false", None)
