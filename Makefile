@@ -11,7 +11,7 @@ PYTEST := $(BIN)/pytest -q -n auto --dist worksteal
 # `test` and `test-slow` divide between them all the tests that have no target of their own.
 NOT_QUICK := slow or extended or server
 OWN_TARGET := local or llama or trino or judge or browser
-ON_ANY_WAREHOUSE := tests/core/compile tests/core/operating tests/core/semantic tests/core/run/unload \
+ON_ANY_WAREHOUSE := tests/core/compile tests/core/operating tests/plugins/reporting tests/core/run/unload \
 	tests/plugins/calculations tests/steps/history tests/steps/relational
 DEMO := --model docs/examples/trading
 STARLOOM := $(BIN)/starloom

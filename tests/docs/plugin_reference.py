@@ -17,6 +17,8 @@ PUBLIC = [
     "names",
     "console",
     "semantic",
+    "stages",
+    "modeling",
     "portable",
     "testing",
 ]
@@ -59,6 +61,8 @@ TASKS = {
     "Building SQL": ["sql"],
     "Writing an external lookup": ["plugin.external", "plugin.service", "external"],
     "Writing a semantic target": ["plugin.target", "semantic"],
+    "Writing a stage": ["plugin.stage"],
+    "Compiling measures and roles": ["plugin.modeling", "plugin.reporting", "compile"],
     "Writing a warehouse": ["plugin.warehouse", "plugin.statements", "portable"],
     "Adding a command, a section or a solution": [
         "console",

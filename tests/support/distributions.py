@@ -2,6 +2,9 @@
 
 import shutil
 import tomllib
+from unittest import mock
+
+from starloom.plugin import discovery
 
 
 def install(package, site):
@@ -16,3 +19,10 @@ def install(package, site):
     )
     points = "".join(f"{k} = {v}\n" for k, v in project["entry-points"]["starloom"].items())
     (info / "entry_points.txt").write_text(f"[starloom]\n{points}")
+
+
+def uninstalled(distribution):
+    """In the `with` block, this process does not find the distribution's plugin."""
+    plugins, catalog = discovery.installed()
+    left = tuple(each for each in plugins if each.distribution != distribution)
+    return mock.patch.object(discovery, "installed", return_value=(left, catalog))

@@ -1,7 +1,8 @@
 """Starloom: from business data to a report-ready warehouse, with one model file.
 
-These names, with the modules `sql`, `batches`, `files`, `names`, `console`, `portable`, `semantic`
-and `testing`, are the public API. Each is imported on first use, so that commands start quickly.
+These names, with the modules `sql`, `batches`, `files`, `names`, `console`, `portable`,
+`semantic`, `stages`, `modeling` and `testing`, are the public API. Each is imported on first use,
+so that commands start quickly.
 """
 
 import sys
@@ -10,7 +11,7 @@ from pkgutil import extend_path
 import lazy_loader
 
 # Each of these subpackages is shipped by a distribution of its own, `starloom-NAME`.
-_SHIPPED_SEPARATELY = ("files", "portable", "reporting", "testing")
+_SHIPPED_SEPARATELY = ("files", "portable", "testing")
 
 
 class _MissingPackageFinder:

@@ -12,6 +12,7 @@ from .errors import (
     SourceError as SourceError,
     SourceOffline as SourceOffline,
     StarloomError as StarloomError,
+    cannot_write as cannot_write,
     located as located,
 )
 from .files import FileSource as FileSource, LayoutOptions as LayoutOptions
@@ -97,6 +98,7 @@ from .plugin.source import (
     Source as Source,
     TableInfo as TableInfo,
 )
+from .plugin.stage import Report as Report, Stage as Stage
 from .plugin.statements import note_sql as note_sql
 from .plugin.step import Output as Output, Step as Step
 from .plugin.target import Export as Export, SemanticTarget as SemanticTarget
@@ -115,5 +117,4 @@ from .reading.options import ValueOptions as ValueOptions
 from .redactor import Redactor as Redactor
 from .run.durables import DurableTables as DurableTables, DurableTablesEditor as DurableTablesEditor
 from .run.external.cache import Cache as Cache, CachedAnswers as CachedAnswers
-from .run.querying import Report as Report
 from .runlog.log import RunLog as RunLog, RunRecord as RunRecord

@@ -7,8 +7,16 @@ import json
 from collections.abc import Sequence
 from typing import IO, TYPE_CHECKING, Any, Literal
 
-from starloom.cli.options import HERE, EnvOption, JsonOption, ModelOption
-from starloom.cli.output import print_json, print_table, say
+from starloom.cli.options import (
+    HERE,
+    EnvOption,
+    FileOption,
+    JsonOption,
+    ModelOption,
+    ParamOption,
+    parse_pairs,
+)
+from starloom.cli.output import format_of, print_json, print_table, redirected, say
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -16,11 +24,17 @@ if TYPE_CHECKING:
 __all__ = [
     "HERE",
     "EnvOption",
+    "FileOption",
     "JsonOption",
     "ModelOption",
+    "ParamOption",
+    "format_of",
+    "parse_pairs",
     "plain",
     "print_json",
+    "print_rows",
     "print_table",
+    "redirected",
     "say",
     "write_rows",
 ]
@@ -31,6 +45,13 @@ def plain(value: Any) -> Any:
     from starloom.cli import rows
 
     return rows.plain(value)
+
+
+def print_rows(batches: pa.RecordBatchReader, format: str) -> None:
+    """Print rows as `starloom query` does. The format is `table`, `csv` or `json`."""
+    from starloom.cli import rows
+
+    rows.WRITERS[format](batches)
 
 
 def write_rows(

@@ -77,6 +77,7 @@ class EnvironmentFailure(StarloomError):
 
 
 def cannot_write(file: object, error: OSError) -> EnvironmentFailure:
+    """Return the error to raise when writing a file has failed."""
     hint = ""
     if isinstance(error, PermissionError):  # Windows denies access to a file that is open.
         hint = " If a program has it open, close it there."

@@ -18,6 +18,7 @@ __all__ = [
     "find",
     "fold",
     "listed",
+    "nearest",
     "repeated",
     "resolve",
     "suggest",
@@ -38,6 +39,7 @@ def find(name: str, known: Iterable[str]) -> str | None:
 
 
 def nearest(name: str, known: Iterable[str]) -> str | None:
+    """Return the name among `known` that is most like `name`, or None if none is close."""
     spellings = {fold(candidate): candidate for candidate in known}
     matches = difflib.get_close_matches(fold(name), spellings, n=1, cutoff=0.6)
     return spellings[matches[0]] if matches else None

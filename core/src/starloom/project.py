@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 from starloom.errors import EnvironmentFailure, ModelError, Problem, StarloomError
+from starloom.formats import own_folder
 from starloom.model.diagnostics import InvalidModel
 from starloom.model.files import Files
 from starloom.model.model import Model
@@ -20,16 +21,18 @@ from starloom.plugin.options import as_list
 from starloom.plugin.registry import KINDS, Registry
 from starloom.plugin.results import ExportResult, RunResult
 from starloom.plugin.section import Section
+from starloom.plugin.stage import Report, ReportOptions, SemanticStage
 from starloom.plugin.warehouse import Connection, Warehouse
 from starloom.run import runner
 from starloom.run.durables import DurableTables, DurableTablesEditor
 from starloom.run.edition import NothingPublished, published_files, where_published
 from starloom.run.external.cache import Cache
+from starloom.run.failures import categorised
 from starloom.run.plan import Operation
 from starloom.run.planner.publish import plan_publish
 from starloom.run.planner.run import plan_run
-from starloom.run.querying import Published, Report
 from starloom.run.request import RunRequest
+from starloom.run.stages import PublishedView, open_reporting, require_reporting
 from starloom.run.state import fingerprint
 from starloom.run.unload.request import Unload
 from starloom.run.validate import examine, validate
@@ -257,13 +260,14 @@ class Project:
         params: Mapping[str, object] | None = None,
     ) -> Iterator[Report]:
         """Like `report`, with its SQL, its formats, and its rows a batch at a time."""
-        with self._published(self._read(params)) as published:
-            yield published.report(as_list(measures), as_list(by), as_list(where), role, user)
+        options = ReportOptions(as_list(measures), as_list(by), as_list(where), role, user)
+        with self._reporting(self._read(params)) as (stage, published):
+            yield stage.report(published, options)
 
     def semantic_model(self, *, params: Mapping[str, object] | None = None) -> SemanticModel:
         """As the targets get it."""
-        with self._published(self._read(params)) as published:
-            return published.layer.semantic_model
+        with self._reporting(self._read(params)) as (stage, _):
+            return stage.semantic_model()
 
     def export(
         self,
@@ -275,9 +279,13 @@ class Project:
     ) -> ExportResult:
         """Write the semantic model. `options` stand over those of its entry in `semantic`."""
         model = self._read(params)
+        require_reporting(model)
         chosen = read_target(model, target, options or {})
-        with self._published(model) as published:
-            return published.export(chosen, None if to is None else Path(to).expanduser())
+        with self._reporting(model) as (stage, published), categorised():
+            if model.environment and to is None:  # Its exports go to the folder .starloom.
+                with suppress(OSError):  # Writing the files reports the error.
+                    own_folder(self.folder, create=True)
+            return stage.export(published, chosen, None if to is None else Path(to).expanduser())
 
     def sources(self) -> list[str]:
         model = self._read(None)
@@ -415,9 +423,10 @@ class Project:
             yield cache
 
     @contextmanager
-    def _published(self, model: Model) -> Iterator[Published]:
+    def _reporting(self, model: Model) -> Iterator[tuple[SemanticStage, PublishedView]]:
+        require_reporting(model)
         with self._warehouse(model) as (warehouse, zone), _connected(warehouse, zone) as connection:
-            yield Published(model, connection, model.clock())
+            yield open_reporting(model, connection, model.clock())
 
     @contextmanager
     def _warehouse(self, model: Model | None = None) -> Iterator[tuple[Warehouse, str]]:

@@ -6,6 +6,7 @@ import psycopg
 import pytest
 
 from support.databases import PASSWORD, USER
+from support.distributions import uninstalled
 from support.reports import reported, small_model
 
 pytestmark = pytest.mark.server
@@ -135,6 +136,22 @@ def test_members_grants_and_roles_follow_the_model(bench, server, login):
     model(bench, {}).run()
     assert readable(server, ben) == {}
     assert server.execute(f"SELECT 1 FROM pg_roles WHERE rolname = '{server.name}.NZ'") == []
+
+
+def test_a_run_without_the_reporting_package_widens_no_access(bench, server, login):
+    ana = login()
+    model(bench, nz(ana)).run()
+    before = readable(server, ana)
+    with uninstalled("starloom-reporting"):
+        assert "starloom-reporting" in model(bench, nz(ana)).fail("model")
+        assert "starloom-reporting" in model(bench, {}).fail("environment")
+        assert readable(server, ana) == before
+        for (view,) in server.execute(
+            "SELECT viewname FROM pg_views WHERE schemaname = 'semantic'"
+        ):
+            server.execute(f'DROP VIEW semantic."{view}"')
+        bench.run()
+    assert readable(server, ana) == {}
 
 
 def test_rights_from_elsewhere_are_pointed_out(bench, server, login):

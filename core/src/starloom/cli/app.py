@@ -12,12 +12,12 @@ from typing import Annotated
 
 import typer
 
-from starloom.cli import commands, examples, lineage, output, preview, profile, reporting, running
+from starloom.cli import commands, examples, lineage, output, preview, profile, running
 from starloom.cli.cache import cache
 from starloom.cli.plugins import plugins
 from starloom.cli.runs import runs
 from starloom.cli.unload import unload
-from starloom.errors import StarloomError
+from starloom.errors import ModelError, StarloomError
 from starloom.plugin.registry import Registry
 
 _INTERRUPTED = 130
@@ -30,8 +30,6 @@ _COMMANDS: dict[str, Callable[..., object]] = {
     "diff": running.diff,
     "validate": commands.validate,
     "query": commands.query,
-    "report": reporting.report,
-    "export": reporting.export,
     "tables": profile.tables,
     "profile": profile.profile,
     "preview": preview.preview,
@@ -42,6 +40,8 @@ _COMMANDS: dict[str, Callable[..., object]] = {
     "plugins": plugins,
     "schema": commands.schema,
 }
+_PACKAGES = {"report": "starloom-reporting", "export": "starloom-reporting"}
+"""The package that has each standard command which is not the core's."""
 
 
 def _print_version(wanted: bool) -> None:
@@ -101,6 +101,8 @@ def _all_commands(called: str) -> dict[str, Callable[..., object]]:
     if called not in offered:  # The command that the user wants may be in a broken plugin.
         for message in registry.failure_messages():
             output.say(f"warning: {message}")
+        if package := _PACKAGES.get(called):
+            raise ModelError(f"The command '{called}' needs the package {package}. Install it.")
     return offered
 
 

@@ -35,6 +35,7 @@ ParamOption = Annotated[
 
 
 def parse_pairs(given: list[str] | None, flag: str) -> dict[str, str]:
+    """Turn the values of a repeated option, each written NAME=VALUE, into a dictionary."""
     if malformed := [each for each in given or [] if "=" not in each]:
         raise ModelError(f"Write {flag} NAME=VALUE, not {flag} {malformed[0]}.")
     return {name.strip(): value for name, _, value in (each.partition("=") for each in given or [])}

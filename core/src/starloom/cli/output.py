@@ -54,7 +54,7 @@ def show_problem(problem: Problem) -> None:
 
 
 def format_of(file: Path | None, formats: type[F]) -> F:
-    """Choose the format by the file's extension. Without one, take the first format."""
+    """Return the member of `formats` that the file's extension names, or else the first one."""
     ending = file.suffix[1:].lower() if file else ""
     if ending not in ("", "txt", "sql", *formats.__members__):
         raise ModelError(
@@ -65,9 +65,9 @@ def format_of(file: Path | None, formats: type[F]) -> F:
 
 @contextmanager
 def redirected(file: Path | None, for_excel: bool = False) -> Iterator[None]:
-    """What the block prints goes to the file, if there is one. A failure leaves the old file.
+    """Send what the block prints to a file, if one is given. A failure leaves the old file.
 
-    Excel reads a CSV file without a byte-order mark in the machine's code page.
+    `for_excel` adds a byte-order mark, without which Excel does not read a CSV file as UTF-8.
     """
     if file is None:
         yield

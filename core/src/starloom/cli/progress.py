@@ -12,7 +12,6 @@ from typing import TYPE_CHECKING
 
 from starloom import names
 from starloom.cli import output
-from starloom.cli.reporting import export_summary
 from starloom.plugin.events import Event
 
 if TYPE_CHECKING:
@@ -92,7 +91,7 @@ def summary(result: RunResult, folder: Path, env: str | None, kept: str) -> str:
         lines = [f"Everything is up to date ({result.seconds:.1f} s){warnings}."]
     if failed := [name for name, each in result.pipelines.items() if each.status == "failed"]:
         lines.append(f"Failed, and left as before: {names.listed(failed)}.")
-    lines += [export_summary(each) for each in result.exports if each.written or each.removed]
+    lines += [each.summary for each in result.exports if each.written or each.removed]
     if result.stale:
         lines.append(f"Now stale, until a default run: {names.listed(result.stale)}.")
     lines.append(f"The tables are in the schema `{result.schema}` of {result.warehouse}")

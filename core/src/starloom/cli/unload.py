@@ -19,7 +19,6 @@ from starloom.cli.options import (
     parse_clock,
     parse_pairs,
 )
-from starloom.cli.reporting import export_summary
 from starloom.cli.running import TriggerOption
 from starloom.errors import Problem, StarloomError
 
@@ -104,5 +103,5 @@ def _described(removal: Removal) -> str:
 def _remarks(result: RunResult) -> list[str]:
     if result.status == "failed":
         return [*result.notes, "Nothing was unloaded."]
-    exports = [export_summary(each) for each in result.exports if each.written or each.removed]
+    exports = [each.summary for each in result.exports if each.written or each.removed]
     return [*exports, *result.notes, *["This was a dry run. Nothing was changed."] * result.dry_run]

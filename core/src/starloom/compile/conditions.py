@@ -49,7 +49,7 @@ def compare(comparison: Comparison, column: Typed, operands: list[Typed]) -> Nod
             )
         is_ordering = operator in _ORDERINGS and operator != "equal"
         if is_ordering or (operator not in _TEXT_TESTS and _may_be_spelt_otherwise(operand, type_)):
-            strays.refuse(type_ if type_.strays else other)
+            strays.require_sortable(type_ if type_.strays else other)
     others = [other for other, _ in operands]
     if comparison.ignore_case and type_.kind == "text":
         node, others = exp.Lower(this=node), [exp.Lower(this=each) for each in others]

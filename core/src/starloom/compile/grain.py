@@ -16,6 +16,7 @@ def top_level(expression: Node, *kinds: type[Node]) -> list[Node]:
 
 
 def refuse_other_grains(expression: Node) -> None:
+    """Raise a ModelError unless an expression gives exactly one value for each row."""
     if aggregates := top_level(expression, exp.AggFunc):
         raise ModelError(
             f"{trees.render(aggregates[0])} combines rows. Use an `aggregate` step, or add OVER "

@@ -29,6 +29,7 @@ class Match:
         self.hop = hop
         self.own, self.own_alias = own, own_alias
         self.related, self.alias = related, alias
+        self._reads = scope.reads
         warehouse = scope.model.warehouse
         self._has_asof_joins = not warehouse or warehouse.capabilities.asof_joins
         self._rows: Node = related.source()
@@ -76,6 +77,14 @@ class Match:
                 left, right = exp.Lower(this=left), exp.Lower(this=right)
             equalities.append(exp.EQ(this=left, expression=right))
         return equalities
+
+    @property
+    def follows_collation(self) -> bool:
+        return bool(self.collations)
+
+    @property
+    def reads_clock(self) -> bool:
+        return self._reads.clock
 
     @property
     def is_plain(self) -> bool:
@@ -176,7 +185,7 @@ class Match:
             ((mine, theirs),) = as_of.items()
             self._latest = pair(hop, self.own.column(mine), related, theirs)
             for column in self._latest:
-                strays.refuse(column.type)
+                strays.require_sortable(column.type)
             self._moment = self._latest[0]
             self._key = [name for name in self._key if name != self._latest[1].name]
         elif related.revisions and not self._names_the_revision():

@@ -34,8 +34,8 @@ _COPIES = (
 _COPIES_FIRST = (exp.Order, exp.Window, exp.Filter, exp.ArgMax, exp.ArgMin)
 
 
-def refuse(type_: DataType) -> None:
-    """Raise an error if a value of this type, which is to be sorted or compared, has strays."""
+def require_sortable(type_: DataType) -> None:
+    """Raise a ModelError for text that mostly holds numbers or dates, and would sort wrongly."""
     if type_.strays:
         raise _refusal(type_.strays)
 

@@ -9,7 +9,7 @@ from sqlglot import exp
 from starloom import names
 from starloom.compile.ctes import CteChain, NewColumns
 from starloom.errors import KeyPath, ModelError, located
-from starloom.model.reporting import LayerUse, UnifiedLayer
+from starloom.model.unified import LayerUse, UnifiedLayer
 from starloom.plugin.relation import Column, Guard, Relation
 from starloom.sql import convert, trees
 

@@ -13,12 +13,13 @@ from starloom.compile.plan import STAGING, WAREHOUSE
 from starloom.errors import ModelError, Problem
 from starloom.model.diagnostics import Diagnostics
 from starloom.plugin.relation import Column
+from starloom.plugin.stage import SemanticStage
 from starloom.run.changes import staging_log
 from starloom.run.load.spec import LoadSpec
+from starloom.run.stages import semantic_stage
 from starloom.run.state import State
 from starloom.run.transform.design import definition_of, design_of
 from starloom.run.validate import CompiledModel
-from starloom.semantic.layer import Layer
 from starloom.semantic.model import Relationship
 
 Status = Literal["new", "changed", "stale", "current", "blocked"]
@@ -132,16 +133,17 @@ def structure_of(known: CompiledModel) -> Structure:
     for name in model.uses:
         pipelines[name] = _info(name, known, pipelines)
     faulty = {name: _info(name, known, {}) for name in model.pipelines if name not in pipelines}
+    reporting = semantic_stage(known.stages)
     links = [
         *_table_links(compiler, pipelines | faulty),
         *_column_links(compiler, pipelines),
-        *_measure_links(known.layer),
+        *(_measure_links(reporting) if reporting else ()),
     ]
     return Structure(
         pipelines,
         faulty,
         tuple(dict.fromkeys(links)),
-        tuple(known.layer.drafts.relationships),
+        tuple(reporting.relationships()) if reporting else (),
         compiler.diagnostics.problems,
     )
 
@@ -249,9 +251,7 @@ def _column_links(compiler: Compiler, pipelines: Mapping[str, PipelineInfo]) -> 
                 yield from (Link(thing, Thing("pipeline", name, column), how) for thing in things)
 
 
-def _measure_links(layer: Layer) -> Iterator[Link]:
-    for name, measure in layer.measures.made.items():
-        for table, column in sorted(layer.measures.reads[name]):
-            pipeline = layer.drafts[table].pipeline
-            if pipeline and column in layer.drafts[table].result.names and not measure.hidden:
-                yield Link(Thing("pipeline", pipeline, column), Thing("measure", name), "computed")
+def _measure_links(reporting: SemanticStage) -> Iterator[Link]:
+    for name, columns in reporting.measure_columns().items():
+        for pipeline, column in columns:
+            yield Link(Thing("pipeline", pipeline, column), Thing("measure", name), "computed")

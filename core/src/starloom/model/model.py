@@ -17,13 +17,14 @@ from starloom.model.diagnostics import Diagnostics, InvalidModel
 from starloom.model.files import Files
 from starloom.model.operating import RunLogOptions, Script
 from starloom.model.pipeline import Pipeline
-from starloom.model.reporting import RoleOptions, UnifiedLayer
 from starloom.model.secrets import Secrets
+from starloom.model.unified import UnifiedLayer
 from starloom.model.withholding import Withholding, without_login_and_query
 from starloom.plugin.loading import Update
 from starloom.plugin.options import ByName, ListOf, Options, TimeZone, checked_by, plugged
 from starloom.plugin.parameters import Parameter
 from starloom.plugin.registry import Registry
+from starloom.plugin.reporting import RoleOptions
 from starloom.plugin.scalars import Place, Value
 from starloom.plugin.section import Section
 from starloom.plugin.source import Source

@@ -10,7 +10,7 @@ from pydantic import BeforeValidator, Field, ValidationInfo, model_validator
 from starloom import names
 from starloom.model.checks import Check, Index, read_check
 from starloom.model.examples import Example
-from starloom.model.reporting import FieldOptions, HierarchyOptions, LayerUse, MeasureOptions, Shown
+from starloom.model.unified import LayerUse
 from starloom.plugin.conditions import Condition
 from starloom.plugin.loading import Cursor, Update
 from starloom.plugin.options import (
@@ -24,6 +24,7 @@ from starloom.plugin.options import (
     checked_by,
     plugged,
 )
+from starloom.plugin.reporting import DisplayOptions, FieldOptions, HierarchyOptions, MeasureOptions
 from starloom.plugin.step import Step
 
 _FOR_SOURCES_ONLY = (
@@ -99,7 +100,7 @@ def _share(given: Any) -> Any:
     return float(percentage[1]) / 100 if percentage else given
 
 
-class Pipeline(Shown):
+class Pipeline(DisplayOptions):
     """Rows from a source, another pipeline or SQL, and the steps that transform them."""
 
     source: str | None = Field(None, description="The source that `table` or `sql` is read from.")

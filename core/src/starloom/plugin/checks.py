@@ -21,6 +21,7 @@ BASE_CLASSES = {
     "semantic target": "starloom.plugin.target:SemanticTarget",
     "solution": "starloom.plugin.solution:Solution",
     "section": "starloom.plugin.section:Section",
+    "stage": "starloom.plugin.stage:Stage",
 }
 """The base class for each kind of type. They are imported on first use, which keeps start quick."""
 
@@ -66,6 +67,8 @@ def faults_of(kind: str, offered: Any) -> list[str]:
     if inspect.isabstract(offered):
         missing = sorted(offered.__abstractmethods__)  # type: ignore[attr-defined]
         faults.append(f"It does not implement {names.listed(missing)}.")
+    if not hasattr(offered, "model_fields"):  # A stage has no options.
+        return faults
     # The nearest base class from `starloom` has the options and settings of all the others.
     base = next(each for each in offered.__mro__ if issubclass(each, base) and _is_ours(each))
     return [*faults, *_option_faults(offered, base), *_setting_faults(offered, base)]
@@ -87,7 +90,8 @@ def _is_ours(cls: type) -> bool:
 def _has_own_type(cls: Any) -> bool:
     """A class may take its `type` from a base in its own package, but not from someone else's."""
     owner = next((each for each in cls.__mro__ if "type" in vars(each)), cls)
-    return _package_of(owner) == _package_of(cls) and "type" not in cls.model_fields
+    is_option = "type" in getattr(cls, "model_fields", ())
+    return _package_of(owner) == _package_of(cls) and not is_option
 
 
 def _option_faults(cls: Any, base: Any) -> Iterator[str]:

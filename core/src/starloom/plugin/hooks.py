@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from starloom.plugin.section import Section
     from starloom.plugin.solution import Solution
     from starloom.plugin.source import Source
+    from starloom.plugin.stage import Stage
     from starloom.plugin.step import Step
     from starloom.plugin.target import SemanticTarget
     from starloom.plugin.warehouse import Warehouse
@@ -59,6 +60,11 @@ class Hooks:
     @hookspec
     def starloom_sections(self) -> Sequence[type[Section]]:
         """Return new top-level keys for the model file."""
+        raise NotImplementedError
+
+    @hookspec
+    def starloom_stages(self) -> Sequence[type[Stage]]:
+        """Return the stages that take part in every run, for work such as views or exports."""
         raise NotImplementedError
 
     @hookspec

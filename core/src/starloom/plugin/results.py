@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import asdict, dataclass, field
 from typing import Any, Literal, get_args
 
+from starloom import names
 from starloom.errors import Problem
 
 Cost = Literal["nothing", "update", "rebuild", "reload"]
@@ -81,6 +82,15 @@ class ExportResult:
     """The files of an earlier export that were removed."""
     warnings: list[str]
     """One sentence for each thing that the format cannot express."""
+
+    @property
+    def summary(self) -> str:
+        """One sentence that says what changed."""
+        if not (self.written or self.removed):
+            return f"The {self.target} export in {self.folder} is up to date."
+        removed = f", and removed {len(self.removed):,}" if self.removed else ""
+        written = names.counted(len(self.written), "file")
+        return f"Wrote {written} of the {self.target} export in {self.folder}{removed}."
 
 
 @dataclass

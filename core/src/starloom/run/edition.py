@@ -18,10 +18,10 @@ from starloom.model.files import Files
 from starloom.model.model import Model
 from starloom.model.read import read_model
 from starloom.plugin.registry import Registry
+from starloom.run.stages import start_stages
 from starloom.run.state import State, fingerprint
 from starloom.run.validate import compile_all
 from starloom.runlog.log import folder_for
-from starloom.semantic.layer import Layer
 
 
 def edition_of(
@@ -45,7 +45,7 @@ def edition_of(
     compiler = compile_all(
         trial, model.clock(), state, list(trial.uses), prefer_stored=True
     ).compiler
-    Layer(compiler)
+    start_stages(compiler, state)
     if not (errors := compiler.diagnostics.errors):
         return candidate
     diagnostics.warn(

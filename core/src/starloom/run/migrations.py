@@ -42,7 +42,15 @@ def with_load_settings(state: dict[str, Any]) -> dict[str, Any]:
         loaded["lacks_hidden_rows"] = read > loaded["rows"] and not cursor
     for built in state["built"].values():  # Only compiling shows whether a view holds a secret.
         built["design"] = ""
-    return state | {"holds_secrets": True}
+    return state | {"holds_secrets": True, "stages": {"reporting": _reporting_stage(state)}}
+
+
+def _reporting_stage(state: dict[str, Any]) -> dict[str, Any]:
+    """Format 1 had no stages, and kept the state of reporting under `reported`."""
+    reported = dict(state.get("reported", {}))
+    withheld = reported.pop("withheld", None)
+    data = {"withheld": withheld} if withheld else {}
+    return reported | {"package": "starloom-reporting", "data": data}
 
 
 def _listed(given: Any) -> list[str]:

@@ -23,7 +23,7 @@ from starloom.run.replay import Replay
 from starloom.run.report import Listener, Reporter
 from starloom.run.state import State
 from starloom.run.tasks.load import Load
-from starloom.run.tasks.semantic import write_exports
+from starloom.run.tasks.stages import finish_stages
 from starloom.run.unload.discretion import DiscreetRecorder
 from starloom.runlog.cancelling import Watch
 from starloom.runlog.recorder import Recorder
@@ -167,4 +167,4 @@ class _Run:
             purge(self._model, warehouse, self._diagnostics)
         has_erased = progress.state.must_purge or self._operation.erases_history
         with self._diagnostics.catching():
-            write_exports(self._model, progress, self._reporter, has_erased)
+            finish_stages(self._model, warehouse, progress, self._reporter, has_erased)

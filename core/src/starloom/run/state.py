@@ -289,18 +289,20 @@ class DurableState:
     notes: dict[str, Any]
 
 
-@dataclass
-class Reported:
-    """What the semantic layer has in the warehouse."""
+@dataclass(frozen=True)
+class StageState:
+    """What one stage has in the warehouse."""
 
+    package: str = ""
+    """The distribution that offered the stage."""
     views: dict[str, str] = field(default_factory=dict)
-    """Name → fingerprint."""
+    """The fingerprint of each of its views, by name."""
     checked: list[str] = field(default_factory=list)
-    """A fingerprint for each of its rules that has passed, and the rows that it passed on."""
-    withheld: dict[str, list[tuple[str, str]]] = field(default_factory=dict)
-    """Role → the tables and columns that hold what it may not see."""
+    """A fingerprint for each guard that has passed, which also covers the rows that it read."""
     clock: datetime | None = None
-    """What its views take for now, if any asks."""
+    """The time that its views take for the present, if any of them reads the clock."""
+    data: dict[str, Any] = field(default_factory=dict)
+    """The stage's own state."""
 
 
 @dataclass
@@ -320,7 +322,7 @@ class State:
     kept: dict[str, DurableState] = field(default_factory=dict)
     renamed: dict[str, str] = field(default_factory=dict)
     """Pipeline → its `renamed_from`, which has been followed."""
-    reported: Reported = field(default_factory=Reported)
+    stages: dict[str, StageState] = field(default_factory=dict)
     objects: list[tuple[str, str]] = field(default_factory=list)
     """The tables and views that Starloom created: it drops no others."""
     holds_secrets: bool = False
@@ -353,7 +355,7 @@ class State:
     def copy(self) -> State:
         """A state in which entries can be replaced without changing this one."""
         tables = {name: dict(getattr(self, name)) for name in _BY_NAME}
-        return replace(self, reported=replace(self.reported), **tables)  # type: ignore[arg-type]
+        return replace(self, **tables)  # type: ignore[arg-type]
 
     def edit_result(self, pipeline: str, **changes: Any) -> None:
         self.built[pipeline] = replace(self.built[pipeline], **changes)
@@ -392,7 +394,7 @@ class State:
         }
 
 
-_BY_NAME = ("loaded", "built", "logs", "kept")
+_BY_NAME = ("loaded", "built", "logs", "kept", "stages")
 
 
 @dataclass(frozen=True)

@@ -15,18 +15,18 @@ from starloom.errors import Problem, StarloomError
 from starloom.model.diagnostics import Diagnostics
 from starloom.model.model import Model
 from starloom.plugin.relation import Guard, Relation
+from starloom.plugin.stage import Stage
 from starloom.run import guards
 from starloom.run.executor import Executor, Stopped
-from starloom.run.exports import exporters
 from starloom.run.failures import categorised
 from starloom.run.orphans import refuse_restarts, warn_of_orphans
 from starloom.run.planner.validate import samples
 from starloom.run.recognition import recognised
 from starloom.run.renames import rename_in, renames
 from starloom.run.report import Reporter
+from starloom.run.stages import start_stages
 from starloom.run.state import State
 from starloom.run.transform.design import design_of
-from starloom.semantic.layer import Layer
 
 
 @dataclass
@@ -36,8 +36,8 @@ class CompiledModel:
     compiler: Compiler
     state: State
     staged: dict[str, Relation] = field(default_factory=dict)
-    layer: Layer = field(init=False)
-    """Once all pipelines are compiled."""
+    stages: list[Stage] = field(default_factory=list)
+    """They are started once all pipelines are compiled."""
 
     @property
     def results(self) -> dict[str, Relation]:
@@ -48,11 +48,13 @@ def validate(model: Model, clock: datetime) -> list[Problem]:
     known = examine(model, clock)
     diagnostics = known.compiler.diagnostics
     diagnostics.extend(check_scripts(model))
-    for position, exporter in exporters(known.layer).items() if known.layer.is_whole else ():
-        for warning in exporter.warnings:
-            diagnostics.warn(warning, ("semantic", position))
+    rules: list[Guard] = []
+    for stage in known.stages:
+        with diagnostics.catching(), categorised():
+            diagnostics.extend(stage.validate())
+            rules += stage.guards()
     stored = {r.table.name for name, r in known.results.items() if name not in known.compiler.plans}
-    _check_stored_rows(model, known.layer.drafts.guards, stored, diagnostics)
+    _check_stored_rows(model, rules, stored, diagnostics)
     return _sorted(diagnostics.problems)
 
 
@@ -123,7 +125,7 @@ def _checked(known: CompiledModel) -> CompiledModel:
         compiler.final_guards(name, made.checked_in_steps)
     compiler.diagnostics.extend(refuse_restarts(compiler.model, known.state, compiler.plans))
     compiler.diagnostics.extend(warn_of_orphans(compiler.model, known.state, compiler.plans))
-    known.layer = Layer(compiler)
+    known.stages = start_stages(compiler, known.state)
     return known
 
 

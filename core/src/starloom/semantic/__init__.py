@@ -1,8 +1,9 @@
-"""The semantic layer. These names are what a `SemanticTarget` reads."""
+"""The resolved semantic model, which is what a `SemanticTarget` reads."""
 
 from starloom.semantic.model import (
     Field,
     Formula,
+    Function,
     Hierarchy,
     Labelled,
     Measure,
@@ -14,11 +15,14 @@ from starloom.semantic.model import (
     Span,
     Table,
     Total,
+    Unit,
+    paths,
 )
 
 __all__ = [
     "Field",
     "Formula",
+    "Function",
     "Hierarchy",
     "Labelled",
     "Measure",
@@ -30,4 +34,6 @@ __all__ = [
     "Span",
     "Table",
     "Total",
+    "Unit",
+    "paths",
 ]

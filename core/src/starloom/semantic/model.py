@@ -7,6 +7,7 @@ of the model refer to each other by `name`, and readers see their `label`.
 
 from __future__ import annotations
 
+from collections import deque
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal
@@ -16,7 +17,9 @@ from sqlglot import exp
 from starloom.datatypes import DataType
 
 Function = Literal["sum", "avg", "min", "max", "count", "count_distinct"]
+"""The aggregate functions that every target can compute."""
 Unit = Literal["year", "quarter", "month", "week", "day"]
+"""The units by which an offset moves days."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -278,10 +281,16 @@ class SemanticModel:
 def paths(
     relationships: tuple[Relationship, ...], table: str, using: tuple[Relationship, ...] = ()
 ) -> dict[str, tuple[Relationship, ...]]:
+    """Return each table that `table` leads to, itself first, with the relationships on the way.
+
+    It follows the active relationships, but each one in `using` replaces those to its own table.
+    """
     replaced = {each.to for each in using}
     followed = [*using, *(r for r in relationships if r.active and r.to not in replaced)]
     found: dict[str, tuple[Relationship, ...]] = {table: ()}
-    for reached in (queue := [table]):
+    queue = deque([table])
+    while queue:
+        reached = queue.popleft()
         for each in followed:
             if each.table == reached and each.to not in found:
                 found[each.to] = (*found[reached], each)

@@ -15,6 +15,7 @@ from starloom.sql.trees import (
     any_of,
     cast,
     column,
+    grouped,
     identifier,
     literal,
     named,
@@ -24,6 +25,7 @@ from starloom.sql.trees import (
     sql_type,
     table,
     template,
+    with_ctes,
 )
 
 __all__ = [
@@ -42,6 +44,7 @@ __all__ = [
     "divide",
     "duckdb_errors",
     "duckdb_message",
+    "grouped",
     "identifier",
     "is_ambiguous",
     "literal",
@@ -57,5 +60,6 @@ __all__ = [
     "template",
     "unwrap_json",
     "unwrap_text",
+    "with_ctes",
     "wrap_numbers",
 ]

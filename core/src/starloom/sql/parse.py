@@ -23,7 +23,10 @@ logging.getLogger("sqlglot").addHandler(logging.NullHandler())
 
 
 def parse_expression(text: str, as_written: bool = False) -> Node:
-    """With `as_written`, the caller must still pass the tree through `with_exact_division`."""
+    """Parse an expression that a user wrote. Its columns and placeholders stay unresolved.
+
+    With `as_written`, its divisions are left for a later call of `with_exact_division`.
+    """
     tree = (_as_written if as_written else _parse)(text).copy()
     if isinstance(tree, exp.Alias):
         raise ModelError(
@@ -45,6 +48,11 @@ def parse_query(text: str) -> exp.Query:
     if not isinstance(tree, exp.Query) or tree.find(exp.Into, exp.DML):
         raise ModelError(f"The SQL must be one SELECT query, but it is {_excerpt(text)!r}.")
     return tree
+
+
+def is_placeholder(node: Node | None) -> bool:
+    """Return whether an identifier in a parsed tree stands for `#Name#`, `@IN` or `$Name`."""
+    return placeholder_of(node) is not None
 
 
 def placeholder_of(node: Node | None) -> Placeholder | None:
@@ -81,6 +89,7 @@ def _as_written(text: str) -> Node:
 
 
 def with_exact_division(tree: Node) -> Node:
+    """Make a division by zero give NULL, and expand `divide`. The tree is changed in place."""
     root = exp.Paren(this=tree)
     for node in reversed(list(root.walk())):
         if isinstance(node, exp.Div | exp.IntDiv | exp.Mod):

@@ -49,6 +49,7 @@ def substitute(text: str, replacement: Callable[[Placeholder], str | None]) -> s
 
 
 def unbracket(name: str) -> str:
+    """Return a name without the square brackets around it, if it has any."""
     return name[1:-1].replace("]]", "]") if re.fullmatch(_BRACKETED, name) else name
 
 

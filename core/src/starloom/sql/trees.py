@@ -46,7 +46,7 @@ def column(name: str, table: str | None = None) -> exp.Column:
 
 
 def table(schema: str | None, name: str) -> exp.Table:
-    """Return a table by its exact name. One without a schema is temporary."""
+    """Return a table or view by its exact name. Without a schema, it is a CTE or is temporary."""
     return exp.Table(this=identifier(name), db=identifier(schema) if schema else None)
 
 

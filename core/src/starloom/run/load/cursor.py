@@ -104,7 +104,7 @@ def last_value(cursor: Cursor, rows: Relation, scope: Scope) -> Node:
     column = rows.column(cursor.column)
     with located("cursor", "column"):
         if not _has_only_zero_dates(column):
-            strays.refuse(column.type)
+            strays.require_sortable(column.type)
     _check_lookback(cursor, column)
     if cursor.last_value is None:
         return exp.Max(this=column.ref())

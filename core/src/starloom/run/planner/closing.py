@@ -14,7 +14,7 @@ from starloom.run.state import State, fingerprint
 from starloom.run.tasks.check import Check
 from starloom.run.tasks.prepare import ProtectRemoved
 from starloom.run.tasks.scrub import EarlierModels, Scrub
-from starloom.run.tasks.semantic import CheckReports, PublishReports, Reports
+from starloom.run.tasks.stages import PreparedStages, PrepareStages, PublishStages
 from starloom.run.tasks.tidy import StoreModel, Tidy
 from starloom.run.tasks.transform import Skip, Transform
 from starloom.run.transform.design import signature
@@ -43,11 +43,19 @@ def checks(model: Model, clock: datetime, progress: Progress, also: Sequence[str
     return Plan(tasks, diagnostics.problems)
 
 
-def reports(options: TaskOptions, progress: Progress, also: Sequence[str] = ()) -> Plan:
+def stages(
+    options: TaskOptions, progress: Progress, also: Sequence[str] = (), has_unloaded: bool = False
+) -> Plan:
     pipelines = [*transformed(progress), *also]
     current = [name for name in pipelines if Status.STALE not in progress.status(name)]
     is_complete = not progress.having(Status.INCOMPLETE)
-    return Plan([CheckReports(current=current, checks_data=is_complete, options=options)])
+    return Plan(
+        [
+            PrepareStages(
+                current=current, checks_data=is_complete, has_unloaded=has_unloaded, options=options
+            )
+        ]
+    )
 
 
 def publishing(
@@ -63,10 +71,10 @@ def publishing(
     Only a run that covers all of them drops what the model no longer has, since a view that it
     leaves out may still read that.
     """
-    covered, found = set(covered), progress.value(Reports)
+    covered, found = set(covered), progress.value(PreparedStages)
     assert found
     is_whole = len(covered) == len(model.uses)
-    tasks: list[Task] = [PublishReports(reports=found, after=(CheckReports.id_of(""),))]
+    tasks: list[Task] = [PublishStages(prepared=found, after=(PrepareStages.id_of(""),))]
     if is_whole and protects_removed:
         tasks.append(ProtectRemoved())
     scrub = Scrub(

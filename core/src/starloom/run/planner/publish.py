@@ -10,7 +10,7 @@ from starloom.run.changes import staging_log
 from starloom.run.context import TaskOptions
 from starloom.run.load.spec import LoadSpec
 from starloom.run.plan import Operation, Plan, Progress, Round
-from starloom.run.planner.closing import checks, publishing, reports
+from starloom.run.planner.closing import checks, publishing, stages
 from starloom.run.planner.transforms import TransformPlanner
 from starloom.run.tasks.load import MigrateStaging
 from starloom.run.tasks.prepare import DropRetiredColumns, FollowRenames, Prepare, ProtectRemoved
@@ -28,7 +28,7 @@ def plan_publish(model: Model, clock: datetime) -> Operation:
         partial(migrations, model),
         partial(rebuilds, model, clock),
         partial(checks, model, clock),
-        partial(reports, _OPTIONS),
+        partial(stages, _OPTIONS),
         partial(publishing, model, covered=pipelines),
     ]
     return Operation("publish", pipelines, rounds, problems=diagnostics.problems)

@@ -13,7 +13,7 @@ from starloom.model.model import Model
 from starloom.model.operating import Moment
 from starloom.run.context import Status, TaskOptions
 from starloom.run.plan import Commit, Operation, Plan, Progress, Round, Task
-from starloom.run.planner.closing import checks, publishing, reports, transformed
+from starloom.run.planner.closing import checks, publishing, stages, transformed
 from starloom.run.planner.transforms import TransformPlanner, waves
 from starloom.run.request import RunRequest
 from starloom.run.tasks.load import DateRange, Load, ReadDateRange
@@ -58,7 +58,7 @@ class RunPlanner:
                 rounds += [partial(self.date_range, wave), partial(self.loads, wave)]
             rounds.append(partial(self.transforms, wave))
         rounds.append(partial(checks, self._model, self._clock))
-        rounds.append(partial(reports, self._options))
+        rounds.append(partial(stages, self._options))
         if not self._request.dry_run:
             rounds.append(self.publishing)
         return rounds

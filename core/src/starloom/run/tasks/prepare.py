@@ -17,6 +17,7 @@ from starloom.run.recognition import renew_fingerprints
 from starloom.run.renames import follow_renames
 from starloom.run.report import Outcome
 from starloom.run.tasks.scrub import remove_secrets, sensitive_spellings
+from starloom.run.tasks.stages import require_stages
 from starloom.sql import trees
 
 
@@ -26,6 +27,7 @@ class Prepare(Task):
 
     def run(self, ctx: RunContext) -> Outcome:
         _refuse_another_model(ctx)
+        require_stages(ctx)
         ctx.diagnostics.extend(claim_warehouse(ctx.model, ctx.state))
         _forget_what_is_gone(ctx)
         _complete_settings(ctx)

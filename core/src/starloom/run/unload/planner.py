@@ -10,11 +10,10 @@ from starloom.errors import ModelError
 from starloom.model.model import Model
 from starloom.run.context import TaskOptions
 from starloom.run.plan import Commit, Operation, Plan, Progress, Round, Task
-from starloom.run.planner.closing import checks, publishing, reports, transformed
+from starloom.run.planner.closing import checks, publishing, stages, transformed
 from starloom.run.planner.transforms import TransformPlanner
 from starloom.run.state import State
 from starloom.run.tasks.prepare import DropRetiredColumns, Prepare
-from starloom.run.tasks.semantic import Reports
 from starloom.run.tasks.transform import Transform
 from starloom.run.transform.durable import Erased
 from starloom.run.unload.request import Unload
@@ -39,7 +38,7 @@ def plan_unload(model: Model, clock: datetime, request: Unload, dry_run: bool) -
         planner.removal,
         planner.transforms,
         planner.checks,
-        planner.reports,
+        planner.stages,
     ]
     return Operation(
         request.as_written(),
@@ -102,8 +101,9 @@ class _Planner:
         plan = checks(self._model, self._clock, progress, self._referring(progress))
         return replace(plan, tasks=[*plan.tasks, ExplainBrokenRules()])
 
-    def reports(self, progress: Progress) -> Plan:
-        plan = reports(self._options, progress, self._referring(progress))
+    def stages(self, progress: Progress) -> Plan:
+        has_unloaded = bool(_unloaded(progress).compiled)
+        plan = stages(self._options, progress, self._referring(progress), has_unloaded)
         return replace(plan, tasks=[*plan.tasks, ExplainBrokenRules()])
 
     def publishing(self, progress: Progress) -> Plan:
@@ -112,12 +112,9 @@ class _Planner:
         return publishing(self._model, progress, covered=[], unloaded=unloaded)
 
     def files(self, progress: Progress) -> Plan:
-        found = progress.value(Reports)
-        assert found
         erase = EraseFiles(
             unloaded=_unloaded(progress),
             checked=[*transformed(progress), *self._referring(progress)],
-            exported=[each.folder for each in found.exporters.values()],
             options=self._options,
         )
         return Plan([erase])

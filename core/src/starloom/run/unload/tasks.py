@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 from sqlglot import exp
 
@@ -14,7 +13,6 @@ from starloom.plugin.relation import Relation
 from starloom.plugin.results import Removal
 from starloom.run.context import RunContext
 from starloom.run.failures import categorised, masked
-from starloom.run.folder import Folder
 from starloom.run.load.rejects import TABLE as REJECTS
 from starloom.run.load.stored import either, hidden_table
 from starloom.run.load.unloading import Removed, remove_rows
@@ -27,7 +25,6 @@ from starloom.run.unload.keepers import add_only_results, histories
 from starloom.run.unload.request import Unload
 from starloom.run.unload.subject import Subject, subject_of
 from starloom.run.unload.tracing import Tracer
-from starloom.runlog.log import folder_for
 from starloom.sql import trees
 
 _COME_BACK = (
@@ -178,13 +175,9 @@ class EraseFiles(Task):
     unloaded: Unloaded
     checked: Collection[str]
     """The pipelines whose rules have been checked, and whose messages may quote the rows."""
-    exported: Collection[Path]
-    """The folders whose exports follow this run."""
 
     def run(self, ctx: RunContext) -> Outcome:
         unloaded, erasure = self.unloaded, self.unloaded.erasure
-        if unloaded.compiled:
-            self._warn_of_other_exports(ctx)
         if erasure is None:
             return Outcome()
         pipelines = [unloaded.subject.name, *unloaded.compiled]
@@ -193,18 +186,6 @@ class EraseFiles(Task):
         answers = erase_from_cache(ctx, pipelines, unloaded.tracer)
         entries = erasure.erase_from_log(ctx, {*ctx.model.pipelines} - {*pipelines, *self.checked})
         return Outcome(value=Removals([Removal("cache", answers), Removal("run log", entries)]))
-
-    def _warn_of_other_exports(self, ctx: RunContext) -> None:
-        """`export` does not store its options, so only the entries of `semantic` can follow."""
-        home, environment = ctx.model.folder, ctx.model.environment
-        if environment:
-            home = folder_for(home, environment) / "exports"
-        for folder in sorted(home.glob("out/*")):
-            is_left = folder.resolve() not in self.exported
-            if is_left and Folder(folder, folder.name, environment).has_rows:
-                ctx.diagnostics.warn(
-                    f"{folder} has rows from `starloom export`. Export again, or delete it."
-                )
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,0 +1,178 @@
+"""Starts the plugins' stages, and gives them their views of the model and of the warehouse."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Iterator, Mapping
+from contextlib import contextmanager
+from copy import deepcopy
+from datetime import datetime
+from functools import cached_property
+
+from sqlglot import exp
+
+from starloom.compile.compiler import Compiler
+from starloom.compile.definitions import Definitions
+from starloom.errors import EnvironmentFailure, ModelError, Problem
+from starloom.model.diagnostics import Diagnostics, InvalidModel
+from starloom.model.model import Model
+from starloom.plugin.relation import Guard
+from starloom.plugin.stage import SemanticStage, Stage
+from starloom.plugin.warehouse import Connection
+from starloom.run import guards
+from starloom.run.failures import categorised
+from starloom.run.state import StageState, State, fingerprint
+from starloom.run.transform.design import signature
+from starloom.sql import trees
+
+REPORTING_STAGE = "reporting"
+_NEEDS_REPORTING = "needs the package starloom-reporting. Install it."
+
+
+def start_stages(compiler: Compiler, state: State, outdated: Collection[str] = ()) -> list[Stage]:
+    """Return each installed stage, and add what its `check` finds to the compiler's diagnostics."""
+    registry, diagnostics = compiler.model.registry, compiler.diagnostics
+    diagnostics.extend(check_stages_installed(compiler.model))
+    model, stages = _ModelView(compiler, outdated), list[Stage]()
+    for name in dict.fromkeys(registry.installed_names("stage")):
+        with diagnostics.catching(), categorised():
+            stored = state.stages.get(name, StageState())
+            stage: Stage = registry.get("stage", name)(model, deepcopy(stored.data))
+            diagnostics.extend(stage.check())
+            stages.append(stage)
+    return stages
+
+
+def check_stages_installed(model: Model) -> list[Problem]:
+    """Report what the model asks of a stage that is not there. Roles must never be skipped."""
+    registry, diagnostics = model.registry, model.new_diagnostics()
+    has_reporting = REPORTING_STAGE in registry.installed_names("stage")
+    for message in registry.failure_messages():
+        diagnostics.warn(message, category="environment")
+    if has_reporting:
+        return diagnostics.problems
+    for option in ("roles", "semantic"):
+        if getattr(model.settings, option):
+            diagnostics.error(f"`{option}` {_NEEDS_REPORTING}", (option,))
+    for name, pipeline in model.pipelines.items():
+        if pipeline.measures or pipeline.hierarchies:
+            message = f"Measures and hierarchies go unchecked, as that {_NEEDS_REPORTING}"
+            option = "measures" if pipeline.measures else "hierarchies"
+            diagnostics.warn(message, ("pipelines", name, option))
+            break
+    return diagnostics.problems
+
+
+def require_reporting(model: Model) -> None:
+    """Raise a ModelError that names the package, unless reporting is installed."""
+    if REPORTING_STAGE not in model.registry.installed_names("stage"):
+        raise ModelError(" ".join([f"That {_NEEDS_REPORTING}", *model.registry.failure_messages()]))
+
+
+def open_reporting(
+    model: Model, connection: Connection, now: datetime
+) -> tuple[SemanticStage, PublishedView]:
+    """Resolve the model's files against the stored columns, so an edited measure needs no run."""
+    state, diagnostics = State.read(connection), model.new_diagnostics()
+    diagnostics.extend(model.problems)
+    stored_clock = state.stages.get(REPORTING_STAGE, StageState()).clock
+    clock = model.clock(stored_clock) if stored_clock else now
+    stage = semantic_stage(start_stages(state.compiler(model, clock, diagnostics), state))
+    if stage is None or diagnostics.errors:
+        raise InvalidModel(diagnostics.problems)
+    return stage, PublishedView(model, stage, lambda: connection)
+
+
+def semantic_stage(stages: list[Stage]) -> SemanticStage | None:
+    return next((each for each in stages if isinstance(each, SemanticStage)), None)
+
+
+def view_fingerprints(stage: Stage, views: Mapping[str, exp.Query]) -> dict[str, str]:
+    """A view's fingerprint changes with its query, and with the columns of what it reads."""
+    results = {(each.table.db, each.table.name): each for each in stage.model.results.values()}
+    fingerprints = {}
+    for name, query in views.items():
+        tables = [(each.db, each.name) for each in query.find_all(exp.Table)]
+        read = [signature(results[each]) for each in tables if each in results]
+        fingerprints[name] = fingerprint(trees.render(query), read)
+    return fingerprints
+
+
+def logs_read_by(query: exp.Query, state: State) -> list[str]:
+    """Return the change log of each result that a query reads."""
+    tables = {each.name for each in query.find_all(exp.Table)}
+    return sorted(each.log for each in state.built.values() if each.table in tables)
+
+
+class PublishedView:
+    """Implements `PublishedData` for one stage."""
+
+    def __init__(
+        self,
+        model: Model,
+        stage: Stage,
+        connect: Callable[[], Connection | None],
+        has_erased: bool = False,
+    ) -> None:
+        self.has_erased = has_erased
+        self._model, self._stage, self._connect = model, stage, connect
+
+    @cached_property
+    def connection(self) -> Connection:
+        connection = self._connect()
+        if connection is None:
+            raise EnvironmentFailure("The warehouse has been removed. Run the model again.")
+        return connection
+
+    def version_of(self, query: exp.Query) -> str:
+        state = self._state
+        versions = [(log, state.logs.get(log)) for log in logs_read_by(query, state)]
+        return fingerprint(trees.render(query), state.identity, versions)
+
+    def has_views(self, views: Mapping[str, exp.Query]) -> bool:
+        stored = self._state.stages.get(self._stage.type, StageState())
+        return view_fingerprints(self._stage, views) == stored.views
+
+    def enforce(self, guard: Guard) -> None:
+        guards.enforce(guard, self.connection, self._model.new_diagnostics())
+
+    @cached_property
+    def _state(self) -> State:
+        """It is read through the same connection as the rows, as another run may have ended."""
+        return State.read(self.connection)
+
+
+class _ModelView:
+    """Implements `CompiledModel`."""
+
+    def __init__(self, compiler: Compiler, outdated: Collection[str]) -> None:
+        self._model = model = compiler.model
+        self._diagnostics = compiler.diagnostics
+        self.name = model.name
+        self.folder = model.folder
+        self.environment = model.environment
+        self.timezone = model.settings.timezone
+        self.warehouse = model.warehouse
+        self.sections = model.sections
+        self.pipelines = tuple(model.settings.pipelines)
+        self.results = dict(compiler.results)
+        self.outdated = frozenset(outdated)
+        self.definitions = Definitions(compiler.context)
+
+    @property
+    def has_errors(self) -> bool:
+        return bool(self._diagnostics.errors)
+
+    def new_problem_list(self) -> Diagnostics:
+        return _StageDiagnostics(self._model.place_of, self._model.secrets)
+
+    def hide_secrets(self, text: str) -> str:
+        return self._model.secrets.hide_in_harmless(text)
+
+
+class _StageDiagnostics(Diagnostics):
+    """It also catches unexpected exceptions, so that a fault in one target spares the others."""
+
+    @contextmanager
+    def catching(self, *path: str | int) -> Iterator[None]:
+        with super().catching(*path), categorised():
+            yield

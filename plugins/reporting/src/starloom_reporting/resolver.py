@@ -1,0 +1,147 @@
+"""Resolves a model's fields, relationships, measures and roles against the pipelines' results."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from starloom import Problem, names
+from starloom.modeling import DisplayOptions
+from starloom.semantic import Role, SemanticModel, Table
+from starloom.stages import CompiledModel
+from starloom_reporting import days
+from starloom_reporting.builder import SemanticModelBuilder, TableBuilder, display_attributes
+from starloom_reporting.fields import add_fields
+from starloom_reporting.hierarchies import add_hierarchies
+from starloom_reporting.histories import History
+from starloom_reporting.measures import MeasureBuilder
+from starloom_reporting.relationships import add_relationships, refuse_ambiguous_paths
+from starloom_reporting.roles import Withheld, resolve_roles, role_for_targets
+from starloom_reporting.views import Views
+
+
+@dataclass(frozen=True)
+class ResolvedModel:
+    """The semantic model, together with the SQL behind it. Views and reports are made from this."""
+
+    builder: SemanticModelBuilder
+    measures: MeasureBuilder
+    roles: dict[str, Role]
+    withheld: Withheld
+    views: Views
+
+    @property
+    def is_complete(self) -> bool:
+        """Whether every pipeline of the model has a table."""
+        return len(self.builder.pipeline_tables()) == len(self.builder.model.pipelines)
+
+    @cached_property
+    def semantic_model(self) -> SemanticModel:
+        """The model as the targets get it."""
+        builder, model = self.builder, self.builder.model
+        assert model.warehouse
+        return SemanticModel(
+            name=model.name,
+            description=builder.definitions.description,
+            language=builder.definitions.language,
+            warehouse=model.warehouse.type,
+            location=model.hide_secrets(model.warehouse.location),
+            tables={each.name: self._table(each) for each in builder},
+            relationships=tuple(builder.relationships),
+            measures=dict(self.measures.by_name),
+            dates=builder.dates,
+            modules=self._modules(),
+            roles={name: role_for_targets(role, builder) for name, role in self.roles.items()},
+        )
+
+    def _table(self, table: TableBuilder) -> Table:
+        definitions, warehouse = self.builder.definitions, self.builder.model.warehouse
+        if table.pipeline:
+            display = display_attributes(table.name, definitions.pipelines[table.pipeline].display)
+            display["description"] = definitions.description_of(table.pipeline)
+        else:
+            display = display_attributes(table.name, DisplayOptions())
+        key = table.result.key if table.result.unique else ()
+        if table.has_unknown_member:
+            key = tuple(r.to_field for r in self.builder.relationships if r.to == table.name)[:1]
+        location, fields = self.views.location_of(table), tuple(table.fields.values())
+        schema, stored = location.db, location.name
+        if warehouse and (dialect := warehouse.dialect):
+            schema, stored = dialect.schema(schema), dialect.name(stored)
+            fields = tuple(replace(f, stored=dialect.column_name(f.stored)) for f in fields)
+        return Table(
+            **display,
+            schema=schema,
+            stored=stored,
+            fields=fields,
+            key=key,
+            hierarchies=tuple(table.hierarchies.values()),
+            date=table.date,
+            has_unknown_member=table.has_unknown_member,
+        )
+
+    def _modules(self) -> dict[str, tuple[str, ...]]:
+        builder = self.builder
+        modules: dict[str, set[str]] = defaultdict(set)
+        for pipeline, table in builder.pipeline_tables():
+            for module in builder.definitions.pipelines[pipeline].modules:
+                modules[names.find(module, modules) or module].update(builder.paths(table.name))
+        return {
+            name: tuple(each for each in builder.tables if each in tables)
+            for name, tables in modules.items()
+        }
+
+
+def resolve(model: CompiledModel, withheld: Withheld) -> tuple[ResolvedModel, list[Problem]]:
+    """Return the resolved model and its problems. What needs an unbuilt pipeline is left out.
+
+    Each role is also kept from its entries in `withheld`, whatever they are now made from.
+    """
+    builder = SemanticModelBuilder(model)
+    _add_tables(builder)
+    _check_labels(builder)
+    add_relationships(builder)
+    refuse_ambiguous_paths(builder)
+    measures = MeasureBuilder(builder)
+    measures.build_all()
+    roles, now_withheld = resolve_roles(builder, measures, withheld)
+    resolved = ResolvedModel(builder, measures, roles, now_withheld, Views(builder, roles))
+    return resolved, list(builder.diagnostics.problems)
+
+
+def _add_tables(builder: SemanticModelBuilder) -> None:
+    for pipeline in _ready_pipelines(builder.model):
+        name = builder.definitions.pipelines[pipeline].reported_name
+        builder.tables[name] = TableBuilder(name, pipeline, builder.model.results[pipeline])
+    for pipeline, table in builder.pipeline_tables():
+        if names.find(pipeline, [builder.definitions.dates or ""]):
+            table.date = days.date_column(table.result)
+            builder.dates = table.name if table.date else None
+        add_fields(builder, table)
+        add_hierarchies(builder, table)
+        if history := History.of(builder, table):
+            history.restore_cancelled_values()
+
+
+def _ready_pipelines(model: CompiledModel) -> list[str]:
+    """Return the pipelines that have a result, and whose report relationships lead only to such."""
+    pipelines = model.definitions.pipelines
+    targets = {
+        name: {each.target for each in pipelines[name].relationships.values() if each.report}
+        for name in model.results
+    }
+    ready = set(targets)
+    while lacking := {name for name in ready if not targets[name] <= ready}:
+        ready -= lacking
+    return [name for name in pipelines if name in ready]
+
+
+def _check_labels(builder: SemanticModelBuilder) -> None:
+    owners: dict[str, str] = {}
+    for pipeline, table in builder.pipeline_tables():
+        label = builder.definitions.pipelines[pipeline].display.label or table.name
+        owner = owners.setdefault(names.fold(label), pipeline)
+        if owner != pipeline:
+            message = f"Reports would show both it and '{owner}' as '{label}'."
+            builder.diagnostics.error(message, ("pipelines", pipeline, "label"))

@@ -1,0 +1,138 @@
+"""A query on one table, which joins related tables when their fields are asked for."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+
+from sqlglot import exp
+
+from starloom import Guard, sql
+from starloom.semantic import Relationship, Role
+from starloom.sql import Node, template
+from starloom_reporting.builder import JoinPath, SemanticModelBuilder, TableBuilder, replace_columns
+
+OWN = "own"
+"""The alias of the query's own table."""
+
+
+@dataclass(frozen=True)
+class Reader:
+    role: Role
+    name: Node
+    """The expression that takes the place of `#User#`."""
+
+
+@dataclass
+class _RelatedJoin:
+    relationship: Relationship
+    alias: str
+    on: Node = field(default_factory=exp.true)
+    fields: list[str] = field(default_factory=list)
+    """The fields of the related table that the query uses."""
+
+
+class StarQuery:
+    """Implements `TableQuery`. Each join finds one row at most, so no row is ever multiplied."""
+
+    def __init__(
+        self,
+        builder: SemanticModelBuilder,
+        table: TableBuilder,
+        reader: Reader | None = None,
+        guards: list[Guard] | None = None,
+    ) -> None:
+        """The guards of each field and join that the query uses are appended to `guards`."""
+        self._builder, self._table, self._reader = builder, table, reader
+        self._guards = [] if guards is None else guards
+        self._joins: dict[str | JoinPath, exp.Join | _RelatedJoin] = {}
+
+    def rows(self) -> exp.Select:
+        return sql.select([], self._table.source(OWN))
+
+    def own(self, name: str) -> Node:
+        if derivation := self._table.derivations.get(name):
+            self._guards += derivation.guards
+            return derivation.build(self)
+        return sql.column(name, OWN)
+
+    def column(self, table: str, name: str, using: JoinPath = ()) -> Node:
+        return self._field_at(self._builder.path(self._table.name, table, using), name)
+
+    def expand(self, tree: Node, using: JoinPath = (), table: str | None = None) -> Node:
+        """A column that names no table is a field of `table`, or else of the query's own."""
+        default = table or self._table.name
+        return replace_columns(
+            tree, lambda each: sql.grouped(self.column(each.table or default, each.name, using))
+        )
+
+    def join(self, alias: str, make: Callable[[], exp.Join]) -> None:
+        if alias not in self._joins:
+            self._joins[alias] = make()
+
+    def row_conditions(self, reader: Reader) -> list[Node]:
+        """Return the conditions that a row must meet for this reader to see it."""
+        paths = self._builder.paths(self._table.name)
+        conditions: list[Node] = []
+        for table, row_filter in reader.role.rows.items():
+            if table not in paths:
+                continue
+            condition = exp.Paren(this=self.expand(row_filter.condition, table=table))
+            for user in list(condition.find_all(exp.CurrentUser)):
+                user.replace(reader.name.copy())
+            conditions.append(condition)
+            if path := paths[table]:
+                # A row without a related row stays hidden, even if NULLs meet the condition.
+                _, key = self._join_fields(path[-1])[0]
+                conditions.append(template(":key IS NOT NULL", key=self._field_at(path, key)))
+        return conditions
+
+    def select(self, items: Iterable[Node], where: Iterable[Node] = ()) -> exp.Select:
+        items, where = list(items), list(where)
+        if self._reader:
+            where += self.row_conditions(self._reader)
+        query = self.rows().select(*items, copy=False)
+        for each in self._joins.values():
+            join = self._render_join(each) if isinstance(each, _RelatedJoin) else each
+            query.join(join, copy=False)
+        return query.where(sql.all_of(where), copy=False) if where else query
+
+    def select_fields(self, fields: Iterable[str]) -> exp.Select:
+        return self.select([sql.named(self.own(name), name) for name in fields])
+
+    def _field_at(self, path: JoinPath, name: str) -> Node:
+        """Return a field of the table at the end of `path`, and add the joins that it needs."""
+        if not path:
+            return self.own(name)
+        if path not in self._joins:
+            pairs = self._join_fields(path[-1])
+            self._guards += self._builder.join_guards.get(path[-1], [])
+            own_values = [self._field_at(path[:-1], own) for own, _ in pairs]
+            new = _RelatedJoin(path[-1], f"{path[-1].name} {len(self._joins) + 1}")
+            self._joins[path] = new
+            new.on = sql.all_of(
+                template(":own = :related", own=own, related=self._field_at(path, related))
+                for own, (_, related) in zip(own_values, pairs, strict=True)
+            )
+        join = self._joins[path]
+        assert isinstance(join, _RelatedJoin)
+        if name not in join.fields:
+            join.fields.append(name)
+        return sql.column(name, join.alias)
+
+    def _join_fields(self, relationship: Relationship) -> list[tuple[str, str]]:
+        if relationship in self._builder.joins_directly:
+            return self._builder.equal_columns[relationship]
+        return [(relationship.field, relationship.to_field)]
+
+    def _render_join(self, join: _RelatedJoin) -> exp.Join:
+        table = self._builder[join.relationship.to]
+        # `row_conditions` covers the tables behind active relationships. One that is reached by an
+        # inactive relationship must be filtered for the reader by itself.
+        reader = None if join.relationship.active else self._reader
+        if reader or table.query or table.derivations.keys() & join.fields:
+            rows = StarQuery(self._builder, table, reader, self._guards).select_fields(join.fields)
+            source = sql.aliased(rows, join.alias)
+        else:
+            source = table.result.source(join.alias)
+        return exp.Join(this=source, side="LEFT", on=join.on)
