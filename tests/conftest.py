@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
-from starloom.run.external import caller
+from starloom.external import caller
 
 from support.bench import Bench
 from support.databases import postgres_server

@@ -11,7 +11,7 @@ from pkgutil import extend_path
 import lazy_loader
 
 # Each of these subpackages is shipped by a distribution of its own, `starloom-NAME`.
-_SHIPPED_SEPARATELY = ("files", "portable", "testing")
+_SHIPPED_SEPARATELY = ("external", "files", "portable", "testing")
 
 
 class _MissingPackageFinder:

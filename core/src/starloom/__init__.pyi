@@ -15,8 +15,15 @@ from .errors import (
     cannot_write as cannot_write,
     located as located,
 )
+from .external.cache import Cache as Cache, CachedAnswers as CachedAnswers
+from .external.service import (
+    Service as Service,
+    ServiceBusy as ServiceBusy,
+    Unanswered as Unanswered,
+)
+from .external.step import ExternalLookup as ExternalLookup
 from .files import FileSource as FileSource, LayoutOptions as LayoutOptions
-from .formats import Format as Format
+from .formats import Format as Format, own_folder as own_folder
 from .look.changes import Change as Change, Diff as Diff, PipelineChanges as PipelineChanges
 from .look.differences import Difference as Difference
 from .look.examples import TestResult as TestResult
@@ -37,10 +44,13 @@ from .plugin.calculation import Calculation as Calculation
 from .plugin.collation import Collation as Collation
 from .plugin.conditions import Condition as Condition
 from .plugin.context import Context as Context
-from .plugin.durable import Durable as Durable, StoredTable as StoredTable, Workspace as Workspace
+from .plugin.durable import (
+    Durable as Durable,
+    DurableHints as DurableHints,
+    StoredTable as StoredTable,
+)
 from .plugin.duration import Duration as Duration
 from .plugin.events import Event as Event, Flow as Flow, RunInfo as RunInfo
-from .plugin.external import ExternalLookup as ExternalLookup
 from .plugin.hooks import hookimpl as hookimpl
 from .plugin.loading import Cursor as Cursor, Update as Update
 from .plugin.options import (
@@ -57,6 +67,12 @@ from .plugin.options import (
 from .plugin.pace import Pace as Pace
 from .plugin.parameters import Parameter as Parameter
 from .plugin.parts import Listing as Listing, PartMove as PartMove, PartOrder as PartOrder
+from .plugin.preparation import (
+    ErasureRequest as ErasureRequest,
+    Preparation as Preparation,
+    PreparedStep as PreparedStep,
+    Workspace as Workspace,
+)
 from .plugin.private import PrivateStore as PrivateStore, PrivateValue as PrivateValue
 from .plugin.registry import (
     InstalledType as InstalledType,
@@ -90,7 +106,6 @@ from .plugin.results import (
 )
 from .plugin.scalars import Value as Value
 from .plugin.section import Section as Section
-from .plugin.service import Service as Service, ServiceBusy as ServiceBusy, Unanswered as Unanswered
 from .plugin.solution import Module as Module, Solution as Solution
 from .plugin.source import (
     ColumnInfo as ColumnInfo,
@@ -116,5 +131,4 @@ from .project import About as About, Project as Project, load as load
 from .reading.options import ValueOptions as ValueOptions
 from .redactor import Redactor as Redactor
 from .run.durables import DurableTables as DurableTables, DurableTablesEditor as DurableTablesEditor
-from .run.external.cache import Cache as Cache, CachedAnswers as CachedAnswers
 from .runlog.log import RunLog as RunLog, RunRecord as RunRecord

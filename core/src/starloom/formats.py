@@ -43,7 +43,10 @@ FOLDER = Format[Path](f"The folder {OWN_FOLDER}")
 
 
 def own_folder(model_folder: Path, create: bool = False) -> Path:
-    """The model's `.starloom` folder, brought to the current format. It survives a failed run."""
+    """Return the folder `.starloom` beside a model, for files that must survive a failed run.
+
+    It raises an error if a newer Starloom wrote the folder. Pass `create` before writing to it.
+    """
     folder = model_folder / OWN_FOLDER
     mark = folder / "format"
     text = mark.read_text().strip() if mark.is_file() else ""

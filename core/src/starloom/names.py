@@ -12,6 +12,7 @@ from collections.abc import Iterable, Sequence
 from starloom.errors import ModelError
 
 __all__ = [
+    "SAMPLE_ROWS",
     "command",
     "counted",
     "distinct",
@@ -21,10 +22,15 @@ __all__ = [
     "nearest",
     "repeated",
     "resolve",
+    "shown",
     "suggest",
+    "with_samples",
 ]
 
+SAMPLE_ROWS = 5
+"""How many faulty rows a message shows."""
 _MOST_LISTED = 12
+_LONGEST_VALUE = 80
 
 
 def fold(name: str) -> str:
@@ -110,3 +116,19 @@ def distinct(labels: Sequence[str], reserved: Iterable[str] = ()) -> list[str]:
 def counted(number: int, noun: str) -> str:
     """Return a number with its noun, as in `2 rows`."""
     return f"{number:,} {noun}" + ("" if number == 1 else "s")
+
+
+def shown(value: object) -> str:
+    """Return a value as a message shows it. Text is quoted, and a long value is cut."""
+    if value is None:
+        return "NULL"
+    text = str(value)
+    if len(text) > _LONGEST_VALUE:
+        text = text[:_LONGEST_VALUE] + "..."
+    return repr(text) if isinstance(value, str) else text
+
+
+def with_samples(heading: str, samples: list[str], count: int, hint: str) -> str:
+    """Return a message that lists some of `count` faulty rows, between a heading and a hint."""
+    more = [f"... and {count - len(samples):,} more"] if count > len(samples) else []
+    return "\n".join([heading, *(f"  {line}" for line in [*samples, *more]), hint]).rstrip()

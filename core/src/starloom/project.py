@@ -10,6 +10,7 @@ from datetime import date, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
+import starloom
 from starloom.errors import EnvironmentFailure, ModelError, Problem, StarloomError
 from starloom.formats import own_folder
 from starloom.model.diagnostics import InvalidModel
@@ -26,7 +27,6 @@ from starloom.plugin.warehouse import Connection, Warehouse
 from starloom.run import runner
 from starloom.run.durables import DurableTables, DurableTablesEditor
 from starloom.run.edition import NothingPublished, published_files, where_published
-from starloom.run.external.cache import Cache
 from starloom.run.failures import categorised
 from starloom.run.plan import Operation
 from starloom.run.planner.publish import plan_publish
@@ -416,10 +416,10 @@ class Project:
             editor.publish()
 
     @contextmanager
-    def cache(self) -> Iterator[Cache]:
+    def cache(self) -> Iterator[starloom.Cache]:
         """The answers that external lookups have fetched, for all environments."""
         self._files.model_file()
-        with closing(Cache(self.folder)) as cache:
+        with closing(starloom.Cache(self.folder)) as cache:
             yield cache
 
     @contextmanager

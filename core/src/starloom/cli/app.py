@@ -13,7 +13,6 @@ from typing import Annotated
 import typer
 
 from starloom.cli import commands, examples, lineage, output, preview, profile, running
-from starloom.cli.cache import cache
 from starloom.cli.plugins import plugins
 from starloom.cli.runs import runs
 from starloom.cli.unload import unload
@@ -36,7 +35,6 @@ _COMMANDS: dict[str, Callable[..., object]] = {
     "lineage": lineage.lineage,
     "test": examples.run_tests,
     "runs": runs,
-    "cache": cache,
     "plugins": plugins,
     "schema": commands.schema,
 }

@@ -96,7 +96,7 @@ class Compiler:
         pipeline = model.pipelines[name]
         first = self.results[model.pipeline_name(pipeline.from_)] if pipeline.from_ else staged
         marked = first and self._marked_sensitive(name, scope.binder.know(first))
-        chain = CteChain(marked or _NO_ROWS, scope.binder)
+        chain = scope.chain = CteChain(marked or _NO_ROWS, scope.binder)
         steps, last_guard = self._parts(scope, chain), None
         before_own_steps = sum(at == ("pipelines", name) for _, _, at in steps)
         for number, (compile_part, label, at) in enumerate(steps, 1):
@@ -192,9 +192,9 @@ class Compiler:
 
     def _is_table(self, plan: PipelinePlan) -> bool:
         pipeline, at = self.model.pipelines[plan.name], ("pipelines", plan.name, "materialize")
-        if pipeline.materialize == "view" and (plan.durable or plan.askings):
-            what = "keeps history" if plan.durable else "has an external lookup"
-            self.diagnostics.error(f"A pipeline that {what} must be a table.", at)
+        if pipeline.materialize == "view" and plan.preparations:
+            activity = (plan.durable or plan.preparations[0]).activity
+            self.diagnostics.error(f"A pipeline that {activity} must be a table.", at)
         if pipeline.materialize == "table" or (pipeline.materialize is None and pipeline.steps):
             return True
         if plan.steps and (plan.reads.clock or holds_secret(self.model, plan.query())):

@@ -13,6 +13,8 @@ from starloom import names
 from starloom.compile.binder import Binder
 from starloom.compile.collating import collated
 from starloom.compile.plan import StepPlan
+from starloom.compile.sensitive import sensitive_outputs
+from starloom.errors import ModelError
 from starloom.plugin.relation import Column, Relation
 from starloom.sql import trees
 from starloom.sql.trees import Node
@@ -43,10 +45,27 @@ class CteChain:
         self, purpose: str, query: exp.Query, columns: Iterable[Column], **changes: Any
     ) -> None:
         """Append a CTE. `changes` are the fields of `rows` that it changes, such as `key`."""
-        stem = f"{self._label} {purpose}"
-        candidates = (f"{stem} {number}" if number > 1 else stem for number in count(1))
-        name = next(each for each in candidates if each not in self.step.layers)
-        self.add_named(name, query, columns, **changes)
+        self.add_named(self._new_name(purpose), query, columns, **changes)
+
+    def bind(self, query: exp.Query) -> tuple[list[Column], list[Node] | None]:
+        """Return the columns of a step's query, and items that cast them if any needs a cast."""
+        bound = self._binder.bind(query)
+        if again := names.repeated(each.name for each in bound):
+            raise ModelError(f"The step gives two columns named '{again[0]}'. Rename one.")
+        secret = sensitive_outputs(query, [each.name for each in bound], self._binder)
+        columns = [Column(each.name, each.type, each.name in secret) for each in bound]
+        if all(each.exact for each in bound):
+            return columns, None
+        return columns, [trees.named(e.settled(trees.column(e.name)), e.name) for e in bound]
+
+    def hold(self, purpose: str, query: exp.Query) -> Relation:
+        """Add a CTE that a run stores in a temporary table. The current rows stay as they are."""
+        columns, casts = self.bind(query)
+        name = self._new_name(purpose)
+        rows = Relation(trees.table(None, name), collated(columns, query, self._binder))
+        self.step.layers[name] = trees.select(casts, query) if casts else query
+        self.step.held.append(rows)
+        return self._binder.know(rows)
 
     def add_named(
         self, name: str, query: exp.Query, columns: Iterable[Column], **changes: Any
@@ -106,6 +125,11 @@ class CteChain:
         columns = (column for _, column in made.values())
         revisions = self.rows.revisions if has_key else None
         self.add_named(name, query, columns, unique=unique, revisions=revisions)
+
+    def _new_name(self, purpose: str) -> str:
+        stem = f"{self._label} {purpose}"
+        candidates = (f"{stem} {number}" if number > 1 else stem for number in count(1))
+        return next(each for each in candidates if each not in self.step.layers)
 
     def _follow(self, rows: Relation, survivors: Mapping[str, str]) -> None:
         """Make `rows` the current rows, and follow the key and the revisions into them.

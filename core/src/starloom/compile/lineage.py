@@ -8,6 +8,7 @@ from starloom import names
 from starloom.compile.binder import Binder
 from starloom.compile.outputs import Columns, OutputReader, merged, named
 from starloom.compile.plan import StepPlan
+from starloom.plugin.preparation import Preparation
 from starloom.plugin.relation import Origin, Relation
 from starloom.sql.trees import Node
 
@@ -26,7 +27,7 @@ def lineage_of(
 ) -> dict[str, tuple[Origin, ...]]:
     layers: dict[str, Columns[Origin]] = {}
     filled: dict[tuple[str, str], Columns[Origin]] = {}
-    """The tables that its steps own."""
+    """The origins of the columns of each table that a step fills."""
 
     def columns_of(table: exp.Table) -> Columns[Origin]:
         if not table.db:
@@ -39,17 +40,23 @@ def lineage_of(
 
     last = columns_of(first.table) if first else []
     for step in steps:
-        if step.durable:  # It is filled with its input's columns.
-            table, given = step.durable.table.table, dict(last)
-            filled[table.db, table.name] = [(n, given.get(n, own)) for n, own in columns_of(table)]
+        if step.preparation:
+            table = step.preparation.table.table
+            filled[table.db, table.name] = _filled(columns_of(table), step.preparation, last)
         for name, query in step.layers.items():
-            if (asking := step.asking) and asking.rows.table.name in layers:
-                table, asked = asking.answers.table, layers[asking.rows.table.name]
-                inputs = merged(named(asked, names.fold(each.name)) for each in asking.inputs)
-                origins = frozenset(each._replace(is_copy=False) for each in inputs)
-                filled[table.db, table.name] = [(n, origins) for n, _ in columns_of(table)]
             last = layers[name] = _Reader(columns_of).outputs(query)
     return {name: tuple(sorted(named(last, names.fold(name)) or ())) for name in result.names}
+
+
+def _filled(
+    own: Columns[Origin], preparation: Preparation, step_input: Columns[Origin]
+) -> Columns[Origin]:
+    if preparation.inputs is None:
+        copied = dict(step_input)
+        return [(name, copied.get(name, origins)) for name, origins in own]
+    inputs = merged(named(step_input, names.fold(name)) for name in preparation.inputs)
+    computed = frozenset(each._replace(is_copy=False) for each in inputs)
+    return [(name, computed) for name, _ in own]
 
 
 class _Reader(OutputReader[Origin]):

@@ -1,4 +1,4 @@
-"""What the compiler hands to the runner."""
+"""The result of compiling a pipeline: its SQL as a chain of CTEs, and what a run must do first."""
 
 from __future__ import annotations
 
@@ -9,65 +9,47 @@ from sqlglot import exp
 from starloom.compile.reach import Reads
 from starloom.errors import KeyPath
 from starloom.plugin.durable import Durable
-from starloom.plugin.external import ExternalLookup
-from starloom.plugin.relation import Column, Guard, Relation
-from starloom.plugin.service import Service
+from starloom.plugin.preparation import Preparation
+from starloom.plugin.relation import Guard, Relation
 from starloom.sql import trees
 from starloom.sql.trees import Node
 
 STAGING, WAREHOUSE, HISTORY, STATE = "staging", "warehouse", "history", "_starloom"
 SEMANTIC = "semantic"
 INPUT = "input"
-"""The first layer. A patch narrows it to the rows that are affected."""
-DIGEST, FETCHED = "starloom input", "starloom fetched"
-
-
-@dataclass(frozen=True)
-class Asking:
-    """An external lookup: the rows that it asks about, and where their answers must be."""
-
-    step: ExternalLookup
-    service: Service
-    at: KeyPath
-    rows: Relation
-    """A layer with the step's input."""
-    carried: tuple[str, ...]
-    """The names that the key of the pipeline's input has in `rows`."""
-    inputs: list[Column]
-    distinct: Relation
-    """A layer with each distinct input: its DIGEST, and its values as text."""
-    answers: Relation
-    """One row for each DIGEST, with when it was FETCHED, in seconds, and the new columns."""
-
-    @property
-    def position(self) -> int:
-        """Among the pipeline's steps, from 0."""
-        return int(self.at[-1])
-
-    @property
-    def is_private(self) -> bool:
-        return self.step.is_private or any(column.sensitive for column in self.inputs)
-
-    @property
-    def added(self) -> tuple[Column, ...]:
-        return self.answers.columns[2:]
+"""The name of the first CTE. A patch narrows it to the rows that are affected."""
 
 
 @dataclass
 class StepPlan:
-    """A step as named queries, each of which reads earlier ones. The last is its output."""
+    """A step as CTEs, each of which reads earlier ones. The last one is its output."""
 
     number: int = 0
-    """Among the pipeline's `steps`, from 1. What comes before them is 0."""
+    """Its position in the pipeline's `steps`, from 1. Whatever comes before them has 0."""
+    type: str = ""
+    at: KeyPath = ()
+    input: Relation | None = None
+    carried: tuple[str, ...] = ()
+    """The names that the key of the pipeline's input has in this step's input."""
     rows: Relation | None = None
-    """Its output."""
+    """The step's output."""
     layers: dict[str, exp.Query] = field(default_factory=dict)
     guards: list[Guard] = field(default_factory=list)
-    durable: Durable | None = None
-    asking: Asking | None = None
+    held: list[Relation] = field(default_factory=list)
+    """The CTEs that a run stores in temporary tables, before the preparation."""
+    preparation: Preparation | None = None
     sensitive: set[str] = field(default_factory=set)
     """The names under which sensitive columns pass through it."""
     checked_relationships: set[str] = field(default_factory=set)
+
+    @property
+    def durable(self) -> Durable | None:
+        return self.preparation if isinstance(self.preparation, Durable) else None
+
+    @property
+    def staging_table(self) -> Relation | None:
+        """The table that its preparation fills, unless that is a durable table."""
+        return self.preparation.table if self.preparation and not self.durable else None
 
 
 @dataclass
@@ -80,7 +62,7 @@ class PipelinePlan:
     carried: tuple[str, ...]
     """The names that the input's key has in the result."""
     key_guard: Guard | None
-    """Absent where the key is sure to hold."""
+    """It is None if the key is known to be unique."""
     is_table: bool = False
     has_warnings: bool = False
 
@@ -94,7 +76,7 @@ class PipelinePlan:
 
     @property
     def durable_input(self) -> Relation | None:
-        """The layer that its durable table is filled from."""
+        """The CTE that its durable table is filled from."""
         rows = self.input and replace(self.input, table=trees.table(None, INPUT))
         for step in self.steps:
             if step.durable:
@@ -103,8 +85,13 @@ class PipelinePlan:
         return None
 
     @property
-    def askings(self) -> list[Asking]:
-        return [step.asking for step in self.steps if step.asking]
+    def preparations(self) -> list[Preparation]:
+        return [step.preparation for step in self.steps if step.preparation]
+
+    @property
+    def staging_tables(self) -> list[exp.Table]:
+        """The tables that its steps keep in `staging`."""
+        return [step.staging_table.table for step in self.steps if step.staging_table]
 
     @property
     def checked_in_steps(self) -> list[str]:
@@ -113,19 +100,19 @@ class PipelinePlan:
 
     @property
     def why_whole(self) -> str | None:
-        """Why it cannot be patched row by row; None if it can."""
+        """Why the result cannot be patched row by row. It is None if it can."""
         if self.reads.whole:
             return f"{self.reads.whole} needs all rows"
-        if not (self.result.unique and self.input and self.input.unique):
-            return (
-                "it has no unique key" if not self.result.unique else "its input has no unique key"
-            )
+        if not self.result.unique:
+            return "it has no unique key"
+        if not (self.input and self.input.unique):
+            return "its input has no unique key"
         if not self.carried or not set(self.carried) <= set(self.result.key):
             return "its key does not contain its input's"
         return None
 
     def query(self, only: Node | None = None) -> exp.Query:
-        """The result's rows; with `only`, those that come from input rows that meet it."""
+        """Return the result's query. `only` is a condition that narrows the pipeline's input."""
         if self.steps:
             last = trees.table(None, list(self.steps[-1].layers)[-1])
             return self.complete(trees.select(self.result.names, last), only)
@@ -133,7 +120,7 @@ class PipelinePlan:
         return trees.select(self.result.names, self.input.table.copy(), only and only.copy())
 
     def complete(self, query: exp.Query, only: Node | None = None) -> exp.Query:
-        """A copy of `query`, with the layers that it reads in front."""
+        """Return a copy of `query` with the CTEs that it reads, directly or not, in its WITH."""
         needed, layers = _layers_read(query), []
         for step in reversed(self.steps):
             for name, layer in reversed(step.layers.items()):
@@ -144,7 +131,7 @@ class PipelinePlan:
         return trees.with_ctes(query.copy(), reversed(layers))
 
     def with_layer(self, name: str, query: exp.Query) -> PipelinePlan:
-        """A plan that has `query` in place of this layer."""
+        """Return a plan in which the CTE of this name has `query` as its body."""
         steps = [
             replace(step, layers=step.layers | {name: query}) if name in step.layers else step
             for step in self.steps
@@ -152,7 +139,7 @@ class PipelinePlan:
         return replace(self, steps=steps)
 
     def with_table(self, old: exp.Table, new: exp.Table) -> PipelinePlan:
-        """A plan that reads `new` in place of `old`."""
+        """Return a plan that reads `new` in place of `old`."""
 
         def swapped(query: exp.Query) -> exp.Query:
             query = query.copy()
@@ -169,7 +156,7 @@ class PipelinePlan:
         return replace(self, steps=[*self.steps, StepPlan(layers={name: query})])
 
     def views(self) -> dict[str, exp.Query]:
-        """Each step as a view in `staging` that reads the one before, for people to look at."""
+        """Return a view for each step, which reads the one before. They are only for inspection."""
         views: dict[str, exp.Query] = {}
         for step in self.steps:
             *inner, (name, last) = ((name, layer.copy()) for name, layer in step.layers.items())

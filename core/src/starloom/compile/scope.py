@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -13,7 +14,8 @@ from starloom import names
 from starloom.compile import collating, decimals, tiebreak
 from starloom.compile.binder import Binder
 from starloom.compile.conditions import Typed, compare
-from starloom.compile.plan import HISTORY
+from starloom.compile.ctes import CteChain
+from starloom.compile.plan import HISTORY, STAGING
 from starloom.compile.reach import Reads
 from starloom.datatypes import TEXT, TIMESTAMP, DataType, natural_type
 from starloom.errors import ModelError, located
@@ -59,6 +61,8 @@ class Scope:
     """The `Context` of one pipeline. It notes in `reads` what the pipeline's SQL depends on."""
 
     def __init__(self, context: CompileContext, pipeline: str, reads: Reads | None = None) -> None:
+        self.chain: CteChain | None = None
+        """The pipeline's CTEs, while its steps are being compiled."""
         self.model, self.binder, self.name = context.model, context.binder, pipeline
         self.diagnostics = context.diagnostics
         self.reads = reads or Reads()
@@ -98,6 +102,23 @@ class Scope:
 
     def durable_table(self, columns: Sequence[Column]) -> Relation:
         return self.binder.know(Relation(trees.table(HISTORY, self.name), tuple(columns)))
+
+    def step_table(
+        self, purpose: str, columns: Sequence[Column], depends_on: Sequence[object] = ()
+    ) -> Relation:
+        assert self.chain
+        # Two like steps in one pipeline must not share a table, so the second is numbered.
+        types = {column.name: column.type for column in columns}
+        earlier = (step.staging_table for step in self.chain.steps)
+        number = sum({c.name: c.type for c in table.columns} == types for table in earlier if table)
+        definition = repr([self.chain.step.type, number, *depends_on])
+        mark = hashlib.sha256(definition.encode()).hexdigest()[:12]
+        table = trees.table(STAGING, f"{self.name} ({purpose} {mark})")
+        return self.binder.know(Relation(table, tuple(columns)))
+
+    def hold(self, purpose: str, query: exp.Query) -> Relation:
+        assert self.chain
+        return self.chain.hold(purpose, query)
 
     def expression(
         self, text: str, rows: Relation, *, order_by: Sequence[str] = (), sides: Sides | None = None

@@ -9,17 +9,14 @@ from typing import Any
 from sqlglot import exp
 
 from starloom import names
-from starloom.compile import sensitive
 from starloom.compile.ctes import CteChain, NewColumns
 from starloom.compile.derived import DerivedColumns
-from starloom.compile.external import join_answers
 from starloom.compile.grain import refuse_other_grains, top_level
 from starloom.compile.scope import Scope
 from starloom.datatypes import NULL
 from starloom.errors import KeyPath, ModelError
 from starloom.plugin.durable import Durable
-from starloom.plugin.external import ExternalLookup
-from starloom.plugin.relation import Column, Guard, Relation
+from starloom.plugin.relation import Guard, Relation
 from starloom.plugin.step import Step
 from starloom.sql import convert, trees
 
@@ -31,10 +28,7 @@ class StepCompiler:
     def compile(self, view: str) -> None:
         """Raise an error if the step's columns cannot be known. Other errors are only recorded."""
         step = self._step
-        if isinstance(step, ExternalLookup):
-            join_answers(step, self._chain, self._scope, self._at)
-        else:
-            self._apply()
+        self._apply()
         self._rename()
         self._convert()
         order = [
@@ -47,22 +41,21 @@ class StepCompiler:
         return self._scope.diagnostics.catching(*self._at, *path)
 
     def _apply(self) -> None:
-        step, chain, binder = self._step, self._chain, self._scope.binder
-        before = chain.rows
+        step, chain = self._step, self._chain
+        before, plan = chain.rows, chain.step
+        plan.type, plan.at, plan.input, plan.carried = step.type, self._at, before, chain.carried
         output = step.apply(before, self._scope)
         if output is None:
             return
-        bound = binder.bind(output.query)
-        if again := names.repeated(each.name for each in bound):
-            raise ModelError(f"The step gives two columns named '{again[0]}'. Rename one.")
-        if output.durable:
-            self._check_owns(output.durable)
-        if step.reach != "row" or output.durable:
+        columns, casts = chain.bind(output.query)
+        if output.prepare and output.durable:
+            raise ModelError(f"The {step.type} step gives both `prepare` and `durable`.")
+        plan.preparation = output.prepare or output.durable
+        if plan.durable:
+            self._check_owns(plan.durable)
+        if step.reach != "row" or plan.durable:
             self._scope.reads.other_rows(f"its {step.type} step")
-        secret = sensitive.sensitive_outputs(output.query, [each.name for each in bound], binder)
-        columns = [Column(each.name, each.type, each.name in secret) for each in bound]
-        chain.step.guards += [replace(guard, at=(*self._at, *guard.at)) for guard in output.guards]
-        chain.step.durable = output.durable
+        plan.guards += [replace(guard, at=(*self._at, *guard.at)) for guard in output.guards]
         keeps_rows = step.reach == "row" and output.key == before.key
         chain.add(
             step.type,
@@ -70,18 +63,15 @@ class StepCompiler:
             columns,
             key=output.key,
             nullable_key=output.nullable_key,
-            unique=False,
+            unique=output.unique,
             revisions=before.revisions if keeps_rows else output.revisions,
         )
-        if not all(each.exact for each in bound):
-            items = [
-                trees.named(each.settled(trees.column(each.name)), each.name) for each in bound
-            ]
-            chain.add("types", chain.rows.select(items), columns)
+        if casts:
+            chain.add("types", chain.rows.select(casts), columns)
 
     def _check_owns(self, durable: Durable) -> None:
         type_, scope = self._step.type, self._scope
-        if any(earlier.durable for earlier in self._chain.steps):
+        if any(earlier.durable for earlier in self._chain.steps[:-1]):
             raise ModelError(f"A pipeline can have only one {type_} step.")
         if not durable.takes_over:
             return
@@ -91,9 +81,11 @@ class StepCompiler:
             if name != scope.name and any(step.type == type_ for step in pipeline.steps)
         ]
         if former := names.find(durable.takes_over, owners):
+            name = self._step.durable_hints.take_over_option
+            option = f"`{name}`" if name else "the option that names it"
             raise ModelError(
                 f"'{former}' has a {type_} step of its own, so its table cannot be taken over. "
-                "Remove `renamed_from`, or that step."
+                f"Remove {option}, or that step."
             )
         if not (scope.stored_table() or scope.stored_table(durable.takes_over)):
             unowned = [name for name in scope.stored_names if not names.find(name, owners)]

@@ -115,7 +115,7 @@ def _from_warehouse(
         if plan is None or compiler.diagnostics.errors:
             return None
         is_stored = built and built.definition == definition_of(model, plan)
-        if not is_stored and (each != name or plan.durable or plan.askings):
+        if not is_stored and (each != name or plan.preparations):
             return None
     return Preview(name, _steps(compiler, compiler.plans[name], glance, connection), True)
 

@@ -12,7 +12,6 @@ from urllib.parse import unquote, unquote_plus
 from starloom import names
 from starloom.errors import KeyPath, StarloomError
 from starloom.model.secrets import CREDENTIAL_KEY, Secrets, key_of
-from starloom.plugin.external import ExternalLookup
 from starloom.plugin.options import PluginType, as_list, walk
 from starloom.plugin.registry import Registry
 from starloom.plugin.step import Step
@@ -146,7 +145,7 @@ class Withholding:
 
     def _of_step(self, steps: Any, path: list[Any]) -> Option | None:
         option = self._of_item("step", steps, path)
-        is_service = issubclass(option.form, ExternalLookup)
+        is_service = issubclass(option.form, Step) and option.form.calls_service
         is_common = option.path[:1] and option.path[0] in Step.model_fields
         return option if is_service and not is_common else None
 

@@ -64,5 +64,20 @@ class Context(Protocol):
     def durable_table(self, columns: Sequence[Column]) -> Relation:
         """Return this pipeline's durable table, as it will be with these columns. See `Durable`."""
 
+    def step_table(
+        self, purpose: str, columns: Sequence[Column], depends_on: Sequence[object] = ()
+    ) -> Relation:
+        """Return a table in `staging` for the step's `Preparation` to fill.
+
+        `depends_on` lists all that its columns and values depend on, besides the step's type and
+        input rows. The table's name has a hash of their `repr`, so a change starts an empty table.
+        """
+
+    def hold(self, purpose: str, query: exp.Query) -> Relation:
+        """Return the rows of a query that a run computes only once, before the `Preparation`.
+
+        The preparation and the step's query then see the same rows, even if the SQL is random.
+        """
+
     def pipeline(self, name: str) -> Relation:
         """Return the result of a pipeline that the step names in `uses` or as `$Pipeline`."""

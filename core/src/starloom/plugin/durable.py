@@ -4,13 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from datetime import datetime
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import Any, ClassVar
 
-if TYPE_CHECKING:
-    from sqlglot import exp
-
-    from starloom.plugin.relation import Column, Relation
+from starloom.plugin.preparation import Preparation, Workspace
+from starloom.plugin.relation import Column, Relation
 
 
 @dataclass(frozen=True)
@@ -25,43 +22,15 @@ class StoredTable:
     """The notes that the step's `fill` returned in that run."""
 
 
-class Workspace(Protocol):
-    """What a step may do while it fills its durable table. The changes commit with the run."""
-
-    @property
-    def clock(self) -> datetime:
-        """The time of the run."""
-
-    @property
-    def only(self) -> exp.Table | None:
-        """During an `unload`, this table holds the keys of the input rows that were changed.
-
-        The step may leave all other rows until the next run. In other runs it is None.
-        """
-
-    def hold(self, query: exp.Query) -> exp.Table:
-        """Store a query's rows in a temporary table. The query may read the step's input."""
-
-    def insert(self, rows: exp.Query) -> int:
-        """Add rows to the durable table, and return how many. Give all its columns, in order."""
-
-    def delete(self, where: exp.Expr) -> int:
-        """Remove rows from the durable table, and return how many."""
-
-    def rows(self, query: exp.Query) -> list[tuple[Any, ...]]:
-        """Run a query that has a small result, and return its rows as Python values."""
-
-    def check_shrink(self, closed: int, total: int) -> None:
-        """Raise an error if closing `closed` of `total` current rows would exceed `max_shrink`."""
-
-
 @dataclass(frozen=True)
-class Durable:
+class Durable(Preparation):
     """A stateful table that a step owns, such as a history. It survives every rebuild.
 
     The core creates the table, or alters the stored one to have its columns, and then calls `fill`.
     It does so only in a run, and only while the step's input is up to date.
     """
+
+    activity: ClassVar[str] = "keeps history"
 
     table: Relation
     """The table to fill, which `Context.durable_table` gives."""
@@ -75,3 +44,24 @@ class Durable:
     its changes."""
     renames: Mapping[str, str] = field(default_factory=dict)
     """Maps a stored column to the column of `table` that takes over its values."""
+
+    def run(self, workspace: Workspace) -> Mapping[str, Any]:
+        """Call `fill`."""
+        return self.fill(workspace)
+
+    def trial(self, workspace: Workspace) -> Mapping[str, Any] | None:
+        """Call `fill` if it is self-contained. Only a dry run or a preview calls this."""
+        return self.fill(workspace) if self.is_self_contained else super().trial(workspace)
+
+    def erase(self, workspace: Workspace) -> None:
+        """Do nothing, since the core erases rows from the table. See `Step.erasable_by`."""
+
+
+@dataclass(frozen=True)
+class DurableHints:
+    """The words with which the core's messages tell the user what to do with a durable table."""
+
+    take_over_option: str = ""
+    """The step's option that sets `Durable.takes_over`."""
+    clear_command: str = ""
+    """The command that deletes a table. The name of the table is added to it."""

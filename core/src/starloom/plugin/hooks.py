@@ -3,7 +3,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING
 
 import pluggy
@@ -11,6 +11,7 @@ import pluggy
 if TYPE_CHECKING:
     from starloom.plugin.calculation import Calculation
     from starloom.plugin.events import Event
+    from starloom.plugin.preparation import ErasureRequest
     from starloom.plugin.section import Section
     from starloom.plugin.solution import Solution
     from starloom.plugin.source import Source
@@ -72,6 +73,14 @@ class Hooks:
         """Return new subcommands, as functions in Typer's style or as named Typer groups.
 
         The commands of a group named `plugins` are added to `starloom plugins`.
+        """
+        raise NotImplementedError
+
+    @hookspec
+    def starloom_erase(self, request: ErasureRequest) -> Mapping[str, int]:
+        """Erase what the plugin keeps outside the warehouse about rows that `unload` has erased.
+
+        Return how many entries were erased from each place. An exception fails the `unload`.
         """
         raise NotImplementedError
 

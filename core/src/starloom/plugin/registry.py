@@ -75,10 +75,14 @@ class Registry:
         return messages
 
     def listeners(self) -> list[tuple[str, Callable[..., object]]]:
+        return self.implementations("starloom_on_event")
+
+    def implementations(self, hook: str) -> list[tuple[str, Callable[..., object]]]:
+        """Return each plugin's function for a hook, with the name of its distribution."""
         return [
-            (plugin.distribution, plugin.hooks["starloom_on_event"])
+            (plugin.distribution, plugin.hooks[hook])
             for plugin in self.plugins.values()
-            if "starloom_on_event" in plugin.hooks
+            if hook in plugin.hooks
         ]
 
     def _find(self, kind: str, name: str) -> Any:

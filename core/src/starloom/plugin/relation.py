@@ -1,4 +1,4 @@
-"""What steps work on and return: relations, their columns, and assertions about their rows."""
+"""What steps work on: relations, their columns, and assertions about their rows."""
 
 from __future__ import annotations
 

@@ -9,6 +9,7 @@ from pydantic import Field, ValidationInfo
 
 from starloom.plugin.calculation import Calculation
 from starloom.plugin.conditions import Condition
+from starloom.plugin.durable import Durable, DurableHints, StoredTable
 from starloom.plugin.options import (
     ByName,
     DeclaredType,
@@ -25,14 +26,8 @@ if TYPE_CHECKING:
     from sqlglot import exp
 
     from starloom.plugin.context import Context
-    from starloom.plugin.durable import Durable, StoredTable
+    from starloom.plugin.preparation import Preparation
     from starloom.plugin.relation import Guard, Relation, Revisions
-
-
-def _calculation(given: Any, info: ValidationInfo) -> Any:
-    if isinstance(given, dict) and isinstance(info.context, ParseContext):
-        return build("calculation", given, info.context)
-    return given if isinstance(given, Calculation) else Expression.of(given)
 
 
 @dataclass(frozen=True)
@@ -50,7 +45,17 @@ class Output:
     revisions: Revisions | None = None
     """Set this if the rows are revisions over time."""
     durable: Durable | None = None
-    """The stateful table that the step owns, if it has one."""
+    """The stateful table that the step owns. It may equally be given as `prepare`."""
+    prepare: Preparation | None = None
+    """The work that fills a table which the query reads. The core does it before the query runs."""
+    unique: bool = False
+    """Set this only if the key cannot repeat. The core then does not check it."""
+
+
+def _calculation(given: Any, info: ValidationInfo) -> Any:
+    if isinstance(given, dict) and isinstance(info.context, ParseContext):
+        return build("calculation", given, info.context)
+    return given if isinstance(given, Calculation) else Expression.of(given)
 
 
 class Step(PluginType):
@@ -62,6 +67,12 @@ class Step(PluginType):
     """The incremental scope. Set it to `row` if each output row depends only on the input row whose
     key it carries, so that a run computes only the rows that changed. With `whole`, any change
     rebuilds the pipeline."""
+    calls_service: ClassVar[bool] = False
+    """Whether the step sends rows to a service. If so, the run's result counts its calls, and its
+    own options are stored and shown only if they are in `harmless_options`."""
+    durable_hints: ClassVar[DurableHints] = DurableHints()
+    """How messages refer to this type's own option and command. They are used for the durable
+    tables that `erasable_by` recognises."""
 
     name: str | None = Field(
         None, description="The name to show in messages and in the name of the step's view."

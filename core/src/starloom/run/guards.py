@@ -13,9 +13,7 @@ from starloom.plugin.relation import Guard
 from starloom.plugin.warehouse import Connection
 from starloom.sql import trees
 
-SAMPLE_ROWS = 5
 MASK = "***"
-_LONGEST_VALUE = 80
 
 
 def enforce(
@@ -34,28 +32,18 @@ def described(guard: Guard, connection: Connection, sensitive: Collection[str] =
     """The problem, the first rows that have it, and the cure."""
     ((count,),) = connection.rows(trees.select([exp.Count(this=exp.Star())], guard.query.copy()))
     query = trees.select([exp.Star()], guard.query.copy()).order_by(exp.Literal.number(1))
-    sample = connection.fetch(query.limit(SAMPLE_ROWS)).read_all()
+    sample = connection.fetch(query.limit(names.SAMPLE_ROWS)).read_all()
     columns = [
-        [MASK if names.find(name, sensitive) else shown(value) for value in column.to_pylist()]
+        [
+            MASK if names.find(name, sensitive) else names.shown(value)
+            for value in column.to_pylist()
+        ]
         for name, column in zip(sample.column_names, sample.columns, strict=True)
     ]
     lines = [
         ", ".join(f"{name} = {value}" for name, value in zip(sample.column_names, row, strict=True))
         for row in zip(*columns, strict=True)
     ]
-    return with_samples(
+    return names.with_samples(
         f"{guard.problem} ({names.counted(count, 'case')}):", lines, count, guard.cure
     )
-
-
-def with_samples(heading: str, samples: list[str], count: int, cure: str) -> str:
-    more = [f"... and {count - len(samples):,} more"] if count > len(samples) else []
-    return "\n".join([heading, *(f"  {line}" for line in [*samples, *more]), cure]).rstrip()
-
-
-def shown(value: object) -> str:
-    if value is None:
-        return "NULL"
-    text = str(value)
-    text = text if len(text) <= _LONGEST_VALUE else text[:_LONGEST_VALUE] + "..."
-    return repr(text) if isinstance(value, str) else text

@@ -3,12 +3,25 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from contextlib import suppress
 
 from starloom import names
 from starloom.compile.plan import PipelinePlan
-from starloom.errors import Problem
+from starloom.errors import Problem, StarloomError
 from starloom.model.model import Model
+from starloom.plugin.durable import StoredTable
+from starloom.plugin.step import Step
 from starloom.run.state import State
+
+
+def step_type_of(model: Model, table: StoredTable) -> type[Step] | None:
+    """Return the type of step that filled a durable table, which may have outlived its step."""
+    for offer in model.registry.offers("step"):
+        with suppress(StarloomError):
+            step_type: type[Step] = model.registry.get("step", offer.name)
+            if step_type.erasable_by(table):
+                return step_type
+    return None
 
 
 def refuse_restarts(model: Model, state: State, plans: Mapping[str, PipelinePlan]) -> list[Problem]:
@@ -41,9 +54,12 @@ def warn_of_orphans(model: Model, state: State, plans: Mapping[str, PipelinePlan
         owner = names.find(name, model.settings.pipelines)
         is_owned = owner is not None and is_durable.get(owner, True)
         if not is_owned and not names.find(name, taken_over):
+            step_type, how = step_type_of(model, state.stored_tables()[name]), "step takes it over"
+            if step_type and step_type.durable_hints.take_over_option:
+                how = f"{step_type.type} {how} with `{step_type.durable_hints.take_over_option}`"
             diagnostics.warn(
                 f"No pipeline owns the history '{name}'. It is kept, until it is cleared or a "
-                "history step takes it over with `renamed_from`.",
+                f"{how}.",
                 ("pipelines", owner) if owner else ("pipelines",),
             )
     return diagnostics.problems

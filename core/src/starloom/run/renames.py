@@ -13,6 +13,7 @@ from starloom.run.changes import Changes, staging_log
 from starloom.run.context import RunContext
 from starloom.run.load.removal import refuse_to_lose
 from starloom.run.load.stored import hidden_table, is_in
+from starloom.run.orphans import step_type_of
 from starloom.run.state import State
 from starloom.sql import trees
 
@@ -29,9 +30,12 @@ def renames(model: Model, state: State, diagnostics: Diagnostics) -> dict[str, s
             if former in found:
                 raise ModelError(f"'{found[former]}' is renamed from '{former}' too.")
             if former in state.kept and name in state.kept:
+                step_type, how = step_type_of(model, state.stored_tables()[name]), ""
+                if step_type and step_type.durable_hints.clear_command:
+                    how = f" with `{step_type.durable_hints.clear_command} '{name}'`"
                 raise ModelError(
                     f"Both '{former}' and '{name}' have history. Remove `renamed_from`, or give "
-                    f"up the newer with `starloom history clear '{name}'`."
+                    f"up the newer{how}."
                 )
             if former:
                 found[former] = name

@@ -13,7 +13,6 @@ from starloom.errors import Problem, StarloomError
 from starloom.model.diagnostics import Diagnostics
 from starloom.model.model import Model
 from starloom.plugin.events import Event, Flow, Phase, RunInfo
-from starloom.plugin.external import ExternalLookup
 from starloom.plugin.relation import Relation
 from starloom.plugin.results import Calls, Cost, PipelineResult, PlannedTask, Removal, RunResult
 
@@ -85,11 +84,8 @@ class Reporter:
     def expect(self, model: Model, pipelines: Iterable[str]) -> None:
         for name in pipelines:
             steps = enumerate(model.pipelines[name].steps, 1)
-            calls = [Calls(n, step.type) for n, step in steps if isinstance(step, ExternalLookup)]
+            calls = [Calls(n, step.type) for n, step in steps if step.calls_service]
             self.result.pipelines[name] = PipelineResult(external=calls)
-
-    def calls(self, pipeline: str, position: int) -> Calls:
-        return next(each for each in self.pipeline(pipeline).external if each.step == position + 1)
 
     def task_started(self, subject: str, phase: Phase | None) -> None:
         if phase:

@@ -249,9 +249,9 @@ class ResultState:
     rows: int | None = None
     views: list[str] = field(default_factory=list)
     answers: list[str] = field(default_factory=list)
-    """The tables in `staging` that its external lookups join."""
+    """The tables in `staging` that its steps fill, such as the answers of external lookups."""
     due: float | None = None
-    """From when, in seconds, one of those answers is to be asked for again."""
+    """The earliest time, in seconds since 1970, at which a step must refresh such a table."""
     checked_in_steps: list[str] = field(default_factory=list)
     checked: str = ""
     """Fingerprint of what its checks last passed on."""

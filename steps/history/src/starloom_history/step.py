@@ -11,6 +11,7 @@ from pydantic import Field, model_validator
 from starloom import (
     Context,
     Durable,
+    DurableHints,
     ListOf,
     ModelError,
     Output,
@@ -30,6 +31,7 @@ class HistoryStep(Step):
     """Keeps every revision of each row."""
 
     type = "history"
+    durable_hints = DurableHints("renamed_from", "starloom history clear")
 
     mode: Mode = Field(
         "scd2",
@@ -87,7 +89,7 @@ class HistoryStep(Step):
         durable = Durable(
             table, recorder.fill, self.renamed_from, is_self_contained=True, renames=renames
         )
-        return replace(output, nullable_key=rows.nullable_key, durable=durable)
+        return replace(output, nullable_key=rows.nullable_key, prepare=durable)
 
     @classmethod
     def erasable_by(cls, table: StoredTable) -> tuple[str, ...] | None:

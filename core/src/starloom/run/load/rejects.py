@@ -19,7 +19,7 @@ from starloom.plugin.relation import Column, Relation
 from starloom.reading import cells
 from starloom.reading.values.column import ColumnReader
 from starloom.run.changes import among
-from starloom.run.guards import MASK, SAMPLE_ROWS, with_samples
+from starloom.run.guards import MASK
 from starloom.run.load.plan import LoadPlan
 from starloom.run.load.retyping import read_as
 from starloom.run.load.spec import LoadSpec, ReadSplit
@@ -195,12 +195,12 @@ class Rejects:
         samples = [
             f"{sheet}row {row}: {reason}"
             for row, reason in zip(
-                rows[cells.ROW][:SAMPLE_ROWS], reasons[:SAMPLE_ROWS], strict=True
+                rows[cells.ROW][: names.SAMPLE_ROWS], reasons[: names.SAMPLE_ROWS], strict=True
             )
         ]
         cure = "Correct the data or the model, or set `on_bad_row: reject` to set such rows aside."
         heading = f"{piece} has at least {names.counted(len(rows), 'bad row')}:"
-        return DataError(with_samples(heading, samples, len(rows), cure))
+        return DataError(names.with_samples(heading, samples, len(rows), cure))
 
 
 def _of_files(files: Iterable[File]) -> Node:

@@ -61,7 +61,7 @@ def _incomplete(model: Model, planner: TransformPlanner, changed: set[str]) -> s
     found: set[str] = set()
     for name in (name for name in model.uses if name in changed):
         plan = planner.compiled(name)
-        is_lacking = name in planner.awaiting or (plan and (plan.durable or plan.askings))
+        is_lacking = name in planner.awaiting or (plan and plan.preparations)
         if is_lacking or found.intersection(model.uses[name]):
             found.add(name)
     return found

@@ -17,7 +17,6 @@ from starloom.plugin.relation import Relation
 from starloom.plugin.warehouse import Outline
 from starloom.run.changes import result_log, staging_log
 from starloom.run.context import RunContext, Status
-from starloom.run.external.answers import keys_due, next_due
 from starloom.run.failures import masked
 from starloom.run.load.spec import LoadSpec
 from starloom.run.plan import PipelineTask, Task
@@ -27,6 +26,7 @@ from starloom.run.transform import rebuild
 from starloom.run.transform.design import signature
 from starloom.run.transform.durable import Erased
 from starloom.run.transform.patch import apply_patch, dirty_keys
+from starloom.run.transform.steps import keys_due, next_due
 from starloom.sql import trees
 
 # Past both of these, deleting and inserting rows costs more than writing the table anew.
@@ -242,7 +242,7 @@ class _Transformer:
             log=result_log(self._name) if plan.is_table or plan.steps else self._logs[None],
             watermarks={log: self._ctx.state.version(log) for log in self._logs.values()},
             is_durable=plan.durable is not None,
-            answers=[asking.answers.table.name for asking in plan.askings],
+            answers=[table.name for table in plan.staging_tables],
             checked_in_steps=plan.checked_in_steps,
             lineage=dict(result.lineage),
         )

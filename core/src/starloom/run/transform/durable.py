@@ -1,9 +1,9 @@
-"""Lets a step fill the table that it owns."""
+"""Keeps a step's durable table from run to run: creates it, takes it over, and alters it."""
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass
-from datetime import datetime
 from typing import Any
 
 from sqlglot import exp
@@ -31,90 +31,66 @@ class Erased:
 
 
 def unfilled(ctx: RunContext, plan: PipelinePlan, durable: Durable) -> PipelinePlan:
-    """A plan that reads a copy with the new columns, and so leaves the stored table as it is."""
-    kept, table = ctx.state.kept, durable.table
-    earlier = names.find(plan.name, kept) or names.find(durable.takes_over or plan.name, kept)
-    if earlier is None:
-        ctx.store.ingest(copy := ctx.store.temporary(), table.columns, iter([]))
+    """Return a plan that reads a copy with the new columns, and leave the stored table as it is."""
+    stored = _stored(ctx, plan, durable)
+    if stored is None:
+        copy = ctx.store.temporary()
+        ctx.store.ingest(copy, durable.table.columns, iter([]))
     else:
-        columns = tuple(each.column() for each in kept[earlier].columns)
-        query, guards = reshaped(
-            Relation(trees.table(HISTORY, earlier), columns), table.columns, durable.renames
-        )
-        ctx.enforce(guards, plan.sensitive)
-        copy, _ = ctx.store.hold(query)
-    return plan.with_table(table.table, copy)
+        copy = _altered_copy(ctx, plan, durable, stored)
+    return plan.with_table(durable.table.table, copy)
 
 
-def fill(ctx: RunContext, plan: PipelinePlan, durable: Durable, erased: Erased | None) -> None:
-    kept, store, table = ctx.state.kept, ctx.store, durable.table
-    earlier = names.find(plan.name, kept) or names.find(durable.takes_over or plan.name, kept)
-    if earlier is None:
+def open_table(ctx: RunContext, plan: PipelinePlan, durable: Durable) -> None:
+    """Create the table, or give the stored one the name and the columns that the step wants."""
+    store, table, stored = ctx.store, durable.table, _stored(ctx, plan, durable)
+    if stored is None:
         store.ingest(table.table, table.columns, iter([]))
-    else:
-        columns = tuple(each.column() for each in kept.pop(earlier).columns)
-        stored = Relation(trees.table(HISTORY, earlier), columns)
-        if not store.kind_of(stored.table):
-            raise EnvironmentFailure(
-                f"The table {HISTORY}.{earlier} is gone. Restore a backup of it, or clear it to "
-                "start anew."
-            )
-        if earlier != plan.name or [(c.name, c.type) for c in columns] != [
-            (c.name, c.type) for c in table.columns
-        ]:
-            query, guards = reshaped(stored, table.columns, durable.renames)
-            ctx.enforce(guards, plan.sensitive)
-            held, _ = store.hold(query)
-            store.drop(stored.table)
-            store.create_table(table.table, trees.select(table.names, held))
-    is_withheld = ctx.options.is_discarded and not durable.is_self_contained
-    if is_withheld:
-        ctx.mark_incomplete(plan.name)
-    notes = (
-        {} if is_withheld else durable.fill(_Workspace(ctx, plan, table, _only(ctx, plan, erased)))
-    )
-    kept[plan.name] = DurableState(
-        [StoredColumn(each.name, str(each.type)) for each in table.columns], dict(notes)
-    )
+        return
+    name = stored.table.name
+    if not store.kind_of(stored.table):
+        raise EnvironmentFailure(
+            f"The table {HISTORY}.{name} is gone. Restore a backup of it, or clear it to "
+            "start anew."
+        )
+    del ctx.state.kept[name]
+    old, new = ([(each.name, each.type) for each in rows.columns] for rows in (stored, table))
+    if name != plan.name or old != new:
+        copy = _altered_copy(ctx, plan, durable, stored)
+        store.drop(stored.table)
+        store.create_table(table.table, trees.select(table.names, copy))
 
 
-def _only(ctx: RunContext, plan: PipelinePlan, erased: Erased | None) -> exp.Table | None:
-    before, rows = erased and erased.input_before, plan.durable_input
-    if not (before and rows and rows.key):
+def save(ctx: RunContext, plan: PipelinePlan, durable: Durable, notes: Mapping[str, Any]) -> None:
+    columns = [StoredColumn(each.name, str(each.type)) for each in durable.table.columns]
+    ctx.state.kept[plan.name] = DurableState(columns, dict(notes))
+
+
+def changed_keys(ctx: RunContext, plan: PipelinePlan, erased: Erased | None) -> exp.Table | None:
+    """In an `unload`, return a table with the keys of the step's input rows that it has changed."""
+    rows = plan.durable_input
+    if not (erased and erased.input_before and rows and rows.key):
         return None
     after, _ = ctx.store.hold(plan.complete(rows.select()))
-    parts: list[exp.Query] = [keys_of(differences(before, after, rows.names), rows.key)]
-    if erased and erased.rows:
+    changed = differences(erased.input_before, after, rows.names)
+    parts: list[exp.Query] = [keys_of(changed, rows.key)]
+    if erased.rows:
         parts.append(trees.select(rows.key, erased.rows.copy()))
     return ctx.store.hold(union(parts))[0]
 
 
-@dataclass
-class _Workspace:
-    ctx: RunContext
-    plan: PipelinePlan
-    table: Relation
-    only: exp.Table | None
+def _stored(ctx: RunContext, plan: PipelinePlan, durable: Durable) -> Relation | None:
+    """Return the pipeline's own stored table, or else the one that it takes over."""
+    kept = ctx.state.kept
+    name = names.find(plan.name, kept) or names.find(durable.takes_over or plan.name, kept)
+    if name is None:
+        return None
+    return Relation(trees.table(HISTORY, name), tuple(c.column() for c in kept[name].columns))
 
-    @property
-    def clock(self) -> datetime:
-        return self.ctx.clock
 
-    def hold(self, query: exp.Query) -> exp.Table:
-        return self.ctx.store.hold(self.plan.complete(query))[0]
-
-    def insert(self, rows: exp.Query) -> int:
-        return self.ctx.store.insert(self.table.table, self.table.names, self.plan.complete(rows))
-
-    def delete(self, where: exp.Expr) -> int:
-        return self.ctx.store.delete(self.table.table, where)
-
-    def rows(self, query: exp.Query) -> list[tuple[Any, ...]]:
-        return self.ctx.store.session.rows(self.plan.complete(query))
-
-    def check_shrink(self, closed: int, total: int) -> None:
-        ctx, name = self.ctx, self.plan.name
-        inputs = [ctx.model.pipelines[each] for each in ctx.model.with_upstream([name])]
-        is_emptied = closed == total and any(each.allow_empty for each in inputs)
-        if not (is_emptied or ctx.options.drop_missing):
-            ctx.shrink_limit(name).check(closed, total, "close in history")
+def _altered_copy(
+    ctx: RunContext, plan: PipelinePlan, durable: Durable, stored: Relation
+) -> exp.Table:
+    query, guards = reshaped(stored, durable.table.columns, durable.renames)
+    ctx.enforce(guards, plan.sensitive)
+    return ctx.store.hold(query)[0]

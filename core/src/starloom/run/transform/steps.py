@@ -1,15 +1,19 @@
-"""Does what a pipeline's steps need before their SQL can give the result."""
+"""Runs the preparations of a pipeline's steps, which fill the tables that their SQL reads."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
-from starloom.compile.plan import Asking, PipelinePlan
+from sqlglot import exp
+
+from starloom.compile.plan import PipelinePlan, StepPlan
+from starloom.errors import located
+from starloom.plugin.preparation import Preparation
 from starloom.plugin.relation import Guard
 from starloom.run.context import RunContext, Status
-from starloom.run.external.answers import Answers
-from starloom.run.transform.durable import Erased, fill, unfilled
+from starloom.run.transform import durable
+from starloom.run.transform.workspace import Narrowing, StepWorkspace
 from starloom.sql import trees
 from starloom.sql.trees import Node
 
@@ -19,20 +23,23 @@ def run_steps(
     plan: PipelinePlan,
     only: Node | None = None,
     renew: bool = True,
-    erased: Erased | None = None,
+    erased: durable.Erased | None = None,
 ) -> PipelinePlan:
-    """Fill their tables and enforce their rules, for the input rows that meet `only`.
+    """Prepare each step and enforce its guards, for the input rows that meet `only`.
 
-    Returns the plan to go on with. `renew` also asks again for answers that are due.
+    Return the plan to go on with, which reads the rows that the steps have held. With `renew`, the
+    steps also refresh the rows of their tables that are due.
     """
-    whole, renew = plan, renew and ctx.options.renews
+    narrowing = None if only is None else Narrowing(only, plan)
     for step in plan.steps:
+        for rows in step.held:
+            held, _ = ctx.store.hold(plan.complete(rows.select(), only))
+            plan = plan.with_layer(rows.table.name, trees.select(rows.names, held))
         if step.durable and not ctx.options.fills_durable:
-            plan = whole = unfilled(ctx, plan, step.durable)
-        elif step.durable:
-            fill(ctx, plan, step.durable, erased)
-        if step.asking:
-            plan = _ask(ctx, whole, plan, step.asking, only, renew)
+            plan = durable.unfilled(ctx, plan, step.durable)
+        elif step.preparation:
+            workspace = StepWorkspace(ctx, plan, step, narrowing, renew and ctx.options.renews)
+            _prepare(step.preparation, workspace, erased)
         enforce(ctx, plan, (replace(g, query=plan.complete(g.query, only)) for g in step.guards))
     return plan
 
@@ -42,23 +49,51 @@ def enforce(ctx: RunContext, plan: PipelinePlan, guards: Iterable[Guard | None])
         ctx.enforce(filter(None, guards), plan.sensitive)
 
 
-def _ask(
-    ctx: RunContext,
-    whole: PipelinePlan,
-    plan: PipelinePlan,
-    asking: Asking,
-    only: Node | None,
-    renew: bool,
-) -> PipelinePlan:
-    """The input is held, since computing it again need not give the very same text."""
-    for layer in (asking.rows, asking.distinct):
-        held, _ = ctx.store.hold(plan.complete(layer.select(), only))
-        plan = plan.with_layer(layer.table.name, trees.select(layer.names, held))
-    answers = Answers(ctx, plan, asking, held)
-    if only is None:
-        answers.prune(held)
-    elif asking.is_private:  # It costs a pass over all rows, but answers may quote a deleted one.
-        answers.prune(whole.complete(asking.distinct.select()))
-    if not answers.complete(renew):
-        ctx.mark_incomplete(plan.name, after=asking.position)
-    return plan
+def next_due(ctx: RunContext, plan: PipelinePlan) -> float | None:
+    """Return the earliest time at which a step must refresh rows of its table."""
+    times = [each.next_due(workspace) for each, workspace in workspaces(ctx, plan)]
+    return min((time for time in times if time is not None), default=None)
+
+
+def keys_due(ctx: RunContext, plan: PipelinePlan, key: Sequence[str]) -> list[exp.Query]:
+    """Return queries for the input rows that are due. They give the input's key, named `key`."""
+    queries: list[exp.Query] = []
+    for preparation, workspace in workspaces(ctx, plan):
+        due = preparation.next_due(workspace)
+        if due is not None and due <= ctx.now:
+            queries.append(_keys(workspace.step, preparation.due_rows(workspace), key))
+    return queries
+
+
+def workspaces(ctx: RunContext, plan: PipelinePlan) -> Iterator[tuple[Preparation, StepWorkspace]]:
+    """Yield each preparation with a workspace in which its step's input has all rows."""
+    for step in plan.steps:
+        if step.preparation:
+            yield step.preparation, StepWorkspace(ctx, plan, step)
+
+
+def _prepare(
+    preparation: Preparation, workspace: StepWorkspace, erased: durable.Erased | None
+) -> None:
+    ctx, plan, step = workspace.ctx, workspace.plan, workspace.step
+    if step.durable:
+        durable.open_table(ctx, plan, step.durable)
+        workspace.only = durable.changed_keys(ctx, plan, erased)
+        # What an `unload` changes must be recorded, though it calls no service.
+        is_trial = ctx.options.is_discarded
+    else:
+        table = preparation.table
+        if ctx.options.full or not ctx.store.kind_of(table.table):
+            ctx.store.ingest(table.table, table.columns, iter([]))
+        is_trial = not ctx.options.calls_services
+    with located(*step.at):
+        notes = preparation.trial(workspace) if is_trial else preparation.run(workspace)
+    if step.durable:
+        durable.save(ctx, plan, step.durable, notes or {})
+
+
+def _keys(step: StepPlan, rows: exp.Query | None, key: Sequence[str]) -> exp.Query:
+    assert step.input
+    pairs = zip(step.carried, key, strict=True)
+    items = [trees.named(trees.column(carried), name) for carried, name in pairs]
+    return trees.select(items, step.input.select() if rows is None else rows)

@@ -2,18 +2,17 @@
 
 from __future__ import annotations
 
-from contextlib import suppress
 from dataclasses import dataclass, field
 
 from sqlglot import exp
 
 from starloom import names
 from starloom.compile.plan import HISTORY, PipelinePlan
-from starloom.errors import StarloomError
 from starloom.model.model import Model
 from starloom.plugin.durable import StoredTable
 from starloom.plugin.relation import Relation
 from starloom.run.context import RunContext
+from starloom.run.orphans import step_type_of
 from starloom.run.unload.tracing import Appearance, Tracer, appearances
 from starloom.sql import trees
 
@@ -36,12 +35,8 @@ class Keeper:
 
 
 def erasable_key(model: Model, table: StoredTable) -> tuple[str, ...] | None:
-    """The table may have outlived its step, so every type of step is asked."""
-    for offer in model.registry.offers("step"):
-        with suppress(StarloomError):
-            if key := model.registry.get("step", offer.name).erasable_by(table):
-                return tuple(key)
-    return None
+    owner = step_type_of(model, table)
+    return tuple(owner.erasable_by(table) or ()) if owner else None
 
 
 def histories(ctx: RunContext, plans: list[PipelinePlan], tracer: Tracer) -> list[Keeper]:

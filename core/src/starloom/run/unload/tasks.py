@@ -18,10 +18,10 @@ from starloom.run.load.stored import either, hidden_table
 from starloom.run.load.unloading import Removed, remove_rows
 from starloom.run.plan import Task
 from starloom.run.report import Outcome
-from starloom.run.unload.answers import erase_from_cache, prune_answers
 from starloom.run.unload.attribution import Attribution
 from starloom.run.unload.erasure import Erasure
 from starloom.run.unload.keepers import add_only_results, histories
+from starloom.run.unload.plugins import erase_from_plugins, erase_from_step_tables
 from starloom.run.unload.request import Unload
 from starloom.run.unload.subject import Subject, subject_of
 from starloom.run.unload.tracing import Tracer
@@ -170,7 +170,7 @@ class ExplainBrokenRules(Task):
 
 @dataclass(frozen=True, kw_only=True)
 class EraseFiles(Task):
-    """Erases the rows' values from the cache and from the run log."""
+    """Erases the rows' values from the tables of steps, the files of plugins and the run log."""
 
     unloaded: Unloaded
     checked: Collection[str]
@@ -182,10 +182,10 @@ class EraseFiles(Task):
             return Outcome()
         pipelines = [unloaded.subject.name, *unloaded.compiled]
         erasure.check_gone(ctx)
-        prune_answers(ctx, list(unloaded.compiled.values()))
-        answers = erase_from_cache(ctx, pipelines, unloaded.tracer)
+        erase_from_step_tables(ctx, unloaded.compiled.values())
+        removals = erase_from_plugins(ctx, pipelines, unloaded.tracer)
         entries = erasure.erase_from_log(ctx, {*ctx.model.pipelines} - {*pipelines, *self.checked})
-        return Outcome(value=Removals([Removal("cache", answers), Removal("run log", entries)]))
+        return Outcome(value=Removals([*removals, Removal("run log", entries)]))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -214,7 +214,7 @@ class Purge(Task):
         name, compiled = self.unloaded.subject.name, self.unloaded.compiled
         tables = [trees.table(STAGING, name), hidden_table(name), REJECTS]
         for plan in compiled.values():
-            tables += [plan.result.table, *(each.answers.table for each in plan.askings)]
+            tables += [plan.result.table, *plan.staging_tables]
         for history in ctx.state.kept:
             if names.find(history, [name, *compiled]):
                 tables.append(trees.table(HISTORY, history))

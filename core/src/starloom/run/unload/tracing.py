@@ -15,7 +15,8 @@ from sqlglot import exp
 
 from starloom import names
 from starloom.compile.outputs import Columns, OutputReader, Sources, merged, named
-from starloom.compile.plan import Asking, PipelinePlan
+from starloom.compile.plan import PipelinePlan
+from starloom.plugin.preparation import Preparation
 from starloom.plugin.relation import Relation
 from starloom.sql.trees import Node
 
@@ -73,14 +74,14 @@ class Tracer:
     def __init__(self, start: Relation) -> None:
         self._start = start
         self._tables: dict[tuple[str, str], Traced] = {_id(start.table): as_they_are(start)}
-        self._asked: set[tuple[str, str]] = set()
+        self._computed: set[tuple[str, str]] = set()
 
     def of(self, table: exp.Table) -> Traced:
         return self._tables.get(_id(table), [])
 
-    def reaches(self, asking: Asking) -> bool:
-        """Whether a service is asked about values of the rows."""
-        return _id(asking.answers.table) in self._asked
+    def reaches(self, rows: Relation) -> bool:
+        """Return whether a step's table is made from values of the traced rows."""
+        return any(each.role != "match" for _, traces in self.of(rows.table) for each in traces)
 
     def follow(self, plan: PipelinePlan, known: Iterable[Relation]) -> None:
         """Each plan comes after those that it reads. `known` has their results."""
@@ -93,32 +94,32 @@ class Tracer:
 
         last = self.of(plan.input.table) if plan.input else []
         for step in plan.steps:
-            if step.durable and not self._is_start(table := step.durable.table):
-                own = map(names.fold, table.names)
-                self._tables[_id(table.table)] = [(name, _of(last, name)) for name in own]
-            order = list(step.layers)
-            for before, name in zip([None, *order], order, strict=False):
-                if step.asking and before == step.asking.distinct.table.name:
-                    last = self._answered(step.asking, layers[step.asking.rows.table.name])
-                else:
-                    last = _Reader(stored).outputs(step.layers[name])
-                layers[name] = last
+            if step.preparation and not self._is_start(step.preparation.table):
+                self._follow_into(step.preparation, last)
+            for name, query in step.layers.items():
+                last = layers[name] = _Reader(stored, computed=self._computed).outputs(query)
         result = map(names.fold, plan.result.names)
         self._tables[_id(plan.result.table)] = [(name, _of(last, name)) for name in result]
 
     def _is_start(self, rows: Relation) -> bool:
         return _id(rows.table) == _id(self._start.table)
 
-    def _answered(self, asking: Asking, rows: Traced) -> Traced:
-        """The join with the answers adds columns to each row, and looks up no other row."""
-        inputs = _opaque(merged(_of(rows, column.name) for column in asking.inputs))
-        if any(each.role != "match" for each in inputs):
-            self._asked.add(_id(asking.answers.table))
-        added = [names.fold(column.name) for column in asking.added]
-        return [each for each in rows if each[0] not in added] + [(n, inputs) for n in added]
+    def _follow_into(self, preparation: Preparation, step_input: Traced) -> None:
+        """Trace the columns of a step's own table."""
+        id_, columns = _id(preparation.table.table), map(names.fold, preparation.table.names)
+        if preparation.inputs is None:
+            self._tables[id_] = [(name, _of(step_input, name)) for name in columns]
+        else:
+            inputs = _opaque(merged(_of(step_input, name) for name in preparation.inputs))
+            self._tables[id_] = [(name, inputs) for name in columns]
+            self._computed.add(id_)
 
 
+@dataclass
 class _Reader(OutputReader[Trace]):
+    computed: set[tuple[str, str]] = field(default_factory=set)
+    """The tables that steps compute row by row. A join with one looks up no other row."""
+
     def _branches(self, query: exp.SetOperation) -> tuple[Traced, Traced]:
         left, right = super()._branches(query)
         if not isinstance(query, exp.Union):
@@ -130,7 +131,8 @@ class _Reader(OutputReader[Trace]):
         if not isinstance(clause, exp.Join):
             return
         alias, columns = own[-1]
-        if not isinstance(clause.this, exp.Unnest | exp.Lateral):
+        is_computed = isinstance(clause.this, exp.Table) and _id(clause.this) in self.computed
+        if not (is_computed or isinstance(clause.this, exp.Unnest | exp.Lateral)):
             own[-1] = alias, _turned(columns, ("lookup", id(clause)))
         for one, other in _equalities(clause, alias):
             self._note_match(own[:-1], one, self._expression(other))

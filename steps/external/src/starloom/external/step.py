@@ -13,14 +13,23 @@ from urllib.parse import urlsplit
 
 from pydantic import Field, SecretStr, field_validator
 
-from starloom.datatypes import DataType
-from starloom.errors import ModelError, located
-from starloom.plugin.duration import Duration
-from starloom.plugin.relation import Column, Relation
-from starloom.plugin.service import Service
-from starloom.plugin.step import Step
+from starloom import (
+    Column,
+    Context,
+    DataType,
+    Duration,
+    ModelError,
+    Output,
+    Relation,
+    Step,
+    located,
+    names,
+)
+from starloom.external.answers import AnswerTable
+from starloom.external.plan import LookupPlan, answer_columns, hold_distinct_inputs, hold_rows
+from starloom.external.service import Service
 
-HOW_TO_ASK = frozenset(
+_CALL_OPTIONS = frozenset(
     "api_key max_calls on_failure expires_after retries timeout max_parallel "  # noqa: SIM905
     "requests_per_minute".split()
 )
@@ -32,6 +41,7 @@ class ExternalLookup(Step):
 
     harmless_options = frozenset({"*"})
     reach = "row"
+    calls_service = True
     is_private: ClassVar[bool] = False
     """Whether its inputs are kept out of messages, as the values of sensitive columns are."""
 
@@ -103,6 +113,25 @@ class ExternalLookup(Step):
         """Return the value of each new column, given the answers to the input's questions."""
         return answers
 
+    def apply(self, rows: Relation, context: Context) -> Output:
+        """Join the rows to a table of answers, which the run fills. Do not override this."""
+        inputs = self.inputs(rows)
+        for column in inputs:
+            if column.type.kind == "binary":
+                raise ModelError(f"'{column.name}' is binary, and the step needs text.")
+        added = [Column(name, type_) for name, type_ in self.adds().items()]
+        _check_names(self, rows, inputs, added)
+        ignored = {*Step.model_fields, *_CALL_OPTIONS}
+        options = [(name, value) for name, value in self if name not in ignored]
+        depends_on = [[column.name for column in inputs], options]
+        answers = context.step_table("answers", answer_columns(added), depends_on)
+        held, service = hold_rows(rows, context), self.service()
+        distinct = hold_distinct_inputs(held, inputs, context)
+        plan = LookupPlan(self, service, _lifetime(self, service), held, inputs, distinct, answers)
+        return Output(
+            plan.query(), rows.key, rows.nullable_key, prepare=AnswerTable(plan), unique=rows.unique
+        )
+
     @property
     def is_loopback(self) -> bool:
         """Whether `endpoint` is on this machine. If so, use no proxy, as it would see the key."""
@@ -144,11 +173,31 @@ class ExternalLookup(Step):
         return given
 
 
-def lifetime(step: ExternalLookup, service: Service) -> float | None:
+def _check_names(
+    step: ExternalLookup, rows: Relation, inputs: list[Column], added: list[Column]
+) -> None:
+    """A new column may replace an existing one only if that is an input and `into` names it."""
+    for column in added:
+        taken = rows.find(column.name)
+        if taken and not (taken in inputs and names.find(step.into or "", [column.name])):
+            raise ModelError(
+                f"The step adds '{column.name}', and there is such a column already. Choose "
+                "another name with `into`.",
+                at=("into",),
+            )
+        if taken and taken.name in rows.key:
+            raise ModelError(
+                f"'{taken.name}' is part of the key, and cannot be replaced.", at=("into",)
+            )
+
+
+def _lifetime(step: ExternalLookup, service: Service) -> float | None:
     """Return how many seconds the step may use an answer for, or None if it never expires."""
     if step.expires_after is not None:
         return _seconds(step.expires_after)
-    return service.keeps_for_days and timedelta(service.keeps_for_days).total_seconds()
+    if service.keeps_for_days is None:
+        return None
+    return timedelta(days=service.keeps_for_days).total_seconds()
 
 
 def _seconds(text: str) -> float | None:

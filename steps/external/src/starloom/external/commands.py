@@ -1,20 +1,16 @@
-"""`starloom cache`: what external lookups have paid for."""
+"""The command `starloom cache`, which counts and deletes cached answers."""
 
 from __future__ import annotations
 
 import sys
 from dataclasses import asdict
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
 import starloom
-from starloom import names
-from starloom.cli import output
-from starloom.cli.options import EnvOption, JsonOption, ModelOption
-
-HERE = Path()
+from starloom import console, names
+from starloom.console import HERE, EnvOption, JsonOption, ModelOption
 
 cache = typer.Typer(
     name="cache",
@@ -36,7 +32,7 @@ def stats(model: ModelOption = HERE, env: EnvOption = None, json: JsonOption = F
             asdict(entry) | {"oldest": entry.oldest.isoformat(), "newest": entry.newest.isoformat()}
             for entry in entries
         ]
-        output.print_json({"answers": total, "bytes": size, "services": services})
+        console.print_json({"answers": total, "bytes": size, "services": services})
         return
     if entries:
         rows = [
@@ -50,7 +46,9 @@ def stats(model: ModelOption = HERE, env: EnvOption = None, json: JsonOption = F
             ]
             for entry in entries
         ]
-        output.print_table(["Step", "Service", "Used by", "Answers", "Oldest", "Newest"], rows, [3])
+        console.print_table(
+            ["Step", "Service", "Used by", "Answers", "Oldest", "Newest"], rows, [3]
+        )
     print(f"The cache has {names.counted(total, 'answer')}, in {size / 2**20:,.1f} MB.")
 
 
@@ -85,7 +83,7 @@ def clear(
             typer.confirm(f"Delete {answers}, which may have been paid for?", abort=True, err=True)
         if entries:
             stored.forget(entries)
-    later = " Results keep their values until `starloom run --full` asks again." * bool(total)
-    output.say(f"Cleared {answers}.{later}")
+    later = " Results keep their values until `starloom run --full` asks again." if total else ""
+    console.say(f"Cleared {answers}.{later}")
     if json:
-        output.print_json({"cleared": total})
+        console.print_json({"cleared": total})

@@ -1,6 +1,6 @@
-"""The answers that were paid for: a SQLite file beside the model, which outlives every run.
+"""The cache of answers, which is a SQLite file beside the model and survives a failed run.
 
-Neither a question nor an option is stored, only their hashes.
+It stores the hashes of questions and options, and never their text.
 """
 
 from __future__ import annotations
@@ -18,8 +18,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-from starloom.errors import EnvironmentFailure
-from starloom.formats import Format, own_folder
+from starloom import EnvironmentFailure, Format, own_folder
 
 FORMAT = Format[sqlite3.Connection]("The cache of external lookups")
 """A migration sets `user_version` in its own transaction."""
@@ -61,12 +60,19 @@ class CachedAnswers:
     """The answers of one service, under one set of options."""
 
     id: str
+    """A hash of the step's type, the service's name and its `identity`."""
     type: str
+    """The type of the steps that asked."""
     service: str
+    """The name of the service."""
     pipelines: list[str]
+    """The pipelines that have used these answers."""
     answers: int
+    """How many answers there are."""
     oldest: datetime
+    """When the oldest answer was fetched."""
     newest: datetime
+    """When the newest answer was fetched."""
 
 
 def digest(value: object) -> str:
@@ -74,9 +80,10 @@ def digest(value: object) -> str:
 
 
 class Cache:
-    """Any thread may use it, and several runs at once. Reading creates nothing."""
+    """The answers that external lookups have fetched. Several threads and runs may share it."""
 
     def __init__(self, folder: Path) -> None:
+        """Open the cache of the model in `folder`. The file is created only by the first write."""
         self._folder, self.file = folder, own_folder(folder) / "cache.sqlite"
         self._connection: sqlite3.Connection | None = None
         self._lock = threading.Lock()
@@ -84,11 +91,15 @@ class Cache:
     def find(
         self, service: str, questions: Collection[str], after: float
     ) -> dict[str, tuple[Any, int]]:
-        """Digest → the answer and when it was fetched, if that was `after`."""
+        """Return each question's answer and when it was fetched, if that was later than `after`.
+
+        Here and below, a service is given by its `CachedAnswers.id` and a question by its digest.
+        """
         rows = self._read(_FIND, service, json.dumps(list(questions)), after)
         return {question: (json.loads(answer), fetched) for question, answer, fetched in rows}
 
     def keep(self, service: str, answers: Mapping[str, object]) -> None:
+        """Store the answer to each question."""
         fetched = math.ceil(time.time())
         rows = [(service, key, json.dumps(answer), fetched) for key, answer in answers.items()]
         with self._transaction() as connection:
@@ -97,9 +108,9 @@ class Cache:
     def begin_use(
         self, service: str, pipeline: str, type_: str, name: str, lifetime: float | None
     ) -> None:
-        """Deletes what has expired for all who use the service.
+        """Record that a pipeline uses a service, and delete what has expired for all its users.
 
-        As it writes, it also finds a cache that cannot be written before anything is paid.
+        Since this writes, a cache that cannot be written fails before any call is paid for.
         """
         with self._transaction() as connection:
             use = (service, pipeline, type_, name, lifetime)
@@ -107,12 +118,14 @@ class Cache:
             connection.execute(_EXPIRE, {"service": service, "now": time.time()})
 
     def entries(self) -> list[CachedAnswers]:
+        """Return a summary for each service that has answers."""
         return [
             CachedAnswers(id_, type_, name, sorted(json.loads(users)), count, *map(_moment, times))
             for id_, type_, name, users, count, *times in self._read(_LIST)
         ]
 
     def forget(self, entries: Collection[CachedAnswers]) -> None:
+        """Delete all answers of these services."""
         services = [(entry.id,) for entry in entries]
         with self._transaction() as connection:
             connection.executemany("DELETE FROM answers WHERE service = ?", services)
@@ -120,17 +133,19 @@ class Cache:
         self._read("VACUUM")
 
     def questions(self, service: str) -> set[str]:
-        """The digests of those that it has an answer to."""
+        """Return the questions that have an answer from this service."""
         rows = self._read("SELECT question FROM answers WHERE service = ?", service)
         return {question for (question,) in rows}
 
     def erase(self, service: str, questions: Collection[str]) -> None:
+        """Delete the answers to these questions, and leave no trace of them in the file."""
         rows = [(service, question) for question in questions]
         with self._transaction() as connection:
             connection.executemany("DELETE FROM answers WHERE service = ? AND question = ?", rows)
         self._read("VACUUM")
 
     def close(self) -> None:
+        """Close the file."""
         if self._connection:
             self._connection.close()
 
@@ -146,9 +161,11 @@ class Cache:
             with self._lock, self._connection or self._connect() as connection:
                 yield connection
         except (sqlite3.Error, OSError) as error:
-            is_damaged = type(error) is sqlite3.DatabaseError
-            cure = " Restore it, or delete it and pay for its answers again." * is_damaged
-            raise EnvironmentFailure(f"Cannot use the cache {self.file}: {error}.{cure}") from None
+            message = f"Cannot use the cache {self.file}: {error}."
+            # SQLite raises this very class, and none of its subclasses, for a damaged file.
+            if type(error) is sqlite3.DatabaseError:
+                message += " Restore it, or delete it and pay for its answers again."
+            raise EnvironmentFailure(message) from None
 
     def _connect(self) -> sqlite3.Connection:
         if not self.file.exists():

@@ -7,8 +7,7 @@ from collections.abc import Mapping, Sequence
 from http.client import responses
 from typing import Any, ClassVar
 
-from starloom.errors import SourceError
-from starloom.plugin.pace import Pace
+from starloom import Pace, SourceError
 
 
 class Unanswered(Exception):
@@ -39,7 +38,7 @@ class ServiceBusy(Unanswered):
 class Service(ABC):
     """The client of an external lookup's service.
 
-    Its inputs are called questions. Questions and answers are JSON values. The core batches,
+    Its inputs are called questions. Questions and answers are JSON values. Starloom batches,
     rate-limits, retries and caches the requests.
     """
 
@@ -87,7 +86,8 @@ class Service(ABC):
                 "tier, and run again; the answers so far are kept."
             )
         said = f"{self.name} answered {status} {responses.get(status, '')}".strip()
-        said += f" ({code})" if code else ""
+        if code:
+            said += f" ({code})"
         sentence = said[0].upper() + said[1:]
         if status in (401, 403):
             return SourceError(
@@ -96,8 +96,10 @@ class Service(ABC):
                 at=("api_key",),
             )
         if status < 400 or status in (404, 405, 407, 410, 501):
-            redirect = " A redirect is not followed, as the key would go with it." * (status < 400)
-            return SourceError(f"{sentence}. Check `endpoint`.{redirect}", at=("endpoint",))
+            message = f"{sentence}. Check `endpoint`."
+            if status < 400:
+                message += " A redirect is not followed, as the key would go with it."
+            return SourceError(message, at=("endpoint",))
         if status in (408, 409, 429) or status >= 500:
             return ServiceBusy(said, detail, wait=Pace.asked_wait(headers), throttled=status == 429)
         return Unanswered(said, detail)

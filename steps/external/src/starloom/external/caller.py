@@ -1,4 +1,4 @@
-"""Sends questions to a service: in batches, a few at a time, paced, and tried again."""
+"""Sends questions to a service in batches, with a rate limit, parallel requests and retries."""
 
 from __future__ import annotations
 
@@ -10,10 +10,9 @@ from typing import Any
 
 import tenacity
 
-from starloom.errors import EnvironmentFailure
-from starloom.plugin.external import ExternalLookup
-from starloom.plugin.pace import Pace
-from starloom.plugin.service import Service, ServiceBusy, Unanswered
+from starloom import EnvironmentFailure, Pace
+from starloom.external.plan import LookupStep
+from starloom.external.service import Service, ServiceBusy, Unanswered
 
 Batch = dict[str, Any]
 """Questions, or their answers, by the question's digest."""
@@ -30,34 +29,34 @@ class _Halted(Exception):
 
 class Caller:
     def __init__(
-        self, step: ExternalLookup, service: Service, on_reply: Callable[[Batch], None]
+        self, step: LookupStep, service: Service, on_reply: Callable[[Batch], None]
     ) -> None:
-        """`on_reply` gets each request's answers and failures at once, in the thread that asked."""
+        """`on_reply` gets the answers and failures of each request, in the thread that sent it."""
         self.outage: ServiceBusy | None = None
-        """Why some questions were not asked at all."""
+        """The failure after which the service was taken to be down, and no more was asked."""
         self._step, self._service, self._on_reply = step, service, on_reply
         self._pace = Pace(step.requests_per_minute or service.requests_per_minute)
         self._halt = threading.Event()
-        self._lost_in_a_row = 0
+        self._failures_in_a_row = 0
 
     def ask(self, questions: Iterator[tuple[str, Any]]) -> None:
-        """However it ends, the requests in flight are waited for, since they are paid for."""
+        """Ask all questions. Even after an error, wait for open requests, as they are paid for."""
         service = self._service
         most = self._step.max_parallel if service.is_parallel else 1
         self._open()
-        pool, flying = ThreadPoolExecutor(most), set[Future[None]]()
-        room = 1  # The first goes alone, so that a wrong key costs one request.
+        pool, in_flight = ThreadPoolExecutor(most), set[Future[None]]()
+        room = 1  # The first request goes alone, so that a wrong key costs only one.
         try:
             while not self._halt.is_set() and (
                 batch := dict(islice(questions, service.batch_size))
             ):
-                flying.add(pool.submit(self._work, batch))
-                if len(flying) >= room:
-                    done, flying = wait(flying, return_when=FIRST_COMPLETED)
+                in_flight.add(pool.submit(self._work, batch))
+                if len(in_flight) >= room:
+                    done, in_flight = wait(in_flight, return_when=FIRST_COMPLETED)
                     room = most
                     for future in done:
                         future.result()
-            for future in flying:
+            for future in in_flight:
                 future.result()
         finally:
             self._halt.set()
@@ -75,41 +74,41 @@ class Caller:
 
     def _work(self, batch: Batch) -> None:
         try:
-            self._settle(batch, self._step.retries)
+            self._request(batch, self._step.retries)
         except _Halted:
             return
         except BaseException:
             self._halt.set()
             raise
 
-    def _settle(self, batch: Batch, retries: int) -> None:
-        """One question may be what sinks a request, so each then gets one of its own."""
+    def _request(self, batch: Batch, retries: int) -> None:
+        """If the request fails, send each question alone, since one of them may be the cause."""
         try:
-            answers = self._persist(list(batch.values()), retries)
+            answers = self._send_with_retries(list(batch.values()), retries)
         except Unanswered as failure:
-            self._count(failure)
+            self._note_failure(failure)
             if len(batch) > 1 and not self.outage:
+                retries_left = 0 if isinstance(failure, ServiceBusy) else retries
                 for key, question in batch.items():
-                    self._settle(
-                        {key: question}, 0 if isinstance(failure, ServiceBusy) else retries
-                    )
+                    self._request({key: question}, retries_left)
                 return
             answers = [failure] * len(batch)
         else:
-            self._lost_in_a_row = 0
+            self._failures_in_a_row = 0
         if self._step.on_failure == "fail" and any(isinstance(a, Unanswered) for a in answers):
             self._halt.set()
         self._on_reply(dict(zip(batch, answers, strict=True)))
 
-    def _count(self, failure: Unanswered) -> None:
-        self._lost_in_a_row = self._lost_in_a_row + 1 if isinstance(failure, ServiceBusy) else 0
-        if isinstance(failure, ServiceBusy) and (
-            self._lost_in_a_row >= OUTAGE or (failure.wait or 0) > LONGEST_WAIT
-        ):
+    def _note_failure(self, failure: Unanswered) -> None:
+        if not isinstance(failure, ServiceBusy):
+            self._failures_in_a_row = 0
+            return
+        self._failures_in_a_row += 1
+        if self._failures_in_a_row >= OUTAGE or (failure.wait or 0) > LONGEST_WAIT:
             self.outage = failure
             self._halt.set()
 
-    def _persist(self, questions: list[Any], retries: int) -> list[Any]:
+    def _send_with_retries(self, questions: list[Any], retries: int) -> list[Any]:
         def is_spent(state: tenacity.RetryCallState) -> bool:
             busy = _failure_of(state)
             allowed = retries * (2 if busy.throttled else 1)
@@ -125,7 +124,7 @@ class Caller:
         return retrying(self._send, questions)
 
     def _pause(self, state: tenacity.RetryCallState) -> float:
-        """A wait that the service asks for holds for every thread."""
+        """Return how long this thread must sleep. A wait that the service asks for stops all."""
         busy = _failure_of(state)
         seconds = _BACKOFF(state) if busy.wait is None else busy.wait
         if busy.throttled or busy.wait is not None:

@@ -1,1 +1,0 @@
-"""External lookups: asks a service for what the cache lacks, and stores the answers."""
