@@ -370,7 +370,7 @@ class Project:
         known = examine(model, model.clock(), model.with_upstream([name]))
         if found := steps_of(known, name):
             return found
-        diagnostics = known.compiler.diagnostics
+        diagnostics = known.diagnostics
         raise ModelError("\n".join(map(str, diagnostics.errors or diagnostics.warnings)))
 
     def all_steps(self, *, params: Mapping[str, object] | None = None) -> dict[str, list[StepInfo]]:

@@ -55,7 +55,7 @@ class Bound:
     exact: bool
     """False if the engine gives a related type, such as a 32-bit integer, which must be cast."""
 
-    def settled(self, node: Node) -> Node:
+    def cast_if_needed(self, node: Node) -> Node:
         """Return the column's expression, with a cast to `type` if it needs one."""
         return node if self.exact else trees.cast(node, self.type)
 
@@ -65,8 +65,8 @@ class Binder:
         self._relations: dict[tuple[str, str], Relation] = {}
         self._has_strays = False
 
-    def know(self, relation: Relation) -> Relation:
-        """Register a relation, so that queries which read it can be bound."""
+    def register(self, relation: Relation) -> Relation:
+        """Remember a relation, so that queries which read it can be bound."""
         self._relations[relation.table.db, relation.table.name] = relation
         self._has_strays |= any(column.type.strays for column in relation.columns)
         return relation
@@ -96,9 +96,11 @@ class Binder:
 
     def _strays_of(self, table: exp.Table) -> Columns[Strays]:
         relation = self.relation_of(table)
+        if relation is None:
+            return []
         return [
             (names.fold(column.name), frozenset(filter(None, [column.type.strays])))
-            for column in (relation.columns if relation else ())
+            for column in relation.columns
         ]
 
     def _bind(self, query: exp.Query) -> list[Bound]:

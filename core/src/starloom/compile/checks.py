@@ -44,7 +44,7 @@ def _violations(check: Check, result: Relation, scope: Scope) -> exp.Select:
     if groups and isinstance(check.assert_, Expression):
         condition = scope.expression(check.assert_, result)
         grouped = result.select([condition.copy()]).group_by(*map(trees.column, groups))
-        scope.require_truth(check.assert_, scope.binder.bind(grouped)[0].type)
+        scope.require_boolean(check.assert_, scope.binder.bind(grouped)[0].type)
     else:
         condition = scope.condition(check.assert_, result)
     broken = template("NOT coalesce(:condition, FALSE)", condition=condition)

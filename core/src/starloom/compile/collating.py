@@ -146,8 +146,8 @@ class _Folder(_Reader):
             self.fold(query)
             read = {name for _, columns in self.levels[0] for name, _ in columns}
             if query.args.get("group") or query.args.get("distinct"):
-                query.meta[_REGROUPED] = regroup(query, read, self._of_spellings)
-            _keep_headings(query, written)
+                query.meta[_REGROUPED] = regroup(query, read, self._collation_with_spellings)
+            _keep_output_names(query, written)
         if _REGROUPED in query.meta:
             return _unmarked(found) if query.meta[_REGROUPED] else _marked(found)
         return found
@@ -163,15 +163,15 @@ class _Folder(_Reader):
 
     def _fold_each(self, values: list[Node]) -> None:
         for value in list(values):
-            if collation := self._of_spellings(value):
+            if collation := self._collation_with_spellings(value):
                 value.replace(collation.folded(value))
 
-    def _of_spellings(self, value: Node) -> Collation | None:
+    def _collation_with_spellings(self, value: Node) -> Collation | None:
         collation = self._collation([value])
         return None if collation and collation.is_uniform else collation
 
     def _collation(self, operands: list[Node]) -> Collation | None:
-        if any(map(_is_of_reader, operands)):
+        if any(map(_reads_current_user, operands)):
             return None
         facts = merged(map(self._expression, operands))
         is_plain = not any(isinstance(o, _SEVERAL) or o.arg_key == "field" for o in operands)
@@ -204,7 +204,7 @@ class _Folder(_Reader):
             call.replace(exp.case().when(equal, exp.Null()).else_(call.this))
 
 
-def _keep_headings(query: exp.Select, written: list[Node]) -> None:
+def _keep_output_names(query: exp.Select, written: list[Node]) -> None:
     """The engine names an item without an alias after its SQL, so keep the name as written."""
     for item, before in zip(list(query.expressions), written, strict=True):
         if item != before and not (isinstance(item, exp.Alias) or item.is_star):
@@ -213,7 +213,7 @@ def _keep_headings(query: exp.Select, written: list[Node]) -> None:
             )
 
 
-def _is_of_reader(value: Node) -> bool:
+def _reads_current_user(value: Node) -> bool:
     """The current user's name is compared exactly, so that no login can pass for another."""
     parts = value.walk(prune=lambda node: isinstance(node, exp.Where | exp.Join))
     return any(isinstance(part, exp.CurrentUser) for part in parts)

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import partial
+from typing import NamedTuple
 
 from sqlglot import exp
 
@@ -21,7 +22,7 @@ from starloom.compile.plan import INPUT, WAREHOUSE, PipelinePlan
 from starloom.compile.scope import CompileContext, Scope
 from starloom.compile.step import StepCompiler
 from starloom.compile.unified import unify
-from starloom.errors import KeyPath, ModelError, located
+from starloom.errors import KeyPath, ModelError, Problem, located
 from starloom.model import paths
 from starloom.model.diagnostics import Diagnostics
 from starloom.model.model import Model
@@ -32,41 +33,71 @@ from starloom.sql import trees
 _NO_ROWS = Relation(trees.table(None, "nothing"), ())
 
 
+@dataclass(frozen=True)
+class Compilation:
+    """The outcome of compiling one pipeline."""
+
+    plan: PipelinePlan | None
+    """It is None if the pipeline's columns, or those of one that it uses, cannot be known."""
+    problems: list[Problem]
+    """The errors and warnings in this pipeline. A pipeline with errors may still have a plan."""
+
+    @property
+    def has_errors(self) -> bool:
+        return any(problem.severity == "error" for problem in self.problems)
+
+
+@dataclass(frozen=True)
+class FinalGuards:
+    """The guards to run on a finished result, and the errors in the rules that they come from."""
+
+    guards: list[Guard]
+    problems: list[Problem]
+
+
+class _Part(NamedTuple):
+    """A step of a pipeline, or its unified layer."""
+
+    compile: Callable[[str], None]
+    """It adds the part's CTEs to the chain, and gives the last one the name that it is passed."""
+    label: str
+    at: KeyPath
+
+
 class Compiler:
-    def __init__(
-        self,
-        model: Model,
-        clock: datetime,
-        stored: Mapping[str, StoredTable],
-        diagnostics: Diagnostics,
-    ) -> None:
+    """Remembers the result of each pipeline, so that later pipelines can read it."""
+
+    def __init__(self, model: Model, clock: datetime, stored: Mapping[str, StoredTable]) -> None:
         """`stored` has the durable tables that earlier runs have filled."""
-        self.model, self.diagnostics, self.binder = model, diagnostics, Binder()
+        self.model, self.binder = model, Binder()
         self.plans: dict[str, PipelinePlan] = {}
         self.results: dict[str, Relation] = {}
-        self.context = CompileContext(model, self.binder, self.results, stored, clock, diagnostics)
+        self.context = CompileContext(model, self.binder, self.results, stored, clock)
 
     def scope(self, pipeline: str) -> Scope:
         return Scope(self.context, pipeline)
 
     def assume(self, name: str, result: Relation) -> None:
         """Take a pipeline's result as it is stored, in place of compiling it."""
-        self.results[name] = self.binder.know(result)
+        self.results[name] = self.binder.register(result)
 
-    def compile(self, name: str, staged: Relation | None) -> PipelinePlan | None:
-        """Return the pipeline's plan, or None if an error leaves its columns unknown."""
-        if all(used in self.results for used in self.model.uses[name]):
-            with self.diagnostics.catching("pipelines", name):
-                known = len(self.diagnostics.problems)
-                self.plans[name] = self._compile(name, staged)
-                self.plans[name].has_warnings = len(self.diagnostics.problems) > known
-                self.assume(name, self.plans[name].result)
-        return self.plans.get(name)
+    def compile(self, name: str, staged: Relation | None) -> Compilation:
+        if not all(used in self.results for used in self.model.uses[name]):
+            return Compilation(None, [])
+        diagnostics = self.model.new_diagnostics()
+        plan = None
+        with diagnostics.catching("pipelines", name):
+            plan = _PipelineCompiler(self.scope(name), diagnostics).compile(staged)
+        if plan:
+            plan.has_problems = bool(diagnostics.problems)
+            self.plans[name] = plan
+            self.assume(name, plan.result)
+        return Compilation(plan, diagnostics.problems)
 
-    def final_guards(self, name: str, checked_in_steps: Collection[str]) -> list[Guard]:
+    def final_guards(self, name: str, checked_in_steps: Collection[str]) -> FinalGuards:
         """Return the guards that may read any pipeline, and so must wait until all are built."""
         guards: list[Guard] = []
-        pipeline, diagnostics = self.model.pipelines[name], self.diagnostics
+        pipeline, diagnostics = self.model.pipelines[name], self.model.new_diagnostics()
         result, scope = self.results[name], self.scope(name)
         for each, relationship in pipeline.relationships.items():
             is_unchecked = (
@@ -77,95 +108,104 @@ class Compiler:
                 if (relationship.report or is_unchecked) and hop.target in self.results:
                     match = Match(hop, result, "own", self.results[hop.target], "related", scope)
                     rows = trees.select([], result.source("own"))
-                    guards += match.guards_against_several(rows) if relationship.report else []
+                    if relationship.report:
+                        guards += match.guards_against_several(rows)
                     guards += match.guards_against_none(rows)
                     with located(*hop.at):
                         scope.require_supported([rows.select(exp.Null()).join(match.join(rows))])
         for position, index in enumerate(pipeline.indexes):
-            with diagnostics.catching(*(at := ("pipelines", name, "indexes", position))):
+            at: KeyPath = ("pipelines", name, "indexes", position)
+            with diagnostics.catching(*at):
                 columns = checks.index_columns(index, result)
-                guards += [checks.unique_guard(columns, result, at)] if index.unique else []
+                if index.unique:
+                    guards.append(checks.unique_guard(columns, result, at))
         if all(used in self.results for used in self.model.checked_against[name]):
             for title, check in pipeline.checks.items():
-                with diagnostics.catching(*(here := ("pipelines", name, "checks", title))):
-                    guards.append(checks.check_guard(title, check, result, scope, here))
-        return guards
+                at = ("pipelines", name, "checks", title)
+                with diagnostics.catching(*at):
+                    guards.append(checks.check_guard(title, check, result, scope, at))
+        return FinalGuards(guards, diagnostics.problems)
 
-    def _compile(self, name: str, staged: Relation | None) -> PipelinePlan:
-        model, scope = self.model, self.scope(name)
-        pipeline = model.pipelines[name]
-        first = self.results[model.pipeline_name(pipeline.from_)] if pipeline.from_ else staged
-        marked = first and self._marked_sensitive(name, scope.binder.know(first))
+
+class _PipelineCompiler:
+    """Compiles one pipeline. It raises only an error that leaves the columns unknown."""
+
+    def __init__(self, scope: Scope, diagnostics: Diagnostics) -> None:
+        self._scope, self._diagnostics = scope, diagnostics
+        self._model, self._name = scope.model, scope.name
+        self._pipeline = scope.model.pipelines[scope.name]
+        self._at = ("pipelines", scope.name)
+
+    def compile(self, staged: Relation | None) -> PipelinePlan:
+        name, pipeline, scope = self._name, self._pipeline, self._scope
+        first = staged
+        if pipeline.from_:
+            first = scope.result_of(self._model.pipeline_name(pipeline.from_))
+        marked = self._mark_sensitive(scope.binder.register(first)) if first else None
         chain = scope.chain = CteChain(marked or _NO_ROWS, scope.binder)
-        steps, last_guard = self._parts(scope, chain), None
-        before_own_steps = sum(at == ("pipelines", name) for _, _, at in steps)
-        for number, (compile_part, label, at) in enumerate(steps, 1):
-            chain.begin_step(label.partition(":")[0])
+        table = trees.table(WAREHOUSE, self._model.physical_name(name))
+        parts = self._parts(chain)
+        before_own_steps = sum(part.at == self._at for part in parts)
+        last_guard = None
+        for number, part in enumerate(parts, 1):
+            chain.begin_step(part.label.partition(":")[0])
             if first and number == 1:
                 chain.add_named(INPUT, chain.rows.select(), chain.rows.columns)
-            with located(*at):
-                compile_part(f"{name} ({label})")
+            with located(*part.at):
+                part.compile(f"{name} ({part.label})")
                 guards = (guard.query for guard in chain.step.guards)
-                scope.require_supported([*chain.step.layers.values(), *guards])
+                scope.require_supported([*chain.step.ctes.values(), *guards])
             if not first and number == 1:
-                chain.continue_with(self._marked_sensitive(name, chain.rows))
+                chain.continue_with(self._mark_sensitive(chain.rows))
             rows = chain.rows
             if rows.key and not rows.unique and pipeline.unique_key:
-                if number < len(steps):
-                    chain.step.guards.append(key_guard(rows, (*at, "key"), f" after {label}"))
+                at = (*part.at, "key")
+                if number < len(parts):
+                    chain.step.guards.append(key_guard(rows, at, f" after {part.label}"))
                 else:
-                    stored = replace(rows, table=self._table(name))
-                    last_guard = key_guard(stored, (*at, "key"), " in the result")
+                    last_guard = key_guard(replace(rows, table=table.copy()), at, " in the result")
                 chain.rows = replace(rows, unique=True)
-            chain.step.number, chain.step.rows = max(number - before_own_steps, 0), chain.rows
-        result = replace(chain.rows, table=self._table(name))
+            chain.step.number = max(number - before_own_steps, 0)
+            chain.step.rows = chain.rows
+        result = replace(chain.rows, table=table)
         result = replace(result, lineage=lineage_of(chain.steps, first, result, scope.binder))
-        self._check_result(name, result)
+        self._check_result(result)
         plan = PipelinePlan(
-            name, marked, chain.steps, result, scope.reads, chain.carried, last_guard
+            name, marked, chain.steps, result, scope.reads, chain.input_key, last_guard
         )
         plan.is_table = self._is_table(plan)
         return plan
 
-    def _parts(
-        self, scope: Scope, chain: CteChain
-    ) -> list[tuple[Callable[[str], None], str, KeyPath]]:
-        """Return the pipeline's steps and then its unified layer, each with a label and a place.
-
-        Each is a function that adds its CTEs to the chain, given the name of the last one.
-        """
-        model, name = self.model, scope.name
-        pipeline = model.pipelines[name]
-        parts: list[tuple[Callable[[str], None], str, KeyPath]] = [
-            (StepCompiler(step, chain, at, scope).compile, label, at)
-            for step, label, at in steps_of(name, pipeline)
+    def _parts(self, chain: CteChain) -> list[_Part]:
+        model, pipeline = self._model, self._pipeline
+        parts = [
+            _Part(StepCompiler(step, chain, at, self._scope, self._diagnostics).compile, label, at)
+            for step, label, at in steps_of(self._name, pipeline)
         ]
         if pipeline.unified_layer:
-            at = ("pipelines", name, "unified_layer")
-            contract = model.settings.unified_layers[model.reported_name(name)]
+            at = (*self._at, "unified_layer")
+            contract = model.settings.unified_layers[model.reported_name(self._name)]
             convert = partial(unify, pipeline.unified_layer, contract, chain, at=at)
-            parts.append((convert, "unified layer", at))
+            parts.append(_Part(convert, "unified layer", at))
         return parts
 
-    def _table(self, name: str) -> exp.Table:
-        return trees.table(WAREHOUSE, self.model.physical_name(name))
-
-    def _marked_sensitive(self, name: str, rows: Relation) -> Relation:
-        pipeline, diagnostics, marked = self.model.pipelines[name], self.diagnostics, set()
+    def _mark_sensitive(self, rows: Relation) -> Relation:
+        pipeline = self._pipeline
+        marked = set()
         may_be_unloaded = pipeline.columns is not None or pipeline.on_schema_change == "ignore"
         for position, column in enumerate(pipeline.sensitive):
-            with diagnostics.catching("pipelines", name, "sensitive", position):
+            with self._diagnostics.catching(*self._at, "sensitive", position):
                 if rows.find(column) or not (pipeline.source and may_be_unloaded):
                     marked.add(rows.column(column).name)
                 elif not names.find(column, rows.left_out or ()):
-                    self._refuse_misspelt(name, column, rows)
+                    self._refuse_misspelt(column, rows)
         return replace(
             rows, columns=tuple(replace(c, sensitive=c.name in marked) for c in rows.columns)
         )
 
-    def _refuse_misspelt(self, name: str, column: str, rows: Relation) -> None:
+    def _refuse_misspelt(self, column: str, rows: Relation) -> None:
         """If the source's columns are not all known, only a similar name reveals the mistake."""
-        source, marked = self.model.source_of(name), self.model.pipelines[name].sensitive
+        source, marked = self._model.source_of(self._name), self._pipeline.sensitive
         others = [each for each in rows.names if not names.find(each, marked)]
         if rows.left_out is not None and source and not source.sparse:
             hint = names.suggest(column, [*others, *rows.left_out])
@@ -176,38 +216,38 @@ class Compiler:
                 "another column, `run --full` looks for it in the source."
             )
 
-    def _check_result(self, name: str, result: Relation) -> None:
-        diagnostics, here = self.diagnostics, ("pipelines", name)
+    def _check_result(self, result: Relation) -> None:
         if exposed := [column.name for column in result.columns if column.sensitive]:
             message = f"The sensitive column {names.listed(exposed)} reaches the result."
             cure = "Add it to a step's `drop`. Only a hash, a band or a short part of one may stay."
-            diagnostics.error(f"{message} {cure}", (*here, "sensitive"))
-        for column, value in (self.model.pipelines[name].unknown_member or {}).items():
-            with diagnostics.catching(*here, "unknown_member", column):
+            self._diagnostics.error(f"{message} {cure}", (*self._at, "sensitive"))
+        for column, value in (self._pipeline.unknown_member or {}).items():
+            with self._diagnostics.catching(*self._at, "unknown_member", column):
                 type_ = result.column(column).type
                 try:
-                    _ = value and type_.value(value.text)
+                    if value:
+                        type_.value(value.text)
                 except ValueError as error:
                     raise ModelError(str(error)) from None
 
     def _is_table(self, plan: PipelinePlan) -> bool:
-        pipeline, at = self.model.pipelines[plan.name], ("pipelines", plan.name, "materialize")
+        pipeline, at = self._pipeline, (*self._at, "materialize")
         if pipeline.materialize == "view" and plan.preparations:
             activity = (plan.durable or plan.preparations[0]).activity
-            self.diagnostics.error(f"A pipeline that {activity} must be a table.", at)
+            self._diagnostics.error(f"A pipeline that {activity} must be a table.", at)
         if pipeline.materialize == "table" or (pipeline.materialize is None and pipeline.steps):
             return True
-        if plan.steps and (plan.reads.clock or holds_secret(self.model, plan.query())):
+        if plan.steps and (plan.reads.clock or holds_secret(self._model, plan.query())):
             if pipeline.materialize == "view":
                 message = (
                     "It is stored as a table, since its SQL holds the run's clock or a ${...} "
                     "value."
                 )
-                self.diagnostics.warn(message, at)
+                self._diagnostics.warn(message, at)
             return True
         return False
 
 
 def holds_secret(model: Model, query: exp.Query) -> bool:
-    """Such a query may be run, but not stored as a view."""
+    """Return whether a literal has a secret. Such a query may be run, but not stored as a view."""
     return any(model.secrets.appear_in(literal.name) for literal in query.find_all(exp.Literal))

@@ -27,7 +27,7 @@ class CteChain:
     def __init__(self, rows: Relation, binder: Binder) -> None:
         self.rows = rows
         """The rows of the last CTE, which the next one reads."""
-        self.carried = rows.key if rows.unique else ()
+        self.input_key = rows.key if rows.unique else ()
         """The current names of the input's key columns. It is empty once a step has changed one."""
         self.steps: list[StepPlan] = []
         self._binder = binder
@@ -50,27 +50,27 @@ class CteChain:
     def bind(self, query: exp.Query) -> tuple[list[Column], list[Node] | None]:
         """Return the columns of a step's query, and items that cast them if any needs a cast."""
         bound = self._binder.bind(query)
-        if again := names.repeated(each.name for each in bound):
-            raise ModelError(f"The step gives two columns named '{again[0]}'. Rename one.")
-        secret = sensitive_outputs(query, [each.name for each in bound], self._binder)
-        columns = [Column(each.name, each.type, each.name in secret) for each in bound]
+        if repeated := names.repeated(each.name for each in bound):
+            raise ModelError(f"The step gives two columns named '{repeated[0]}'. Rename one.")
+        sensitive = sensitive_outputs(query, [each.name for each in bound], self._binder)
+        columns = [Column(each.name, each.type, each.name in sensitive) for each in bound]
         if all(each.exact for each in bound):
             return columns, None
-        return columns, [trees.named(e.settled(trees.column(e.name)), e.name) for e in bound]
+        return columns, [trees.named(e.cast_if_needed(trees.column(e.name)), e.name) for e in bound]
 
     def hold(self, purpose: str, query: exp.Query) -> Relation:
         """Add a CTE that a run stores in a temporary table. The current rows stay as they are."""
         columns, casts = self.bind(query)
         name = self._new_name(purpose)
         rows = Relation(trees.table(None, name), collated(columns, query, self._binder))
-        self.step.layers[name] = trees.select(casts, query) if casts else query
+        self.step.ctes[name] = trees.select(casts, query) if casts else query
         self.step.held.append(rows)
-        return self._binder.know(rows)
+        return self._binder.register(rows)
 
     def add_named(
         self, name: str, query: exp.Query, columns: Iterable[Column], **changes: Any
     ) -> None:
-        self.step.layers[name] = query
+        self.step.ctes[name] = query
         table, columns = trees.table(None, name), collated(columns, query, self._binder)
         self.continue_with(replace(self.rows, table=table, columns=columns, **changes))
 
@@ -129,15 +129,15 @@ class CteChain:
     def _new_name(self, purpose: str) -> str:
         stem = f"{self._label} {purpose}"
         candidates = (f"{stem} {number}" if number > 1 else stem for number in count(1))
-        return next(each for each in candidates if each not in self.step.layers)
+        return next(each for each in candidates if each not in self.step.ctes)
 
     def _follow(self, rows: Relation, survivors: Mapping[str, str]) -> None:
         """Make `rows` the current rows, and follow the key and the revisions into them.
 
         `survivors` maps the old name of each column whose values are unchanged to its new name.
         """
-        is_whole = all(name in survivors for name in self.carried)
-        self.carried = tuple(survivors[name] for name in self.carried) if is_whole else ()
+        is_whole = all(name in survivors for name in self.input_key)
+        self.input_key = tuple(survivors[name] for name in self.input_key) if is_whole else ()
         revisions = rows.revisions
         if revisions and all(
             name in survivors for name in (revisions.start, revisions.void) if name
@@ -148,4 +148,4 @@ class CteChain:
             rows = replace(rows, revisions=revisions)
         else:
             rows = replace(rows, revisions=None)
-        self.rows = self._binder.know(rows)
+        self.rows = self._binder.register(rows)

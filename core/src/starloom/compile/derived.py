@@ -16,6 +16,7 @@ from starloom.compile.lookups import Joins
 from starloom.compile.scope import Scope
 from starloom.datatypes import NULL, TEXT
 from starloom.errors import KeyPath, ModelError
+from starloom.model.diagnostics import Diagnostics
 from starloom.plugin.calculation import Calculation
 from starloom.plugin.relation import Column, Relation
 from starloom.plugin.step import Step
@@ -48,8 +49,11 @@ class _PartialRows(Relation):
 
 
 class DerivedColumns:
-    def __init__(self, step: Step, chain: CteChain, at: KeyPath, scope: Scope) -> None:
+    def __init__(
+        self, step: Step, chain: CteChain, at: KeyPath, scope: Scope, diagnostics: Diagnostics
+    ) -> None:
         self._step, self._chain, self._at, self._scope = step, chain, at, scope
+        self._diagnostics = diagnostics
         self._pending = dict.fromkeys(step.lookups, "lookups")
         self._waits: dict[str, str] = {}
         for name in step.calculations:
@@ -62,7 +66,7 @@ class DerivedColumns:
         """Each round adds a CTE with the columns that depend on no pending column."""
         chain, step_input = self._chain, self._chain.rows
         while self._pending:
-            joins = Joins(chain.rows, chain.carried, step_input, self._scope)
+            joins = Joins(chain.rows, chain.input_key, step_input, self._scope)
             if made := self._ready("lookups", partial(self._look_up, joins)):
                 chain.step.guards += joins.guards
                 chain.step.checked_relationships |= joins.checked
@@ -86,7 +90,7 @@ class DerivedColumns:
             try:
                 # After an error the column stays NULL, so that the others can still be checked.
                 made[name] = exp.Null(), Column(name, NULL)
-                with self._scope.diagnostics.catching(*self._at, option, name):
+                with self._diagnostics.catching(*self._at, option, name):
                     made[name] = make(name, _PartialRows(**known, pending=pending))
             except _Postponed as waiting:
                 del made[name]
@@ -106,14 +110,14 @@ class DerivedColumns:
             decimals.keep_all_places(root, lambda part: scope.type_of(part, rows))
             node = root.this
             if calculation.reach != "row":
-                scope.reads.other_rows(f"the calculation '{name}'")
+                scope.reads.note_other_rows(f"the calculation '{name}'")
         else:
             node = scope.expression(calculation, visible)
         refuse_other_grains(node)
         (bound,) = scope.binder.bind(rows.select([node.copy()]))
-        scope.require_supported([rows.select([bound.settled(node.copy())])])
+        scope.require_supported([rows.select([bound.cast_if_needed(node.copy())])])
         is_sensitive = sensitive.is_sensitive(node, rows, scope.binder)
-        return bound.settled(node), Column(name, bound.type, is_sensitive)
+        return bound.cast_if_needed(node), Column(name, bound.type, is_sensitive)
 
     def _circle(self) -> ModelError:
         trail = [next(iter(self._pending))]

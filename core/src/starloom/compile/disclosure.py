@@ -60,7 +60,8 @@ def characters(node: Node) -> float:
         from_the_end = -min(_number(node.args.get("start")), 0)
         return min(max(_number(node.args.get("length")), 0) or inf, from_the_end or inf)
     if isinstance(node, exp.Mod) and isinstance(node.this.unnest(), exp.Column | exp.Cast):
-        return len(str(int(divisor) - 1)) if (divisor := _number(node.expression)) > 1 else inf
+        divisor = _number(node.expression)
+        return len(str(int(divisor) - 1)) if divisor > 1 else inf
     return _digits_of_date(node)
 
 

@@ -1,4 +1,4 @@
-"""Where a pipeline's rows come from: its staging table, another pipeline, or SQL."""
+"""Describes a pipeline's input, which is its staging table, another pipeline, or SQL."""
 
 from __future__ import annotations
 

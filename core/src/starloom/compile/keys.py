@@ -1,4 +1,4 @@
-"""The rule that a key neither repeats nor is NULL."""
+"""Builds the guard which checks that a key neither repeats nor is NULL."""
 
 from __future__ import annotations
 

@@ -25,13 +25,13 @@ _KEEPS_THE_VALUE = (
 def lineage_of(
     steps: list[StepPlan], first: Relation | None, result: Relation, binder: Binder
 ) -> dict[str, tuple[Origin, ...]]:
-    layers: dict[str, Columns[Origin]] = {}
+    ctes: dict[str, Columns[Origin]] = {}
+    # This has the origins of the columns of each table that a step fills.
     filled: dict[tuple[str, str], Columns[Origin]] = {}
-    """The origins of the columns of each table that a step fills."""
 
     def columns_of(table: exp.Table) -> Columns[Origin]:
         if not table.db:
-            return layers.get(table.name, [])
+            return ctes.get(table.name, [])
         stored = binder.relation_of(table)
         return filled.get((table.db, table.name)) or [
             (names.fold(name), frozenset({Origin(table.db, table.name, name)}))
@@ -43,8 +43,8 @@ def lineage_of(
         if step.preparation:
             table = step.preparation.table.table
             filled[table.db, table.name] = _filled(columns_of(table), step.preparation, last)
-        for name, query in step.layers.items():
-            last = layers[name] = _Reader(columns_of).outputs(query)
+        for name, query in step.ctes.items():
+            last = ctes[name] = _Reader(columns_of).outputs(query)
     return {name: tuple(sorted(named(last, names.fold(name)) or ())) for name in result.names}
 
 

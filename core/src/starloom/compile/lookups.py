@@ -19,14 +19,14 @@ class Joins:
     """Collects the joins of one CTE of a step."""
 
     def __init__(
-        self, rows: Relation, carried: tuple[str, ...], step_input: Relation, scope: Scope
+        self, rows: Relation, input_key: tuple[str, ...], step_input: Relation, scope: Scope
     ) -> None:
         self.guards: list[Guard] = []
         self.checked: set[str] = set()
         """The relationships that `guards` check for unmatched values."""
         self._query = trees.select([], rows.source())
         self._matches: dict[str, Match] = {}
-        self._rows, self._carried, self._input, self._scope = rows, carried, step_input, scope
+        self._rows, self._carried, self._input, self._scope = rows, input_key, step_input, scope
 
     def look_up(self, path: str, visible: Relation) -> tuple[Node, Column]:
         """Add the joins that `path` needs, and return the related column's value and description.
@@ -63,7 +63,7 @@ class Joins:
         self._query.join(match.join(self._query), copy=False)
         trace = Trace(self._rows, self._carried, tuple(joins))
         if match.hop.target == self._scope.name:
-            reads.other_rows("a lookup into itself")
+            reads.note_other_rows("a lookup into itself")
         elif trace.is_on_key:
             reads.traces.setdefault(match.hop.target, []).append(trace)
         else:

@@ -1,4 +1,4 @@
-"""A relationship, bound to the columns on its two sides."""
+"""Builds the join of a relationship, and the guards that check how many rows it finds."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from starloom import names
 from starloom.compile import collating, revisions, strays
 from starloom.compile.pairing import Pair, collation_between, match_pairs, pair
 from starloom.compile.scope import Scope, Sides
-from starloom.errors import ModelError, Severity, located
+from starloom.errors import ModelError, located
 from starloom.model.paths import Hop
 from starloom.plugin.relation import Guard, Relation
 from starloom.sql import trees
@@ -34,7 +34,7 @@ class Match:
         self._has_asof_joins = not warehouse or warehouse.capabilities.asof_joins
         self._rows: Node = related.source()
         self._key = list(related.key)
-        self._further: list[Node] = []
+        self._extra_conditions: list[Node] = []
         self._latest: Pair | None = None
         with located(*hop.at, "as_of"):
             self._bind_time()
@@ -51,12 +51,12 @@ class Match:
                 )
                 join = exp.Join(this=related.source(alias), on=when.copy())
                 scope.binder.bind(trees.select([exp.Null()], own.source(own_alias)).join(join))
-                self._further.append(when)
+                self._extra_conditions.append(when)
 
     def join(self, rows: exp.Select) -> exp.Join:
-        if self._latest and not self._further and not self._has_asof_joins:
+        if self._latest and not self._extra_conditions and not self._has_asof_joins:
             return self._join_with_spans(self._latest)
-        if not (self._latest and self._further):
+        if not (self._latest and self._extra_conditions):
             method = "ASOF" if self._latest else None
             return exp.Join(this=self._source(), side="LEFT", method=method, on=self._condition())
         keys = {f"own {column.name}": column for column in self._own_columns()}
@@ -90,7 +90,10 @@ class Match:
     def is_plain(self) -> bool:
         """Whether the join has no condition but the equality of its `pairs`."""
         return not (
-            self._moment or self._further or self._is_narrowed or self.hop.relationship.ignore_case
+            self._as_of_column
+            or self._extra_conditions
+            or self._is_narrowed
+            or self.hop.relationship.ignore_case
         )
 
     @property
@@ -106,8 +109,10 @@ class Match:
 
     def is_unmatched(self) -> Node:
         """Return a test for joined rows that found no match, though no own value is NULL."""
-        _, witness = self._latest or self.pairs[0]
-        return trees.all_of([*self._given(), template(":c IS NULL", c=witness.ref(self.alias))])
+        _, related_column = self._latest or self.pairs[0]
+        return trees.all_of(
+            [*self._not_null_tests(), template(":c IS NULL", c=related_column.ref(self.alias))]
+        )
 
     def guards_against_several(self, rows: exp.Select) -> list[Guard]:
         if self._is_on_key():
@@ -129,23 +134,22 @@ class Match:
     def guards_against_none(self, rows: exp.Select) -> list[Guard]:
         action = self.hop.relationship.on_unmatched
         if action not in ("warn", "fail"):
-            return (
-                [] if self.hop.relationship.unmatched else self._guards_against_near_matches(rows)
-            )
+            if self.hop.relationship.unmatched:
+                return []
+            return self._guards_against_near_matches(rows)
         query = self._unmatched(rows)
         problem = (
             f"The relationship '{self.hop.name}' finds no row of '{self.hop.target}' for some "
             "values"
         )
-        cure = (
-            "Add the missing rows, or say what to do with `unmatched`." if action == "fail" else ""
-        )
-        severity: Severity = "error" if action == "fail" else "warning"
-        return [Guard(problem, query, cure, severity, self.hop.at, needs_all_rows=True)]
+        if action == "warn":
+            return [Guard(problem, query, "", "warning", self.hop.at, needs_all_rows=True)]
+        cure = "Add the missing rows, or say what to do with `unmatched`."
+        return [Guard(problem, query, cure, "error", self.hop.at, needs_all_rows=True)]
 
     def _unmatched(self, rows: exp.Select) -> exp.Select:
         found = trees.select([exp.Literal.number(1)], self._source(), self._condition())
-        missing = trees.all_of([*self._given(), exp.Not(this=exp.Exists(this=found))])
+        missing = trees.all_of([*self._not_null_tests(), exp.Not(this=exp.Exists(this=found))])
         return trees.select(self._own_columns() or [exp.Null()], self._own_values(rows), missing)
 
     def _guards_against_near_matches(self, rows: exp.Select) -> list[Guard]:
@@ -167,7 +171,8 @@ class Match:
 
     def _join_with_spans(self, latest: Pair) -> exp.Join:
         """Emulate an ASOF join: each related row is valid until the next one with its keys."""
-        (mine, theirs), until = self._sides(latest), "starloom until"
+        mine, theirs = self._sides(latest)
+        until = "starloom until"
         order = exp.Order(expressions=[exp.Ordered(this=theirs.copy())])
         groups = [each.expression for each in self.equalities(self.pairs)]
         following = exp.Window(this=exp.Lead(this=theirs), partition_by=groups, order=order)
@@ -180,24 +185,24 @@ class Match:
 
     def _bind_time(self) -> None:
         hop, related, as_of = self.hop, self.related, self.hop.relationship.as_of
-        self._moment, self._is_narrowed = None, False
+        self._as_of_column, self._is_narrowed = None, False
         if isinstance(as_of, dict):
             ((mine, theirs),) = as_of.items()
             self._latest = pair(hop, self.own.column(mine), related, theirs)
             for column in self._latest:
                 strays.require_sortable(column.type)
-            self._moment = self._latest[0]
+            self._as_of_column = self._latest[0]
             self._key = [name for name in self._key if name != self._latest[1].name]
         elif related.revisions and not self._names_the_revision():
             self._key, self._rows = revisions.business_key(related), revisions.latest(related)
             self._is_narrowed = True
             if as_of:
-                self._moment, _ = pair(
+                self._as_of_column, _ = pair(
                     hop, self.own.column(as_of), related, related.revisions.start
                 )
                 self._rows = revisions.with_spans(related)
-                self._further.append(
-                    revisions.in_force(self._moment.ref(self.own_alias), self.alias)
+                self._extra_conditions.append(
+                    revisions.in_force(self._as_of_column.ref(self.own_alias), self.alias)
                 )
         elif as_of:
             raise ModelError(
@@ -217,11 +222,11 @@ class Match:
 
         A comparison with a float does not ensure that, as two large integers can equal one float.
         """
-        blurs_text = self.hop.relationship.ignore_case
+        ignores_case = self.hop.relationship.ignore_case
         matched = {
             theirs.name
             for mine, theirs in self.pairs
-            if not (blurs_text and theirs.type.kind == "text")
+            if not (ignores_case and theirs.type.kind == "text")
             and (mine, theirs) not in self.collations
             and (mine.type.kind != "float" or theirs.type.kind == "float")
         }
@@ -239,14 +244,14 @@ class Match:
         return left, right
 
     def _condition(self) -> Node:
-        parts = [*self.equalities(self.pairs), *(each.copy() for each in self._further)]
+        parts = [*self.equalities(self.pairs), *(each.copy() for each in self._extra_conditions)]
         if self._latest:
             mine, theirs = self._sides(self._latest)
             parts.append(exp.GTE(this=mine, expression=theirs))
         return trees.all_of(parts)
 
-    def _given(self) -> list[Node]:
-        columns = [*(mine for mine, _ in self.pairs), *filter(None, [self._moment])]
+    def _not_null_tests(self) -> list[Node]:
+        columns = [*(mine for mine, _ in self.pairs), *filter(None, [self._as_of_column])]
         return [template(":c IS NOT NULL", c=column.ref(self.own_alias)) for column in columns]
 
     def _own_columns(self) -> list[exp.Column]:

@@ -42,7 +42,7 @@ class NamespaceScope(Scope):
         return self.reads.clock
 
     def compile_expression(self, parsed: Node) -> Node:
-        return self.bound(parsed, self._rows)
+        return self.resolve(parsed, self._rows)
 
     def compile_condition(self, condition: Condition) -> Node:
         return self.condition(condition, self._rows)

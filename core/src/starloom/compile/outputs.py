@@ -33,8 +33,9 @@ class OutputReader(ABC, Generic[T]):
 
     def outputs(self, query: Node) -> Columns[T]:
         inner = replace(self, ctes=dict(self.ctes))
-        for cte in query.ctes if isinstance(query, exp.Query) else []:
-            inner.ctes[names.fold(cte.alias)] = _renamed(inner.outputs(cte.this), cte)
+        if isinstance(query, exp.Query):
+            for cte in query.ctes:
+                inner.ctes[names.fold(cte.alias)] = _renamed(inner.outputs(cte.this), cte)
         if isinstance(query, exp.Select):
             return inner._select(query)
         if not isinstance(query, exp.SetOperation):

@@ -29,11 +29,11 @@ class StepPlan:
     type: str = ""
     at: KeyPath = ()
     input: Relation | None = None
-    carried: tuple[str, ...] = ()
+    input_key: tuple[str, ...] = ()
     """The names that the key of the pipeline's input has in this step's input."""
     rows: Relation | None = None
     """The step's output."""
-    layers: dict[str, exp.Query] = field(default_factory=dict)
+    ctes: dict[str, exp.Query] = field(default_factory=dict)
     guards: list[Guard] = field(default_factory=list)
     held: list[Relation] = field(default_factory=list)
     """The CTEs that a run stores in temporary tables, before the preparation."""
@@ -59,12 +59,13 @@ class PipelinePlan:
     steps: list[StepPlan]
     result: Relation
     reads: Reads
-    carried: tuple[str, ...]
+    input_key: tuple[str, ...]
     """The names that the input's key has in the result."""
     key_guard: Guard | None
-    """It is None if the key is known to be unique."""
+    """The check of the result's key. It is None if the key is known to be unique."""
     is_table: bool = False
-    has_warnings: bool = False
+    has_problems: bool = False
+    """Whether compiling it gave a warning or an error, which the next run must give again."""
 
     @property
     def sensitive(self) -> set[str]:
@@ -77,7 +78,7 @@ class PipelinePlan:
     @property
     def durable_input(self) -> Relation | None:
         """The CTE that its durable table is filled from."""
-        rows = self.input and replace(self.input, table=trees.table(None, INPUT))
+        rows = replace(self.input, table=trees.table(None, INPUT)) if self.input else None
         for step in self.steps:
             if step.durable:
                 return rows
@@ -99,41 +100,44 @@ class PipelinePlan:
         return sorted(name for step in self.steps for name in step.checked_relationships)
 
     @property
-    def why_whole(self) -> str | None:
+    def why_not_patchable(self) -> str | None:
         """Why the result cannot be patched row by row. It is None if it can."""
-        if self.reads.whole:
-            return f"{self.reads.whole} needs all rows"
+        if self.reads.needs_all_rows:
+            return f"{self.reads.needs_all_rows} needs all rows"
         if not self.result.unique:
             return "it has no unique key"
         if not (self.input and self.input.unique):
             return "its input has no unique key"
-        if not self.carried or not set(self.carried) <= set(self.result.key):
+        if not self.input_key or not set(self.input_key) <= set(self.result.key):
             return "its key does not contain its input's"
         return None
 
     def query(self, only: Node | None = None) -> exp.Query:
         """Return the result's query. `only` is a condition that narrows the pipeline's input."""
         if self.steps:
-            last = trees.table(None, list(self.steps[-1].layers)[-1])
+            last = trees.table(None, list(self.steps[-1].ctes)[-1])
             return self.complete(trees.select(self.result.names, last), only)
         assert self.input
-        return trees.select(self.result.names, self.input.table.copy(), only and only.copy())
+        return trees.select(
+            self.result.names, self.input.table.copy(), only.copy() if only else None
+        )
 
     def complete(self, query: exp.Query, only: Node | None = None) -> exp.Query:
         """Return a copy of `query` with the CTEs that it reads, directly or not, in its WITH."""
-        needed, layers = _layers_read(query), []
+        needed = _ctes_read(query)
+        ctes = []
         for step in reversed(self.steps):
-            for name, layer in reversed(step.layers.items()):
+            for name, cte in reversed(step.ctes.items()):
                 if name in needed:
-                    needed |= _layers_read(layer)
+                    needed |= _ctes_read(cte)
                     narrowed = name == INPUT and only is not None
-                    layers.append((name, layer.where(only) if narrowed else layer.copy()))
-        return trees.with_ctes(query.copy(), reversed(layers))
+                    ctes.append((name, cte.where(only) if narrowed else cte.copy()))
+        return trees.with_ctes(query.copy(), reversed(ctes))
 
-    def with_layer(self, name: str, query: exp.Query) -> PipelinePlan:
+    def with_cte(self, name: str, query: exp.Query) -> PipelinePlan:
         """Return a plan in which the CTE of this name has `query` as its body."""
         steps = [
-            replace(step, layers=step.layers | {name: query}) if name in step.layers else step
+            replace(step, ctes=step.ctes | {name: query}) if name in step.ctes else step
             for step in self.steps
         ]
         return replace(self, steps=steps)
@@ -148,18 +152,20 @@ class PipelinePlan:
                     table.replace(trees.aliased(new.copy(), table.alias_or_name))
             return query
 
-        layers = [{name: swapped(each) for name, each in s.layers.items()} for s in self.steps]
-        steps = [replace(step, layers=own) for step, own in zip(self.steps, layers, strict=True)]
+        steps = [
+            replace(step, ctes={name: swapped(cte) for name, cte in step.ctes.items()})
+            for step in self.steps
+        ]
         return replace(self, steps=steps)
 
-    def with_last_layer(self, name: str, query: exp.Query) -> PipelinePlan:
-        return replace(self, steps=[*self.steps, StepPlan(layers={name: query})])
+    def with_last_cte(self, name: str, query: exp.Query) -> PipelinePlan:
+        return replace(self, steps=[*self.steps, StepPlan(ctes={name: query})])
 
     def views(self) -> dict[str, exp.Query]:
         """Return a view for each step, which reads the one before. They are only for inspection."""
         views: dict[str, exp.Query] = {}
         for step in self.steps:
-            *inner, (name, last) = ((name, layer.copy()) for name, layer in step.layers.items())
+            *inner, (name, last) = ((name, cte.copy()) for name, cte in step.ctes.items())
             view = trees.with_ctes(last, inner)
             for table in view.find_all(exp.Table):
                 if not table.db and table.name in views:
@@ -168,5 +174,5 @@ class PipelinePlan:
         return views
 
 
-def _layers_read(query: exp.Query) -> set[str]:
+def _ctes_read(query: exp.Query) -> set[str]:
     return {table.name for table in query.find_all(exp.Table) if not table.db}

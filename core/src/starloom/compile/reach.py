@@ -30,7 +30,7 @@ class Trace:
     """The joins that lead from the rows of a CTE to a related pipeline."""
 
     rows: Relation
-    carried: tuple[str, ...]
+    input_key: tuple[str, ...]
     """The names that the key of the pipeline's input has in `rows`."""
     hops: tuple[Join, ...]
 
@@ -58,7 +58,7 @@ class Trace:
             hit = trees.select([exp.Star()], hop.own.source(hop.own_alias), exp.Exists(this=found))
         items = [
             trees.named(trees.column(now), name)
-            for now, name in zip(self.carried, names, strict=True)
+            for now, name in zip(self.input_key, names, strict=True)
         ]
         return trees.select(items, hit)
 
@@ -68,12 +68,13 @@ class Reads:
     """What a pipeline's SQL depends on, besides each input row. The compiler fills this in."""
 
     clock: bool = False
-    whole: str | None = None
+    needs_all_rows: str | None = None
     """What makes a row depend on other input rows, if anything does."""
     pipelines: set[str] = field(default_factory=set)
     """The pipelines in which any change may affect any row of this one."""
     traces: dict[str, list[Trace]] = field(default_factory=dict)
     """The lookups whose affected rows can be found by key, for each related pipeline."""
 
-    def other_rows(self, reason: str) -> None:
-        self.whole = self.whole or reason
+    def note_other_rows(self, reason: str) -> None:
+        """Note that a row depends on other input rows. Only the first reason is kept."""
+        self.needs_all_rows = self.needs_all_rows or reason

@@ -19,7 +19,6 @@ from starloom.compile.plan import HISTORY, STAGING
 from starloom.compile.reach import Reads
 from starloom.datatypes import TEXT, TIMESTAMP, DataType, natural_type
 from starloom.errors import ModelError, located
-from starloom.model.diagnostics import Diagnostics
 from starloom.model.model import Model
 from starloom.plugin.conditions import Comparison, Condition, Group, split_commas
 from starloom.plugin.durable import StoredTable
@@ -54,7 +53,6 @@ class CompileContext:
     results: Mapping[str, Relation]
     stored: Mapping[str, StoredTable]
     clock: datetime
-    diagnostics: Diagnostics
 
 
 class Scope:
@@ -64,7 +62,6 @@ class Scope:
         self.chain: CteChain | None = None
         """The pipeline's CTEs, while its steps are being compiled."""
         self.model, self.binder, self.name = context.model, context.binder, pipeline
-        self.diagnostics = context.diagnostics
         self.reads = reads or Reads()
         self._context = context
 
@@ -101,20 +98,20 @@ class Scope:
         return [other for each in given for other in each.get(names.find(column, each) or "", [])]
 
     def durable_table(self, columns: Sequence[Column]) -> Relation:
-        return self.binder.know(Relation(trees.table(HISTORY, self.name), tuple(columns)))
+        return self.binder.register(Relation(trees.table(HISTORY, self.name), tuple(columns)))
 
     def step_table(
         self, purpose: str, columns: Sequence[Column], depends_on: Sequence[object] = ()
     ) -> Relation:
         assert self.chain
-        # Two like steps in one pipeline must not share a table, so the second is numbered.
+        # Two identical steps in one pipeline must not share a table, so the second is numbered.
         types = {column.name: column.type for column in columns}
         earlier = (step.staging_table for step in self.chain.steps)
         number = sum({c.name: c.type for c in table.columns} == types for table in earlier if table)
         definition = repr([self.chain.step.type, number, *depends_on])
-        mark = hashlib.sha256(definition.encode()).hexdigest()[:12]
-        table = trees.table(STAGING, f"{self.name} ({purpose} {mark})")
-        return self.binder.know(Relation(table, tuple(columns)))
+        digest = hashlib.sha256(definition.encode()).hexdigest()[:12]
+        table = trees.table(STAGING, f"{self.name} ({purpose} {digest})")
+        return self.binder.register(Relation(table, tuple(columns)))
 
     def hold(self, purpose: str, query: exp.Query) -> Relation:
         assert self.chain
@@ -123,11 +120,12 @@ class Scope:
     def expression(
         self, text: str, rows: Relation, *, order_by: Sequence[str] = (), sides: Sides | None = None
     ) -> Node:
-        return self.bound(parse_expression(text), rows, order_by, sides)
+        return self.resolve(parse_expression(text), rows, order_by, sides)
 
-    def bound(
+    def resolve(
         self, parsed: Node, rows: Relation, order_by: Sequence[str] = (), sides: Sides | None = None
     ) -> Node:
+        """Resolve the names in a parsed expression, and make its comparisons and orders exact."""
         root = exp.Paren(this=parsed)
         typed: dict[int, DataType] = {}
         for node in list(root.find_all(exp.Column)):
@@ -136,11 +134,13 @@ class Scope:
                     # It may be a column of the outer row, which a calculation must wait for.
                     rows.find(node.name)
             elif not placeholder_of(node.this) and (found := self._column(node, rows, sides)):
-                typed[id(node.replace(found[0]))] = found[1]
+                reference, type_ = found
+                node.replace(reference)
+                typed[id(reference)] = type_
         self._fill(root, rows, lambda node: typed.get(id(node)))
         reads_own_rows = any(table.name == rows.table.name for table in root.find_all(exp.Table))
         if reads_own_rows or root.find(exp.Window):
-            self.reads.other_rows("a window or subquery")
+            self.reads.note_other_rows("a window or subquery")
         if not sides:
             decimals.keep_all_places(root, lambda part: self.type_of(part, rows))
         self._collate(root, rows, sides)
@@ -156,7 +156,8 @@ class Scope:
 
     def condition(self, condition: Condition, rows: Relation, sides: Sides | None = None) -> Node:
         if isinstance(condition, Group):
-            option, nodes = "all" if condition.all else "any", []
+            option = "all" if condition.all else "any"
+            nodes = []
             for position, part in enumerate(condition.all or condition.any or []):
                 with located(option, position):
                     nodes.append(self.condition(part, rows, sides))
@@ -173,13 +174,13 @@ class Scope:
             if sides:
                 related = exp.Join(this=sides.related.source(sides.related_alias), kind="CROSS")
                 query = trees.select([node.copy()], rows.source(sides.own_alias)).join(related)
-                self.require_truth(condition, self.binder.bind(query)[0].type)
+                self.require_boolean(condition, self.binder.bind(query)[0].type)
             else:
-                self.require_truth(condition, self.type_of(node, rows))
+                self.require_boolean(condition, self.type_of(node, rows))
             return node
         return exp.Not(this=exp.Paren(this=node)) if condition.negated else node
 
-    def require_truth(self, condition: str, type_: DataType) -> None:
+    def require_boolean(self, condition: str, type_: DataType) -> None:
         """Refuse a condition that is not boolean, since an engine may take a number for true."""
         if type_.kind not in ("boolean", "null"):
             raise ModelError(f"A condition must be true or false, but {condition!r} is {type_}.")
@@ -202,7 +203,7 @@ class Scope:
         return self.binder.bind(rows.select([node.copy()]))[0].type
 
     def require_supported(self, queries: Iterable[exp.Query]) -> None:
-        """Raises ModelError for what the warehouse cannot do just as DuckDB does."""
+        """Raise a ModelError for what the warehouse cannot do just as DuckDB does."""
 
         def columns_of(table: exp.Table) -> Sequence[Column]:
             relation = self.binder.relation_of(table)
@@ -329,16 +330,17 @@ class Scope:
             if placeholder.kind != "parameter":
                 raise ModelError("@IN and $Pipeline are tables: they stand after FROM or JOIN.")
             meets = (
-                type_of(self._counterpart(node)) if isinstance(node.parent, _COMPARISONS) else None
+                type_of(self._other_operand(node))
+                if isinstance(node.parent, _COMPARISONS)
+                else None
             )
             node.replace(self.parameter(placeholder.name, meets)[0])
 
     @staticmethod
-    def _counterpart(operand: Node) -> Node:
+    def _other_operand(operand: Node) -> Node:
         assert operand.parent
-        other: Node = (
-            operand.parent.this if operand.parent.this is not operand else operand.parent.expression
-        )
+        comparison = operand.parent
+        other: Node = comparison.expression if comparison.this is operand else comparison.this
         return other
 
     def _relation(self, identifier: Node | None, rows: Relation | None) -> Relation | None:

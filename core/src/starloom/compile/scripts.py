@@ -54,7 +54,9 @@ def statements_of(model: Model, script: Script) -> list[Statement]:
         with located("uses", position):
             model.pipeline_name(name)
     with located("sql"):
-        text = placeholders.substitute(script.sql, lambda each: _filled(model, each, dialect))
+        text = placeholders.substitute(
+            script.sql, lambda each: _placeholder_sql(model, each, dialect)
+        )
         try:
             tokens = sqlglot.tokenize(text, dialect)
         except SqlglotError:
@@ -71,16 +73,18 @@ def check_scripts(model: Model) -> list[Problem]:
     return diagnostics.problems
 
 
-def _filled(model: Model, placeholder: placeholders.Placeholder, dialect: str) -> str | None:
+def _placeholder_sql(
+    model: Model, placeholder: placeholders.Placeholder, dialect: str
+) -> str | None:
     if placeholder.kind == "parameter":
         return trees.literal(model.parameter(placeholder.name, "").typed()).sql(dialect)
     name = names.find(placeholder.name, model.pipelines) if placeholder.kind == "pipeline" else None
     if not name:
         return None
-    return trees.table(*_stored(model, WAREHOUSE, model.physical_name(name))).sql(dialect)
+    return trees.table(*_stored_name(model, WAREHOUSE, model.physical_name(name))).sql(dialect)
 
 
-def _stored(model: Model, schema: str, name: str) -> tuple[str, str]:
+def _stored_name(model: Model, schema: str, name: str) -> tuple[str, str]:
     dialect = model.warehouse and model.warehouse.dialect
     return (dialect.schema(schema), dialect.name(name)) if dialect else (schema, name)
 
@@ -105,26 +109,28 @@ def _statement(
     except SqlglotError:
         tree = exp.Command()
     if isinstance(tree, exp.Command):
-        return Statement(sql, () if word in _CHANGES_NO_ROW else _suspected(model, script, sql))
+        return Statement(
+            sql, () if word in _CHANGES_NO_ROW else _assumed_changes(model, script, sql)
+        )
     changes = []
     for node in tree.find_all(
         exp.Insert, exp.Update, exp.Delete, exp.Merge, exp.TruncateTable, exp.Copy
     ):
-        if isinstance(node, exp.Copy) and not node.args.get("kind"):
+        if isinstance(node, exp.Copy) and not node.args.get("kind"):  # COPY TO only reads.
             continue
         targets = node.expressions if isinstance(node, exp.TruncateTable) else [node.this]
         tables = (each.find(exp.Table) for each in targets if isinstance(each, exp.Expr))
-        changes += [found for table in tables if table and (found := _ours(model, table))]
+        changes += [found for table in tables if table and (found := _managed_table(model, table))]
     if isinstance(tree, exp.Drop | exp.Alter) or tree.args.get("replace"):
         table = tree.find(exp.Table)
-        if table and _ours(model, table):
+        if table and _managed_table(model, table):
             raise ModelError(f"The columns of {table.db}.{table.name} are the model's to change.")
     for schema, name in changes:
-        _require_in_time(model, script, schema, name)
+        _refuse_late_change(model, script, schema, name)
     return Statement(sql, tuple(changes), word in ("INSERT", "UPDATE", "DELETE", "MERGE"))
 
 
-def _suspected(model: Model, script: Script, sql: str) -> tuple[tuple[str, str], ...]:
+def _assumed_changes(model: Model, script: Script, sql: str) -> tuple[tuple[str, str], ...]:
     """Assume that an unparsed statement changes each table that it names or that is in `uses`."""
     schema = WAREHOUSE if script.when == "after_transform" else STAGING
     text, used = names.fold(sql.replace('"', "")), set(map(model.pipeline_name, script.uses))
@@ -132,12 +138,14 @@ def _suspected(model: Model, script: Script, sql: str) -> tuple[tuple[str, str],
         name: model.physical_name(name) if schema == WAREHOUSE else name for name in model.pipelines
     }
     named = {
-        n for n, table in own.items() if names.fold(".".join(_stored(model, schema, table))) in text
+        n
+        for n, table in own.items()
+        if names.fold(".".join(_stored_name(model, schema, table))) in text
     }
     return tuple((schema, name) for name in sorted(used | named))
 
 
-def _require_in_time(model: Model, script: Script, schema: str, pipeline: str) -> None:
+def _refuse_late_change(model: Model, script: Script, schema: str, pipeline: str) -> None:
     dates = names.find(model.settings.dates or "", model.uses)
     is_first = dates and any(each.date_filter for each in model.pipelines.values())
     if schema == STAGING and script.when == "after_transform":
@@ -146,14 +154,14 @@ def _require_in_time(model: Model, script: Script, schema: str, pipeline: str) -
         raise ModelError(f"'{pipeline}' is built by then, as `date_filter` needs it. Use a step.")
 
 
-def _ours(model: Model, table: exp.Table) -> tuple[str, str] | None:
+def _managed_table(model: Model, table: exp.Table) -> tuple[str, str] | None:
     """Return the table's schema and pipeline, or None if the table is not Starloom's."""
     place = names.fold(table.db), names.fold(table.name)
     for schema in (HISTORY, SEMANTIC, STATE):
-        if place[0] == _stored(model, schema, "")[0]:
+        if place[0] == _stored_name(model, schema, "")[0]:
             raise ModelError(f"Only Starloom writes to the schema {table.db}.")
     for name in model.pipelines:
         for schema, own in ((STAGING, name), (WAREHOUSE, model.physical_name(name))):
-            if tuple(map(names.fold, _stored(model, schema, own))) == place:
+            if tuple(map(names.fold, _stored_name(model, schema, own))) == place:
                 return schema, name
     return None

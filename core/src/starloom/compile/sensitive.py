@@ -61,9 +61,11 @@ def sensitive_outputs(query: exp.Query, outputs: Sequence[str], binder: Binder) 
 
 
 def _columns(rows: Relation | None) -> Columns[_Part]:
+    if rows is None:
+        return []
     return [
         (names.fold(each.name), frozenset([_Part(each.name, "", inf)] if each.sensitive else []))
-        for each in (rows.columns if rows else ())
+        for each in rows.columns
     ]
 
 

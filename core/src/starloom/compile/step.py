@@ -15,6 +15,7 @@ from starloom.compile.grain import refuse_other_grains, top_level
 from starloom.compile.scope import Scope
 from starloom.datatypes import NULL
 from starloom.errors import KeyPath, ModelError
+from starloom.model.diagnostics import Diagnostics
 from starloom.plugin.durable import Durable
 from starloom.plugin.relation import Guard, Relation
 from starloom.plugin.step import Step
@@ -22,8 +23,11 @@ from starloom.sql import convert, trees
 
 
 class StepCompiler:
-    def __init__(self, step: Step, chain: CteChain, at: KeyPath, scope: Scope) -> None:
+    def __init__(
+        self, step: Step, chain: CteChain, at: KeyPath, scope: Scope, diagnostics: Diagnostics
+    ) -> None:
         self._step, self._chain, self._at, self._scope = step, chain, at, scope
+        self._diagnostics = diagnostics
 
     def compile(self, view: str) -> None:
         """Raise an error if the step's columns cannot be known. Other errors are only recorded."""
@@ -34,16 +38,21 @@ class StepCompiler:
         order = [
             names.fold(n) for n in (*self._chain.rows.names, *step.lookups, *step.calculations)
         ]
-        DerivedColumns(step, self._chain, self._at, self._scope).make()
+        DerivedColumns(step, self._chain, self._at, self._scope, self._diagnostics).make()
         self._finish(view, order)
 
     def _catching(self, *path: str | int) -> AbstractContextManager[None]:
-        return self._scope.diagnostics.catching(*self._at, *path)
+        return self._diagnostics.catching(*self._at, *path)
 
     def _apply(self) -> None:
         step, chain = self._step, self._chain
         before, plan = chain.rows, chain.step
-        plan.type, plan.at, plan.input, plan.carried = step.type, self._at, before, chain.carried
+        plan.type, plan.at, plan.input, plan.input_key = (
+            step.type,
+            self._at,
+            before,
+            chain.input_key,
+        )
         output = step.apply(before, self._scope)
         if output is None:
             return
@@ -54,7 +63,7 @@ class StepCompiler:
         if plan.durable:
             self._check_owns(plan.durable)
         if step.reach != "row" or plan.durable:
-            self._scope.reads.other_rows(f"its {step.type} step")
+            self._scope.reads.note_other_rows(f"its {step.type} step")
         plan.guards += [replace(guard, at=(*self._at, *guard.at)) for guard in output.guards]
         keeps_rows = step.reach == "row" and output.key == before.key
         chain.add(
@@ -100,8 +109,10 @@ class StepCompiler:
         for old, new in self._step.rename.items():
             with self._catching("rename", old):
                 new_names[rows.column(old).name] = new
-        if again := names.repeated(new_names.get(name, name) for name in rows.names):
-            raise ModelError(f"After renaming, two columns are named '{again[0]}'.", at=("rename",))
+        if repeated := names.repeated(new_names.get(name, name) for name in rows.names):
+            raise ModelError(
+                f"After renaming, two columns are named '{repeated[0]}'.", at=("rename",)
+            )
         if new_names:
             self._chain.rename(new_names)
 

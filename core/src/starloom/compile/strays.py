@@ -78,7 +78,9 @@ class QueryUses(OutputReader[Strays]):
     def outputs(self, query: Node) -> Columns[Strays]:
         """Also check ORDER BY, which may refer to outputs by name, by position or as ALL."""
         found, order = super().outputs(query), query.args.get("order")
-        for term in order.expressions if order else ():
+        if not order:
+            return found
+        for term in order.expressions:
             is_all = isinstance(term.this, exp.Var)
             for position, (name, strays) in enumerate(found, 1):
                 is_named = isinstance(term.this, exp.Column) and names.fold(term.this.name) == name

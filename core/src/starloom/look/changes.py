@@ -85,10 +85,9 @@ class _Side:
         return design_of(self.known.compiler, name, self.known.staged.get(name))
 
     def definition(self, name: str) -> str | None:
-        compiler = self.known.compiler
-        if name not in compiler.results:
+        if name not in self.known.results:
             return None
-        plan = compiler.plans.get(name) or compiler.compile(name, self.known.staged.get(name))
+        plan = self.known.plan(name)
         return definition_of(self.model, plan) if plan else None
 
     def columns(self, name: str) -> dict[str, str] | None:
@@ -104,7 +103,7 @@ def diff(before: Model | None, after: Model) -> Diff:
     diagnostics.extend(after.problems)
     clock, state = after.clock(), stored_state(after, diagnostics)
     new, old = _Side(after, clock, state), _Side(before, clock, state) if before else None
-    diagnostics.extend(new.known.compiler.diagnostics.problems)
+    diagnostics.extend(new.known.diagnostics.problems)
     if diagnostics.errors:
         raise InvalidModel(diagnostics.problems)
     had = old.written["pipelines"] if old else {}

@@ -96,7 +96,7 @@ def _from_warehouse(
     """None unless the warehouse has all that the pipeline reads, as the model now describes it."""
     name = glance.pipeline
     state = State.read(connection)
-    compiler = Compiler(model, clock, state.stored_tables(), model.new_diagnostics())
+    compiler = Compiler(model, clock, state.stored_tables())
     for each in model.with_upstream([name]):
         loaded, built = state.loaded.get(each), state.built.get(each)
         if each in model.origins and not (
@@ -111,8 +111,9 @@ def _from_warehouse(
         if each != name and built and built.design == design_of(compiler, each, staged):
             compiler.assume(each, built.relation())
             continue
-        plan = compiler.compile(each, staged)
-        if plan is None or compiler.diagnostics.errors:
+        compilation = compiler.compile(each, staged)
+        plan = compilation.plan
+        if plan is None or compilation.has_errors:
             return None
         is_stored = built and built.definition == definition_of(model, plan)
         if not is_stored and (each != name or plan.preparations):
@@ -145,7 +146,7 @@ def _steps(
     model, found = compiler.model, list[StepRows]()
     stages, mistakes = stages_of(model, plan, glance.step), list[ModelError]()
     for number, (title, rows) in stages.items():
-        shown, is_narrowed = compiler.binder.know(_masked(rows)), True
+        shown, is_narrowed = compiler.binder.register(_masked(rows)), True
         try:
             query = _narrowed(shown, glance, compiler.scope(plan.name))
         except ModelError as error:
@@ -157,7 +158,7 @@ def _steps(
             trees.named(trees.literal(MASK), c.name) if c.sensitive else c.name
             for c in rows.columns
         ]
-        whole = plan.with_last_layer(shown.table.name, rows.select(items))
+        whole = plan.with_last_cte(shown.table.name, rows.select(items))
         with masked(bool(plan.sensitive)):
             table = connection.fetch(whole.complete(query.limit(glance.limit + 1))).read_all()
         step = vars(described(model, plan, number, title, rows))

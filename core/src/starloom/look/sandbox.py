@@ -67,7 +67,7 @@ class Sandbox:
     ) -> None:
         self.model, self.clock, self.session = model, clock, session
         self.diagnostics = model.new_diagnostics()
-        self.compiler = Compiler(model, clock, {}, self.diagnostics)
+        self.compiler = Compiler(model, clock, {})
         self.sampled: dict[str, int] = {}
         """Pipeline → how many rows were read, for those whose source has more."""
         self._options, self._built = options, set[str]()
@@ -101,7 +101,9 @@ class Sandbox:
 
     def compile(self, name: str, staged: Relation | None) -> PipelinePlan:
         with categorised("pipelines", name):
-            plan = self.compiler.compile(name, staged)
+            compilation = self.compiler.compile(name, staged)
+        self.diagnostics.extend(compilation.problems)
+        plan = compilation.plan
         if plan is None or self.diagnostics.errors:
             raise InvalidModel(self.diagnostics.problems)
         return plan

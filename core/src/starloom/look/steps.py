@@ -79,7 +79,7 @@ def steps_of(known: CompiledModel, name: str) -> list[StepInfo]:
     if name not in known.results:
         return []
     compiler = known.compiler
-    plan = compiler.plans.get(name) or compiler.compile(name, known.staged.get(name))
+    plan = known.plan(name)
     if plan is None:
         return []
     stages = stages_of(compiler.model, plan, "all")

@@ -144,7 +144,7 @@ def structure_of(known: CompiledModel) -> Structure:
         faulty,
         tuple(dict.fromkeys(links)),
         tuple(reporting.relationships()) if reporting else (),
-        compiler.diagnostics.problems,
+        known.diagnostics.problems,
     )
 
 
@@ -185,7 +185,7 @@ def _status(name: str, known: CompiledModel, earlier: Mapping[str, PipelineInfo]
     compiler, state, model = known.compiler, known.state, known.compiler.model
     built, loaded, plan = state.built.get(name), state.loaded.get(name), compiler.plans.get(name)
     if name not in model.uses or any(
-        _blocks(earlier[u], known.compiler.diagnostics) for u in model.uses[name]
+        _blocks(earlier[u], known.diagnostics) for u in model.uses[name]
     ):
         return "blocked"
     if not built:

@@ -84,9 +84,9 @@ class TrialResult:
 
     def __init__(self, box: Sandbox, plan: PipelinePlan) -> None:
         self._box, self._plan = box, plan
-        self.input_key = tuple(plan.carried)
-        self.reads_all_rows = bool(plan.reads.whole)
-        self.rebuild_reason = plan.why_whole or None
+        self.input_key = tuple(plan.input_key)
+        self.reads_all_rows = bool(plan.reads.needs_all_rows)
+        self.rebuild_reason = plan.why_not_patchable or None
         box.build(plan)
         query = plan.result.select()
         if plan.result.key:

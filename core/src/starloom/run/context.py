@@ -106,7 +106,7 @@ class RunContext:
 
     def scope(self, pipeline: str) -> Scope:
         """For expressions that read no other pipeline."""
-        return Compiler(self.model, self.clock, {}, self.diagnostics).scope(pipeline)
+        return Compiler(self.model, self.clock, {}).scope(pipeline)
 
     def mark_incomplete(self, pipeline: str, after: int = -1) -> None:
         """Something is left undone in the step at position `after`, or else in an input."""

@@ -42,11 +42,10 @@ def edition_of(
     trial = read_model(
         replace(model.files, stored=candidate), model.registry, environment=model.environment
     )
-    compiler = compile_all(
-        trial, model.clock(), state, list(trial.uses), prefer_stored=True
-    ).compiler
-    start_stages(compiler, state)
-    if not (errors := compiler.diagnostics.errors):
+    compiled = compile_all(trial, model.clock(), state, list(trial.uses), prefer_stored=True)
+    start_stages(compiled.compiler, state, compiled.diagnostics)
+    errors = compiled.diagnostics.errors
+    if not errors:
         return candidate
     diagnostics.warn(
         "The published model stays as it was, since these changes do not fit the pipelines that "

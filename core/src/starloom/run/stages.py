@@ -28,11 +28,13 @@ REPORTING_STAGE = "reporting"
 _NEEDS_REPORTING = "needs the package starloom-reporting. Install it."
 
 
-def start_stages(compiler: Compiler, state: State, outdated: Collection[str] = ()) -> list[Stage]:
-    """Return each installed stage, and add what its `check` finds to the compiler's diagnostics."""
-    registry, diagnostics = compiler.model.registry, compiler.diagnostics
+def start_stages(
+    compiler: Compiler, state: State, diagnostics: Diagnostics, outdated: Collection[str] = ()
+) -> list[Stage]:
+    """Return each installed stage, and add what its `check` finds to `diagnostics`."""
+    registry = compiler.model.registry
     diagnostics.extend(check_stages_installed(compiler.model))
-    model, stages = _ModelView(compiler, outdated), list[Stage]()
+    model, stages = _ModelView(compiler, diagnostics, outdated), list[Stage]()
     for name in dict.fromkeys(registry.installed_names("stage")):
         with diagnostics.catching(), categorised():
             stored = state.stages.get(name, StageState())
@@ -76,7 +78,7 @@ def open_reporting(
     diagnostics.extend(model.problems)
     stored_clock = state.stages.get(REPORTING_STAGE, StageState()).clock
     clock = model.clock(stored_clock) if stored_clock else now
-    stage = semantic_stage(start_stages(state.compiler(model, clock, diagnostics), state))
+    stage = semantic_stage(start_stages(state.compiler(model, clock), state, diagnostics))
     if stage is None or diagnostics.errors:
         raise InvalidModel(diagnostics.problems)
     return stage, PublishedView(model, stage, lambda: connection)
@@ -144,9 +146,11 @@ class PublishedView:
 class _ModelView:
     """Implements `CompiledModel`."""
 
-    def __init__(self, compiler: Compiler, outdated: Collection[str]) -> None:
+    def __init__(
+        self, compiler: Compiler, diagnostics: Diagnostics, outdated: Collection[str]
+    ) -> None:
         self._model = model = compiler.model
-        self._diagnostics = compiler.diagnostics
+        self._diagnostics = diagnostics
         self.name = model.name
         self.folder = model.folder
         self.environment = model.environment

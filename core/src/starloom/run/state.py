@@ -26,7 +26,6 @@ from starloom.compile.inputs import visible_part
 from starloom.compile.plan import STAGING, WAREHOUSE
 from starloom.datatypes import NULL, DataType, Obstacle, Strays
 from starloom.formats import Format
-from starloom.model.diagnostics import Diagnostics
 from starloom.model.model import Model
 from starloom.plugin.collation import Collation
 from starloom.plugin.durable import StoredTable
@@ -374,9 +373,9 @@ class State:
             return None
         return visible_part(self.loaded[name].relation(name), model.pipelines[name])
 
-    def compiler(self, model: Model, clock: datetime, diagnostics: Diagnostics) -> Compiler:
+    def compiler(self, model: Model, clock: datetime) -> Compiler:
         """One that knows the model's results as they are stored."""
-        compiler = Compiler(model, clock, self.stored_tables(), diagnostics)
+        compiler = Compiler(model, clock, self.stored_tables())
         for name in model.uses:
             if name in self.built:
                 compiler.assume(name, self.built[name].relation())

@@ -10,6 +10,7 @@ from functools import partial
 from sqlglot import exp
 
 from starloom.compile.compiler import Compiler
+from starloom.compile.plan import PipelinePlan
 from starloom.compile.scripts import check_scripts
 from starloom.errors import Problem, StarloomError
 from starloom.model.diagnostics import Diagnostics
@@ -35,6 +36,8 @@ class CompiledModel:
 
     compiler: Compiler
     state: State
+    diagnostics: Diagnostics
+    """All that is wrong with the model, including what was found when it was read."""
     staged: dict[str, Relation] = field(default_factory=dict)
     stages: list[Stage] = field(default_factory=list)
     """They are started once all pipelines are compiled."""
@@ -43,10 +46,16 @@ class CompiledModel:
     def results(self) -> dict[str, Relation]:
         return self.compiler.results
 
+    def plan(self, name: str) -> PipelinePlan | None:
+        """Return a pipeline's plan, and compile it if that has not been done yet."""
+        if name not in self.compiler.plans:
+            self.diagnostics.extend(self.compiler.compile(name, self.staged.get(name)).problems)
+        return self.compiler.plans.get(name)
+
 
 def validate(model: Model, clock: datetime) -> list[Problem]:
     known = examine(model, clock)
-    diagnostics = known.compiler.diagnostics
+    diagnostics = known.diagnostics
     diagnostics.extend(check_scripts(model))
     rules: list[Guard] = []
     for stage in known.stages:
@@ -59,16 +68,15 @@ def validate(model: Model, clock: datetime) -> list[Problem]:
 
 
 def examine(model: Model, clock: datetime, pipelines: list[str] | None = None) -> CompiledModel:
-    """The compiler's diagnostics have all that is wrong, the model's own problems included."""
     diagnostics = model.new_diagnostics()
     state, pipelines = stored_state(model, diagnostics), pipelines or list(model.uses)
     for former, name in renames(model, state, diagnostics).items():
         rename_in(state, former, name)
     known = _checked(compile_all(model, clock, state, pipelines, prefer_stored=True))
     # Stored columns are quick to get, but the source may have gained the one that is missing.
-    if state.loaded and known.compiler.diagnostics.errors != model.errors:
+    if state.loaded and known.diagnostics.errors != model.errors:
         known = _checked(compile_all(model, clock, state, pipelines, prefer_stored=False))
-    known.compiler.diagnostics.extend(diagnostics.problems)
+    known.diagnostics.extend(diagnostics.problems)
     return known
 
 
@@ -88,11 +96,9 @@ def compile_all(
 ) -> CompiledModel:
     diagnostics = model.new_diagnostics()
     diagnostics.extend(model.problems)
-    compiler = Compiler(model, clock, state.stored_tables(), diagnostics)
-    known, sampled = (
-        CompiledModel(compiler, state),
-        _sampled(compiler, state, pipelines, prefer_stored),
-    )
+    compiler = Compiler(model, clock, state.stored_tables())
+    known = CompiledModel(compiler, state, diagnostics)
+    sampled = _sampled(known, pipelines, prefer_stored)
     for name in pipelines:
         with diagnostics.catching(), categorised("pipelines", name):
             if staged := sampled.staged(model, name):
@@ -103,18 +109,18 @@ def compile_all(
             if built and built.has(design):
                 compiler.assume(name, built.relation())
             else:
-                compiler.compile(name, staged)
+                diagnostics.extend(compiler.compile(name, staged).problems)
     return known
 
 
-def _sampled(compiler: Compiler, state: State, pipelines: list[str], prefer_stored: bool) -> State:
+def _sampled(known: CompiledModel, pipelines: list[str], prefer_stored: bool) -> State:
     """The state with the columns that a run would give staging."""
-    model = compiler.model
+    model = known.compiler.model
     reporter = Reporter(model.new_diagnostics(), [])
-    executor = Executor(model, compiler.context.clock, state.copy(), None, reporter)
+    executor = Executor(model, known.compiler.context.clock, known.state.copy(), None, reporter)
     with suppress(Stopped):
         executor.execute([partial(samples, model, pipelines, prefer_stored)])
-    compiler.diagnostics.extend(reporter.diagnostics.problems)
+    known.diagnostics.extend(reporter.diagnostics.problems)
     return executor.progress.state
 
 
@@ -122,10 +128,10 @@ def _checked(known: CompiledModel) -> CompiledModel:
     compiler = known.compiler
     for name in compiler.results:
         made = compiler.plans.get(name) or known.state.built[name]
-        compiler.final_guards(name, made.checked_in_steps)
-    compiler.diagnostics.extend(refuse_restarts(compiler.model, known.state, compiler.plans))
-    compiler.diagnostics.extend(warn_of_orphans(compiler.model, known.state, compiler.plans))
-    known.stages = start_stages(compiler, known.state)
+        known.diagnostics.extend(compiler.final_guards(name, made.checked_in_steps).problems)
+    known.diagnostics.extend(refuse_restarts(compiler.model, known.state, compiler.plans))
+    known.diagnostics.extend(warn_of_orphans(compiler.model, known.state, compiler.plans))
+    known.stages = start_stages(compiler, known.state, known.diagnostics)
     return known
 
 

@@ -39,12 +39,12 @@ from starloom.sql.trees import Node, template
 def row_filter(spec: LoadSpec, rows: Relation, scope: Scope) -> Node | None:
     """The pipeline's `where` and `date_filter`."""
     pipeline, conditions = spec.pipeline, []
-    scope.binder.know(rows)
+    scope.binder.register(rows)
     if pipeline.where is not None:
         with located(*spec.at, "where"):
             conditions.append(scope.condition(pipeline.where, rows))
             scope.require_supported([rows.select(where=conditions[0].copy())])
-            if scope.reads.whole:
+            if scope.reads.needs_all_rows:
                 raise ModelError("`where` judges each row alone. Use a step's `filter` for this.")
     if pipeline.date_filter:
         with located(*spec.at, "date_filter"):

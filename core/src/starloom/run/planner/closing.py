@@ -30,14 +30,17 @@ def transformed(progress: Progress) -> list[str]:
 def checks(model: Model, clock: datetime, progress: Progress, also: Sequence[str] = ()) -> Plan:
     """A check may read any pipeline. What has passed on the same rows is not checked again."""
     state, diagnostics = progress.state, model.new_diagnostics()
-    compiler, tasks = state.compiler(model, clock, diagnostics), []
+    compiler, tasks = state.compiler(model, clock), []
     if not progress.having(Status.INCOMPLETE):
         for name in dict.fromkeys([*transformed(progress), *also]):
             built, subject = state.built[name], _fingerprint_of_checks(model, state, name)
             if not subject or subject != built.checked:
-                guards = compiler.final_guards(name, built.checked_in_steps)
+                final = compiler.final_guards(name, built.checked_in_steps)
+                diagnostics.extend(final.problems)
                 reason = "its rows or its rules may have changed"
-                tasks.append(Check(pipeline=name, guards=guards, checked=subject, reason=reason))
+                tasks.append(
+                    Check(pipeline=name, guards=final.guards, checked=subject, reason=reason)
+                )
     compiled = {task.pipeline: task.compiled for task in progress.tasks(Transform)}
     diagnostics.extend(warn_of_orphans(model, state, compiled))
     return Plan(tasks, diagnostics.problems)

@@ -41,7 +41,7 @@ class TransformPlanner:
         self._model, self._progress, self._state = model, progress, progress.state
         self._options, self._is_quick = options, is_quick
         self._diagnostics = model.new_diagnostics()
-        self._compiler = Compiler(model, clock, self._state.stored_tables(), self._diagnostics)
+        self._compiler = Compiler(model, clock, self._state.stored_tables())
         self._tasks: list[Task] = []
         self._last_tasks: dict[str, PipelineTask] = {}
         """Pipeline → the task after which its rows are as they will be published."""
@@ -112,7 +112,8 @@ class TransformPlanner:
     def compiled(self, name: str) -> PipelinePlan | None:
         """None if it has errors, or if its columns are not known."""
         if name not in self._compiler.plans and not self._missing_inputs(name):
-            self._compiler.compile(name, self._state.staged(self._model, name))
+            staged = self._state.staged(self._model, name)
+            self._diagnostics.extend(self._compiler.compile(name, staged).problems)
         return self._compiler.plans.get(name)
 
     def is_redefined(self, name: str) -> bool:

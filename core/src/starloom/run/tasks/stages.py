@@ -53,9 +53,9 @@ class PrepareStages(Task):
     has_unloaded: bool = False
 
     def run(self, ctx: RunContext) -> Outcome:
-        compiler = ctx.state.compiler(ctx.model, ctx.clock, ctx.diagnostics)
+        compiler = ctx.state.compiler(ctx.model, ctx.clock)
         outdated = set(ctx.model.pipelines).difference(self.current)
-        stages = start_stages(compiler, ctx.state, outdated)
+        stages = start_stages(compiler, ctx.state, ctx.diagnostics, outdated)
         if self.checks_data and not ctx.diagnostics.errors:
             for stage in stages:
                 _check_data(ctx, stage.type, stage.guards())

@@ -9,7 +9,7 @@ from typing import ClassVar
 from sqlglot import exp
 
 from starloom import names
-from starloom.compile.outline import outlines_of
+from starloom.compile.constraints import outlines_of
 from starloom.compile.plan import PipelinePlan
 from starloom.errors import ModelError
 from starloom.plugin.events import Phase
@@ -230,7 +230,7 @@ class _Transformer:
         plan, result = self._plan, self._plan.result
         return ResultState(
             design=self._task.design,
-            is_settled=not (plan.reads.clock or plan.has_warnings),
+            is_settled=not (plan.reads.clock or plan.has_problems),
             definition=self._task.definition,
             table=result.table.name,
             is_table=plan.is_table,
@@ -282,7 +282,7 @@ class _Transformer:
             return self._rebuild("revisions were erased")
         seen = {used: built.watermarks.get(log, -1) for used, log in logs.items()}
         behind = [used for used, log in logs.items() if seen[used] != ctx.state.version(log)]
-        add_only = self._task.add_only and not plan.why_whole
+        add_only = self._task.add_only and not plan.why_not_patchable
         due = next_due(ctx, plan) if ctx.options.renews and not add_only else None
         is_due = due is not None and due <= ctx.now
         others = self._erased_keys()
@@ -290,7 +290,7 @@ class _Transformer:
             return None
         if not plan.is_table and not plan.steps:
             return _updated("view", 0)
-        if whole := plan.why_whole if plan.is_table else "an input changed":
+        if whole := plan.why_not_patchable if plan.is_table else "an input changed":
             return self._rebuild(whole)
         dirty, reason = None, self._why_not_by_keys(behind, seen)
         if not reason:
@@ -332,7 +332,7 @@ class _Transformer:
         erased, plan = self._task.erased, self._plan
         if not (erased and erased.rows and plan.input):
             return []
-        items = map(trees.named, map(trees.column, plan.carried), plan.input.key)
+        items = map(trees.named, map(trees.column, plan.input_key), plan.input.key)
         return [trees.select(items, erased.rows.copy())]
 
     def _key_of(self, used: str | None) -> tuple[str, ...]:

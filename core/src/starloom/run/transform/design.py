@@ -44,15 +44,15 @@ def design_of(compiler: Compiler, name: str, staged: Relation | None) -> str | N
 def definition_of(model: Model, plan: PipelinePlan) -> str:
     """All that its rows, and the rules that they passed on the way, depend on besides the data."""
     steps = model.pipelines[plan.name].steps
-    layers = [trees.render(layer) for step in plan.steps for layer in step.layers.values()]
+    ctes = [trees.render(cte) for step in plan.steps for cte in step.ctes.values()]
     guards = [(trees.render(g.query), g.severity) for step in plan.steps for g in step.guards]
     return fingerprint(
-        layers,
+        ctes,
         guards,
         [signature(plan.result), plan.input and signature(plan.input), plan.is_table],
         [model.settings.timezone, model.update_of(plan.name).default],
         steps if plan.durable else None,
-        *model.secrets.slowing_for("\n".join([*layers, *(sql for sql, _ in guards)])),
+        *model.secrets.slowing_for("\n".join([*ctes, *(sql for sql, _ in guards)])),
     )
 
 

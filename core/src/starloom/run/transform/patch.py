@@ -49,7 +49,7 @@ def apply_patch(
     new, _ = store.hold(run_steps(ctx, plan, only, renew=not add_only).query(only))
     if plan.key_guard:
         enforce(ctx, plan, [replace(plan.key_guard, query=_over(plan.key_guard.query, new))])
-    was = dirty and among(result.table.name, plan.carried, dirty, plan.input.key, nullable)
+    was = dirty and among(result.table.name, plan.input_key, dirty, plan.input.key, nullable)
     old = trees.select(result.names, result.table.copy(), was)
     changed, differing = store.hold(differences(old, new, result.names))
     count = differing

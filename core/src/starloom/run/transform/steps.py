@@ -34,7 +34,7 @@ def run_steps(
     for step in plan.steps:
         for rows in step.held:
             held, _ = ctx.store.hold(plan.complete(rows.select(), only))
-            plan = plan.with_layer(rows.table.name, trees.select(rows.names, held))
+            plan = plan.with_cte(rows.table.name, trees.select(rows.names, held))
         if step.durable and not ctx.options.fills_durable:
             plan = durable.unfilled(ctx, plan, step.durable)
         elif step.preparation:
@@ -94,6 +94,6 @@ def _prepare(
 
 def _keys(step: StepPlan, rows: exp.Query | None, key: Sequence[str]) -> exp.Query:
     assert step.input
-    pairs = zip(step.carried, key, strict=True)
+    pairs = zip(step.input_key, key, strict=True)
     items = [trees.named(trees.column(carried), name) for carried, name in pairs]
     return trees.select(items, step.input.select() if rows is None else rows)

@@ -66,7 +66,9 @@ def histories(ctx: RunContext, plans: list[PipelinePlan], tracer: Tracer) -> lis
 def add_only_results(ctx: RunContext, plans: list[PipelinePlan], tracer: Tracer) -> list[Keeper]:
     found = []
     for plan in plans:
-        is_kept = ctx.model.update_of(plan.name).default == "add_only" and not plan.why_whole
+        is_kept = (
+            ctx.model.update_of(plan.name).default == "add_only" and not plan.why_not_patchable
+        )
         rows = ctx.state.built[plan.name].relation()
         if is_kept and plan.is_table and rows.names == plan.result.names:
             found.append(

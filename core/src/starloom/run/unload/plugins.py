@@ -35,13 +35,16 @@ def erase_from_plugins(ctx: RunContext, affected: Collection[str], tracer: Trace
 
 def _prepared_steps(ctx: RunContext, tracer: Tracer) -> Iterator[PreparedStep]:
     model, state = ctx.model, ctx.state
-    compiler = state.compiler(model, ctx.clock, ctx.diagnostics)
+    compiler = state.compiler(model, ctx.clock)
     for name in model.uses:
         built = state.built.get(name)
         calls_service = any(step.calls_service for step in model.pipelines[name].steps)
         if not (built and (built.answers or calls_service)):
             continue
-        plan = compiler.compile(name, state.staged(model, name))
-        for preparation, workspace in workspaces(ctx, plan) if plan else ():
+        compilation = compiler.compile(name, state.staged(model, name))
+        ctx.diagnostics.extend(compilation.problems)
+        if compilation.plan is None:
+            continue
+        for preparation, workspace in workspaces(ctx, compilation.plan):
             if workspace.step.staging_table:
                 yield PreparedStep(preparation, workspace, tracer.reaches(preparation.table))

@@ -99,7 +99,7 @@ def _files(given: str, known: list[str], pipeline: str) -> list[str]:
 
 def _condition(ctx: RunContext, name: str, rows: Relation, request: Unload) -> Node:
     scope = ctx.scope(name)
-    scope.binder.know(rows := replace(rows, table=trees.table(None, "unloaded rows")))
+    scope.binder.register(rows := replace(rows, table=trees.table(None, "unloaded rows")))
     condition = scope.condition(Expression(request.where or ""), rows)
     if condition.find(exp.Query, exp.Window, exp.AggFunc):
         raise ModelError("--where judges each row alone: it can have no subquery or window.")

@@ -85,19 +85,19 @@ class Tracer:
 
     def follow(self, plan: PipelinePlan, known: Iterable[Relation]) -> None:
         """Each plan comes after those that it reads. `known` has their results."""
-        layers: dict[str, Traced] = {}
+        ctes: dict[str, Traced] = {}
         for rows in known:
             self._tables.setdefault(_id(rows.table), _untraced(rows))
 
         def stored(table: exp.Table) -> Traced:
-            return self.of(table) if table.db else layers.get(table.name, [])
+            return self.of(table) if table.db else ctes.get(table.name, [])
 
         last = self.of(plan.input.table) if plan.input else []
         for step in plan.steps:
             if step.preparation and not self._is_start(step.preparation.table):
                 self._follow_into(step.preparation, last)
-            for name, query in step.layers.items():
-                last = layers[name] = _Reader(stored, computed=self._computed).outputs(query)
+            for name, query in step.ctes.items():
+                last = ctes[name] = _Reader(stored, computed=self._computed).outputs(query)
         result = map(names.fold, plan.result.names)
         self._tables[_id(plan.result.table)] = [(name, _of(last, name)) for name in result]
 
