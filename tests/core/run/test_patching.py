@@ -119,7 +119,7 @@ def test_an_edited_step_rebuilds_its_pipeline_alone(bench, model):
 
 
 def test_many_changed_rows_are_rebuilt(bench, memory, model, monkeypatch):
-    monkeypatch.setattr("starloom.run.transform.transformer._MANY_ROWS", 1)
+    monkeypatch.setattr("starloom.run.tasks.transform._MANY_ROWS", 1)
     memory["orders"][0]["customer"] = "b"
     assert said(bench.run(), "lines") == ("rebuilt (2 rows are affected)", 3)
 

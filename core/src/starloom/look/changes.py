@@ -17,7 +17,7 @@ from starloom.model.diagnostics import InvalidModel
 from starloom.model.model import Model
 from starloom.run.load.spec import LoadSpec
 from starloom.run.state import State
-from starloom.run.transform.design import definition_of, design_of
+from starloom.run.transform.fingerprints import input_fingerprint, sql_fingerprint
 from starloom.run.validate import compile_all, stored_state
 
 Kind = Literal["added", "removed", "changed"]
@@ -82,13 +82,13 @@ class _Side:
         return LoadSpec.of(self.model, name).definition if name in self.model.origins else None
 
     def design(self, name: str) -> str | None:
-        return design_of(self.known.compiler, name, self.known.staged.get(name))
+        return input_fingerprint(self.known.compiler, name, self.known.staged.get(name))
 
     def definition(self, name: str) -> str | None:
         if name not in self.known.results:
             return None
         plan = self.known.plan(name)
-        return definition_of(self.model, plan) if plan else None
+        return sql_fingerprint(self.model, plan) if plan else None
 
     def columns(self, name: str) -> dict[str, str] | None:
         result = self.known.results.get(name)

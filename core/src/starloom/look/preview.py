@@ -27,7 +27,7 @@ from starloom.run.failures import masked
 from starloom.run.guards import MASK
 from starloom.run.load.spec import LoadSpec
 from starloom.run.state import State
-from starloom.run.transform.design import definition_of, design_of
+from starloom.run.transform.fingerprints import input_fingerprint, sql_fingerprint
 from starloom.sql import trees
 
 if TYPE_CHECKING:
@@ -108,14 +108,14 @@ def _from_warehouse(
             if loaded and each in model.origins
             else None
         )
-        if each != name and built and built.design == design_of(compiler, each, staged):
+        if each != name and built and built.design == input_fingerprint(compiler, each, staged):
             compiler.assume(each, built.relation())
             continue
         compilation = compiler.compile(each, staged)
         plan = compilation.plan
         if plan is None or compilation.has_errors:
             return None
-        is_stored = built and built.definition == definition_of(model, plan)
+        is_stored = built and built.definition == sql_fingerprint(model, plan)
         if not is_stored and (each != name or plan.preparations):
             return None
     return Preview(name, _steps(compiler, compiler.plans[name], glance, connection), True)

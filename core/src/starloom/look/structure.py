@@ -18,7 +18,7 @@ from starloom.run.changes import staging_log
 from starloom.run.load.spec import LoadSpec
 from starloom.run.stages import semantic_stage
 from starloom.run.state import State
-from starloom.run.transform.design import definition_of, design_of
+from starloom.run.transform.fingerprints import input_fingerprint, sql_fingerprint
 from starloom.run.validate import CompiledModel
 from starloom.semantic.model import Relationship
 
@@ -198,8 +198,8 @@ def _status(name: str, known: CompiledModel, earlier: Mapping[str, PipelineInfo]
         and loaded.definition != LoadSpec.of(model, name).definition
     ):
         return "changed"
-    is_as_designed = built.design == design_of(compiler, name, known.staged.get(name))
-    if not (is_as_designed or (plan and built.definition == definition_of(model, plan))):
+    is_as_designed = built.design == input_fingerprint(compiler, name, known.staged.get(name))
+    if not (is_as_designed or (plan and built.definition == sql_fingerprint(model, plan))):
         return "changed"
     versions = {
         log: state.logs[log].version if log in state.logs else 0 for log in built.watermarks

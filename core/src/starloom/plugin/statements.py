@@ -17,7 +17,7 @@ def note_sql(sql: str) -> None:
 
 
 @contextmanager
-def hearing_sql(listener: Callable[[str], None]) -> Iterator[None]:
+def logging_sql(listener: Callable[[str], None]) -> Iterator[None]:
     token = _listener.set(listener)
     try:
         yield

@@ -48,7 +48,7 @@ def signed(rows: Node, columns: Sequence[str], sign: int) -> exp.Select:
 
 
 def differences(old: Node, new: Node, columns: Sequence[str]) -> exp.Select:
-    """The rows that only one side has. SIGN is negative for an old row, and positive for a new."""
+    """Select the rows that only one side has. SIGN is negative for old rows, else positive."""
     both = exp.union(signed(old, columns, -1), signed(new, columns, 1), distinct=False, copy=False)
     total = trees.cast(exp.Sum(this=trees.column(SIGN)), INTEGER)
     unequal = trees.select([*columns, trees.named(total, SIGN)], both)
@@ -67,8 +67,10 @@ def among(
     names: Sequence[str] = (),
     nullable: bool = False,
 ) -> Node:
-    """Whether these columns of `table` have values that are in `keys`, under `names` if they
-    differ."""
+    """Return a condition that these columns of `table` match a row of `keys`.
+
+    Give `names` if the columns have other names in `keys`.
+    """
     equal = trees.same if nullable else lambda left, right: exp.EQ(this=left, expression=right)
     pairs = zip(columns, names or columns, strict=True)
     match = trees.all_of(
@@ -107,7 +109,7 @@ class ChangeLog:
             self.store.drop(_table(log))
 
     def keys_since(self, log: str, watermark: int, columns: Sequence[str]) -> exp.Query:
-        """The keys that changed after `watermark`, which must be behind and not before a reset."""
+        """Select the keys that changed after `watermark`. No reset may have come since."""
         parts: list[exp.Query] = []
         if self.store.kind_of(_table(log)):
             later = template(":run > :seen", run=trees.column(_RUN), seen=watermark)
@@ -116,8 +118,8 @@ class ChangeLog:
             parts.append(trees.select(columns, self._fresh[log][0].copy()))
         return union(parts)
 
-    def settle(self) -> None:
-        """Store what some consumer has still to read, and prune what all have."""
+    def flush(self) -> None:
+        """Store the keys that some consumer has still to read, and delete those that all have."""
         store, consumers = self.store, self._state.built.values()
         in_use = {staging_log(name) for name in self._state.loaded} | {
             each.log for each in consumers

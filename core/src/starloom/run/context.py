@@ -88,13 +88,13 @@ class RunContext:
     """The inputs of external lookups that a dry run has counted."""
     state: State
     status: Status
-    """That of the task's pipeline."""
+    """The status of the task's pipeline."""
     diagnostics: Diagnostics
     replay: Replay | None = None
     changes: list[Changes] = field(default_factory=list)
     """What the task has done to the rows of tables that others read."""
     prefetched: Future[object] | None = None
-    """What its `prefetch` gives."""
+    """The result of the task's `prefetch`."""
     stopping: threading.Event = field(default_factory=threading.Event)
     """It is set when a `prefetch` that is under way should give up."""
     resources: ExitStack = field(default_factory=ExitStack)
@@ -105,11 +105,11 @@ class RunContext:
         return self.log.store
 
     def scope(self, pipeline: str) -> Scope:
-        """For expressions that read no other pipeline."""
+        """Return a scope for expressions that read no other pipeline."""
         return Compiler(self.model, self.clock, {}).scope(pipeline)
 
     def mark_incomplete(self, pipeline: str, after: int = -1) -> None:
-        """Something is left undone in the step at position `after`, or else in an input."""
+        """Note that work is left undone in the step at position `after`, or else in an input."""
         self.status |= Status.INCOMPLETE
         for calls in self.reporter.pipeline(pipeline).external:
             calls.is_exact &= calls.step - 1 <= after

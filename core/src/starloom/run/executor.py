@@ -26,11 +26,11 @@ _INHERITED = Status.STALE | Status.INCOMPLETE
 
 
 class Stopped(Exception):
-    """A plan or a task has errors, which the reporter's diagnostics have."""
+    """A plan or a task has failed. Its errors are in the reporter's diagnostics."""
 
     def __init__(self, error: StarloomError | None = None) -> None:
         self.error = error
-        """The one that a task has raised, if any has."""
+        """The error that a task has raised, if one has."""
 
 
 @dataclass(frozen=True)
@@ -69,7 +69,7 @@ class Executor:
         earlier: Progress | None = None,
         replay: Replay | None = None,
     ) -> None:
-        """`earlier` and `replay` have what still counts of an attempt that has failed."""
+        """After a failed attempt, `earlier` has its results and `replay` what its sources gave."""
         self._model, self._clock, self._reporter, self._commit = model, clock, reporter, commit
         self._now = max(time.time(), clock.timestamp())
         self._state, self._replay = state, replay
@@ -104,7 +104,7 @@ class Executor:
 
     def commit(self) -> None:
         state, store = self._state, self._log.store
-        self._log.settle()
+        self._log.flush()
         if state.dump() != self._state_at_start or store.owned != state.objects:
             state.publish(store)
         else:
@@ -160,7 +160,7 @@ class Executor:
 
     def _checkpoint(self) -> None:
         state, store = self._state, self._log.store
-        self._log.settle()
+        self._log.flush()
         state.objects, state.runs = store.owned, self._log.run
         store.session.commit(state.dump())
         self.committed = list(self._done.values())

@@ -31,7 +31,7 @@ def with_load_settings(state: dict[str, Any]) -> dict[str, Any]:
             "has_all_columns": not pipeline.get("columns"),
             "identity": {
                 "key": loaded["key"],
-                "group": [*["_source"] * is_merged, *filter(None, group)],
+                "group": [*(["_source"] if is_merged else []), *filter(None, group)],
                 "unique": loaded["unique"],
             },
             "aliases": {n: _listed(each) for n, each in (pipeline.get("aliases") or {}).items()},

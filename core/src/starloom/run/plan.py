@@ -22,7 +22,7 @@ class Task(ABC):
     """One piece of a run's work. Its fields are all that the planner has decided about it."""
 
     phase: ClassVar[Phase | None] = None
-    """Listeners hear of the start and the end of a task that has a phase."""
+    """Listeners are told of the start and the end of a task that has a phase."""
 
     reason: str = ""
     """Why the plan has this task."""
@@ -128,7 +128,7 @@ class Operation:
     description: str
     """The command as it would be typed, for the run log."""
     pipelines: Sequence[str]
-    """Those that it is asked to work on."""
+    """The pipelines that it is asked to work on."""
     rounds: Sequence[Round]
     commit: Commit = Commit.AT_THE_END
     problems: Sequence[Problem] = ()

@@ -30,7 +30,7 @@ class Outcome:
     detail: str = ""
     """The message of its `finished` event."""
     rows: int | None = None
-    """The rows of that event; None if there was nothing to do."""
+    """The number of rows in that event. It is None if there was nothing to do."""
     status: Literal["ok", "skipped", "stale"] | None = None
     result_detail: str | None = None
     rows_read: int | None = None
@@ -69,7 +69,7 @@ class Reporter:
         self._set_aside += self.diagnostics.take_errors()
 
     def start_again(self, model: Model, kept: Collection[str]) -> None:
-        """Forget what the failed attempt has done, but for the `kept` pipelines."""
+        """Forget what the failed attempt has done, except in the `kept` pipelines."""
         self.result.tasks.clear()
         self.expect(model, [name for name in self.result.pipelines if name not in kept])
 
@@ -147,7 +147,7 @@ class Reporter:
         with self._lock:
             for entry in list(self._listeners):
                 name, listener = entry
-                if entry not in self._listeners:  # It failed on hearing that another had.
+                if entry not in self._listeners:  # It failed while being told of another's failure.
                     continue
                 try:
                     listener(event)

@@ -10,7 +10,7 @@ from starloom.compile.scripts import check_scripts
 from starloom.errors import EnvironmentFailure, StarloomError
 from starloom.model.model import Model
 from starloom.plugin.results import RunResult
-from starloom.plugin.statements import hearing_sql
+from starloom.plugin.statements import logging_sql
 from starloom.plugin.warehouse import Session, Warehouse
 from starloom.run.context import Status
 from starloom.run.edition import note_where
@@ -36,7 +36,7 @@ def run(
     trigger: str,
     listeners: list[tuple[str, Listener]],
 ) -> RunResult:
-    """Ctrl-C is recorded, and then raised again."""
+    """Run an operation and log it. Ctrl-C is recorded, and then raised again."""
     diagnostics = model.new_diagnostics()
     diagnostics.extend([*model.problems, *operation.problems, *check_scripts(model)])
     kind = DiscreetRecorder if operation.erases else Recorder
@@ -55,7 +55,7 @@ def run(
 
     reporter.between_events = watch.check
     try:
-        with watch, hearing_sql(note_sql):
+        with watch, logging_sql(note_sql):
             run.start(trigger)
     except KeyboardInterrupt as error:
         interruption = error
@@ -144,7 +144,10 @@ class _Run:
                 self._reporter.result.published_kept_work = True
 
     def _leave_out_what_failed(self) -> bool:
-        """Returns whether the run is to start again, as no warehouse can take back part of one."""
+        """Return whether the run is to start again without the pipelines that have failed.
+
+        It must start again because no warehouse can roll back only a part of a run.
+        """
         errors, known = self._diagnostics.errors, self._earlier.having(Status.FAILED)
         failed = {each.pipeline or "" for each in errors}
         if self._operation.erases or not self._executor or failed.intersection(known):

@@ -21,7 +21,7 @@ from starloom.plugin.warehouse import Connection
 from starloom.run import guards
 from starloom.run.failures import categorised
 from starloom.run.state import StageState, State, fingerprint
-from starloom.run.transform.design import signature
+from starloom.run.transform.fingerprints import signature
 from starloom.sql import trees
 
 REPORTING_STAGE = "reporting"

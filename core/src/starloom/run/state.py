@@ -40,17 +40,17 @@ from starloom.sql import trees
 FORMAT = Format[dict[str, Any]]("The warehouse", [migrations.with_load_settings])
 
 
-def _place_of(collation: Collation, info: SerializationInfo) -> int:
+def _position_of(collation: Collation, info: SerializationInfo) -> int:
     places = cast(dict[Collation, int], info.context)
     return places.setdefault(collation, len(places))
 
 
-def _at_place(place: int, info: ValidationInfo) -> Collation:
+def _at_position(place: int, info: ValidationInfo) -> Collation:
     return cast(list[Collation], info.context)[place]
 
 
 # A collation is long and many columns share it, so the document lists each once.
-_Listed = Annotated[Collation, PlainValidator(_at_place), PlainSerializer(_place_of)]
+_Listed = Annotated[Collation, PlainValidator(_at_position), PlainSerializer(_position_of)]
 
 
 @dataclass
@@ -60,7 +60,7 @@ class StoredColumn:
     shape: Shape | None = None
     """What its values needed, if the type was inferred."""
     readings: dict[str, str] = field(default_factory=dict)
-    """Code → how its values are read, where all its files agree."""
+    """How its values are read, for each source code whose files all agree."""
     strays: Strays | None = None
     obstacle: Obstacle | None = None
     """What was seen to keep an inferred column from being anything but text."""
@@ -95,9 +95,9 @@ class PartState:
     columns: list[str] = field(default_factory=list)
     bookmarks: dict[str, Any] = field(default_factory=dict)
     delimiter: str | None = None
-    """Empty if its format has none, and None if it is not known."""
+    """It is empty if the format has none, and None if it is not known."""
     evidence: dict[str, int] = field(default_factory=dict)
-    """Column → a position in its table's `evidence`."""
+    """For each column, a position in its table's `evidence`."""
 
     @property
     def id(self) -> tuple[str, str, str | None]:
@@ -119,7 +119,7 @@ class Identity:
 
     key: list[str] = field(default_factory=list)
     group: list[str] = field(default_factory=list)
-    """Those of `replace_by`."""
+    """The columns that `replace_by` names."""
     unique: bool = False
 
     @property
@@ -175,9 +175,9 @@ class StagingState:
     """The sources that have been read in full under this definition."""
     pieces: list[PartState] = field(default_factory=list)
     evidence: list[Evidence] = field(default_factory=list)
-    """What its pieces show about their columns. Many show the same, so each is listed once."""
+    """What its parts show about their columns. Many show the same, so each is listed once."""
     cursors: dict[str, dict[str, str]] = field(default_factory=dict)
-    """Code → table → the last value."""
+    """The last value of the cursor, by source code and table."""
     visible: list[str] = field(default_factory=list)
     """The columns whose changes are logged: all but the bookkeeping that no step names."""
     is_awaited: bool = False
@@ -226,9 +226,9 @@ class ResultState:
     """A pipeline's result."""
 
     design: str
-    """Fingerprint of all that it is compiled from. While it holds, compiling can wait."""
+    """Its input fingerprint. While that stays the same, it need not be compiled again."""
     definition: str
-    """Fingerprint of its SQL. While it holds, the rows can be patched."""
+    """Its SQL fingerprint. While that stays the same, its rows can be patched."""
     table: str
     is_table: bool
     columns: list[StoredColumn]
@@ -239,9 +239,9 @@ class ResultState:
     log: str
     """The log of its changes: its own or, for a view that only shows its input, the input's."""
     watermarks: dict[str, int]
-    """Log → the version of it that the rows reflect."""
+    """For each log that it reads, the version that its rows reflect."""
     is_settled: bool = True
-    """False if it must be compiled in each run all the same, such as for the clock."""
+    """It is false if every run must compile the pipeline, as when it reads the clock."""
     rebuild_for: str = ""
     """Why the next run that covers it must build it anew, if it must."""
     is_durable: bool = False
@@ -277,7 +277,7 @@ class Log:
 
     version: int
     reset: int
-    """Whoever has not seen this version cannot catch up key by key."""
+    """The version at which the table was last made anew. A reader from before must rebuild."""
 
 
 @dataclass(frozen=True)
@@ -320,20 +320,20 @@ class State:
     logs: dict[str, Log] = field(default_factory=dict)
     kept: dict[str, DurableState] = field(default_factory=dict)
     renamed: dict[str, str] = field(default_factory=dict)
-    """Pipeline → its `renamed_from`, which has been followed."""
+    """The former name of each pipeline whose tables have been renamed."""
     stages: dict[str, StageState] = field(default_factory=dict)
     objects: list[tuple[str, str]] = field(default_factory=list)
     """The tables and views that Starloom created: it drops no others."""
     holds_secrets: bool = False
     """Whether it is still as format 1 left it, which guessed secrets by their names."""
     sensitive: dict[str, dict[str, bool]] = field(default_factory=dict)
-    """Pipeline → its sensitive columns, as last erased → whether staging has the column."""
+    """The sensitive columns of each pipeline at the last scrub, and whether staging has each."""
     unscrubbed: list[str] = field(default_factory=list)
     """The pipelines that a partial run left with what has been erased elsewhere."""
     must_purge: bool = False
     """Whether the warehouse's free space may have what has been erased."""
     stored_names: Annotated[dict[str, str], Field(exclude=True)] = field(default_factory=dict)
-    """A source's table whose name may hold a secret → what is stored in its place."""
+    """What is stored in place of each table name that may hold a secret."""
 
     @classmethod
     def read(cls, connection: Connection | None) -> State:
@@ -374,7 +374,7 @@ class State:
         return visible_part(self.loaded[name].relation(name), model.pipelines[name])
 
     def compiler(self, model: Model, clock: datetime) -> Compiler:
-        """One that knows the model's results as they are stored."""
+        """Return a compiler that knows the model's results as they are stored."""
         compiler = Compiler(model, clock, self.stored_tables())
         for name in model.uses:
             if name in self.built:
@@ -401,9 +401,9 @@ class StateChange:
     """What one task has changed in the state."""
 
     entries: Mapping[tuple[str, str], object]
-    """A field and a name in it → the new entry, or None if it was removed."""
+    """The new entries by field and name. A removed entry is None."""
     values: Mapping[str, object]
-    """Any other field → its new value."""
+    """The new values of the other fields."""
 
     @classmethod
     def between(cls, before: State, after: State) -> StateChange:

@@ -27,7 +27,7 @@ def _id(schema: str, name: str) -> tuple[str, str]:
 
 
 class Store:
-    """Keeps count of what exists, and never replaces what Starloom did not create."""
+    """Tracks which tables exist, and never replaces what Starloom did not create."""
 
     def __init__(self, session: Session, owned: list[tuple[str, str]]) -> None:
         self.session = session
@@ -43,19 +43,19 @@ class Store:
         return self._kinds.get(_id(table.db, table.name))
 
     def create_table(self, table: exp.Table, query: exp.Query) -> int:
-        self._make_way(table, "TABLE")
+        self._claim(table, "TABLE")
         return self.session.create_table(table.copy(), query.copy())
 
     def temporary(self) -> exp.Table:
-        """A name for a table that lasts no longer than the run."""
+        """Return a name for a table that lasts no longer than the run."""
         return trees.table(None, f"starloom work {next(self._numbers)}")
 
     def beside(self, table: exp.Table) -> exp.Table:
-        """A name for a table that is to take this one's place."""
+        """Return a name for a table that is to take this one's place."""
         return trees.table(table.db, f"{table.name} (new {next(self._numbers)})")
 
     def hold(self, query: exp.Query) -> tuple[exp.Table, int]:
-        """A temporary table with the query's rows, and their number."""
+        """Store the query's rows in a temporary table, and return that and their number."""
         table = self.temporary()
         return table, self.create_table(table, query)
 
@@ -70,13 +70,13 @@ class Store:
         return rows
 
     def create_view(self, view: exp.Table, query: exp.Query) -> None:
-        self._make_way(view, "VIEW")
+        self._claim(view, "VIEW")
         self.session.create_view(view.copy(), query.copy())
 
     def ingest(
         self, table: exp.Table, columns: Sequence[Column], batches: Iterator[pa.RecordBatch]
     ) -> None:
-        self._make_way(table, "TABLE")
+        self._claim(table, "TABLE")
         self.session.ingest(table.copy(), columns, batches)
 
     def insert(self, table: exp.Table, columns: Sequence[str], rows: exp.Query) -> int:
@@ -86,8 +86,8 @@ class Store:
         return self.session.delete(table.copy(), where.copy())
 
     def rename(self, table: exp.Table, to: exp.Table) -> None:
-        """Within one schema, in place of whatever has the new name."""
-        self._make_way(to, "TABLE")
+        """Rename a table within its schema, in place of whatever has the new name."""
+        self._claim(to, "TABLE")
         self.session.rename(table.copy(), to.copy())
         self._forget(table)
 
@@ -105,7 +105,7 @@ class Store:
     def value(self, query: exp.Query) -> Any:
         return self.session.rows(query)[0][0]
 
-    def _make_way(self, table: exp.Table, kind: str) -> None:
+    def _claim(self, table: exp.Table, kind: str) -> None:
         id_ = _id(table.db, table.name)
         if id_ in self._kinds and id_ not in self._owned and table.db != STATE:
             raise EnvironmentFailure(

@@ -27,7 +27,7 @@ from starloom.run.renames import rename_in, renames
 from starloom.run.report import Reporter
 from starloom.run.stages import start_stages
 from starloom.run.state import State
-from starloom.run.transform.design import design_of
+from starloom.run.transform.fingerprints import input_fingerprint
 
 
 @dataclass
@@ -54,15 +54,17 @@ class CompiledModel:
 
 
 def validate(model: Model, clock: datetime) -> list[Problem]:
-    known = examine(model, clock)
-    diagnostics = known.diagnostics
+    compiled = examine(model, clock)
+    diagnostics = compiled.diagnostics
     diagnostics.extend(check_scripts(model))
     rules: list[Guard] = []
-    for stage in known.stages:
+    for stage in compiled.stages:
         with diagnostics.catching(), categorised():
             diagnostics.extend(stage.validate())
             rules += stage.guards()
-    stored = {r.table.name for name, r in known.results.items() if name not in known.compiler.plans}
+    stored = {
+        r.table.name for name, r in compiled.results.items() if name not in compiled.compiler.plans
+    }
     _check_stored_rows(model, rules, stored, diagnostics)
     return _sorted(diagnostics.problems)
 
@@ -72,12 +74,12 @@ def examine(model: Model, clock: datetime, pipelines: list[str] | None = None) -
     state, pipelines = stored_state(model, diagnostics), pipelines or list(model.uses)
     for former, name in renames(model, state, diagnostics).items():
         rename_in(state, former, name)
-    known = _checked(compile_all(model, clock, state, pipelines, prefer_stored=True))
+    compiled = _checked(compile_all(model, clock, state, pipelines, prefer_stored=True))
     # Stored columns are quick to get, but the source may have gained the one that is missing.
-    if state.loaded and known.diagnostics.errors != model.errors:
-        known = _checked(compile_all(model, clock, state, pipelines, prefer_stored=False))
-    known.diagnostics.extend(diagnostics.problems)
-    return known
+    if state.loaded and compiled.diagnostics.errors != model.errors:
+        compiled = _checked(compile_all(model, clock, state, pipelines, prefer_stored=False))
+    compiled.diagnostics.extend(diagnostics.problems)
+    return compiled
 
 
 def stored_state(model: Model, diagnostics: Diagnostics) -> State:
@@ -97,48 +99,50 @@ def compile_all(
     diagnostics = model.new_diagnostics()
     diagnostics.extend(model.problems)
     compiler = Compiler(model, clock, state.stored_tables())
-    known = CompiledModel(compiler, state, diagnostics)
-    sampled = _sampled(known, pipelines, prefer_stored)
+    compiled = CompiledModel(compiler, state, diagnostics)
+    sampled = _sampled(compiled, pipelines, prefer_stored)
     for name in pipelines:
         with diagnostics.catching(), categorised("pipelines", name):
             if staged := sampled.staged(model, name):
-                known.staged[name] = staged
+                compiled.staged[name] = staged
             elif name in model.origins:
                 continue
-            built, design = state.built.get(name), design_of(compiler, name, staged)
+            built, design = state.built.get(name), input_fingerprint(compiler, name, staged)
             if built and built.has(design):
                 compiler.assume(name, built.relation())
             else:
                 diagnostics.extend(compiler.compile(name, staged).problems)
-    return known
+    return compiled
 
 
-def _sampled(known: CompiledModel, pipelines: list[str], prefer_stored: bool) -> State:
+def _sampled(compiled: CompiledModel, pipelines: list[str], prefer_stored: bool) -> State:
     """The state with the columns that a run would give staging."""
-    model = known.compiler.model
+    model = compiled.compiler.model
     reporter = Reporter(model.new_diagnostics(), [])
-    executor = Executor(model, known.compiler.context.clock, known.state.copy(), None, reporter)
+    executor = Executor(
+        model, compiled.compiler.context.clock, compiled.state.copy(), None, reporter
+    )
     with suppress(Stopped):
         executor.execute([partial(samples, model, pipelines, prefer_stored)])
-    known.diagnostics.extend(reporter.diagnostics.problems)
+    compiled.diagnostics.extend(reporter.diagnostics.problems)
     return executor.progress.state
 
 
-def _checked(known: CompiledModel) -> CompiledModel:
-    compiler = known.compiler
+def _checked(compiled: CompiledModel) -> CompiledModel:
+    compiler = compiled.compiler
     for name in compiler.results:
-        made = compiler.plans.get(name) or known.state.built[name]
-        known.diagnostics.extend(compiler.final_guards(name, made.checked_in_steps).problems)
-    known.diagnostics.extend(refuse_restarts(compiler.model, known.state, compiler.plans))
-    known.diagnostics.extend(warn_of_orphans(compiler.model, known.state, compiler.plans))
-    known.stages = start_stages(compiler, known.state, known.diagnostics)
-    return known
+        made = compiler.plans.get(name) or compiled.state.built[name]
+        compiled.diagnostics.extend(compiler.final_guards(name, made.checked_in_steps).problems)
+    compiled.diagnostics.extend(refuse_restarts(compiler.model, compiled.state, compiler.plans))
+    compiled.diagnostics.extend(warn_of_orphans(compiler.model, compiled.state, compiler.plans))
+    compiled.stages = start_stages(compiler, compiled.state, compiled.diagnostics)
+    return compiled
 
 
 def _check_stored_rows(
     model: Model, rules: list[Guard], stored: set[str], diagnostics: Diagnostics
 ) -> None:
-    """For what a run only warns of, in the tables that are as designed."""
+    """Run the guards that only warn, where all that they read is stored as the model says."""
     rules = [
         each
         for each in rules
@@ -150,9 +154,9 @@ def _check_stored_rows(
             diagnostics.catching(),
             model.warehouse.connect(model.settings.timezone) as connection,
         ):
-            for guard in rules if connection else ():
-                assert connection
-                guards.enforce(guard, connection, diagnostics)
+            if connection:
+                for guard in rules:
+                    guards.enforce(guard, connection, diagnostics)
 
 
 def _sorted(problems: list[Problem]) -> list[Problem]:

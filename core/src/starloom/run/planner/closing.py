@@ -17,7 +17,7 @@ from starloom.run.tasks.scrub import EarlierModels, Scrub
 from starloom.run.tasks.stages import PreparedStages, PrepareStages, PublishStages
 from starloom.run.tasks.tidy import StoreModel, Tidy
 from starloom.run.tasks.transform import Skip, Transform
-from starloom.run.transform.design import signature
+from starloom.run.transform.fingerprints import signature
 
 _MAY_READ_CLOCK = re.compile(r"now|today|current_|localtime|_timestamp|age\s*\(", re.IGNORECASE)
 
@@ -91,7 +91,7 @@ def publishing(
 
 
 def _fingerprint_of_checks(model: Model, state: State, name: str) -> str:
-    """Of a pipeline's rules and their rows. It is empty if time alone can change the outcome."""
+    """Hash a pipeline's checks and their rows. Return '' if time alone can change the outcome."""
     pipeline, built = model.pipelines[name], state.built
     rules = repr([pipeline.checks, pipeline.relationships])
     if not built[name].is_settled or _MAY_READ_CLOCK.search(rules):

@@ -16,7 +16,7 @@ from starloom.run.orphans import refuse_restarts
 from starloom.run.plan import PipelineTask, Plan, Progress, Task
 from starloom.run.tasks.load import Load, MigrateStaging, ResetChanges
 from starloom.run.tasks.transform import DescribeTables, Leave, ResultTask, Skip, Transform
-from starloom.run.transform.design import definition_of, design_of
+from starloom.run.transform.fingerprints import input_fingerprint, sql_fingerprint
 
 
 def waves(model: Model) -> list[list[str]]:
@@ -44,7 +44,7 @@ class TransformPlanner:
         self._compiler = Compiler(model, clock, self._state.stored_tables())
         self._tasks: list[Task] = []
         self._last_tasks: dict[str, PipelineTask] = {}
-        """Pipeline → the task after which its rows are as they will be published."""
+        """For each pipeline, the task after which its rows are as they will be published."""
         self._loads: dict[str, PipelineTask] = {}
         self._changing: set[str] = set()
         """The pipelines whose rows this plan may change."""
@@ -110,7 +110,7 @@ class TransformPlanner:
         return self._compiler.results
 
     def compiled(self, name: str) -> PipelinePlan | None:
-        """None if it has errors, or if its columns are not known."""
+        """Return the pipeline's plan, or None if it has errors or its columns are not known."""
         if name not in self._compiler.plans and not self._missing_inputs(name):
             staged = self._state.staged(self._model, name)
             self._diagnostics.extend(self._compiler.compile(name, staged).problems)
@@ -120,12 +120,12 @@ class TransformPlanner:
         """Whether the model asks for other SQL than it was built with, the clock aside."""
         built = self._state.built.get(name)
         with categorised("pipelines", name):
-            if built and built.design == design_of(
+            if built and built.design == input_fingerprint(
                 self._compiler, name, self._state.staged(self._model, name)
             ):
                 return False
             plan = self.compiled(name)
-            return not (built and plan and built.definition == definition_of(self._model, plan))
+            return not (built and plan and built.definition == sql_fingerprint(self._model, plan))
 
     def _append(self, task: ResultTask) -> None:
         name = task.pipeline
@@ -136,12 +136,12 @@ class TransformPlanner:
 
     def _transform(self, name: str, is_selected: bool, change: str) -> Transform | Skip | None:
         built, staged = self._state.built.get(name), self._state.staged(self._model, name)
-        design = design_of(self._compiler, name, staged)
+        design = input_fingerprint(self._compiler, name, staged)
         assert design
-        is_as_designed = bool(built and built.has(design) and not self._options.full)
+        has_same_inputs = bool(built and built.has(design) and not self._options.full)
         is_reset = bool(staged and staged.names != self._state.loaded[name].visible)
         change = "it names other columns" if is_reset else change or self._why_update(name)
-        if is_as_designed and not change:
+        if has_same_inputs and not change:
             self._assume_stored(name)
             return Skip(pipeline=name, reason="nothing new", is_checkpoint=True)
         plan = self.compiled(name)
@@ -152,7 +152,7 @@ class TransformPlanner:
         if staged and is_reset:
             self._tasks.append(ResetChanges(pipeline=name, visible=staged.names, reason=change))
         self._changing.add(name)
-        definition, update = definition_of(self._model, plan), self._model.update_of(name)
+        definition, update = sql_fingerprint(self._model, plan), self._model.update_of(name)
         rebuild = self._why_rebuild(name, design, definition)
         return Transform(
             pipeline=name,
@@ -163,7 +163,7 @@ class TransformPlanner:
             design=design,
             definition=definition,
             is_rebuild=bool(rebuild),
-            is_as_designed=is_as_designed,
+            has_same_inputs=has_same_inputs,
             add_only=(update.quick if self._is_quick else update.default) == "add_only",
         )
 

@@ -23,8 +23,8 @@ from starloom.run.plan import PipelineTask, Task
 from starloom.run.report import Outcome
 from starloom.run.state import ResultState, StoredColumn
 from starloom.run.transform import rebuild
-from starloom.run.transform.design import signature
 from starloom.run.transform.durable import Erased
+from starloom.run.transform.fingerprints import signature
 from starloom.run.transform.patch import apply_patch, dirty_keys
 from starloom.run.transform.steps import keys_due, next_due
 from starloom.sql import trees
@@ -107,7 +107,7 @@ class Transform(ResultTask):
     design: str = ""
     definition: str = ""
     is_rebuild: bool = True
-    is_as_designed: bool = False
+    has_same_inputs: bool = False
     """Whether it was compiled only because an input may change."""
     add_only: bool = False
     is_incomplete: bool = False
@@ -151,7 +151,7 @@ class _Transformer:
 
     def transform(self) -> Outcome:
         ctx, task, plan, built = self._ctx, self._task, self._plan, self._built
-        if task.is_as_designed and built and not self._has_work(built):
+        if task.has_same_inputs and built and not self._has_work(built):
             return _skipped(ctx, self._name, "nothing new")
         if plan.reads.clock or plan.durable:
             ctx.refuse_future_clock()
@@ -211,7 +211,7 @@ class _Transformer:
         )
 
     def _input_logs(self) -> dict[str | None, str]:
-        """Pipeline → its log, for those that are looked up. Under None is the input's own log."""
+        """Return the log of each pipeline that is looked up, and under None that of the input."""
         model, plan, built = self._ctx.model, self._plan, self._ctx.state.built
         pipeline = model.pipelines[self._name]
 
@@ -276,7 +276,7 @@ class _Transformer:
         return is_read and signature(built.relation()) == signature(self._plan.result)
 
     def _update(self, built: ResultState) -> Outcome | None:
-        """None if there is nothing to do."""
+        """Patch or rebuild the result. Return None if there is nothing to do."""
         ctx, plan, logs, erased = self._ctx, self._plan, self._logs, self._task.erased
         if erased and erased.rows and plan.durable:
             return self._rebuild("revisions were erased")
@@ -290,8 +290,10 @@ class _Transformer:
             return None
         if not plan.is_table and not plan.steps:
             return _updated("view", 0)
-        if whole := plan.why_not_patchable if plan.is_table else "an input changed":
-            return self._rebuild(whole)
+        if not plan.is_table:
+            return self._rebuild("an input changed")
+        if plan.why_not_patchable:
+            return self._rebuild(plan.why_not_patchable)
         dirty, reason = None, self._why_not_by_keys(behind, seen)
         if not reason:
             changed = {

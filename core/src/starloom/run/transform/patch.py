@@ -77,7 +77,7 @@ def _is_changed(table: exp.Table, plan: PipelinePlan, changed: exp.Table) -> Nod
 
 
 def _over(query: exp.Query, table: exp.Table) -> exp.Query:
-    """A query that reads one table, reading another."""
+    """Return a copy of a one-table query that reads `table` instead."""
     query = query.copy()
     for old in list(query.find_all(exp.Table)):
         old.replace(table.copy())

@@ -27,10 +27,8 @@ def rebuild_table(
     if compare:
         new = store.beside(result.table)
         rows = store.create_table(new, plan.query())
-        key, different = (
-            result.key if result.unique else (),
-            differences(result.table, new, result.names),
-        )
+        key = result.key if result.unique else ()
+        different = differences(result.table, new, result.names)
         if key:
             changed, count = store.hold(different)
         else:
@@ -64,6 +62,6 @@ def show_steps(ctx: RunContext, plan: PipelinePlan) -> list[str]:
 
 
 def harmless_views(ctx: RunContext, plan: PipelinePlan) -> dict[str, exp.Query]:
-    """One for each step, up to the first whose SQL holds a secret."""
+    """Return a view for each step, up to the first whose SQL holds a secret."""
     views = plan.views().items()
     return dict(takewhile(lambda view: not holds_secret(ctx.model, view[1]), views))

@@ -93,7 +93,7 @@ class _Planner:
             if isinstance(task, Transform):
                 name = task.pipeline
                 erased = Erased(unloaded.inputs_before.get(name), unloaded.erased.get(name))
-                task = replace(task, erased=erased, is_as_designed=False)
+                task = replace(task, erased=erased, has_same_inputs=False)
             tasks.append(task)
         return replace(plan, tasks=[*tasks, CountRemoved(unloaded=unloaded)])
 

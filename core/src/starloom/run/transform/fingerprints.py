@@ -16,8 +16,8 @@ from starloom.run.state import fingerprint
 from starloom.sql import trees
 
 
-def design_of(compiler: Compiler, name: str, staged: Relation | None) -> str | None:
-    """All that compiling the pipeline depends on, the clock aside; None if an input is unknown."""
+def input_fingerprint(compiler: Compiler, name: str, staged: Relation | None) -> str | None:
+    """Hash all that compiling depends on except the clock. Return None if an input is unknown."""
     model = compiler.model
     if not all(used in compiler.results for used in model.uses[name]):
         return None
@@ -33,7 +33,7 @@ def design_of(compiler: Compiler, name: str, staged: Relation | None) -> str | N
         [each.parameters for each in model.sources.values()],
         [signature(rows) for rows in inputs],
         [column.type.strays for rows in inputs for column in rows.columns if column.type.strays],
-        sorted(_edited(each.__module__) for each in types),
+        sorted(_modified_time(each.__module__) for each in types),
         sorted((plugin.distribution, plugin.version) for plugin in model.registry.plugins.values()),
         *model.secrets.slowing(
             lambda at: at[0] != "pipelines" or at[1] in (name, *model.uses[name])
@@ -41,8 +41,8 @@ def design_of(compiler: Compiler, name: str, staged: Relation | None) -> str | N
     )
 
 
-def definition_of(model: Model, plan: PipelinePlan) -> str:
-    """All that its rows, and the rules that they passed on the way, depend on besides the data."""
+def sql_fingerprint(model: Model, plan: PipelinePlan) -> str:
+    """Hash all that a result's rows and guards depend on, except the data."""
     steps = model.pipelines[plan.name].steps
     ctes = [trees.render(cte) for step in plan.steps for cte in step.ctes.values()]
     guards = [(trees.render(g.query), g.severity) for step in plan.steps for g in step.guards]
@@ -78,7 +78,7 @@ def _digest(collation: Collation) -> str:
 
 
 @cache
-def _edited(module: str) -> int:
+def _modified_time(module: str) -> int:
     """A plugin that is being written changes without a new version."""
     file = getattr(sys.modules.get(module), "__file__", None)
     return Path(file).stat().st_mtime_ns if file else 0
