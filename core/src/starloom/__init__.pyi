@@ -24,22 +24,22 @@ from .external.service import (
 from .external.step import ExternalLookup as ExternalLookup
 from .files import FileSource as FileSource, LayoutOptions as LayoutOptions
 from .formats import Format as Format, own_folder as own_folder
-from .look.changes import Change as Change, Diff as Diff, PipelineChanges as PipelineChanges
-from .look.differences import Difference as Difference
-from .look.examples import TestResult as TestResult
-from .look.preview import Preview as Preview, StepRows as StepRows
-from .look.profile import ColumnProfile as ColumnProfile, Profile as Profile
-from .look.statistics import Bar as Bar
-from .look.steps import StepInfo as StepInfo
-from .look.structure import (
+from .inspection.diff import Change as Change, Diff as Diff, PipelineChanges as PipelineChanges
+from .inspection.pipeline_tests import TestResult as TestResult
+from .inspection.preview import Preview as Preview, StepRows as StepRows
+from .inspection.profile import ColumnProfile as ColumnProfile, Profile as Profile
+from .inspection.row_differences import Difference as Difference
+from .inspection.statistics import Bar as Bar
+from .inspection.steps import StepInfo as StepInfo
+from .inspection.structure import (
     Link as Link,
     PipelineInfo as PipelineInfo,
     Structure as Structure,
     Thing as Thing,
 )
-from .look.trial import TrialModel as TrialModel, TrialResult as TrialResult
+from .inspection.trial import TrialModel as TrialModel, TrialResult as TrialResult
 from .model.diagnostics import InvalidModel as InvalidModel
-from .model.pipeline_files import pipeline_files as pipeline_files
+from .model.files import pipeline_files as pipeline_files
 from .plugin.calculation import Calculation as Calculation
 from .plugin.collation import Collation as Collation
 from .plugin.conditions import Condition as Condition

@@ -42,12 +42,12 @@ from starloom.semantic import SemanticModel
 if TYPE_CHECKING:
     import pyarrow as pa
 
-    from starloom.look.changes import Diff
-    from starloom.look.examples import TestResult
-    from starloom.look.preview import Preview
-    from starloom.look.profile import Profile
-    from starloom.look.steps import StepInfo
-    from starloom.look.structure import Structure
+    from starloom.inspection.diff import Diff
+    from starloom.inspection.pipeline_tests import TestResult
+    from starloom.inspection.preview import Preview
+    from starloom.inspection.profile import Profile
+    from starloom.inspection.steps import StepInfo
+    from starloom.inspection.structure import Structure
 
 
 def load(
@@ -209,7 +209,7 @@ class Project:
 
     def diff(self, before: Project | None = None) -> Diff:
         """What this model changes, against another or else the published one."""
-        from starloom.look.changes import diff
+        from starloom.inspection.diff import diff
 
         if before:
             return diff(before._read(None), self._read(None))
@@ -301,7 +301,7 @@ class Project:
 
     def tables(self, source: str) -> list[str]:
         """What a source has. The rest of the model may have errors."""
-        from starloom.look.profile import tables_of
+        from starloom.inspection.profile import tables_of
 
         with _explained(model := self._read(None)):
             return tables_of(model, model.source_name(source))
@@ -318,13 +318,13 @@ class Project:
 
         It reads only the first `rows`; by default the source's `profile_rows`.
         """
-        from starloom.look.profile import profile_pipeline, profile_table
+        from starloom.inspection.profile import profile_pipeline, profile_table
 
         with _explained(model := self._read(None)):
             if table is not None:
                 source = model.source_name(name)
                 return profile_table(model, model.clock(), source, table, rows, options or {})
-            model.require_sound(name := model.pipeline_name(name))
+            model.require_valid(name := model.pipeline_name(name))
             return profile_pipeline(model, model.clock(), name, rows)
 
     def preview(
@@ -345,28 +345,28 @@ class Project:
         It starts from the rows in the warehouse if they are all there; else, or `from_source`, or
         with a `sample`, from so many first rows of each source table.
         """
-        from starloom.look.preview import Glance, preview
+        from starloom.inspection.preview import PreviewRequest, preview
 
         if limit < 0 or (sample is not None and sample < 1):
             raise ModelError("The number of rows must be positive.")
         with _explained(model := self._read(params)):
-            model.require_sound(name := model.pipeline_name(pipeline))
-            glance = Glance(name, step, where, as_list(order_by), limit)
-            return preview(model, model.clock(_moment(as_of)), glance, sample, from_source)
+            model.require_valid(name := model.pipeline_name(pipeline))
+            request = PreviewRequest(name, step, where, as_list(order_by), limit)
+            return preview(model, model.clock(_moment(as_of)), request, sample, from_source)
 
     def structure(self, *, params: Mapping[str, object] | None = None) -> Structure:
         """The pipelines, their columns and their lineage, as far as errors allow."""
-        from starloom.look.structure import structure_of
+        from starloom.inspection.structure import structure_of
 
         model = self._read(params)
         return structure_of(examine(model, model.clock()))
 
     def steps(self, pipeline: str, *, params: Mapping[str, object] | None = None) -> list[StepInfo]:
         """Its input and each of its steps, with columns and SQL."""
-        from starloom.look.steps import steps_of
+        from starloom.inspection.steps import steps_of
 
         model = self._read(params)
-        model.require_sound(name := model.pipeline_name(pipeline))
+        model.require_valid(name := model.pipeline_name(pipeline))
         known = examine(model, model.clock(), model.with_upstream([name]))
         if found := steps_of(known, name):
             return found
@@ -375,7 +375,7 @@ class Project:
 
     def all_steps(self, *, params: Mapping[str, object] | None = None) -> dict[str, list[StepInfo]]:
         """Like `steps`, for each pipeline whose columns can be known."""
-        from starloom.look.steps import steps_of
+        from starloom.inspection.steps import steps_of
 
         model = self._read(params)
         known = examine(model, model.clock())
@@ -393,11 +393,11 @@ class Project:
 
     def test(self, *pipelines: str, params: Mapping[str, object] | None = None) -> list[TestResult]:
         """Run the `tests` of these pipelines, or of all, in memory."""
-        from starloom.look.examples import run_tests
+        from starloom.inspection.pipeline_tests import run_tests
 
         model = self._read(params)
         chosen = [*map(model.pipeline_name, pipelines)] or list(model.settings.pipelines)
-        model.require_sound(*chosen)
+        model.require_valid(*chosen)
         return list(run_tests(model, model.clock(), chosen))
 
     @contextmanager

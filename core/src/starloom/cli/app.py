@@ -12,9 +12,9 @@ from typing import Annotated
 
 import typer
 
-from starloom.cli import commands, examples, lineage, output, preview, profile, running
+from starloom.cli import commands, lineage, output, pipeline_tests, preview, profile, run
 from starloom.cli.plugins import plugins
-from starloom.cli.runs import runs
+from starloom.cli.run_log import runs
 from starloom.cli.unload import unload
 from starloom.errors import ModelError, StarloomError
 from starloom.plugin.registry import Registry
@@ -23,17 +23,17 @@ _INTERRUPTED = 130
 # A plugin that offers a group of this name adds its commands to the core's group.
 _OPEN_GROUP = "plugins"
 _COMMANDS: dict[str, Callable[..., object]] = {
-    "run": running.run,
-    "publish": running.publish,
+    "run": run.run,
+    "publish": run.publish,
     "unload": unload,
-    "diff": running.diff,
+    "diff": run.diff,
     "validate": commands.validate,
     "query": commands.query,
     "tables": profile.tables,
     "profile": profile.profile,
     "preview": preview.preview,
     "lineage": lineage.lineage,
-    "test": examples.run_tests,
+    "test": pipeline_tests.run_tests,
     "runs": runs,
     "plugins": plugins,
     "schema": commands.schema,

@@ -16,7 +16,7 @@ from starloom.cli.options import HERE, EnvOption, ModelOption
 from starloom.errors import ModelError
 
 if TYPE_CHECKING:
-    from starloom.look.structure import Link, Thing
+    from starloom.inspection.structure import Link, Thing
 
 Next = Callable[["Thing"], list[tuple["Thing", "Link"]]]
 _SHAPES = {"source": "[({})]", "pipeline": "[{}]", "measure": "([{}])"}

@@ -28,7 +28,7 @@ from starloom.cli.options import (
 from starloom.errors import ModelError
 
 if TYPE_CHECKING:
-    from starloom.look.preview import Preview, StepRows
+    from starloom.inspection.preview import Preview, StepRows
 
 
 class PreviewFormat(StrEnum):

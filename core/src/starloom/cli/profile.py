@@ -14,7 +14,7 @@ from starloom.cli.options import HERE, EnvOption, JsonOption, ModelOption
 from starloom.errors import ModelError
 
 if TYPE_CHECKING:
-    from starloom.look.profile import ColumnProfile, Profile
+    from starloom.inspection.profile import ColumnProfile, Profile
 
 _HEIGHTS = " ▁▂▃▄▅▆▇█"
 _LONGEST_VALUE = 24

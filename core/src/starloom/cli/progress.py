@@ -25,7 +25,7 @@ def progress_view(as_json: bool = False) -> Iterator[Callable[[Event], None]]:
     if as_json or not sys.stderr.isatty():
         yield print_event if as_json else _PlainLines().on_event
         return
-    from starloom.cli.tree import LiveTree
+    from starloom.cli.live_tree import LiveTree
 
     with LiveTree() as tree:
         yield tree.on_event

@@ -19,7 +19,7 @@ from starloom.cli.options import (
     parse_clock,
     parse_pairs,
 )
-from starloom.cli.running import TriggerOption
+from starloom.cli.run import TriggerOption
 from starloom.errors import Problem, StarloomError
 
 if TYPE_CHECKING:

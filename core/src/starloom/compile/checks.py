@@ -8,7 +8,7 @@ from starloom import names
 from starloom.compile.grain import top_level
 from starloom.compile.scope import Scope
 from starloom.errors import KeyPath, located
-from starloom.model.checks import Check, Index
+from starloom.model.pipeline import Check, Index
 from starloom.plugin.options import Expression
 from starloom.plugin.relation import Guard, Relation
 from starloom.sql import trees

@@ -16,7 +16,7 @@ from starloom import names
 from starloom.compile.plan import HISTORY, SEMANTIC, STAGING, STATE, WAREHOUSE
 from starloom.errors import ModelError, Problem, located
 from starloom.model.model import Model
-from starloom.model.operating import Script
+from starloom.model.settings import Script
 from starloom.sql import placeholders, trees
 
 _ENDS_A_TRANSACTION = ("BEGIN", "START", "COMMIT", "END", "ROLLBACK", "ABORT", "PREPARE")

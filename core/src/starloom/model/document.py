@@ -12,14 +12,14 @@ from ruamel.yaml.error import MarkedYAMLError, YAMLError
 from ruamel.yaml.nodes import MappingNode, Node, ScalarNode, SequenceNode
 
 from starloom.errors import KeyPath
-from starloom.model import traps
+from starloom.model import quoting
 from starloom.model.diagnostics import Diagnostics
 from starloom.plugin.scalars import Items, Place, Scalar
 
 MOST_BYTES = 8 * 2**20
 MOST_VALUES = 1_000_000
 MOST_LEVELS = 100
-_MOST_MENDS = 50
+_MOST_REPAIRS = 50
 _NULLS = ("", "~", "null", "Null", "NULL")
 
 
@@ -32,9 +32,9 @@ class _Unreadable(Exception):
         self.message, self.line = message, line
 
 
-class _Trapped(Exception):
-    def __init__(self, trap: traps.Trap, index: int) -> None:
-        self.trap, self.index = trap, index
+class _NeedsQuotes(Exception):
+    def __init__(self, unquoted: quoting.UnquotedValue, index: int) -> None:
+        self.unquoted, self.index = unquoted, index
 
 
 def read_document(
@@ -45,19 +45,19 @@ def read_document(
     A value that needs quotes is reported and then read as if it had them, to find further errors.
     It may be a password, so it is shown only if the document can tell the caller what to hide.
     """
-    document, mended, unreadable = None, list[_Trapped](), None
+    document, repairs, unreadable = None, list[_NeedsQuotes](), None
     try:
         lines = re.split(r"\r\n?|\n", file) if isinstance(file, str) else _read_lines(file)
-        while document is None and len(mended) < _MOST_MENDS:
+        while document is None and len(repairs) < _MOST_REPAIRS:
             try:
                 document = _Builder(lines, name, diagnostics).document()
-            except _Trapped as trapped:
-                mended.append(trapped)
-                lines[trapped.index] = trapped.trap.mended_line
+            except _NeedsQuotes as found:
+                repairs.append(found)
+                lines[found.index] = found.unquoted.quoted_line
     except _Unreadable as error:
         unreadable = error
-    for each in mended:
-        message = each.trap.message(shows_values and document is not None)
+    for each in repairs:
+        message = each.unquoted.message(shows_values and document is not None)
         diagnostics.error(message, place=Place(name, each.index + 1))
     if unreadable:
         diagnostics.error(unreadable.message, place=Place(name, unreadable.line))
@@ -148,19 +148,23 @@ class _Builder:
         return self._mapping(root)
 
     def _explained(self, error: MarkedYAMLError) -> Exception:
-        """A trap if quoting one value takes YAML further; otherwise YAML's own complaint."""
+        """A unquoted if quoting one value takes YAML further; otherwise YAML's own complaint."""
         mark = error.problem_mark or error.context_mark
         indexes = [each.line for each in (mark, error.context_mark) if each] + [mark.line - 1]
         for index in dict.fromkeys(i for i in indexes if 0 <= i < len(self._lines)):
-            for trap in traps.suspects(self._lines[index]):
+            for unquoted in quoting.suspects(self._lines[index]):
                 try:
-                    _compose([*self._lines[:index], trap.mended_line, *self._lines[index + 1 :]])
+                    _compose(
+                        [*self._lines[:index], unquoted.quoted_line, *self._lines[index + 1 :]]
+                    )
                 except MarkedYAMLError as later:
-                    moved = len(trap.mended_line) - len(trap.line) if index == mark.line else 0
+                    moved = (
+                        len(unquoted.quoted_line) - len(unquoted.line) if index == mark.line else 0
+                    )
                     at = later.problem_mark or later.context_mark
                     if (at.line, at.column) <= (mark.line, mark.column + moved):
                         continue
-                return _Trapped(trap, index)
+                return _NeedsQuotes(unquoted, index)
         line = min(mark.line, len(self._lines) - 1)
         if re.match(r" *\t", self._lines[line]):
             return _Unreadable("YAML does not allow tabs for indenting. Use spaces.", line + 1)
@@ -182,7 +186,7 @@ class _Builder:
         if isinstance(node, SequenceNode):
             return self._sequence(node)
         assert isinstance(node, ScalarNode)
-        self._refuse_traps(node, in_flow)
+        self._check_quoting(node, in_flow)
         plain = node.style is None and not self._text(node).startswith("!!str")
         return (
             None if plain and node.value in _NULLS else Scalar(node.value, plain, self._place(node))
@@ -194,18 +198,23 @@ class _Builder:
         line = self._lines[min(start.line, len(self._lines) - 1)]
         return line[start.column : end.column if end.line == start.line else None]
 
-    def _refuse_traps(self, node: ScalarNode, in_flow: bool) -> None:
+    def _check_quoting(self, node: ScalarNode, in_flow: bool) -> None:
         start, end, text = node.start_mark, node.end_mark, self._text(node)
-        trap = None
+        unquoted = None
         if re.match(r"!(?!!)|>\d", text):
-            trap, index = traps.misread_start(self._lines[start.line], start.column), start.line
+            unquoted, index = (
+                quoting.misread_start(self._lines[start.line], start.column),
+                start.line,
+            )
         elif node.style is None and node.value:
             line, index = self._lines[end.line], end.line
             first = start.column if start.line == end.line else len(line) - len(line.lstrip())
-            trap = traps.swallowed_parameter(line, first, end.column)
-            trap = trap or (traps.split_at_comma(line, first, end.column) if in_flow else None)
-        if trap:
-            raise _Trapped(trap, index)
+            unquoted = quoting.swallowed_parameter(line, first, end.column)
+            unquoted = unquoted or (
+                quoting.split_at_comma(line, first, end.column) if in_flow else None
+            )
+        if unquoted:
+            raise _NeedsQuotes(unquoted, index)
 
     def _sequence(self, node: SequenceNode) -> Items:
         for item in node.value:
@@ -254,6 +263,6 @@ class _Builder:
 
     def _refuse_lone_parameter(self, index: int, column: int) -> None:
         if index < len(self._lines) and (
-            trap := traps.swallowed_parameter(self._lines[index], column, column)
+            unquoted := quoting.swallowed_parameter(self._lines[index], column, column)
         ):
-            raise _Trapped(trap, index)
+            raise _NeedsQuotes(unquoted, index)

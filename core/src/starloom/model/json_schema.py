@@ -7,10 +7,9 @@ from typing import Any
 from pydantic import BaseModel
 from pydantic.json_schema import models_json_schema
 
-from starloom.model.checks import Check
-from starloom.model.model import Environment, Settings
-from starloom.model.pipeline import Pipeline
-from starloom.model.withholding import DEFAULT_WAREHOUSE
+from starloom.model.masking import DEFAULT_WAREHOUSE
+from starloom.model.pipeline import Check, Pipeline
+from starloom.model.settings import Environment, Settings
 from starloom.plugin.conditions import Comparison, Group
 from starloom.plugin.registry import Registry
 from starloom.plugin.step import Step

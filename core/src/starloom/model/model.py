@@ -6,114 +6,26 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Any
 from zoneinfo import ZoneInfo
-
-from pydantic import BeforeValidator, Field
 
 from starloom import names
 from starloom.errors import KeyPath, ModelError, Problem
 from starloom.model.diagnostics import Diagnostics, InvalidModel
 from starloom.model.files import Files
-from starloom.model.operating import RunLogOptions, Script
+from starloom.model.masking import OptionMasker, without_login_and_query
 from starloom.model.pipeline import Pipeline
 from starloom.model.secrets import Secrets
+from starloom.model.settings import Settings
 from starloom.model.unified import UnifiedLayer
-from starloom.model.withholding import Withholding, without_login_and_query
 from starloom.plugin.loading import Update
-from starloom.plugin.options import ByName, ListOf, Options, TimeZone, checked_by, plugged
 from starloom.plugin.parameters import Parameter
 from starloom.plugin.registry import Registry
-from starloom.plugin.reporting import RoleOptions
 from starloom.plugin.scalars import Place, Value
 from starloom.plugin.section import Section
 from starloom.plugin.source import Source
 from starloom.plugin.target import SemanticTarget
 from starloom.plugin.warehouse import Warehouse
-
-
-def _read_later(schema: dict[str, Any]) -> Any:
-    """Each source and pipeline is checked apart, so that an error in one hides none in the next."""
-    return checked_by(lambda given: given, schema)
-
-
-def _version(given: Any) -> Any:
-    return 1 if given == "1" else given
-
-
-class Environment(Options):
-    """What differs in one environment. It may also override the sections that plugins add."""
-
-    warehouse: dict[str, Any] = Field({}, description="Overrides options of `warehouse`.")
-    sources: ByName[dict[str, Any]] = Field(
-        {}, description="Overrides options of sources, by name."
-    )
-    parameters: ByName[Any] = Field({}, description="Overrides the values of parameters.")
-    semantic: ListOf[Annotated[Any, _read_later(plugged("semantic target"))]] = Field(
-        [], description="Replaces all the targets in `semantic`."
-    )
-    scripts: ByName[dict[str, Any] | None] = Field(
-        {}, description="Overrides options of scripts, by name."
-    )
-    owners: ListOf[str] = Field([], description="Replaces the model's `owners`.")
-    run_log: dict[str, Any] = Field({}, description="Overrides options of `run_log`.")
-
-
-class Settings(Options):
-    """The top level of the model file."""
-
-    version: Annotated[Literal[1], BeforeValidator(_version)] = Field(
-        1, description="The version of the model file's format."
-    )
-    name: str | None = Field(
-        None, description="The model's name. The default is its folder's name."
-    )
-    description: str | None = Field(None, description="What the model is for.")
-    timezone: TimeZone = Field(
-        "UTC", description="The time zone of the run's clock, and of times that have a zone."
-    )
-    language: str = Field("en", description="The language of the model's names.")
-    owners: ListOf[str] = Field([], description="The people who look after the model.")
-    warehouse: Annotated[Any, _read_later(plugged("warehouse"))] = Field(
-        None, description="Where the data goes. The default is the file starloom.duckdb."
-    )
-    parameters: ByName[Parameter] = Field(
-        {}, description="Named values, which expressions use as `#Name#`."
-    )
-    sources: ByName[Annotated[Any, _read_later(plugged("source"))]] = Field(
-        {}, description="The sources, by name."
-    )
-    pipelines: ByName[Annotated[Any, _read_later(plugged("pipeline"))]] = Field(
-        {}, description="The pipelines, by name. Files in pipelines/ may hold more."
-    )
-    dates: str | None = Field(None, description="The name of the date pipeline.")
-    environments: ByName[Environment] = Field(
-        {}, description="Named sets of overrides, which `--env` or `STARLOOM_ENV` chooses from."
-    )
-    skip_offline_sources: bool = Field(
-        False,
-        description="If a source cannot be reached, the run warns and keeps its stored rows.",
-    )
-    scripts: ByName[Script] = Field({}, description="Named SQL scripts to run during each run.")
-    run_log: RunLogOptions = Field(
-        RunLogOptions(), description="How long runs are logged, as in `{keep_days: 28}`."
-    )
-    unified_layers: ByName[UnifiedLayer] = Field(
-        {}, description="Named contracts for results. Each may be the path of a file."
-    )
-    roles: ByName[RoleOptions] = Field(
-        {}, description="Named roles, which limit what their members see."
-    )
-    semantic: ListOf[Annotated[Any, _read_later(plugged("semantic target"))]] = Field(
-        [], description="The targets to export to after each run."
-    )
-
-    @classmethod
-    def _hint_for_unknown_key(cls, key: str, known: list[str]) -> str:
-        hint = names.suggest(key, known)
-        if names.nearest(key, known):
-            return hint
-        return f"{hint} If a plugin adds it, install that; `starloom plugins` lists yours."
 
 
 @dataclass(frozen=True)
@@ -133,7 +45,7 @@ class Model:
     environment: str | None = None
     written: Mapping[str, Any] = field(default_factory=dict)
     """All its files as one document, with no variable filled in."""
-    lacking: tuple[KeyPath, ...] = ()
+    missing_options: tuple[KeyPath, ...] = ()
     """In a published model, the withheld options that the files no longer have."""
     warehouse: Warehouse | None = None
     overrides: Mapping[str, Parameter] = field(default_factory=dict)
@@ -173,22 +85,22 @@ class Model:
         return self.files.folder
 
     @property
-    def withholding(self) -> Withholding:
-        return Withholding(dict(self.written), self.registry, self.secrets)
+    def masker(self) -> OptionMasker:
+        return OptionMasker(dict(self.written), self.registry, self.secrets)
 
     def shown_table(self, table: str) -> str:
         """Of a source."""
         return self.secrets.hide_in_harmless(without_login_and_query(table))
 
-    def lacking_for(self, pipelines: Iterable[str]) -> Iterator[ModelError]:
+    def missing_option_errors(self, pipelines: Iterable[str]) -> Iterator[ModelError]:
         """An error for each withheld option that these pipelines need in order to be loaded."""
         for name in pipelines:
             source = names.find(self.pipelines[name].source or "", self.settings.sources)
-            for at in self.lacking:
+            for at in self.missing_options:
                 if at[:2] in (("pipelines", name), ("sources", source)):
-                    yield lacking_option(at)
+                    yield missing_option_error(at)
 
-    def goes_on_after(self, error: Problem) -> bool:
+    def continues_after(self, error: Problem) -> bool:
         pipeline = self.pipelines.get(error.pipeline or "")
         return bool(pipeline and pipeline.on_error == "continue" and error.category != "model")
 
@@ -219,7 +131,7 @@ class Model:
             raise InvalidModel(self.problems)
         return name
 
-    def require_sound(self, *pipelines: str) -> None:
+    def require_valid(self, *pipelines: str) -> None:
         """Errors in pipelines that these do not read do not matter."""
         needed = {None, *self.with_upstream(list(pipelines)), *pipelines}
         is_ordered = all(name in self.uses for name in pipelines)
@@ -281,7 +193,7 @@ class Model:
         return [name for name in self.uses if name in found]
 
 
-def lacking_option(at: KeyPath) -> ModelError:
+def missing_option_error(at: KeyPath) -> ModelError:
     return ModelError(
         "The published model holds no option that may be secret, and the files no longer have "
         f"the one at {'.'.join(map(str, at))}. Write it as ${{NAME}}, set that in .env, and "

@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 import re
+from datetime import datetime
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, ValidationInfo, model_validator
 
 from starloom import names
-from starloom.model.checks import Check, Index, read_check
-from starloom.model.examples import Example
 from starloom.model.unified import LayerUse
 from starloom.plugin.conditions import Condition
 from starloom.plugin.loading import Cursor, Update
@@ -20,6 +19,7 @@ from starloom.plugin.options import (
     ListOf,
     LiteralValue,
     Options,
+    Shorthand,
     build,
     checked_by,
     plugged,
@@ -31,6 +31,7 @@ _FOR_SOURCES_ONLY = (
     "table", "options", "aliases", "date_filter", "allow_empty", "on_bad_row", "on_schema_change",
     "load", "cursor", "replace_by", "file_order", "sync_deletes",
 )  # fmt: skip
+_Rows = ListOf[ByName[LiteralValue]]
 
 
 class Relationship(Options):
@@ -89,6 +90,58 @@ class Relationship(Options):
     @property
     def on_unmatched(self) -> str:
         return self.unmatched or ("fail" if self.report else "keep")
+
+
+class Check(Options):
+    """A rule that the result must meet. A condition may stand alone."""
+
+    assert_: Condition | None = Field(
+        None,
+        alias="assert",
+        description="A condition that each row must meet, or each group if it has aggregates.",
+    )
+    by: ListOf[str] = Field([], description="The columns to group by for `assert`.")
+    sql: Expression | None = Field(None, description="A query over `@IN` that must return no row.")
+    severity: Literal["error", "warn"] = Field("error", description="`warn` lets the run publish.")
+
+    @model_validator(mode="after")
+    def _one_form(self) -> Self:
+        if (self.assert_ is None) == (self.sql is None) or (self.by and self.sql):
+            raise ValueError("A check is a condition, or has either `assert` (and `by`) or `sql`.")
+        return self
+
+
+def _check(given: Any, info: ValidationInfo) -> Check:
+    if not isinstance(given, dict):
+        given = {"assert": given}
+    elif given.keys() & {"column", "all", "any"}:
+        condition = {key: value for key, value in given.items() if key != "severity"}
+        given = {"assert": condition, "severity": given.get("severity")}
+    return Check.model_validate(given, context=info.context)
+
+
+class Index(Shorthand):
+    """Columns to find rows by."""
+
+    columns: ListOf[str] = Field(min_length=1, description="The columns to index.")
+    unique: bool = Field(False, description="No two rows may have the same values, NULLs aside.")
+
+
+class Example(Options):
+    """Rows that go in, and the rows that must come out."""
+
+    description: str | None = Field(None, description="What the test shows.")
+    given: ByName[_Rows] = Field(
+        {},
+        description="Maps pipelines to rows. Give this pipeline's input, or the result of one "
+        "that it reads.",
+    )
+    expect: _Rows = Field(
+        description="The expected rows, in any order. Only the listed columns are compared."
+    )
+    as_of: datetime | None = Field(
+        None, description="The time of the test's run. The default is now."
+    )
 
 
 def _step(given: Any, info: ValidationInfo) -> Any:
@@ -185,7 +238,7 @@ class Pipeline(DisplayOptions):
     indexes: ListOf[Index] = Field(
         [], description="Each index is a column, a list of columns, or `{columns, unique}`."
     )
-    checks: ByName[Annotated[Check, checked_by(read_check, plugged("check"))]] = Field(
+    checks: ByName[Annotated[Check, checked_by(_check, plugged("check"))]] = Field(
         {}, description="Named rules that the result must meet."
     )
     tests: ByName[Example] = Field({}, description="Named examples for `starloom test`.")

@@ -13,17 +13,18 @@ from pydantic import SecretStr
 from starloom import names
 from starloom.errors import KeyPath, ModelError
 from starloom.model import stored
-from starloom.model.check import check
 from starloom.model.diagnostics import Diagnostics, InvalidModel
 from starloom.model.document import LoneKey, place_in, read_document
 from starloom.model.environments import placed_target
 from starloom.model.files import MODEL_FILE, Files
-from starloom.model.model import Environment, Model, Settings, lacking_option
+from starloom.model.masking import DEFAULT_WAREHOUSE, OptionMasker
+from starloom.model.model import Model, missing_option_error
 from starloom.model.pipeline import Pipeline
+from starloom.model.references import check_references
 from starloom.model.secrets import Secrets
+from starloom.model.settings import Environment, Settings
 from starloom.model.validation import validated
 from starloom.model.variables import interpolate, read_variables
-from starloom.model.withholding import DEFAULT_WAREHOUSE, Withholding
 from starloom.plugin.options import ParseContext, build, walk
 from starloom.plugin.parameters import Parameter
 from starloom.plugin.registry import Registry
@@ -48,7 +49,7 @@ def read_model(
     model, diagnostics = reader.read(environment, warehouse_only, unused), reader.diagnostics
     if not warehouse_only:
         model = replace(model, overrides=_overrides(model, parameters or {}, diagnostics))
-        model = check(_with_problems(model, diagnostics), diagnostics)
+        model = check_references(_with_problems(model, diagnostics), diagnostics)
     return _with_problems(model, diagnostics)
 
 
@@ -114,11 +115,11 @@ class _Reader:
         self._choose_environment(environment, warehouse_only)
         if warehouse_only:
             self.document = {k: v for k, v in self.document.items() if k in _FOR_THE_WAREHOUSE}
-        withholding = Withholding(self.document, registry, secrets)
-        self._refuse_lone_keys(withholding)
-        withholding.note_for_messages()
+        masker = OptionMasker(self.document, registry, secrets)
+        self._refuse_lone_keys(masker)
+        masker.note_for_messages()
         self.diagnostics.hide_again()
-        self._refuse_lacking(withholding, unused)
+        self._refuse_lacking(masker, unused)
         self.document = {
             key: value
             if key == "environments"
@@ -152,12 +153,12 @@ class _Reader:
                 targets[position] = target
         self.model = replace(self.model, targets=targets)
 
-    def _refuse_lone_keys(self, withholding: Withholding) -> None:
+    def _refuse_lone_keys(self, masker: OptionMasker) -> None:
         """Keys are stored and shown, and such a key may be a secret or a part of one."""
         mappings = [(at, each) for at, each in walk(self.document) if isinstance(each, dict)]
         for at, mapping in mappings:
             for key in [key for key in mapping if isinstance(key, LoneKey)]:
-                option = withholding.option((*at, key))
+                option = masker.option((*at, key))
                 is_named_part = not (option and option.path) or at[-1:] == ("children",)
                 if option and not is_named_part and option.shown(key) != key:
                     del mapping[key]
@@ -168,19 +169,19 @@ class _Reader:
                         key.place,
                     )
 
-    def _refuse_lacking(self, withholding: Withholding, unused: Collection[str]) -> None:
+    def _refuse_lacking(self, masker: OptionMasker, unused: Collection[str]) -> None:
         if not self.files.stored:
             return
         lacking = tuple(
             at
             for at, value in walk(self.document)
-            if isinstance(value, stored.Lacking) and at[0] != "environments"
+            if isinstance(value, stored.MissingValue) and at[0] != "environments"
         )
         for at in lacking:
-            option = withholding.option(at)
+            option = masker.option(at)
             if not (option and option.kind in unused):
-                self.diagnostics.add(lacking_option(at))
-        self.model = replace(self.model, lacking=lacking)
+                self.diagnostics.add(missing_option_error(at))
+        self.model = replace(self.model, missing_options=lacking)
 
     def _read_files(self, warehouse_only: bool = False) -> bool:
         document = read_document(

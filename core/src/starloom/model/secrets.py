@@ -80,11 +80,11 @@ class Secrets:
         if self._withheld.pop(name, None):
             self._redactors.clear()
 
-    def slowing(self, is_used: Callable[[KeyPath], bool]) -> list[str]:
+    def slow_fingerprints(self, is_used: Callable[[KeyPath], bool]) -> list[str]:
         """Parts for a quick fingerprint of SQL, which make each guess at its variables slow."""
         return self._slow({value for at, value, _ in self._in_sql if is_used(at)})
 
-    def slowing_for(self, sql: str) -> list[str]:
+    def slow_fingerprints_in(self, sql: str) -> list[str]:
         """The same for compiled SQL, which no longer tells where its values came from."""
         return self._slow({value for _, value, each in self._in_sql if each.appears_in(sql)})
 

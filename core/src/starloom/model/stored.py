@@ -12,23 +12,23 @@ import re
 from typing import Any
 
 from starloom.errors import KeyPath
+from starloom.model.masking import OptionMasker
 from starloom.model.secrets import Secrets, without_url_passwords
-from starloom.model.withholding import Withholding
 from starloom.plugin.scalars import Items, Scalar
 from starloom.redactor import MASK
 
 _PLAIN, _QUOTED, _CREDENTIAL, _FINGERPRINT = "=", "'", "?", "#"
 
 
-class Lacking(Scalar):
+class MissingValue(Scalar):
     """Stands in for a withheld value that the files no longer have."""
 
     stored: str
 
 
-def dump(document: Any, withholding: Withholding, salt: str | None) -> str:
+def dump(document: Any, masker: OptionMasker, salt: str | None) -> str:
     """Without a `salt` it has no fingerprints, and is only for showing."""
-    encoded = _encoded(document, withholding, salt, ())
+    encoded = _encoded(document, masker, salt, ())
     return json.dumps(encoded, ensure_ascii=False, separators=(",", ":"))
 
 
@@ -55,23 +55,23 @@ def readable(node: Any) -> Any:
     return node and node[1:]
 
 
-def _encoded(node: Any, withholding: Withholding, salt: str | None, at: KeyPath) -> Any:
+def _encoded(node: Any, masker: OptionMasker, salt: str | None, at: KeyPath) -> Any:
     if isinstance(node, dict):
-        return {k: _encoded(v, withholding, salt, (*at, k)) for k, v in node.items()}
+        return {k: _encoded(v, masker, salt, (*at, k)) for k, v in node.items()}
     if isinstance(node, list):
-        return [_encoded(v, withholding, salt, (*at, n)) for n, v in enumerate(node)]
+        return [_encoded(v, masker, salt, (*at, n)) for n, v in enumerate(node)]
     if node is None:
         return None
-    is_lacking = isinstance(node, Lacking)
+    is_lacking = isinstance(node, MissingValue)
     if is_lacking and node.stored[0] == _FINGERPRINT:
         return node.stored
     text = node.stored[1:] if is_lacking else node
-    shown = withholding.shown(at, text)
+    shown = masker.shown(at, text)
     if shown == text and not is_lacking:
         return (_PLAIN if node.plain else _QUOTED) + node
-    if salt is None or shown == withholding.without_credentials(at, text):
+    if salt is None or shown == masker.without_credentials(at, text):
         return _CREDENTIAL + shown
-    return f"{_FINGERPRINT}{salt}:{_fingerprint(text, salt, withholding.secrets)}:{shown}"
+    return f"{_FINGERPRINT}{salt}:{_fingerprint(text, salt, masker.secrets)}:{shown}"
 
 
 def _decoded(node: Any, design: Any, secrets: Secrets) -> Any:
@@ -90,7 +90,7 @@ def _decoded(node: Any, design: Any, secrets: Secrets) -> Any:
         return design
     # Whatever the files have now is more likely to be of the option's type than the mask is.
     is_usable = isinstance(design, Scalar) and shown == MASK
-    lacking = Lacking(design, design.plain) if is_usable else Lacking(shown)
+    lacking = MissingValue(design, design.plain) if is_usable else MissingValue(shown)
     lacking.stored = node
     return lacking
 

@@ -28,7 +28,7 @@ def edition_of(
     model: Model, state: State, covered: Collection[str], diagnostics: Diagnostics
 ) -> str:
     """A pipeline that a partial run left stays as it was published."""
-    text, before = stored.dump(model.written, model.withholding, state.identity), state.published
+    text, before = stored.dump(model.written, model.masker, state.identity), state.published
     if before is None or text == before or len(covered) == len(model.pipelines):
         return text
     mixed, old = json.loads(text), json.loads(before)["pipelines"]
@@ -61,7 +61,7 @@ def note_where(model: Model) -> None:
         name: {k: v for k, v in overrides_of(model, name).items() if k == "warehouse"}
         for name in model.written.get("environments") or ()
     }
-    text = stored.dump(where, model.withholding, fingerprint(model.folder))
+    text = stored.dump(where, model.masker, fingerprint(model.folder))
     with suppress(OSError):
         path = _note(model.folder, model.environment, create=True)
         if not path.exists() or path.read_text("utf-8") != text:

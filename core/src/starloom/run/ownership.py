@@ -6,8 +6,8 @@ from typing import Any
 
 from starloom.errors import ModelError, Problem
 from starloom.model.environments import described, is_same, overrides_of
+from starloom.model.masking import DEFAULT_WAREHOUSE
 from starloom.model.model import Model
-from starloom.model.withholding import DEFAULT_WAREHOUSE
 from starloom.run.state import State
 
 

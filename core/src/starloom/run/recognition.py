@@ -7,8 +7,8 @@ from contextlib import suppress
 from dataclasses import replace
 
 from starloom.errors import ModelError
+from starloom.model.masking import without_login_and_query
 from starloom.model.model import Model
-from starloom.model.withholding import without_login_and_query
 from starloom.run.load.spec import LoadSpec
 from starloom.run.state import State
 

@@ -152,7 +152,7 @@ class _Run:
         failed = {each.pipeline or "" for each in errors}
         if self._operation.erases or not self._executor or failed.intersection(known):
             return False
-        if not all(map(self._model.goes_on_after, errors)):
+        if not all(map(self._model.continues_after, errors)):
             return False
         failed.update(self._executor.progress.having(Status.FAILED))
         loads = [each for each in self._executor.committed if isinstance(each[0], Load)]

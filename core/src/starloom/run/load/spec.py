@@ -18,10 +18,10 @@ from starloom.compile.pushdown import columns_in, pushed_filter
 from starloom.datatypes import PythonValue
 from starloom.errors import KeyPath
 from starloom.model.diagnostics import Diagnostics
+from starloom.model.masking import Option, without_login_and_query
 from starloom.model.model import Model
 from starloom.model.pipeline import Pipeline
 from starloom.model.secrets import without_url_passwords
-from starloom.model.withholding import Option, without_login_and_query
 from starloom.plugin.loading import Cursor
 from starloom.plugin.options import walk
 from starloom.plugin.parameters import Parameter
@@ -364,7 +364,7 @@ class LoadSpec:
                 return True
             return any(a == "parameters" and names.fold(str(b)) in used for a, b in pairwise(at))
 
-        return [] if self.is_of_format_1 else self.model.secrets.slowing(is_used)
+        return [] if self.is_of_format_1 else self.model.secrets.slow_fingerprints(is_used)
 
     def _parameters(self, *options: object) -> list[Parameter]:
         return [

@@ -20,7 +20,7 @@ _OPTIONS = TaskOptions(calls_services=False, fills_durable=False)
 
 def plan_publish(model: Model, clock: datetime) -> Operation:
     diagnostics, pipelines = model.new_diagnostics(), list(model.uses)
-    for error in model.lacking_for(pipelines):
+    for error in model.missing_option_errors(pipelines):
         diagnostics.add(error)
     rounds: list[Round] = [
         lambda progress: Plan([Prepare(), FollowRenames(after=(Prepare.id_of(""),))]),

@@ -10,7 +10,7 @@ from functools import partial
 
 from starloom import names
 from starloom.model.model import Model
-from starloom.model.operating import Moment
+from starloom.model.settings import Moment
 from starloom.run.context import Status, TaskOptions
 from starloom.run.plan import Commit, Operation, Plan, Progress, Round, Task
 from starloom.run.planner.closing import checks, publishing, stages, transformed
@@ -25,7 +25,7 @@ def plan_run(model: Model, clock: datetime, request: RunRequest) -> Operation:
     diagnostics = model.new_diagnostics()
     selected = request.selection(model, diagnostics)
     request.check(diagnostics)
-    for error in model.lacking_for(selected):
+    for error in model.missing_option_errors(selected):
         diagnostics.add(error)
     commit = Commit.AT_CHECKPOINTS if request.offline else Commit.AT_THE_END
     return Operation(

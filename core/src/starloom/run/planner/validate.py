@@ -15,7 +15,7 @@ def samples(
     model: Model, pipelines: Sequence[str], prefer_stored: bool, progress: Progress
 ) -> Plan:
     """With `prefer_stored`, a table that is loaded as the model describes it is not sampled."""
-    if model.lacking:  # A source would be sent placeholders for the options that are lacking.
+    if model.missing_options:  # A source would be sent placeholders in their place.
         return Plan()
     tasks = []
     for name in (name for name in pipelines if name in model.origins):

@@ -9,7 +9,7 @@ from starloom.compile.keys import key_guard
 from starloom.compile.plan import WAREHOUSE
 from starloom.compile.scripts import statements_of
 from starloom.errors import KeyPath, StarloomError
-from starloom.model.operating import Script
+from starloom.model.settings import Script
 from starloom.plugin.events import Phase
 from starloom.run.changes import Changes, staging_log
 from starloom.run.context import RunContext

@@ -11,8 +11,8 @@ from typing import Any
 from starloom import names
 from starloom.compile.plan import STATE
 from starloom.model import stored
+from starloom.model.masking import OptionMasker, without_login_and_query
 from starloom.model.model import Model
-from starloom.model.withholding import Withholding, without_login_and_query
 from starloom.redactor import MASK
 from starloom.run.context import RunContext
 from starloom.run.plan import Task
@@ -38,8 +38,8 @@ def remove_secrets(ctx: RunContext) -> EarlierModels:
     if state.published:
         earlier.append(published := ctx.published_model())
         document = stored.restore(state.published, {}, published.secrets)
-        withholding = Withholding(document, ctx.model.registry, published.secrets)
-        state.published = stored.dump(document, withholding, state.identity)
+        masker = OptionMasker(document, ctx.model.registry, published.secrets)
+        state.published = stored.dump(document, masker, state.identity)
     return earlier
 
 

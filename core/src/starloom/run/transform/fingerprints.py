@@ -35,7 +35,7 @@ def input_fingerprint(compiler: Compiler, name: str, staged: Relation | None) ->
         [column.type.strays for rows in inputs for column in rows.columns if column.type.strays],
         sorted(_modified_time(each.__module__) for each in types),
         sorted((plugin.distribution, plugin.version) for plugin in model.registry.plugins.values()),
-        *model.secrets.slowing(
+        *model.secrets.slow_fingerprints(
             lambda at: at[0] != "pipelines" or at[1] in (name, *model.uses[name])
         ),
     )
@@ -52,7 +52,7 @@ def sql_fingerprint(model: Model, plan: PipelinePlan) -> str:
         [signature(plan.result), plan.input and signature(plan.input), plan.is_table],
         [model.settings.timezone, model.update_of(plan.name).default],
         steps if plan.durable else None,
-        *model.secrets.slowing_for("\n".join([*ctes, *(sql for sql, _ in guards)])),
+        *model.secrets.slow_fingerprints_in("\n".join([*ctes, *(sql for sql, _ in guards)])),
     )
 
 

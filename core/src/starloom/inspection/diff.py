@@ -73,11 +73,11 @@ class Diff:
 class _Side:
     def __init__(self, model: Model, clock: datetime, state: State) -> None:
         self.model, self._clock = model, clock
-        self.written = json.loads(stored.dump(model.written, model.withholding, state.identity))
+        self.written = json.loads(stored.dump(model.written, model.masker, state.identity))
         self.known = compile_all(model, clock, state, list(model.uses), prefer_stored=True)
 
     def loading(self, name: str) -> str | None:
-        if self.model.lacking and (loaded := self.known.state.loaded.get(name)):
+        if self.model.missing_options and (loaded := self.known.state.loaded.get(name)):
             return loaded.definition
         return LoadSpec.of(self.model, name).definition if name in self.model.origins else None
 

@@ -16,10 +16,10 @@ from starloom.compile.inputs import BOOKKEEPING
 from starloom.compile.plan import STAGING, WAREHOUSE
 from starloom.datatypes import NULL, TEXT, DataType
 from starloom.errors import ModelError, StarloomError, located
-from starloom.look.differences import Difference, Row, differences, typed
-from starloom.look.sandbox import Sandbox, sandbox
-from starloom.model.examples import Example
+from starloom.inspection.row_differences import Difference, Row, differences, typed
+from starloom.inspection.sandbox import Sandbox, sandbox
 from starloom.model.model import Model
+from starloom.model.pipeline import Example
 from starloom.plugin.relation import Column, Relation
 from starloom.plugin.scalars import Value
 from starloom.run.load.incoming import row_filter

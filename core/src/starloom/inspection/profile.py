@@ -14,9 +14,9 @@ import pyarrow.compute as pc
 from starloom import names
 from starloom.datatypes import DataType
 from starloom.errors import Problem, SourceError, StarloomError
-from starloom.look.preview import Glance, from_samples
-from starloom.look.sandbox import sandbox
-from starloom.look.statistics import Bar, candidate_keys, histogram
+from starloom.inspection.preview import PreviewRequest, from_samples
+from starloom.inspection.sandbox import sandbox
+from starloom.inspection.statistics import Bar, candidate_keys, histogram
 from starloom.model.model import Model
 from starloom.model.pipeline import Pipeline
 from starloom.model.read import with_pipeline
@@ -86,7 +86,7 @@ def profile_table(
     written = model.settings.pipelines
     unread = [n for n in written if n not in model.pipelines and "sensitive" in (written[n] or {})]
     if unread:
-        model.require_sound(*unread)
+        model.require_valid(*unread)
     own = {n: p for n, p in model.pipelines.items() if names.find(p.source or "", [source])}
     sensitive = [n for p in own.values() for s in p.sensitive for n in (s, *p.aliases.get(s, []))]
 
@@ -124,7 +124,7 @@ def profile_pipeline(model: Model, clock: datetime, name: str, rows: int | None)
     """The rows that it would load; without a source, its result."""
     if name in model.origins:
         return _profile_input(model, clock, name, rows)
-    found = from_samples(model, clock, Glance(name, limit=_ALL_ROWS), rows)
+    found = from_samples(model, clock, PreviewRequest(name, limit=_ALL_ROWS), rows)
     (result,) = found.steps
     info = TableInfo(name, key=result.key)
     return _profile(name, info, result.rows, result.columns, bool(found.sampled), found.warnings)

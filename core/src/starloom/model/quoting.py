@@ -14,7 +14,7 @@ _SPECIAL_START = tuple("@*>[%!`|&\"'")
 
 
 @dataclass(frozen=True)
-class Trap:
+class UnquotedValue:
     """A value on one line, from `start` to `end`, that needs quotes."""
 
     line: str
@@ -27,12 +27,12 @@ class Trap:
         return f"{self.reason} Write it in quotes{value}"
 
     @property
-    def mended_line(self) -> str:
+    def quoted_line(self) -> str:
         quoted = quoted_form(self.line[self.start : self.end])
         return self.line[: self.start] + quoted + self.line[self.end :]
 
 
-def swallowed_parameter(line: str, start: int, end: int) -> Trap | None:
+def swallowed_parameter(line: str, start: int, end: int) -> UnquotedValue | None:
     """`Net * #Rate# + 1`, where the unquoted value from `start` to `end` stops before a comment."""
     rest = line[end:]
     is_prose = start < end and re.match(r" #[\d{]", rest)  # `our #1 complaint`, `ticket #{No}`
@@ -40,25 +40,29 @@ def swallowed_parameter(line: str, start: int, end: int) -> Trap | None:
         return None
     if start == end:
         start += len(rest) - len(rest.lstrip())
-    return Trap(line, start, _end_of_value(line, start), "YAML reads # as the start of a comment.")
+    return UnquotedValue(
+        line, start, _end_of_value(line, start), "YAML reads # as the start of a comment."
+    )
 
 
-def split_at_comma(line: str, start: int, end: int) -> Trap | None:
+def split_at_comma(line: str, start: int, end: int) -> UnquotedValue | None:
     """`{t: decimal(18,2)}`, where the unquoted value from `start` to `end` stops at a comma."""
     value = line[start:end]
     if line[end:].lstrip().startswith(",") and (
         value.count("(") > value.count(")") or value.count("'") % 2
     ):
-        return Trap(line, start, _end_of_value(line, start), "YAML splits this value at its comma.")
+        return UnquotedValue(
+            line, start, _end_of_value(line, start), "YAML splits this value at its comma."
+        )
     return None
 
 
-def misread_start(line: str, start: int) -> Trap:
+def misread_start(line: str, start: int) -> UnquotedValue:
     reason = f"YAML gives a value that starts with {line[start]} a meaning of its own."
-    return Trap(line, start, _end_of_value(line, start), reason)
+    return UnquotedValue(line, start, _end_of_value(line, start), reason)
 
 
-def suspects(line: str) -> Iterator[Trap]:
+def suspects(line: str) -> Iterator[UnquotedValue]:
     """The values on a line that may be why YAML refused it, innermost first."""
     for match in reversed(list(_VALUE_START.finditer(line))):
         start = match.end()
@@ -69,7 +73,9 @@ def suspects(line: str) -> Iterator[Trap]:
         if value.startswith(_SPECIAL_START):
             yield misread_start(line, start)
         elif re.search(r"[\[{#]|: ", value) and not match[0].lstrip().startswith("-"):
-            yield Trap(line, start, end, "YAML gives some of this value's characters a meaning.")
+            yield UnquotedValue(
+                line, start, end, "YAML gives some of this value's characters a meaning."
+            )
 
 
 def _end_of_value(line: str, start: int) -> int:

@@ -15,7 +15,7 @@ from starloom.compile.keys import key_guard
 from starloom.compile.plan import WAREHOUSE, PipelinePlan
 from starloom.datatypes import DataType
 from starloom.errors import ModelError
-from starloom.look.sandbox import Sandbox, sandbox
+from starloom.inspection.sandbox import Sandbox, sandbox
 from starloom.model.files import MODEL_FILE, Files
 from starloom.model.read import read_model
 from starloom.plugin.registry import Registry

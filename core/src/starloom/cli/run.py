@@ -27,7 +27,7 @@ from starloom.cli.options import (
 from starloom.errors import ModelError, Problem, StarloomError
 
 if TYPE_CHECKING:
-    from starloom.look.changes import Change
+    from starloom.inspection.diff import Change
     from starloom.plugin.events import Event
     from starloom.plugin.results import RunResult
 

@@ -17,8 +17,8 @@ from starloom.compile.plan import PipelinePlan
 from starloom.compile.scope import Scope
 from starloom.datatypes import TEXT
 from starloom.errors import EnvironmentFailure, ModelError, Problem
-from starloom.look.sandbox import sandbox
-from starloom.look.steps import StepInfo, Steps, described, stages_of
+from starloom.inspection.sandbox import sandbox
+from starloom.inspection.steps import StepInfo, Steps, described, stages_of
 from starloom.model.model import Model
 from starloom.plugin.options import Expression
 from starloom.plugin.relation import Relation
@@ -69,7 +69,7 @@ class Preview:
 
 
 @dataclass(frozen=True)
-class Glance:
+class PreviewRequest:
     """What is asked for."""
 
     pipeline: str
@@ -80,21 +80,21 @@ class Glance:
 
 
 def preview(
-    model: Model, clock: datetime, glance: Glance, sample: int | None, from_source: bool
+    model: Model, clock: datetime, request: PreviewRequest, sample: int | None, from_source: bool
 ) -> Preview:
     if model.warehouse and not (from_source or sample):
         zone = model.settings.timezone
         with suppress(EnvironmentFailure), model.warehouse.connect(zone) as connection:
-            if connection and (found := _from_warehouse(model, clock, glance, connection)):
+            if connection and (found := _from_warehouse(model, clock, request, connection)):
                 return found
-    return from_samples(model, clock, glance, sample)
+    return from_samples(model, clock, request, sample)
 
 
 def _from_warehouse(
-    model: Model, clock: datetime, glance: Glance, connection: Connection
+    model: Model, clock: datetime, request: PreviewRequest, connection: Connection
 ) -> Preview | None:
     """None unless the warehouse has all that the pipeline reads, as the model now describes it."""
-    name = glance.pipeline
+    name = request.pipeline
     state = State.read(connection)
     compiler = Compiler(model, clock, state.stored_tables())
     for each in model.with_upstream([name]):
@@ -118,37 +118,39 @@ def _from_warehouse(
         is_stored = built and built.definition == sql_fingerprint(model, plan)
         if not is_stored and (each != name or plan.preparations):
             return None
-    return Preview(name, _steps(compiler, compiler.plans[name], glance, connection), True)
+    return Preview(name, _steps(compiler, compiler.plans[name], request, connection), True)
 
 
-def from_samples(model: Model, clock: datetime, glance: Glance, rows: int | None) -> Preview:
+def from_samples(
+    model: Model, clock: datetime, request: PreviewRequest, rows: int | None
+) -> Preview:
     with sandbox(model, clock) as box:
-        for name in model.with_upstream([glance.pipeline]):
+        for name in model.with_upstream([request.pipeline]):
             plan = box.compile(name, box.load(name, rows) if name in model.origins else None)
-            if name != glance.pipeline:
+            if name != request.pipeline:
                 box.build(plan)
-            elif isinstance(glance.step, int):  # A later step may be the one that fails.
-                stages_of(box.model, plan, glance.step)
-                wanted = [n for n, each in enumerate(plan.steps) if each.number <= glance.step]
+            elif isinstance(request.step, int):  # A later step may be the one that fails.
+                stages_of(box.model, plan, request.step)
+                wanted = [n for n, each in enumerate(plan.steps) if each.number <= request.step]
                 plan = box.prepare(replace(plan, steps=plan.steps[: len(wanted)]))
             else:
                 plan = box.build(plan)
-        steps = _steps(box.compiler, plan, glance, box.session)
+        steps = _steps(box.compiler, plan, request, box.session)
         unanswered = [name for name in model.uses if name in box.incomplete]
         problems, begun = box.diagnostics.problems, list(box.state.kept)
         return Preview(plan.name, steps, False, box.sampled, unanswered, problems, begun)
 
 
 def _steps(
-    compiler: Compiler, plan: PipelinePlan, glance: Glance, connection: Connection
+    compiler: Compiler, plan: PipelinePlan, request: PreviewRequest, connection: Connection
 ) -> list[StepRows]:
     """Among all steps, those that lack a column of the filter or the order go without."""
     model, found = compiler.model, list[StepRows]()
-    stages, mistakes = stages_of(model, plan, glance.step), list[ModelError]()
+    stages, mistakes = stages_of(model, plan, request.step), list[ModelError]()
     for number, (title, rows) in stages.items():
         shown, is_narrowed = compiler.binder.register(_masked(rows)), True
         try:
-            query = _narrowed(shown, glance, compiler.scope(plan.name))
+            query = _narrowed(shown, request, compiler.scope(plan.name))
         except ModelError as error:
             mistakes.append(error)
             query, is_narrowed = shown.select(), False
@@ -160,11 +162,13 @@ def _steps(
         ]
         whole = plan.with_last_cte(shown.table.name, rows.select(items))
         with masked(bool(plan.sensitive)):
-            table = connection.fetch(whole.complete(query.limit(glance.limit + 1))).read_all()
+            table = connection.fetch(whole.complete(query.limit(request.limit + 1))).read_all()
         step = vars(described(model, plan, number, title, rows))
-        has_more = len(table) > glance.limit
+        has_more = len(table) > request.limit
         found.append(
-            StepRows(**step, rows=table[: glance.limit], has_more=has_more, is_narrowed=is_narrowed)
+            StepRows(
+                **step, rows=table[: request.limit], has_more=has_more, is_narrowed=is_narrowed
+            )
         )
     return found
 
@@ -174,12 +178,12 @@ def _masked(rows: Relation) -> Relation:
     return replace(rows, table=trees.table(None, "starloom preview"), columns=columns)
 
 
-def _narrowed(rows: Relation, glance: Glance, scope: Scope) -> exp.Select:
+def _narrowed(rows: Relation, request: PreviewRequest, scope: Scope) -> exp.Select:
     query = rows.select()
-    if glance.where and glance.where.strip():
-        refuse_other_grains(condition := scope.condition(Expression(glance.where), rows))
+    if request.where and request.where.strip():
+        refuse_other_grains(condition := scope.condition(Expression(request.where), rows))
         query.where(condition, copy=False)
-    if glance.order_by:
-        query.order_by(*scope.ordering(glance.order_by, rows), copy=False)
+    if request.order_by:
+        query.order_by(*scope.ordering(request.order_by, rows), copy=False)
     scope.binder.bind(query)
     return query

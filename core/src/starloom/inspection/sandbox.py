@@ -13,7 +13,7 @@ import pyarrow as pa
 from starloom.compile.compiler import Compiler
 from starloom.compile.inputs import visible_part
 from starloom.compile.plan import PipelinePlan
-from starloom.look.memory import MemorySession
+from starloom.inspection.memory_session import MemorySession
 from starloom.model.diagnostics import InvalidModel
 from starloom.model.model import Model
 from starloom.plugin.relation import Guard, Relation

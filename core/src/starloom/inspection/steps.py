@@ -40,7 +40,7 @@ def described(
     model: Model, plan: PipelinePlan, number: int | None, title: str, rows: Relation
 ) -> StepInfo:
     own = {"pipelines": {plan.name: model.written["pipelines"][plan.name]}}
-    shown = stored.dump(own, model.withholding, salt=None)
+    shown = stored.dump(own, model.masker, salt=None)
     written = stored.readable(json.loads(shown))["pipelines"][plan.name]
     steps = written.get("steps") or []
     options = (steps if isinstance(steps, list) else [steps])[number - 1] if number else {}

@@ -54,7 +54,7 @@ class _Table(PluginType):
     table: str
 
 
-class Withholding:
+class OptionMasker:
     def __init__(self, document: dict[str, Any], registry: Registry, secrets: Secrets) -> None:
         self._document, self._registry, self.secrets = document, registry, secrets
         self._sections = {offer.name for offer in registry.offers("section")}

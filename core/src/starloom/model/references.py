@@ -28,7 +28,7 @@ Use = tuple[str, KeyPath]
 """A pipeline that another reads, and the option that says so."""
 
 
-def check(model: Model, diagnostics: Diagnostics) -> Model:
+def check_references(model: Model, diagnostics: Diagnostics) -> Model:
     """Returns the model with the dependencies among its pipelines."""
     for message in model.registry.failure_messages():
         diagnostics.warn(message, category="environment")

@@ -14,7 +14,7 @@ from starloom.cli import output
 from starloom.cli.options import HERE, EnvOption, JsonOption, ModelOption, ParamOption, parse_pairs
 
 if TYPE_CHECKING:
-    from starloom.look.differences import Difference
+    from starloom.inspection.row_differences import Difference
 
 
 def run_tests(
