@@ -26,8 +26,8 @@ from starloom.plugin.stage import Report, ReportOptions, SemanticStage
 from starloom.plugin.warehouse import Connection, Warehouse
 from starloom.run import runner
 from starloom.run.durables import DurableTables, DurableTablesEditor
-from starloom.run.edition import NothingPublished, published_files, where_published
 from starloom.run.failures import categorised
+from starloom.run.manifest import NothingPublished, published_files, with_remembered_warehouse
 from starloom.run.plan import Operation
 from starloom.run.planner.publish import plan_publish
 from starloom.run.planner.run import plan_run
@@ -439,7 +439,7 @@ class Project:
 
     def _read_warehouse(self) -> Model:
         files, env = self._files, environment_of(self._files, self._env)
-        files = where_published(files, env) if self._is_published else files
+        files = with_remembered_warehouse(files, env) if self._is_published else files
         return read_model(files, self._registry, environment=env, warehouse_only=True)
 
     def _read(

@@ -23,8 +23,8 @@ from starloom.model.model import Model
 from starloom.plugin.options import Expression
 from starloom.plugin.relation import Relation
 from starloom.plugin.warehouse import Connection
+from starloom.redactor import MASK
 from starloom.run.failures import masked
-from starloom.run.guards import MASK
 from starloom.run.load.spec import LoadSpec
 from starloom.run.state import State
 from starloom.run.transform.fingerprints import input_fingerprint, sql_fingerprint

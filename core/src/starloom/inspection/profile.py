@@ -22,8 +22,8 @@ from starloom.model.pipeline import Pipeline
 from starloom.model.read import with_pipeline
 from starloom.plugin.relation import Column
 from starloom.plugin.source import TableInfo
+from starloom.redactor import MASK
 from starloom.run.failures import categorised
-from starloom.run.guards import MASK
 
 _ALL_ROWS = 2**40
 

@@ -21,9 +21,9 @@ from starloom.plugin.relation import Guard
 from starloom.run import guards
 from starloom.run.changes import ChangeLog, Changes
 from starloom.run.failures import masked
+from starloom.run.guards import ShrinkLimit
 from starloom.run.replay import Replay
 from starloom.run.report import Reporter
-from starloom.run.shrinking import ShrinkLimit
 from starloom.run.state import State
 from starloom.run.store import Store
 

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from starloom.errors import DataError, EnvironmentFailure, StarloomError, located
-from starloom.run.guards import MASK
+from starloom.redactor import MASK
 
 
 @contextmanager

@@ -1,8 +1,9 @@
-"""Runs the rules about the data, and shows the rows that break one."""
+"""Checks the data in a run: it runs guards, and limits how many rows a table may lose."""
 
 from __future__ import annotations
 
 from collections.abc import Collection
+from dataclasses import dataclass
 
 from sqlglot import exp
 
@@ -11,9 +12,16 @@ from starloom.errors import DataError
 from starloom.model.diagnostics import Diagnostics
 from starloom.plugin.relation import Guard
 from starloom.plugin.warehouse import Connection
+from starloom.redactor import MASK
 from starloom.sql import trees
+from starloom.sql.trees import Node, template
 
-MASK = "***"
+FEW_ROWS = 20
+"""So many may always go."""
+CURE = (
+    "If the source was read in part, or is cut off, mend that. If the rows are meant to go, add "
+    "--allow-shrink to this run, or set `max_shrink` on a pipeline that often shrinks."
+)
 
 
 def enforce(
@@ -47,3 +55,29 @@ def described(guard: Guard, connection: Connection, sensitive: Collection[str] =
     return names.with_samples(
         f"{guard.problem} ({names.counted(count, 'case')}):", lines, count, guard.cure
     )
+
+
+@dataclass(frozen=True)
+class ShrinkLimit:
+    share: float = 1.0
+
+    @property
+    def is_set(self) -> bool:
+        return self.share < 1
+
+    def is_exceeded(self, removed: int, total: int) -> bool:
+        return self.is_set and removed > FEW_ROWS and removed / max(total, 1) > self.share
+
+    def exceeded(self, before: Node, after: Node) -> Node:
+        """Like `is_exceeded`, for two counts in a query."""
+        test = ":before - :after > :few AND (:before - :after) * 1000000 > :before * :millionths"
+        millionths = round(self.share * 1_000_000)
+        return template(test, before=before, after=after, few=FEW_ROWS, millionths=millionths)
+
+    def check(self, removed: int, total: int, deed: str = "remove") -> None:
+        if self.is_exceeded(removed, total):
+            raise DataError(
+                f"This run would {deed} {removed:,} of its {total:,} rows and leave "
+                f"{total - removed:,}, where the limit is {self.share:.0%}. {CURE}",
+                at=("max_shrink",),
+            )

@@ -11,9 +11,9 @@ from starloom.model.diagnostics import Diagnostics
 from starloom.model.model import Model
 from starloom.run.changes import Changes, staging_log
 from starloom.run.context import RunContext
+from starloom.run.durables import step_type_of
 from starloom.run.load.removal import refuse_to_lose
 from starloom.run.load.stored import hidden_table, is_in
-from starloom.run.orphans import step_type_of
 from starloom.run.state import State
 from starloom.sql import trees
 

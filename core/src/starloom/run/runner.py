@@ -13,20 +13,20 @@ from starloom.plugin.results import RunResult
 from starloom.plugin.statements import logging_sql
 from starloom.plugin.warehouse import Session, Warehouse
 from starloom.run.context import Status
-from starloom.run.edition import note_where
 from starloom.run.executor import Executor, Stopped
 from starloom.run.failures import categorised
+from starloom.run.manifest import remember_warehouse
 from starloom.run.plan import Commit, Operation, Progress
-from starloom.run.purging import purge
-from starloom.run.recognition import recognised
 from starloom.run.replay import Replay
 from starloom.run.report import Listener, Reporter
 from starloom.run.state import State
+from starloom.run.table_names import with_table_names
 from starloom.run.tasks.load import Load
+from starloom.run.tasks.scrub import purge
 from starloom.run.tasks.stages import finish_stages
-from starloom.run.unload.discretion import DiscreetRecorder
-from starloom.runlog.cancelling import Watch
+from starloom.runlog.cancellation import CancelWatcher
 from starloom.runlog.recorder import Recorder
+from starloom.runlog.redaction import RedactingRecorder
 
 
 def run(
@@ -39,18 +39,18 @@ def run(
     """Run an operation and log it. Ctrl-C is recorded, and then raised again."""
     diagnostics = model.new_diagnostics()
     diagnostics.extend([*model.problems, *operation.problems, *check_scripts(model)])
-    kind = DiscreetRecorder if operation.erases else Recorder
+    kind = RedactingRecorder if operation.erases else Recorder
     recorder = kind(model, trigger, operation.description, diagnostics)
     is_dry_run = operation.commit == Commit.NEVER
     if not is_dry_run:
         recorder.begin()
-    reporter = Reporter(diagnostics, [("the run log", recorder.hear), *listeners])
+    reporter = Reporter(diagnostics, [("the run log", recorder.log_event), *listeners])
     reporter.result.id, reporter.result.dry_run = recorder.id, is_dry_run
-    interruption, watch = None, Watch(lambda: recorder.is_cancelled)
+    interruption, watch = None, CancelWatcher(lambda: recorder.is_cancelled)
     run = _Run(model, clock, operation, reporter, watch)
 
     def note_sql(sql: str) -> None:
-        recorder.note_sql(sql)
+        recorder.log_sql(sql)
         watch.check()
 
     reporter.between_events = watch.check
@@ -65,14 +65,19 @@ def run(
     result = reporter.finish(run.has_published, is_cancelled)
     has_kept_rows = run.has_published or operation.commit == Commit.AT_CHECKPOINTS
     recorder.end("cancelled" if is_cancelled else result.status, result.to_dict(), has_kept_rows)
-    if interruption and not watch.has_fired:
+    if interruption and not watch.was_cancelled:
         raise interruption
     return result
 
 
 class _Run:
     def __init__(
-        self, model: Model, clock: datetime, operation: Operation, reporter: Reporter, watch: Watch
+        self,
+        model: Model,
+        clock: datetime,
+        operation: Operation,
+        reporter: Reporter,
+        watch: CancelWatcher,
     ) -> None:
         self.has_published = False
         self._model, self._clock, self._operation = model, clock, operation
@@ -105,7 +110,7 @@ class _Run:
         try:
             with categorised(), begin(model.settings.timezone) as session:
                 self._prepare_to_publish(session)
-                state = recognised(State.read(session), model)
+                state = with_table_names(State.read(session), model)
                 self._executor = Executor(
                     model,
                     self._clock,
@@ -124,7 +129,7 @@ class _Run:
         operation = self._operation
         try:
             executor.execute(operation.rounds)
-            self._watch.disarm()
+            self._watch.final_check()
             executor.execute(operation.before_commit)
             if operation.commit != Commit.NEVER:
                 executor.commit()
@@ -164,7 +169,7 @@ class _Run:
         return True
 
     def _follow_up(self, warehouse: Warehouse, progress: Progress) -> None:
-        note_where(self._model)
+        remember_warehouse(self._model)
         self._model.secrets.fingerprints.keep()
         if progress.state.must_purge:
             purge(self._model, warehouse, self._diagnostics)

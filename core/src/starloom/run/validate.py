@@ -18,15 +18,15 @@ from starloom.model.model import Model
 from starloom.plugin.relation import Guard, Relation
 from starloom.plugin.stage import Stage
 from starloom.run import guards
+from starloom.run.durables import refuse_restarts, warn_of_orphans
 from starloom.run.executor import Executor, Stopped
 from starloom.run.failures import categorised
-from starloom.run.orphans import refuse_restarts, warn_of_orphans
 from starloom.run.planner.validate import samples
-from starloom.run.recognition import recognised
 from starloom.run.renames import rename_in, renames
 from starloom.run.report import Reporter
 from starloom.run.stages import start_stages
 from starloom.run.state import State
+from starloom.run.table_names import with_table_names
 from starloom.run.transform.fingerprints import input_fingerprint
 
 
@@ -86,7 +86,7 @@ def stored_state(model: Model, diagnostics: Diagnostics) -> State:
     try:
         if model.warehouse and not model.has_error_in("warehouse"):
             with model.warehouse.connect(model.settings.timezone) as connection:
-                return recognised(State.read(connection), model)
+                return with_table_names(State.read(connection), model)
     except StarloomError as error:
         message = f"The warehouse went unchecked: {error.message}"
         diagnostics.warn(message, ("warehouse",), error.category)

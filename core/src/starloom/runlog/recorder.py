@@ -49,14 +49,14 @@ class Recorder:
             self.id = id_
             self._prune(known)
 
-    def hear(self, event: Event) -> None:
+    def log_event(self, event: Event) -> None:
         if event.kind == "progress" and not event.message:
             if time.monotonic() < self._last_progress + _SECONDS_BETWEEN_PROGRESS:
                 return
             self._last_progress = time.monotonic()
         self.write(event.to_dict())
 
-    def note_sql(self, sql: str) -> None:
+    def log_sql(self, sql: str) -> None:
         """Log a statement. Long string literals in it, such as the stored state, are cut short."""
         text = _LONG_TEXT.sub(r"'\1…'", self._model.secrets.hide(sql))
         self.write({"time": datetime.now(UTC).isoformat(), "kind": "sql", "message": text})

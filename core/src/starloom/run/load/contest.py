@@ -19,6 +19,7 @@ from starloom.plugin.parts import PartOrder
 from starloom.plugin.relation import Column, Guard
 from starloom.run import guards
 from starloom.run.changes import union
+from starloom.run.guards import ShrinkLimit
 from starloom.run.load.stored import (
     FILE,
     PASSING,
@@ -29,7 +30,6 @@ from starloom.run.load.stored import (
     has_status,
     negated,
 )
-from starloom.run.shrinking import ShrinkLimit
 from starloom.run.state import Identity
 from starloom.run.store import Store
 from starloom.sql import trees

@@ -18,8 +18,8 @@ from starloom.errors import DataError
 from starloom.plugin.relation import Column, Relation
 from starloom.reading import cells
 from starloom.reading.values.column import ColumnReader
+from starloom.redactor import MASK
 from starloom.run.changes import among
-from starloom.run.guards import MASK
 from starloom.run.load.plan import LoadPlan
 from starloom.run.load.retyping import read_as
 from starloom.run.load.spec import LoadSpec, ReadSplit

@@ -11,11 +11,11 @@ from starloom.errors import SourceError
 from starloom.plugin.relation import Guard
 from starloom.run.changes import union
 from starloom.run.context import RunContext
+from starloom.run.guards import FEW_ROWS
 from starloom.run.load.contest import STRAY_CURE, Contest
 from starloom.run.load.incoming import Incoming, is_wanted
 from starloom.run.load.reading import Reading
 from starloom.run.load.stored import StoredRows, matches, negated
-from starloom.run.shrinking import FEW_ROWS
 from starloom.run.state import StagingState
 from starloom.sql import trees
 from starloom.sql.trees import Node, template

@@ -8,7 +8,7 @@ from datetime import datetime
 
 from starloom.model.model import Model
 from starloom.run.context import Status, TaskOptions
-from starloom.run.orphans import warn_of_orphans
+from starloom.run.durables import warn_of_orphans
 from starloom.run.plan import Plan, Progress, Task
 from starloom.run.state import State, fingerprint
 from starloom.run.tasks.check import Check

@@ -11,8 +11,8 @@ from starloom.compile.plan import PipelinePlan
 from starloom.model.model import Model
 from starloom.plugin.relation import Relation
 from starloom.run.context import Status, TaskOptions
+from starloom.run.durables import refuse_restarts
 from starloom.run.failures import categorised
-from starloom.run.orphans import refuse_restarts
 from starloom.run.plan import PipelineTask, Plan, Progress, Task
 from starloom.run.tasks.load import Load, MigrateStaging, ResetChanges
 from starloom.run.tasks.transform import DescribeTables, Leave, ResultTask, Skip, Transform

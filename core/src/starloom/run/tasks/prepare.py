@@ -13,10 +13,10 @@ from starloom.run.load.spec import LoadSpec
 from starloom.run.load.stored import StoredRows
 from starloom.run.ownership import claim_warehouse
 from starloom.run.plan import Task
-from starloom.run.recognition import renew_fingerprints
 from starloom.run.renames import follow_renames
 from starloom.run.report import Outcome
-from starloom.run.tasks.scrub import remove_secrets, sensitive_spellings
+from starloom.run.table_names import renew_fingerprints
+from starloom.run.tasks.scrub import remove_secrets, sensitive_names
 from starloom.run.tasks.stages import require_stages
 from starloom.sql import trees
 
@@ -59,7 +59,7 @@ class DropRetiredColumns(Task):
 
     def run(self, ctx: RunContext) -> Outcome:
         for name, loaded in ctx.state.loaded.items():
-            marked = sensitive_spellings(ctx.model, name)
+            marked = sensitive_names(ctx.model, name)
             gone = [each.name for each in loaded.retired if names.find(each.name, marked)]
             gone = [each for each in gone if not _is_loaded_again(ctx, name, each)]
             if not gone:

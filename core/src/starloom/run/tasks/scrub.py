@@ -1,4 +1,7 @@
-"""Erases what earlier runs stored and may no longer be there: secrets, and sensitive values."""
+"""Erases the secrets and sensitive values that earlier runs stored.
+
+`Scrub` erases them before the commit, and `purge` rewrites the warehouse's storage after it.
+"""
 
 from __future__ import annotations
 
@@ -8,17 +11,26 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from sqlglot import exp
+
 from starloom import names
-from starloom.compile.plan import STATE
+from starloom.compile.plan import STAGING, STATE, WAREHOUSE
+from starloom.errors import StarloomError
 from starloom.model import stored
+from starloom.model.diagnostics import Diagnostics
 from starloom.model.masking import OptionMasker, without_login_and_query
 from starloom.model.model import Model
+from starloom.plugin.warehouse import Warehouse
 from starloom.redactor import MASK
 from starloom.run.context import RunContext
+from starloom.run.failures import categorised
+from starloom.run.load.stored import hidden_table
 from starloom.run.plan import Task
 from starloom.run.report import Outcome
-from starloom.run.unload.discretion import cut_before_values
+from starloom.run.state import State
+from starloom.run.store import Store
 from starloom.runlog.log import RunLog
+from starloom.runlog.redaction import cut_before_values, edit_log
 from starloom.sql import trees
 
 Reject = dict[str, Any]
@@ -43,7 +55,7 @@ def remove_secrets(ctx: RunContext) -> EarlierModels:
     return earlier
 
 
-def sensitive_spellings(model: Model, name: str) -> list[str]:
+def sensitive_names(model: Model, name: str) -> list[str]:
     """A pipeline's sensitive columns, under each of their names."""
     if not (pipeline := model.pipelines.get(name)):
         return []
@@ -93,7 +105,7 @@ class _Scrubber:
     def _sensitive(self) -> dict[str, dict[str, bool]]:
         found = {}
         for name in self._model.pipelines:
-            if marked := sensitive_spellings(self._model, name):
+            if marked := sensitive_names(self._model, name):
                 loaded = self._state.loaded.get(name)
                 staged = [each.name for each in loaded.columns] if loaded else []
                 found[name] = {names.fold(each): bool(names.find(each, staged)) for each in marked}
@@ -140,10 +152,8 @@ class _Scrubber:
         return cut_before_values(node) if is_own and may_quote else node
 
     def _edit_log(self, clean: Callable[[Any], Any]) -> None:
-        from starloom.run.unload.run_log import edit_log
-
         log = RunLog(self._model.folder, self._model.environment)
-        edit_log(log, clean, self._ctx.reporter.result.id, is_trial=False)
+        edit_log(log, clean, self._ctx.reporter.result.id, is_dry_run=False)
 
     def _edit_rejects(self, clean: Callable[[Reject], Reject]) -> None:
         store = self._ctx.store
@@ -179,3 +189,32 @@ def _masked(reject: Reject, columns: Collection[str]) -> Reject:
         record[name] = MASK
         reason = re.sub(rf"(?s)'.*(?=' in '{re.escape(name)}')", f"'{MASK}", reason)
     return reject | {"reason": reason, "data": to_json(record)}
+
+
+def purge(model: Model, warehouse: Warehouse, diagnostics: Diagnostics) -> None:
+    """The state says that it is due until it is done, so a failure only puts it off."""
+    try:
+        with categorised(), warehouse.begin(model.settings.timezone) as session:
+            state = State.read(session)
+            store = Store(session, state.objects)
+            tables = [each for each in _tables_to_purge(state) if store.kind_of(each) == "TABLE"]
+            session.publish(None)
+            left = session.purge(tables)
+        with categorised(), warehouse.begin(model.settings.timezone) as session:
+            now = State.read(session)
+            now.must_purge &= now.runs != state.runs
+            session.publish(now.dump())
+    except StarloomError as error:
+        left = f"Its free space may have them until the next run rewrites it: {error.message}"
+    if left:
+        erased = "Secrets or sensitive values have been erased from the warehouse."
+        diagnostics.warn(f"{erased} {left}", category="environment")
+
+
+def _tables_to_purge(state: State) -> list[exp.Table]:
+    """A table that was dropped or built anew has left nothing in the storage of another."""
+    tables = [trees.table(STATE, "rejects")]
+    for name in state.sensitive:
+        tables += [trees.table(STAGING, name), hidden_table(name)]
+        tables += [trees.table(WAREHOUSE, state.built[name].table)] if name in state.built else []
+    return tables

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from starloom import names
 from starloom.compile.plan import STAGING, WAREHOUSE
 from starloom.run.context import RunContext
-from starloom.run.edition import edition_of
 from starloom.run.load.stored import hidden_table
+from starloom.run.manifest import manifest_of
 from starloom.run.plan import Task
 from starloom.run.report import Outcome
 from starloom.sql import trees
@@ -46,5 +46,5 @@ class StoreModel(Task):
         model, state = ctx.model, ctx.state
         state.model = model.secrets.hide_in_harmless(model.name)
         if not model.files.stored:
-            state.published = edition_of(model, state, self.covered, ctx.diagnostics)
+            state.published = manifest_of(model, state, self.covered, ctx.diagnostics)
         return Outcome()

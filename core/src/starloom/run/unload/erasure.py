@@ -12,20 +12,26 @@ from starloom.compile.plan import STATE
 from starloom.errors import DataError
 from starloom.plugin.relation import Guard
 from starloom.plugin.results import Removal
+from starloom.redactor import MASK
 from starloom.run.changes import union
 from starloom.run.context import RunContext
-from starloom.run.guards import MASK
 from starloom.run.load.stored import WITH_VALUES, both, either, has_status, matches, negated
 from starloom.run.load.unloading import Removed, remove_rows
-from starloom.run.unload.attribution import Attribution
-from starloom.run.unload.keepers import Keeper
-from starloom.run.unload.marks import is_in, is_true, mark_of
-from starloom.run.unload.rejects import BadRows
-from starloom.run.unload.run_log import LogEraser, logged_rejects
+from starloom.run.unload.rejects import RejectEraser
+from starloom.run.unload.retained import Attribution, RetainingTable
 from starloom.run.unload.subject import Subject
-from starloom.run.unload.versions import SHORTEST_WORD, WORD, Versions, is_text, version
-from starloom.run.unload.words import Words
+from starloom.run.unload.versions import (
+    SHORTEST_WORD,
+    WORD,
+    Versions,
+    encode_columns,
+    is_in,
+    is_text,
+    is_true,
+    version,
+)
 from starloom.runlog.log import RunLog
+from starloom.runlog.redaction import LogEraser, ValueFinder, logged_rejects
 from starloom.sql import trees
 from starloom.sql.trees import Node, template
 
@@ -35,7 +41,7 @@ class Erasure:
         self,
         ctx: RunContext,
         subject: Subject,
-        keepers: list[Keeper],
+        keepers: list[RetainingTable],
         checked: Sequence[str],
         inputs_before: Mapping[str, exp.Table],
     ) -> None:
@@ -50,19 +56,19 @@ class Erasure:
             for keeper in keepers
         ]
         self._log = RunLog(ctx.model.folder, ctx.model.environment)
-        self._bad_rows = BadRows(ctx, subject, logged_rejects(self._log))
-        self._words = Words([])
+        self._rejects = RejectEraser(ctx, subject, logged_rejects(self._log))
+        self._words = ValueFinder([])
         self._erased_keys: exp.Table | None = None
         self.removals: list[Removal] = []
 
-    def carry_out(self) -> Removed | None:
+    def execute(self) -> Removed | None:
         """Returns what went from staging."""
         subject = self._subject
         keys = self._erased_keys = self._keys()
         removed = self._remove(keys)
         if removed and keys is None and subject.rows.key:
             keys, _ = self._store.hold(removed.rows.select(subject.rows.key))
-        texts = self._bad_rows.find(keys)
+        texts = self._rejects.find(keys)
         versions = Versions(
             self._store, subject.rows, self._versions(removed, keys), subject.literals(is_text=True)
         )
@@ -95,7 +101,7 @@ class Erasure:
                 )
 
     def erase_from_log(self, ctx: RunContext, unconcerned: set[str]) -> int:
-        eraser = LogEraser(self._words, unconcerned, self._bad_rows.is_erased)
+        eraser = LogEraser(self._words, unconcerned, self._rejects.is_erased)
         return eraser.erase(self._log, ctx.reporter.result.id, ctx.options.is_discarded)
 
     def _keys(self) -> exp.Table | None:
@@ -103,7 +109,7 @@ class Erasure:
         subject = self._subject
         if subject.is_by_place or not (subject.rows.key and subject.condition):
             return None
-        parts = [self._bad_rows.keys()]
+        parts = [self._rejects.keys()]
         parts += [each.keys() for _, attributions in self._keepers for each in attributions]
         if subject.stored:
             parts.append(self._stored(subject.rows.key, subject.condition))
@@ -132,7 +138,7 @@ class Erasure:
             return None
         if keys:
             key = subject.rows.key
-            where = is_in(mark_of(key), trees.select([mark_of(key)], keys.copy()))
+            where = is_in(encode_columns(key), trees.select([encode_columns(key)], keys.copy()))
         return remove_rows(self._ctx, subject.name, files=subject.files, where=where)
 
     def _versions(self, removed: Removed | None, keys: exp.Table | None) -> list[exp.Query]:
@@ -150,7 +156,7 @@ class Erasure:
         return list(filter(None, parts))
 
     def _stop_at_doubts(
-        self, keeper: Keeper, attributions: list[Attribution], versions: Versions
+        self, keeper: RetainingTable, attributions: list[Attribution], versions: Versions
     ) -> None:
         if keeper.name in self._checked or self._subject.condition == exp.false():
             return
@@ -180,7 +186,7 @@ class Erasure:
         )
         self._ctx.enforce([guard], keeper.owner.sensitive if keeper.owner else ())
 
-    def _present(self, keeper: Keeper) -> exp.Table | None:
+    def _present(self, keeper: RetainingTable) -> exp.Table | None:
         given = keeper.owner and keeper.owner.durable_input
         is_alike = given and all(
             (column := given.find(name)) and column.type == keeper.rows.column(name).type
@@ -194,7 +200,9 @@ class Erasure:
         """In a row that is not theirs, an erased value was a lookup's copy."""
         return bool(attributions) and not any(each.takes_whole_rows for each in attributions)
 
-    def _erase(self, keeper: Keeper, attributions: list[Attribution], versions: Versions) -> None:
+    def _erase(
+        self, keeper: RetainingTable, attributions: list[Attribution], versions: Versions
+    ) -> None:
         if not keeper.is_erasable:
             return
         store, rows = self._store, keeper.rows
@@ -223,36 +231,36 @@ class Erasure:
             for name in rows.names
         ]
         kept, blanked = store.hold(trees.select(items, touched.copy(), negated(goes)))
-        whole = trees.select([mark_of(rows.names)], touched.copy())
-        store.delete(rows.table, is_in(mark_of(rows.names), whole))
+        whole = trees.select([encode_columns(rows.names)], touched.copy())
+        store.delete(rows.table, is_in(encode_columns(rows.names), whole))
         store.insert(rows.table, rows.names, trees.select(rows.names, kept))
         self.removals.append(Removal(f"history.{keeper.name}", count - blanked, blanked))
 
     def _erase_rejects(self, versions: Versions, texts: list[str], keys: exp.Table | None) -> None:
         subject, session = self._subject, self._store.session
         words = [word for (word,) in session.rows(trees.select([WORD], versions.words.copy()))]
-        self._words = Words([*words, *(each for each in texts if _is_telling(each))])
+        self._words = ValueFinder([*words, *(each for each in texts if _is_telling(each))])
         key_values = session.rows(trees.select([exp.Star()], keys.copy())) if keys else []
         cells = {tuple(map(str, each)) for each in key_values}
         if len(subject.tested) == 1 and isinstance(subject.condition, exp.EQ | exp.In):
             cells |= {(each,) for each in subject.literals(is_text=False)}
-        if unread := self._bad_rows.find_by_values(Words(words), cells):
+        if unread := self._rejects.find_by_values(ValueFinder(words), cells):
             self._ctx.diagnostics.warn(
                 f"The condition cannot be applied to {names.counted(unread, 'bad row')} of "
                 f"'{subject.name}', in which none of the erased values was found. Look at them in "
                 f"{STATE}.rejects.",
                 category="data",
             )
-        if count := self._bad_rows.erase():
+        if count := self._rejects.erase():
             self.removals.append(Removal(f"{STATE}.rejects", count))
 
-    def _count(self, keeper: Keeper, where: Node) -> int:
+    def _count(self, keeper: RetainingTable, where: Node) -> int:
         if where == exp.false():
             return 0
         return self._store.count(trees.select([exp.Null()], keeper.rows.table.copy(), where.copy()))
 
 
-def _quoting(keeper: Keeper, versions: Versions) -> dict[str, Node]:
+def _quoting(keeper: RetainingTable, versions: Versions) -> dict[str, Node]:
     """Each column of unknown origin → where it has an erased value."""
     columns = map(keeper.rows.column, keeper.untraced)
     return {each.name: versions.is_word(each.name) for each in columns if is_text(each)}

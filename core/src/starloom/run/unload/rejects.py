@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable
 from typing import Any
 
 from sqlglot import exp
@@ -12,23 +12,22 @@ from sqlglot import exp
 from starloom import names
 from starloom.datatypes import INTEGER, TEXT
 from starloom.plugin.relation import Column
+from starloom.redactor import MASK
 from starloom.run.context import RunContext
-from starloom.run.guards import MASK
 from starloom.run.load.rejects import TABLE
 from starloom.run.load.stored import both, either
-from starloom.run.unload.marks import has_value, is_in, is_true, mark_of
 from starloom.run.unload.subject import Subject
-from starloom.run.unload.words import Words
+from starloom.run.unload.versions import encode_columns, has_value, is_in, is_true
+from starloom.runlog.redaction import Reject, ValueFinder
 from starloom.sql import trees
 from starloom.sql.trees import Node, template
 
-Reject = Mapping[str, Any]
 _NUMBER = "starloom number"
 _IDENTITY = ("source", "file", "sheet", "row", "data")
 _PLACE = {"_source": "source", "_file": "file", "_sheet": "sheet", "_row": "row"}
 
 
-class BadRows:
+class RejectEraser:
     def __init__(self, ctx: RunContext, subject: Subject, logged: Iterable[Reject]) -> None:
         self._store, self._subject = ctx.store, subject
         self._is_own = template(":a = :b", a=trees.column("pipeline"), b=subject.name)
@@ -56,13 +55,15 @@ class BadRows:
             return []
         tests, key = [self._meets_condition()], self._subject.rows.key
         if keys and not self._subject.is_by_place:
-            tests.append(is_in(mark_of(key), trees.select([mark_of(key)], keys.copy())))
+            tests.append(
+                is_in(encode_columns(key), trees.select([encode_columns(key)], keys.copy()))
+            )
         query = trees.select([_NUMBER], self._typed.copy(), either(tests))
         self._erased = {number for (number,) in self._store.session.rows(query)}
         records = (self._records[number] or {} for number in self._erased)
         return [each for record in records for each in record.values() if isinstance(each, str)]
 
-    def find_by_values(self, words: Words, keys: Collection[tuple[str, ...]]) -> int:
+    def find_by_values(self, words: ValueFinder, keys: Collection[tuple[str, ...]]) -> int:
         """Those whose columns cannot be read. Returns how many of them stay in the warehouse.
 
         A key may be as short as `2`, and so counts only as whole cells.
@@ -92,8 +93,10 @@ class BadRows:
             return 0
         columns = [Column(name, INTEGER if name == "row" else TEXT) for name in _IDENTITY]
         table = self._ingest(columns, [[each[name] for each in gone] for name in _IDENTITY])
-        listed = trees.select([mark_of(_IDENTITY)], table)
-        return self._store.delete(TABLE, both(self._is_own, is_in(mark_of(_IDENTITY), listed)))
+        listed = trees.select([encode_columns(_IDENTITY)], table)
+        return self._store.delete(
+            TABLE, both(self._is_own, is_in(encode_columns(_IDENTITY), listed))
+        )
 
     def _meets_condition(self) -> Node:
         subject = self._subject

@@ -15,8 +15,8 @@ from starloom.errors import ModelError
 from starloom.plugin.options import Expression
 from starloom.plugin.relation import Relation
 from starloom.run.context import RunContext
+from starloom.run.durables import erasable_key
 from starloom.run.load.stored import StoredRows
-from starloom.run.unload.keepers import erasable_key
 from starloom.run.unload.request import Unload
 from starloom.sql import trees
 from starloom.sql.trees import Node

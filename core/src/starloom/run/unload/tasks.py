@@ -1,14 +1,16 @@
-"""The tasks that only `unload` has."""
+"""Defines the tasks that only `unload` has."""
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import cast
 
 from sqlglot import exp
 
 from starloom import names
 from starloom.compile.plan import HISTORY, STAGING, STATE, PipelinePlan
+from starloom.plugin.preparation import ErasureRequest, PreparedStep
 from starloom.plugin.relation import Relation
 from starloom.plugin.results import Removal
 from starloom.run.context import RunContext
@@ -18,11 +20,10 @@ from starloom.run.load.stored import either, hidden_table
 from starloom.run.load.unloading import Removed, remove_rows
 from starloom.run.plan import Task
 from starloom.run.report import Outcome
-from starloom.run.unload.attribution import Attribution
+from starloom.run.transform.steps import workspaces
 from starloom.run.unload.erasure import Erasure
-from starloom.run.unload.keepers import add_only_results, histories
-from starloom.run.unload.plugins import erase_from_plugins, erase_from_step_tables
 from starloom.run.unload.request import Unload
+from starloom.run.unload.retained import Attribution, add_only_results, histories
 from starloom.run.unload.subject import Subject, subject_of
 from starloom.run.unload.tracing import Tracer
 from starloom.sql import trees
@@ -82,7 +83,7 @@ class Remove(Task):
             if self.request.history:
                 keepers = [*histories(ctx, plans, tracer), *add_only_results(ctx, plans, tracer)]
                 erasure = Erasure(ctx, subject, keepers, self.request.checked, inputs_before)
-                removed, erased = erasure.carry_out(), erasure.erased
+                removed, erased = erasure.execute(), erasure.erased
             else:
                 erased = _in_add_only_results(ctx, subject, plans, tracer)
                 removed = remove_rows(ctx, self.name, files=subject.files, where=subject.condition)
@@ -182,8 +183,8 @@ class EraseFiles(Task):
             return Outcome()
         pipelines = [unloaded.subject.name, *unloaded.compiled]
         erasure.check_gone(ctx)
-        erase_from_step_tables(ctx, unloaded.compiled.values())
-        removals = erase_from_plugins(ctx, pipelines, unloaded.tracer)
+        _erase_from_step_tables(ctx, unloaded.compiled.values())
+        removals = _erase_from_plugins(ctx, pipelines, unloaded.tracer)
         entries = erasure.erase_from_log(ctx, {*ctx.model.pipelines} - {*pipelines, *self.checked})
         return Outcome(value=Removals([*removals, Removal("run log", entries)]))
 
@@ -219,3 +220,42 @@ class Purge(Task):
             if names.find(history, [name, *compiled]):
                 tables.append(trees.table(HISTORY, history))
         return [each for each in tables if ctx.store.kind_of(each) == "TABLE"]
+
+
+def _erase_from_step_tables(ctx: RunContext, plans: Iterable[PipelinePlan]) -> None:
+    for plan in plans:
+        for preparation, workspace in workspaces(ctx, plan):
+            if ctx.store.kind_of(preparation.table.table):
+                preparation.erase(workspace)
+
+
+def _erase_from_plugins(
+    ctx: RunContext, affected: Collection[str], tracer: Tracer
+) -> list[Removal]:
+    """Call each plugin's `starloom_erase`. A plugin may have copies from a step that is gone."""
+    model, steps = ctx.model, list(_prepared_steps(ctx, tracer))
+    request = ErasureRequest(
+        model.folder, ctx.options.is_discarded, affected, list(model.pipelines), steps
+    )
+    removals = []
+    for _, erase in model.registry.implementations("starloom_erase"):
+        counts = cast(Mapping[str, int], erase(request))
+        removals += [Removal(place, count) for place, count in counts.items()]
+    return removals
+
+
+def _prepared_steps(ctx: RunContext, tracer: Tracer) -> Iterator[PreparedStep]:
+    model, state = ctx.model, ctx.state
+    compiler = state.compiler(model, ctx.clock)
+    for name in model.uses:
+        built = state.built.get(name)
+        calls_service = any(step.calls_service for step in model.pipelines[name].steps)
+        if not (built and (built.answers or calls_service)):
+            continue
+        compilation = compiler.compile(name, state.staged(model, name))
+        ctx.diagnostics.extend(compilation.problems)
+        if compilation.plan is None:
+            continue
+        for preparation, workspace in workspaces(ctx, compilation.plan):
+            if workspace.step.staging_table:
+                yield PreparedStep(preparation, workspace, tracer.reaches(preparation.table))

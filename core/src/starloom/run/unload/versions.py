@@ -1,4 +1,8 @@
-"""Every version of the pipeline's rows that the warehouse knows: those to erase, and the others."""
+"""Collects every known version of the unloaded pipeline's rows, and compares other rows with them.
+
+A version is a row's values at some time, as staging or a history has them. Each is flagged as
+erased or not.
+"""
 
 from __future__ import annotations
 
@@ -10,9 +14,8 @@ from starloom.compile.inputs import BOOKKEEPING
 from starloom.datatypes import TEXT
 from starloom.plugin.relation import Column, Relation
 from starloom.run.changes import union
-from starloom.run.load.stored import both, negated
+from starloom.run.load.stored import both, either, negated
 from starloom.run.store import Store
-from starloom.run.unload.marks import is_in
 from starloom.sql import trees
 from starloom.sql.trees import Node, template
 
@@ -21,6 +24,41 @@ ERASED, TESTED = trees.column(_ERASED), trees.column(_TESTED)
 """A version is tested if the condition could be applied to it."""
 OTHER = negated(ERASED)
 SHORTEST_WORD = 3
+
+
+def encode_values(values: Iterable[Node]) -> Node:
+    """It is never NULL, and NULL is a value like any other in it."""
+    part = "coalesce(CAST(length(:text) AS TEXT) || ' ' || :text, '-')"
+    parts = [template(part, text=trees.cast(each.copy(), TEXT)) for each in values]
+    return exp.Concat(expressions=parts, coalesce=True)
+
+
+def encode_columns(columns: Iterable[str]) -> Node:
+    return encode_values(map(trees.column, columns))
+
+
+def is_in(value: Node, values: exp.Query) -> Node:
+    return exp.In(this=value, query=exp.Subquery(this=values))
+
+
+def is_like(rows: Relation, values: Mapping[str, Node], others: Node, where: Node | None) -> Node:
+    """Whether a row has in each column what its expression gives for one of the `others`."""
+    if not values:
+        return exp.false()
+    theirs = encode_values(
+        trees.cast(each.copy(), rows.column(n).type) for n, each in values.items()
+    )
+    return is_in(
+        encode_columns(values), trees.select([theirs], others.copy(), where and where.copy())
+    )
+
+
+def has_value(columns: Iterable[str]) -> Node:
+    return either(template(":value IS NOT NULL", value=trees.column(each)) for each in columns)
+
+
+def is_true(condition: Node) -> Node:
+    return template("coalesce(:condition, FALSE)", condition=condition)
 
 
 def version(

@@ -1,36 +1,124 @@
-"""Tells which rows of a keeper have values of the erased rows, and of which that is unknown."""
+"""Finds copies of the unloaded rows in the tables that retain rows after their input loses them.
+
+Those tables are the histories and the `add_only` results.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Mapping
+from dataclasses import dataclass, field
 
 from sqlglot import exp
 
+from starloom import names
+from starloom.compile.plan import HISTORY, PipelinePlan
 from starloom.datatypes import TEXT
+from starloom.plugin.relation import Relation
+from starloom.run.context import RunContext
+from starloom.run.durables import erasable_key
 from starloom.run.load.stored import both, either, negated
 from starloom.run.store import Store
-from starloom.run.unload.keepers import Keeper
-from starloom.run.unload.marks import has_value, is_in, is_like, is_true, mark, mark_of
 from starloom.run.unload.subject import Subject
-from starloom.run.unload.tracing import Appearance
+from starloom.run.unload.tracing import Appearance, Tracer, appearances
 from starloom.run.unload.versions import (
     ERASED,
     OTHER,
     TESTED,
     WORD,
     Versions,
+    encode_columns,
+    encode_values,
     folded,
+    has_value,
+    is_in,
+    is_like,
     is_text,
+    is_true,
     version,
 )
 from starloom.sql import trees
 from starloom.sql.trees import Node, template
 
 
+@dataclass
+class RetainingTable:
+    name: str
+    rows: Relation
+    """Its key is that of the rows which it has copies of."""
+    appearances: list[Appearance] = field(default_factory=list)
+    owner: PipelinePlan | None = None
+    """The pipeline that fills it, if that is made from the unloaded one."""
+    untraced: list[str] = field(default_factory=list)
+    """The columns that the model no longer fills, so that their origin is unknown."""
+    is_erasable: bool = True
+
+    @property
+    def is_history(self) -> bool:
+        return self.rows.table.db == HISTORY
+
+
+def histories(ctx: RunContext, plans: list[PipelinePlan], tracer: Tracer) -> list[RetainingTable]:
+    """`plans` are those that are made from the unloaded pipeline."""
+    found = []
+    for name, stored in ctx.state.stored_tables().items():
+        table = trees.table(HISTORY, name)
+        if not ctx.store.kind_of(table):
+            continue
+        key = erasable_key(ctx.model, stored)
+        keeper = RetainingTable(
+            name, Relation(table, stored.columns, key or ()), is_erasable=bool(key)
+        )
+        keeper.owner = next((plan for plan in plans if _fills(plan, name, ctx)), None)
+        if keeper.owner and keeper.owner.durable and (given := keeper.owner.durable_input):
+            traced = tracer.of(table) or tracer.of(keeper.owner.durable.table.table)
+            keeper.untraced = [each for each in keeper.rows.names if not given.find(each)]
+        else:
+            traced = tracer.of(table) or tracer.of(_namesake(name, plans))
+            built = ctx.state.built.get(name)
+            is_filled = built and built.is_durable
+            known = [c for c, _ in traced] or (built.lineage if built and is_filled else [])
+            keeper.untraced = [each for each in keeper.rows.names if not names.find(each, known)]
+        keeper.appearances = appearances(traced, keeper.rows.names)
+        found.append(keeper)
+    return found
+
+
+def add_only_results(
+    ctx: RunContext, plans: list[PipelinePlan], tracer: Tracer
+) -> list[RetainingTable]:
+    found = []
+    for plan in plans:
+        is_kept = (
+            ctx.model.update_of(plan.name).default == "add_only" and not plan.why_not_patchable
+        )
+        rows = ctx.state.built[plan.name].relation()
+        if is_kept and plan.is_table and rows.names == plan.result.names:
+            found.append(
+                RetainingTable(
+                    plan.name, rows, appearances(tracer.of(rows.table), rows.names), plan
+                )
+            )
+    return found
+
+
+def _fills(plan: PipelinePlan, history: str, ctx: RunContext) -> bool:
+    kept, durable = ctx.state.kept, plan.durable
+    own = durable and (names.find(plan.name, kept) or names.find(durable.takes_over or "", kept))
+    return own == history
+
+
+def _namesake(history: str, plans: list[PipelinePlan]) -> exp.Table:
+    """A history whose step was removed has the columns of the pipeline that had the step."""
+    for plan in plans:
+        if names.find(plan.name, [history]):
+            return plan.result.table
+    return trees.table(HISTORY, history)
+
+
 class Attribution:
     """For one appearance. Its conditions are on the keeper's rows."""
 
-    def __init__(self, subject: Subject, keeper: Keeper, appearance: Appearance) -> None:
+    def __init__(self, subject: Subject, keeper: RetainingTable, appearance: Appearance) -> None:
         self._subject, self._rows, self._appearance = subject, keeper.rows, appearance
         self._is_lookup, self._is_group = (each in appearance.turns for each in ("lookup", "group"))
         self._is_union = "union" in appearance.turns
@@ -156,7 +244,7 @@ class Attribution:
         if not any(is_text(self._rows.column(name)) for name in self._compared):
             return False
         rows = self._subject.rows
-        groups = rows.select([mark(self._compared.values())]).distinct()
+        groups = rows.select([encode_values(self._compared.values())]).distinct()
         return store.count(groups) == store.count(rows.table) > 1
 
     def _still_stored(self) -> Node:
@@ -175,8 +263,8 @@ class Attribution:
             return exp.false()
         if self._is_lookup or not self._rows.key:
             return self._meets_condition()
-        met = self._rows.select([mark_of(self._rows.key)], self._meets_condition())
-        return is_in(mark_of(self._rows.key), met)
+        met = self._rows.select([encode_columns(self._rows.key)], self._meets_condition())
+        return is_in(encode_columns(self._rows.key), met)
 
     def _meets_condition(self) -> Node:
         """NULL may only mean that a column is newer than the revision."""

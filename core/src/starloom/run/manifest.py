@@ -24,7 +24,7 @@ from starloom.run.validate import compile_all
 from starloom.runlog.log import folder_for
 
 
-def edition_of(
+def manifest_of(
     model: Model, state: State, covered: Collection[str], diagnostics: Diagnostics
 ) -> str:
     """A pipeline that a partial run left stays as it was published."""
@@ -54,7 +54,7 @@ def edition_of(
     return before
 
 
-def note_where(model: Model) -> None:
+def remember_warehouse(model: Model) -> None:
     """So that the warehouse is found while the files are being edited. It follows the commit."""
     where = {k: v for k, v in model.written.items() if k in ("warehouse", "timezone")}
     where["environments"] = {
@@ -70,14 +70,14 @@ def note_where(model: Model) -> None:
                 new.write_text(text, "utf-8")
 
 
-def where_published(files: Files, environment: str | None) -> Files:
+def with_remembered_warehouse(files: Files, environment: str | None) -> Files:
     """Files that name the warehouse which was last published to from here."""
     path = _note(files.folder, environment)
     return replace(files, stored=path.read_text("utf-8")) if path.is_file() else files
 
 
 def published_files(files: Files, registry: Registry, environment: str | None) -> Files:
-    located = where_published(files, environment)
+    located = with_remembered_warehouse(files, environment)
     model = read_model(located, registry, environment=environment, warehouse_only=True)
     if model.warehouse is None or model.errors:
         raise InvalidModel(model.problems)

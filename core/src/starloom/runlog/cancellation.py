@@ -11,9 +11,9 @@ from typing import Self
 _POLL_SECONDS = 0.2
 
 
-class Watch:
+class CancelWatcher:
     def __init__(self, is_requested: Callable[[], bool]) -> None:
-        self.has_fired = False
+        self.was_cancelled = False
         self._is_requested, self._runner = is_requested, threading.current_thread()
         self._done, self._lock = threading.Event(), threading.Lock()
         self._signal = _interrupting_signal()
@@ -27,25 +27,25 @@ class Watch:
 
     def check(self) -> None:
         """Raise KeyboardInterrupt in a cancelled run that no signal can reach, as in a thread."""
-        is_due = self.has_fired and not (self._signal or self._done.is_set())
+        is_due = self.was_cancelled and not (self._signal or self._done.is_set())
         if is_due and threading.current_thread() is self._runner:
             self._done.set()
             raise KeyboardInterrupt
 
-    def disarm(self) -> None:
+    def final_check(self) -> None:
         """Check one last time. After this, the run can no longer be cancelled."""
         with self._lock:
             self._done.set()
             if self._is_requested():  # A request may have come since the last poll.
-                self.has_fired = True
-        if self.has_fired:
+                self.was_cancelled = True
+        if self.was_cancelled:
             raise KeyboardInterrupt
 
     def _watch(self) -> None:
         while not self._done.wait(_POLL_SECONDS):
             with self._lock:
                 if not self._done.is_set() and self._is_requested():
-                    self.has_fired = True
+                    self.was_cancelled = True
                     self._interrupt()
                     return
 

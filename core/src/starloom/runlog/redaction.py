@@ -1,23 +1,76 @@
-"""Erases values from the run log."""
+"""Keeps values out of the run log, and erases those that earlier runs have written to it."""
 
 from __future__ import annotations
 
 import json
 import os
 import re
-from collections.abc import Callable, Collection, Iterator
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from starloom.atomic import atomic_write
 from starloom.errors import EnvironmentFailure
-from starloom.run.guards import MASK
-from starloom.run.unload.rejects import Reject
-from starloom.run.unload.words import Words
-from starloom.runlog.log import RunLog
+from starloom.redactor import MASK
+from starloom.runlog.log import RunLog, Status
+from starloom.runlog.recorder import Recorder
 
+Reject = Mapping[str, Any]
+
+_TOKEN = re.compile(r"\w+")
 _QUOTED_ROWS = re.compile(r"(?m)(?<=^  ).+|(?<=failed on the data: ).+")
+
+
+class RedactingRecorder(Recorder):
+    """It logs no SQL, and each problem only up to where it may start to quote a value."""
+
+    def log_sql(self, sql: str) -> None:
+        pass
+
+    def write(self, entry: dict[str, Any]) -> None:
+        if problem := entry.get("problem"):
+            entry = cut_before_values(entry) | {"problem": cut_before_values(problem)}
+        super().write(entry)
+
+    def end(self, status: Status, result: dict[str, Any], has_kept_rows: bool) -> None:
+        problems = {
+            kind: list(map(cut_before_values, result[kind])) for kind in ("errors", "warnings")
+        }
+        super().end(status, result | problems | {"notes": []}, has_kept_rows)
+
+
+def cut_before_values(problem: dict[str, Any]) -> dict[str, Any]:
+    return problem | {"message": re.sub(r"""(?s)(['"]|(?<=:)\s).*""", MASK, problem["message"])}
+
+
+class ValueFinder:
+    """A value counts in any letter case, and only as a whole: `Ann` is not in `Anna`."""
+
+    def __init__(self, values: Iterable[str]) -> None:
+        self._by_start: dict[str, set[tuple[str, ...]]] = defaultdict(set)
+        for tokens in (tuple(map(str.lower, _TOKEN.findall(each))) for each in values):
+            if tokens:
+                self._by_start[tokens[0]].add(tokens)
+
+    def occur_in(self, text: str) -> bool:
+        return any(self._spans(text))
+
+    def masked(self, text: str) -> str:
+        pieces, done = [], 0
+        for start, end in self._spans(text):
+            pieces += [text[done:start], MASK] if start >= done else []
+            done = max(done, end)
+        return "".join([*pieces, text[done:]])
+
+    def _spans(self, text: str) -> Iterator[tuple[int, int]]:
+        found = list(_TOKEN.finditer(text))
+        tokens = [each[0].lower() for each in found]
+        for at, token in enumerate(tokens):
+            for value in self._by_start.get(token, ()):
+                if tuple(tokens[at : at + len(value)]) == value:
+                    yield found[at].start(), found[at + len(value) - 1].end()
 
 
 def logged_rejects(log: RunLog) -> Iterator[Reject]:
@@ -32,12 +85,12 @@ class LogEraser:
     masked, except in the `unconcerned` pipelines."""
 
     def __init__(
-        self, words: Words, unconcerned: Collection[str], is_erased: Callable[[Reject], bool]
+        self, words: ValueFinder, unconcerned: Collection[str], is_erased: Callable[[Reject], bool]
     ) -> None:
         self._words, self._unconcerned, self._is_erased = words, unconcerned, is_erased
 
-    def erase(self, log: RunLog, own_id: int | None, is_trial: bool) -> int:
-        return edit_log(log, self._clean, own_id, is_trial)
+    def erase(self, log: RunLog, own_id: int | None, is_dry_run: bool) -> int:
+        return edit_log(log, self._clean, own_id, is_dry_run)
 
     def _clean(self, node: Any) -> Any:
         if isinstance(node, list):
@@ -59,14 +112,14 @@ class LogEraser:
         return node
 
 
-def edit_log(log: RunLog, clean: Callable[[Any], Any], own_id: int | None, is_trial: bool) -> int:
+def edit_log(log: RunLog, clean: Callable[[Any], Any], own_id: int | None, is_dry_run: bool) -> int:
     """Returns how many entries it changes. A file keeps its time, by which it expires."""
     count = 0
     for path in [*log.folder.glob("*.json"), *log.folder.glob("*.jsonl")]:
         old = [] if path.stem == str(own_id) else _lines(path)
         new = [_cleaned(line, clean) for line in old]
         count += sum(one != other for one, other in zip(old, new, strict=True))
-        if new != old and not is_trial:
+        if new != old and not is_dry_run:
             _rewrite(path, "\n".join(new))
     return count
 

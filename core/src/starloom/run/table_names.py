@@ -15,7 +15,7 @@ from starloom.run.state import State
 _FINGERPRINT = re.compile(r".*#([0-9a-f]{24})", re.DOTALL)
 
 
-def recognised(state: State, model: Model) -> State:
+def with_table_names(state: State, model: Model) -> State:
     """`state`, with the names that the model gives its sources' tables."""
     given = _tables(model)
     with_variables = {at[1] for at in model.secrets.places if at[2:3] == ("table",)}
