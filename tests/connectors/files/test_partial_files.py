@@ -67,7 +67,7 @@ def model(bench, ending, **pipeline):
 
 @pytest.fixture(autouse=True)
 def _short_waits(monkeypatch):
-    monkeypatch.setattr("starloom.run.load.reaching._FIRST_WAIT", 0)
+    monkeypatch.setattr("starloom.run.load.retry._FIRST_WAIT", 0)
 
 
 @pytest.mark.parametrize("ending", SOURCES)

@@ -11,6 +11,7 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 from starloom import ReadRequest, SourceError, SourceOffline
+from starloom.run.load.fingerprints import LoadFingerprints
 from starloom.run.load.spec import LoadSpec
 from starloom_csv.source import CsvSource
 
@@ -120,7 +121,7 @@ def test_a_renewed_signature_is_no_new_definition(web, bench):
         source = {"type": "csv", "path": f"{web}/data/?{query}"}
         bench.table(source, "a.csv", load="incremental", key="id")
         bench.run()
-        return LoadSpec.of(bench.project._read(None), "T").definition
+        return LoadFingerprints(LoadSpec.of(bench.project._read(None), "T")).definition
 
     first = run("v=1&se=2025-03-05&sig=first")
     assert run("v=1&se=2025-04-05&st=2025-03-05&sig=second") == first

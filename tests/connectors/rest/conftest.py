@@ -38,7 +38,7 @@ def clock(monkeypatch, tmp_path):
     clock.sleep = sleep
     monkeypatch.setattr(pace, "time", clock)
     monkeypatch.setattr("starloom_rest.tokens.time", clock)
-    monkeypatch.setattr("starloom.run.load.reaching._FIRST_WAIT", 0)
+    monkeypatch.setattr("starloom.run.load.retry._FIRST_WAIT", 0)
     monkeypatch.chdir(tmp_path)  # A source without a model keeps its tokens here.
     monkeypatch.setattr(client, "_PACES", {})
     monkeypatch.setattr(client, "_TOKENS", {})

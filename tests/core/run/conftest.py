@@ -11,4 +11,4 @@ def memory(bench):
 
 @pytest.fixture(autouse=True)
 def no_waits(monkeypatch):
-    monkeypatch.setattr("starloom.run.load.reaching._FIRST_WAIT", 0)
+    monkeypatch.setattr("starloom.run.load.retry._FIRST_WAIT", 0)

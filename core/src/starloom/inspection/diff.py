@@ -15,6 +15,7 @@ from starloom.errors import Problem
 from starloom.model import stored
 from starloom.model.diagnostics import InvalidModel
 from starloom.model.model import Model
+from starloom.run.load.fingerprints import LoadFingerprints
 from starloom.run.load.spec import LoadSpec
 from starloom.run.state import State
 from starloom.run.transform.fingerprints import input_fingerprint, sql_fingerprint
@@ -79,7 +80,11 @@ class _Side:
     def loading(self, name: str) -> str | None:
         if self.model.missing_options and (loaded := self.known.state.loaded.get(name)):
             return loaded.definition
-        return LoadSpec.of(self.model, name).definition if name in self.model.origins else None
+        return (
+            LoadFingerprints(LoadSpec.of(self.model, name)).definition
+            if name in self.model.origins
+            else None
+        )
 
     def design(self, name: str) -> str | None:
         return input_fingerprint(self.known.compiler, name, self.known.staged.get(name))

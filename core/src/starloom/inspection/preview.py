@@ -25,6 +25,7 @@ from starloom.plugin.relation import Relation
 from starloom.plugin.warehouse import Connection
 from starloom.redactor import MASK
 from starloom.run.failures import masked
+from starloom.run.load.fingerprints import LoadFingerprints
 from starloom.run.load.spec import LoadSpec
 from starloom.run.state import State
 from starloom.run.transform.fingerprints import input_fingerprint, sql_fingerprint
@@ -100,7 +101,7 @@ def _from_warehouse(
     for each in model.with_upstream([name]):
         loaded, built = state.loaded.get(each), state.built.get(each)
         if each in model.origins and not (
-            loaded and loaded.definition == LoadSpec.of(model, each).definition
+            loaded and loaded.definition == LoadFingerprints(LoadSpec.of(model, each)).definition
         ):
             return None
         staged = (

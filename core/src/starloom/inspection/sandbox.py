@@ -20,7 +20,7 @@ from starloom.plugin.relation import Guard, Relation
 from starloom.run.context import RunContext, Status, TaskOptions
 from starloom.run.executor import Executor, Stopped
 from starloom.run.failures import categorised, masked
-from starloom.run.load.reading import Reading
+from starloom.run.load.extract import ExtractResult
 from starloom.run.plan import PipelineTask, Plan, Task
 from starloom.run.report import Outcome, Reporter
 from starloom.run.state import State
@@ -90,9 +90,9 @@ class Sandbox:
         if pipeline.date_filter:
             dates = cast(DateRange, self._run(ReadDateRange(needed_by=name)))
         load = Load(pipeline=name, date_range=dates, limit=rows or source.profile_rows)
-        reading = cast(Reading | None, self._run(load))
-        if reading and reading.extraction and reading.extraction.is_cut:
-            self.sampled[name] = reading.extraction.rows.total()
+        extract = cast(ExtractResult | None, self._run(load))
+        if extract and extract.scan and extract.scan.is_limited:
+            self.sampled[name] = extract.scan.rows.total()
             self._options = replace(self._options, is_sample=True)
         return visible_part(self.state.loaded[name].relation(name), pipeline)
 

@@ -15,6 +15,7 @@ from starloom.model.diagnostics import Diagnostics
 from starloom.plugin.relation import Column
 from starloom.plugin.stage import SemanticStage
 from starloom.run.changes import staging_log
+from starloom.run.load.fingerprints import LoadFingerprints
 from starloom.run.load.spec import LoadSpec
 from starloom.run.stages import semantic_stage
 from starloom.run.state import State
@@ -195,7 +196,7 @@ def _status(name: str, known: CompiledModel, earlier: Mapping[str, PipelineInfo]
     if (
         name in model.origins
         and loaded
-        and loaded.definition != LoadSpec.of(model, name).definition
+        and loaded.definition != LoadFingerprints(LoadSpec.of(model, name)).definition
     ):
         return "changed"
     is_as_designed = built.design == input_fingerprint(compiler, name, known.staged.get(name))

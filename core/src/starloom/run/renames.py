@@ -12,8 +12,9 @@ from starloom.model.model import Model
 from starloom.run.changes import Changes, staging_log
 from starloom.run.context import RunContext
 from starloom.run.durables import step_type_of
+from starloom.run.load.conditions import is_in
 from starloom.run.load.removal import refuse_to_lose
-from starloom.run.load.stored import hidden_table, is_in
+from starloom.run.load.staging import hidden_table
 from starloom.run.state import State
 from starloom.sql import trees
 

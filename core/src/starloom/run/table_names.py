@@ -9,6 +9,7 @@ from dataclasses import replace
 from starloom.errors import ModelError
 from starloom.model.masking import without_login_and_query
 from starloom.model.model import Model
+from starloom.run.load.fingerprints import Format1Fingerprints, LoadFingerprints
 from starloom.run.load.spec import LoadSpec
 from starloom.run.state import State
 
@@ -49,8 +50,9 @@ def renew_fingerprints(state: State, model: Model) -> None:
         stored = name if name in state.loaded else model.pipelines[name].renamed_from or ""
         loaded, spec = state.loaded.get(stored), LoadSpec.of(model, name)
         with suppress(ModelError):
-            if loaded and loaded.definition == replace(spec, is_of_format_1=True).definition:
-                renewed = replace(loaded, origin=spec.origin, definition=spec.definition)
+            if loaded and loaded.definition == Format1Fingerprints(spec).definition:
+                now = LoadFingerprints(spec)
+                renewed = replace(loaded, origin=now.origin, definition=now.definition)
                 state.loaded[stored] = renewed
 
 

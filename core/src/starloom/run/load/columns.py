@@ -7,28 +7,37 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 
+import pyarrow as pa
+
 from starloom import names
 from starloom.compile.inputs import BOOKKEEPING
 from starloom.datatypes import TEXT, DataType
 from starloom.errors import DataError, ModelError, SourceError
+from starloom.plugin.collation import Collation
 from starloom.plugin.relation import Column
 from starloom.reading import limits
 from starloom.reading.values.column import ColumnReader
 from starloom.reading.values.evidence import Conventions, Place
 from starloom.reading.values.strays import StrayFinding
-from starloom.run.load.collations import Collations
-from starloom.run.load.past import Pasts
-from starloom.run.load.plan import LoadPlan
-from starloom.run.load.renaming import new_names
+from starloom.run.load.evidence import PriorEvidence
+from starloom.run.load.fingerprints import LoadFingerprints
+from starloom.run.load.plan import LoadPlan, is_unchanged
 from starloom.run.load.spec import LoadSpec, ReadSplit
-from starloom.run.state import StagingState, StoredColumn
+from starloom.run.state import StagingState, StoredColumn, fingerprint
 
 
 class Columns:
     def __init__(self, spec: LoadSpec, stored: StagingState | None, plan: LoadPlan) -> None:
         self._spec, self._pipeline, self._plan, self._earlier = spec, spec.pipeline, plan, stored
-        is_edited = bool(stored) and plan.is_reload and _is_read_otherwise(spec, stored)
-        self.stored = stored if stored and stored.origin == spec.origin and not is_edited else None
+        now = LoadFingerprints(spec)
+        # An edit of how the source is read may explain why its columns have other names.
+        is_edited = (
+            stored is not None
+            and plan.is_reload
+            and stored.definition != now.definition
+            and stored.settings.options != now.options
+        )
+        self.stored = stored if stored and stored.origin == now.origin and not is_edited else None
         """The last load, if a change in the columns since then is the source's doing."""
         self.known = [c for c in stored.columns if c.name not in BOOKKEEPING] if stored else []
         self._readers: dict[str, ColumnReader] = {}
@@ -36,11 +45,11 @@ class Columns:
         self.seen: dict[ReadSplit, dict[str, None]] = {}
         self.new_names: dict[str, str] = {}
         """In a reload, once all is read: each stored column's name → the one that it has now."""
-        self.in_names: dict[str, dict[str, str | None]] = {}
+        self.name_values: dict[str, dict[str, str | None]] = {}
         """A kept file → the values that its name gives."""
-        self._pasts = Pasts(spec, stored, plan, is_edited)
-        self.delimiters = {piece.id: piece.delimiter for piece in self._pasts.pieces}
-        self.verdicts: dict[str, StrayFinding] = {}
+        self._prior = PriorEvidence(spec, stored, plan, is_edited)
+        self.delimiters = {split.id: split.delimiter for split in self._prior.pieces}
+        self.stray_findings: dict[str, StrayFinding] = {}
         """For each column that is inferred to be text."""
         self._by_new_name = {
             names.fold(spec.renames.get(names.fold(column.name), column.name)): column
@@ -48,7 +57,7 @@ class Columns:
         }
         self.collations = Collations(spec, self.known)
         has_sheets = stored and any(column.name == "_sheet" for column in stored.columns)
-        self.had_sheets = bool(has_sheets and (self.stored or plan.kept_pieces))
+        self.had_sheets = bool(has_sheets and (self.stored or plan.kept_splits))
         for column in self.known if self.stored else []:
             if not (plan.is_reload and self._is_only_in_dropped_files(column.name)):
                 self._add(column.name)
@@ -58,7 +67,7 @@ class Columns:
 
     @property
     def may_gain_stored(self) -> bool:
-        return self._plan.is_reload and bool(self._plan.kept_pieces)
+        return self._plan.is_reload and bool(self._plan.kept_splits)
 
     @property
     def readers(self) -> list[ColumnReader]:
@@ -68,7 +77,7 @@ class Columns:
     def decision(self) -> Hashable:
         return tuple((reader.name, reader.decision) for reader in self.readers)
 
-    def assign(self, piece: ReadSplit, offered: list[str]) -> dict[int, ColumnReader]:
+    def assign(self, split: ReadSplit, offered: list[str]) -> dict[int, ColumnReader]:
         """Position → the column that it is loaded into, for those that are loaded."""
         spec, assigned = self._spec, dict[int, ColumnReader]()
         for position, name in enumerate(names.distinct([n.strip() for n in offered], BOOKKEEPING)):
@@ -81,30 +90,30 @@ class Columns:
                 raise DataError(f"Two of its columns are spellings of '{name}'. Correct `aliases`.")
             if reader:
                 assigned[position] = reader
-        self.seen.setdefault(piece, {}).update(dict.fromkeys(r.name for r in assigned.values()))
+        self.seen.setdefault(split, {}).update(dict.fromkeys(r.name for r in assigned.values()))
         return assigned
 
-    def follow_stored(self, rows: Mapping[ReadSplit, int]) -> None:
+    def add_kept_columns(self, rows: Mapping[ReadSplit, int]) -> None:
         """At the end of a reload's read: add the columns that only the kept rows have."""
         stored, plan = self._earlier, self._plan
         if not (stored and plan.is_reload):
             return
         self.new_names = new_names(self._spec, stored, self.seen, rows)
-        kept = [name for piece in plan.kept_pieces for name in piece.columns]
+        kept = [name for split in plan.kept_splits for name in split.columns]
         if not self.offered:
             kept += [column.name for column in self.known]
         lost = {
             name
-            for piece in self.seen
-            if rows.get(piece) and self._spec.wanted is None and not self._spec.source.sparse
-            for name in self.expected(stored, piece)
-            if not names.find(self.new_names.get(name, name), self.seen[piece])
+            for split in self.seen
+            if rows.get(split) and self._spec.wanted is None and not self._spec.source.sparse
+            for name in self.expected(stored, split)
+            if not names.find(self.new_names.get(name, name), self.seen[split])
         }
         self.add_stored(name for name in kept if name not in lost)
-        for piece in (piece for piece in plan.kept_pieces if piece.part):
+        for split in (split for split in plan.kept_splits if split.part):
             with suppress(SourceError):  # It was loaded before this pattern was set.
-                given = self._spec.source.values_in_name(piece.part or "")
-                self.in_names[piece.part or ""] = given
+                given = self._spec.source.values_in_name(split.part or "")
+                self.name_values[split.part or ""] = given
                 self.add_stored(given)
 
     def add_stored(self, stored: Iterable[str]) -> None:
@@ -171,17 +180,17 @@ class Columns:
         known += [*(before or ()), *(column.name for column in self.known)]
         return sorted({name for name in known if not self.reader(name)})
 
-    def settle(self) -> None:
+    def resolve_types(self) -> None:
         conventions = self.conventions()
         for reader in self.readers:
             reader.inference.settle(conventions)
 
-    def check_settled(self) -> None:
+    def check_types(self) -> None:
         conventions = self.conventions()
         for reader in self.readers:
             reader.inference.check_settled(conventions, reader.sensitive)
 
-    def read_otherwise(self) -> set[Place]:
+    def misread_places(self) -> set[Place]:
         """The places of stored rows that the evidence would now have read in another way."""
         conventions = self.conventions()
         return {
@@ -207,7 +216,7 @@ class Columns:
         ]
 
     def type_of(self, reader: ColumnReader) -> DataType:
-        verdict = self.verdicts.get(reader.name) if reader.type == TEXT else None
+        verdict = self.stray_findings.get(reader.name) if reader.type == TEXT else None
         return replace(TEXT, strays=verdict.strays) if verdict else reader.type
 
     def kept(self) -> list[StoredColumn]:
@@ -231,7 +240,7 @@ class Columns:
             shape=reader.inference.stored_shape,
             readings=reader.inference.readings,
             strays=self.type_of(reader).strays,
-            obstacle=self.verdicts.get(reader.name, StrayFinding()).obstacle,
+            obstacle=self.stray_findings.get(reader.name, StrayFinding()).obstacle,
             keeps_text=bool(known and known.keeps_text and not self._plan.is_reload),
             collation=self.collations.of(reader),
         )
@@ -246,8 +255,8 @@ class Columns:
 
     def _is_only_in_dropped_files(self, column: str) -> bool:
         assert self.stored
-        staying = {p.file for p in self._plan.present} | {p.file for p in self._plan.kept_pieces}
-        files = [piece.file for piece in self.stored.pieces if column in piece.columns]
+        staying = {p.file for p in self._plan.present} | {p.file for p in self._plan.kept_splits}
+        files = [split.file for split in self.stored.pieces if column in split.columns]
         return bool(files) and not staying.intersection(files)
 
     def _add(self, name: str) -> ColumnReader:
@@ -258,7 +267,7 @@ class Columns:
             zone=self._spec.model.settings.timezone,
             sensitive=bool(names.find(name, pipeline.sensitive)),
             is_key=bool(names.find(name, [*(pipeline.key or []), *pipeline.replace_by])),
-            past=self._pasts.of(known) if known else None,
+            past=self._prior.of(known) if known else None,
         )
         limits.check_columns(len(self._readers))
         self._spec.model.secrets.add_column(name)
@@ -284,10 +293,10 @@ class Columns:
             return []
         return [column.name for column in first.source.describe(first.table).columns]
 
-    def expected(self, stored: StagingState, piece: ReadSplit) -> list[str]:
+    def expected(self, stored: StagingState, split: ReadSplit) -> list[str]:
         """A file must have the columns that it had before; a new one, those of the file before
         it."""
-        code, table, part = piece.id
+        code, table, part = split.id
         earlier = [s for s in stored.pieces if (s.code, s.table) == (code, table) and s.columns]
         earlier.sort(key=lambda each: self._ranks.get(each.part, 0))
         rank = self._ranks.get(part, 0)
@@ -301,8 +310,96 @@ class Columns:
         return {name: rank for rank, name in enumerate(order.names, 1)}
 
 
-def _is_read_otherwise(spec: LoadSpec, stored: StagingState | None) -> bool:
-    """Whether an option such as `header` has changed, and so may explain other names."""
-    return bool(
-        stored and stored.definition != spec.definition and stored.settings.options != spec.options
-    )
+class Collations:
+    def __init__(self, spec: LoadSpec, stored: Iterable[StoredColumn]) -> None:
+        self._spec = spec
+        self._stored = {names.fold(column.name): column.collation for column in stored}
+        self._given: dict[str, tuple[ReadSplit, Collation | None]] = {}
+
+    def note(
+        self, split: ReadSplit, schema: pa.Schema, readers: Mapping[int, ColumnReader]
+    ) -> None:
+        """Of several tables that fill one column, the first decides."""
+        for position, reader in readers.items():
+            given = Collation.of(schema.field(position))
+            first, known = self._given.setdefault(names.fold(reader.name), (split, given))
+            if given != known and self._decides(reader.name):
+                raise SourceError(
+                    f"{first} and {split} compare the text of '{reader.name}' in different ways, "
+                    "which decides what rows are loaded. Read them with `sql` that gives the "
+                    "column one collation, or in a pipeline each."
+                )
+
+    def of(self, reader: ColumnReader) -> Collation | None:
+        name = names.fold(reader.name)
+        found = self._given[name][1] if name in self._given else self._stored.get(name)
+        return found if reader.type == TEXT else None
+
+    @property
+    def deciding(self) -> str:
+        found = {
+            name: str(each)
+            for name, (_, each) in self._given.items()
+            if each and self._decides(name)
+            if not each.is_uniform or names.find(name, self._spec.filter_columns)
+        }
+        return fingerprint(sorted(found.items())) if found else ""
+
+    def _decides(self, column: str) -> bool:
+        spec = self._spec
+        identity = [*spec.key, *spec.pipeline.replace_by] if spec.mode == "incremental" else []
+        return bool(names.find(column, [*identity, *spec.filter_columns]))
+
+
+def new_names(
+    spec: LoadSpec,
+    stored: StagingState,
+    seen: Mapping[ReadSplit, Iterable[str]],
+    rows: Mapping[ReadSplit, int],
+) -> dict[str, str]:
+    """Stored name → present name, whether or not a column of that name is loaded.
+
+    `seen` and `rows` are the columns and the number of rows that each slice has just given.
+    """
+    present = [name for each in seen.values() for name in each] or spec.named_columns
+    loaded = {names.fold(name): name for name in present}
+    moved, found = _by_position(spec, stored, seen, rows), {}
+    for column in (*stored.columns, *stored.retired):
+        aliases = stored.settings.aliases
+        spellings = [column.name, *aliases.get(names.find(column.name, aliases) or "", [])]
+        options = [spec.renames.get(names.fold(name), name) for name in spellings]
+        known = (loaded[names.fold(name)] for name in options if names.fold(name) in loaded)
+        found[column.name] = moved.get(column.name) or next(known, options[0])
+    return found
+
+
+def _by_position(
+    spec: LoadSpec,
+    stored: StagingState,
+    seen: Mapping[ReadSplit, Iterable[str]],
+    rows: Mapping[ReadSplit, int],
+) -> dict[str, str]:
+    """Match columns by position, in a part that is unchanged or by the source's options."""
+    settings = stored.settings
+    is_whole = settings.has_all_columns and spec.wanted is None
+    if (
+        not is_whole
+        or settings.options == LoadFingerprints(spec).options
+        or settings.aliases != spec.pipeline.aliases
+    ):
+        return {}
+    known, pairs = {split.id: split for split in stored.pieces}, set[tuple[str, str]]()
+    for split, columns in seen.items():
+        before = known.get(split.id)
+        if before and is_unchanged(split, before) and before.rows == rows.get(split):
+            now = list(columns)
+            pairs.update(
+                zip(before.columns, now, strict=True) if len(now) == len(before.columns) else ()
+            )
+    by_position = spec.source.names_by_position()
+    if by_position and not pairs:
+        for before in stored.pieces:
+            for position, name in enumerate(before.columns, 1):
+                new = by_position.get(position, name)
+                pairs.add((name, spec.renames.get(names.fold(new), new)))
+    return dict(pairs) if len(dict(pairs)) == len(pairs) else {}

@@ -51,7 +51,7 @@ def passes(test: Test, column: Column, scope: Scope) -> Node:
     return template("coalesce(:comparison, TRUE)", comparison=comparison)
 
 
-def is_ahead(value: str, clock: datetime) -> bool:
+def is_future(value: str, clock: datetime) -> bool:
     """Whether a cursor's value is a time that has not come yet."""
     if not re.match(_DAY, value):
         return False
@@ -62,11 +62,11 @@ def is_ahead(value: str, clock: datetime) -> bool:
     return moment > (clock if moment.tzinfo else clock.replace(tzinfo=None))
 
 
-def held_back(value: str, cursor: Cursor, now: datetime) -> str:
+def value_to_save(value: str, cursor: Cursor, now: datetime) -> str:
     """The value to save. Rows may still come for a time that has only just passed."""
     is_day = len(value) == len("2025-01-31")
     settled = now - _LATE_COMMITS - timedelta(days=is_day)
-    if cursor.lookback is not None or not is_ahead(value, settled):
+    if cursor.lookback is not None or not is_future(value, settled):
         return value
     if is_day:
         return settled.date().isoformat()
@@ -79,7 +79,7 @@ def held_back(value: str, cursor: Cursor, now: datetime) -> str:
     return text.replace("+00:00", "Z") if value.endswith("Z") else text
 
 
-def has_come(column: Column, clock: datetime) -> Node | None:
+def is_not_future(column: Column, clock: datetime) -> Node | None:
     """Like `is_ahead`, reversed, for a column. None if it cannot hold times."""
     local = clock.replace(tzinfo=None)
     if column.type.kind == "text":
@@ -119,14 +119,14 @@ def last_value(cursor: Cursor, rows: Relation, scope: Scope) -> Node:
     return node
 
 
-def as_text(value: object, finest: str | None) -> str:
+def as_text(value: object, precise: str | None) -> str:
     """`finest` is the greatest value, as the source spelt it, that had more than microseconds."""
     if isinstance(value, bytes):
         return "0x" + value.hex()
-    if isinstance(value, datetime) and finest:
+    if isinstance(value, datetime) and precise:
         with suppress(ValueError):
-            if datetime.fromisoformat(_FINER_DIGITS.sub("", finest)) == value:
-                return finest
+            if datetime.fromisoformat(_FINER_DIGITS.sub("", precise)) == value:
+                return precise
     return format(value, "f") if isinstance(value, Decimal) else str(value)
 
 

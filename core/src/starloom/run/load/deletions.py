@@ -13,14 +13,14 @@ from starloom.plugin.relation import Relation
 from starloom.run.changes import union
 from starloom.run.context import RunContext
 from starloom.run.load import cursor
-from starloom.run.load.extraction import Extraction
-from starloom.run.load.incoming import Incoming, is_wanted
+from starloom.run.load.conditions import both, matches, negated
+from starloom.run.load.extract import Extractor, ExtractResult
+from starloom.run.load.incoming import IncomingRows, is_wanted
 from starloom.run.load.plan import LoadPlan
-from starloom.run.load.reaching import with_retries
-from starloom.run.load.reading import Reader, Reading
-from starloom.run.load.shrinkage import emptied
+from starloom.run.load.retry import with_retries
+from starloom.run.load.scan import Scan
+from starloom.run.load.shrinkage import empty_source_error
 from starloom.run.load.spec import LoadSpec
-from starloom.run.load.stored import both, matches, negated
 from starloom.run.state import StagingState
 from starloom.run.store import Store
 from starloom.sql import trees
@@ -28,15 +28,15 @@ from starloom.sql import trees
 
 def read_columns(
     store: Store, spec: LoadSpec, stored: StagingState, plan: LoadPlan, columns: list[str]
-) -> tuple[Relation, Extraction]:
+) -> tuple[Relation, Scan]:
     """Just these columns of every row, into a temporary table."""
     table = store.temporary()
     everything = LoadPlan("", plan.present, plan.present, replaced_codes=set(spec.codes))
-    reader = Reader(spec.for_columns(columns), stored)
-    attempt = partial(reader.carry_out, everything, partial(store.ingest, table))
-    extraction = with_retries(spec, attempt).extraction
-    assert extraction
-    return Relation(table, tuple(extraction.layout)), extraction
+    extractor = Extractor(spec.for_columns(columns), stored)
+    attempt = partial(extractor.execute, everything, partial(store.ingest, table))
+    scan = with_retries(spec, attempt).scan
+    assert scan
+    return Relation(table, tuple(scan.layout)), scan
 
 
 class SourceKeys:
@@ -44,35 +44,35 @@ class SourceKeys:
 
     def __init__(self, ctx: RunContext, spec: LoadSpec) -> None:
         self._ctx, self._store, self._spec = ctx, ctx.store, spec
-        self._keys: tuple[Relation, Extraction] | None = None
+        self._keys: tuple[Relation, Scan] | None = None
 
     def remaining(
-        self, reading: Reading, loaded: StagingState, incoming: Incoming
+        self, extract: ExtractResult, loaded: StagingState, incoming: IncomingRows
     ) -> exp.Table | None:
         """None if no row is to be deleted by its key. A file stands for its own rows."""
-        spec, plan, identity = self._spec, reading.plan, loaded.settings.identity
-        by_files = not spec.cursor and all(piece.part for piece in plan.present)
+        spec, plan, identity = self._spec, extract.plan, loaded.settings.identity
+        by_files = not spec.cursor and all(split.part for split in plan.present)
         if not spec.drops_deleted or plan.is_reload or by_files:
             return None
         columns = identity.key or identity.group
-        if reading.is_complete:
-            if incoming.has_moved:
+        if extract.is_complete:
+            if incoming.pages_shifted:
                 return None
             keys, rejected = incoming.rows, incoming.rejected
         else:
-            keys, extraction = self._read(reading, loaded, columns)
+            keys, scan = self._read(extract, loaded, columns)
             if loaded.unique and spec.source.paged and self._has_repeats(keys):
                 return None
-            rejected = extraction.rejects.keys(self._store, extraction, identity.key)
+            rejected = scan.rejected_keys(self._store, identity.key)
         parts = [trees.select(columns, each.table.copy()) for each in (keys, rejected) if each]
         return self._store.hold(union(parts))[0] if rejected else keys.table
 
     def plan_for_unloaded(
-        self, reading: Reading, loaded: StagingState, incoming: Incoming
+        self, extract: ExtractResult, loaded: StagingState, incoming: IncomingRows
     ) -> LoadPlan | None:
         """A further read, if the source has keys behind its cursor that were never loaded."""
-        spec, plan, identity = self._spec, reading.plan, loaded.settings.identity
-        if not self._keys or reading.is_complete or incoming.competes_by_file:
+        spec, plan, identity = self._spec, extract.plan, loaded.settings.identity
+        if not self._keys or extract.is_complete or incoming.competes_by_file:
             return None
         keys, columns = self._keys[0], identity.key or identity.group
         known = [loaded.relation(spec.name).table, incoming.rows.table]
@@ -91,20 +91,20 @@ class SourceKeys:
             earliest = self._store.value(trees.select([least], unloaded))
             if earliest is not None:
                 value = cursor.as_text(earliest, None)
-                bounds = {(piece.code, piece.table): value for piece in plan.splits}
+                bounds = {(split.code, split.table): value for split in plan.splits}
                 return replace(plan, reason=reason, earlier_cursors=bounds)
         return plan.with_everything(spec, reason)
 
     def _read(
-        self, reading: Reading, loaded: StagingState, columns: list[str]
-    ) -> tuple[Relation, Extraction]:
-        spec, stored = self._spec, reading.stored
+        self, extract: ExtractResult, loaded: StagingState, columns: list[str]
+    ) -> tuple[Relation, Scan]:
+        spec, stored = self._spec, extract.stored
         assert stored
         if self._keys is None:
             judged = spec.filter_and_cursor_columns
-            self._keys = read_columns(self._store, spec, loaded, reading.plan, [*columns, *judged])
+            self._keys = read_columns(self._store, spec, loaded, extract.plan, [*columns, *judged])
         if not self._keys[1].rows.total() and stored.rows and not spec.pipeline.allow_empty:
-            raise emptied(names.listed(spec.tables), stored.rows)
+            raise empty_source_error(names.listed(spec.tables), stored.rows)
         return self._keys
 
     def _has_repeats(self, keys: Relation) -> bool:

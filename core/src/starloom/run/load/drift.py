@@ -12,7 +12,7 @@ from starloom.run.load.columns import Columns
 from starloom.run.load.spec import LoadSpec, ReadSplit
 
 
-class Drift:
+class SchemaDrift:
     def __init__(self, spec: LoadSpec, columns: Columns, rows: Mapping[ReadSplit, int]) -> None:
         self._spec, self._pipeline, self._columns, self._rows = spec, spec.pipeline, columns, rows
 
@@ -21,25 +21,25 @@ class Drift:
         columns, rows = self._columns, self._rows
         if not columns.stored:
             return
-        filled = [piece for piece in columns.seen if rows.get(piece)]
+        filled = [split for split in columns.seen if rows.get(split)]
         if self._spec.source.sparse:
-            seen = {name for piece in filled for name in columns.seen[piece]}
-            read = {piece.id for piece in columns.seen}
+            seen = {name for split in filled for name in columns.seen[split]}
+            read = {split.id for split in columns.seen}
             had = {
                 name for each in columns.stored.pieces if each.id in read for name in each.columns
             } - set(self._pipeline.types)
             lacking = {filled[0]: sorted(had - seen)} if filled and is_complete else {}
         else:
             lacking = {
-                piece: [
+                split: [
                     name
-                    for name in columns.expected(columns.stored, piece)
-                    if columns.reader(name) and name not in columns.seen[piece]
+                    for name in columns.expected(columns.stored, split)
+                    if columns.reader(name) and name not in columns.seen[split]
                 ]
-                for piece in filled
-                or [piece for piece in columns.seen if columns.seen[piece] and is_complete]
+                for split in filled
+                or [split for split in columns.seen if columns.seen[split] and is_complete]
             }
-        for piece, lost in lacking.items():
+        for split, lost in lacking.items():
             if lost:
                 unused = [
                     name
@@ -48,7 +48,7 @@ class Drift:
                 ]
                 meant = names.nearest(lost[0], unused)
                 raise SourceError(
-                    f"{piece}: the column {names.listed(lost)} has vanished. "
+                    f"{split}: the column {names.listed(lost)} has vanished. "
                     + (f"Is it now '{meant}'? " if meant else "")
                     + (
                         "If it was renamed, say so in `aliases`; to go on without it, list the "
@@ -60,7 +60,7 @@ class Drift:
         self._check_gaps()
         self._check_added()
         self._warn_of_types()
-        read = {piece.id for piece in self._columns.seen}
+        read = {split.id for split in self._columns.seen}
         for column, files in self._columns.conventions().disagreements(read).items():
             self._warn(
                 f"The column '{column}' is written in two ways, and each file is read by its own "
@@ -96,18 +96,18 @@ class Drift:
         if columns.stored or self._spec.source.sparse:
             return
         for table in self._spec.tables:
-            pieces = [piece for piece in columns.seen if piece.table == table and rows.get(piece)]
+            pieces = [split for split in columns.seen if split.table == table and rows.get(split)]
             if self._spec.wanted is None and not self._spec.limit:
                 self._refuse_renamed(pieces)
-            every = dict.fromkeys(name for piece in pieces for name in columns.seen[piece])
-            if piece := next(
-                (piece for piece in pieces if len(columns.seen[piece]) < len(every)), None
+            every = dict.fromkeys(name for split in pieces for name in columns.seen[split])
+            if split := next(
+                (split for split in pieces if len(columns.seen[split]) < len(every)), None
             ):
-                lacking = names.listed(name for name in every if name not in columns.seen[piece])
-                self._warn(f"{piece} has no column {lacking}, so it is NULL there. See `aliases`.")
+                lacking = names.listed(name for name in every if name not in columns.seen[split])
+                self._warn(f"{split} has no column {lacking}, so it is NULL there. See `aliases`.")
 
     def _refuse_renamed(self, pieces: list[ReadSplit]) -> None:
-        layouts = {frozenset(self._columns.seen[piece]): piece for piece in pieces}
+        layouts = {frozenset(self._columns.seen[split]): split for split in pieces}
         for one, other in combinations(layouts, 2):
             if one - other and other - one and layouts[one].code == layouts[other].code:
                 raise SourceError(

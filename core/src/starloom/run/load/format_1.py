@@ -7,26 +7,27 @@ from sqlglot import exp
 from starloom.compile.pairing import SOURCE
 from starloom.run.changes import union
 from starloom.run.context import RunContext
-from starloom.run.load.contest import Contest
-from starloom.run.load.incoming import Incoming
-from starloom.run.load.reading import Reading
-from starloom.run.load.stored import FILE, KEY_ONLY, StoredRows, both, matches, negated
+from starloom.run.load.conditions import both, matches, negated
+from starloom.run.load.extract import ExtractResult
+from starloom.run.load.incoming import IncomingRows
+from starloom.run.load.precedence import Precedence
+from starloom.run.load.staging import FILE, KEY_ONLY, StoredRows
 from starloom.run.state import StagingState
 from starloom.sql import trees
 
 
-def forgotten_rivals(
-    ctx: RunContext, reading: Reading, loaded: StagingState, incoming: Incoming
+def placeholders_for_lost_rows(
+    ctx: RunContext, extract: ExtractResult, loaded: StagingState, incoming: IncomingRows
 ) -> exp.Table | None:
     """Stand-ins for the rows of files that are gone, which format 1 did not store.
 
     If a row of an unchanged file would win and was not staged, such a row had taken it out.
     """
-    stored, spec = reading.stored, reading.spec
-    if not (stored and reading.competes_by_file):
+    stored, spec = extract.stored, extract.spec
+    if not (stored and extract.competes_by_file):
         return None
-    gone = {piece.part for piece in reading.plan.kept_pieces}
-    last = next((name for name in reversed(reading.order.names) if name in gone), None)
+    gone = {split.part for split in extract.plan.kept_splits}
+    last = next((name for name in reversed(extract.order.names) if name in gone), None)
     identity, before = loaded.settings.identity, stored.relation(spec.name)
     is_comparable = all(
         before.find(name) == loaded.relation(spec.name).find(name)
@@ -39,14 +40,14 @@ def forgotten_rivals(
         return None
     sizes, rows = {p.file: p.rows for p in stored.pieces}, StoredRows(ctx, spec.name, loaded)
     # A copy of the folder has other times, so a file counts as the same by its number of rows.
-    same = [piece.file for piece in loaded.pieces if sizes.get(piece.file) == piece.rows]
+    same = [split.file for split in loaded.pieces if sizes.get(split.file) == split.rows]
     given = union(incoming.given(rows))
-    winners = Contest(ctx.store, given, rows.names, identity, reading.order).winners()
+    winners = Precedence(ctx.store, given, rows.names, identity, extract.order).winners()
     parts: list[exp.Query] = []
     for columns in identity.sets.values():
         own = list(dict.fromkeys([*columns, *[SOURCE] * (SOURCE in rows.names)]))
         was_out = both(rows.is_in_files(same), negated(matches(columns, before.table)))
         file = trees.named(trees.literal(last), FILE)
-        rivals = trees.select([*own, file], winners.copy(), was_out).distinct()
-        parts.append(rows.padded(rivals, [*own, FILE], KEY_ONLY))
+        competitors = trees.select([*own, file], winners.copy(), was_out).distinct()
+        parts.append(rows.padded(competitors, [*own, FILE], KEY_ONLY))
     return ctx.store.hold(union(parts))[0]

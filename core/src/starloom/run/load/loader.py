@@ -1,57 +1,191 @@
-"""Loads one pipeline's staging table."""
+"""Takes the rows that a load has read through all checks and into staging."""
 
 from __future__ import annotations
 
-from functools import partial
-from typing import TYPE_CHECKING
+from dataclasses import replace
 
 from starloom import names
-from starloom.compile.plan import STAGING
-from starloom.errors import SourceError
+from starloom.plugin.events import Event
+from starloom.reading.values.evidence import Evidence
+from starloom.run.changes import Changes, staging_log
 from starloom.run.context import RunContext
-from starloom.run.load.plan import LoadPlan
-from starloom.run.load.reading import Reader, Reading
+from starloom.run.load.columns import Columns
+from starloom.run.load.deletions import SourceKeys
+from starloom.run.load.drift import SchemaDrift, is_wider
+from starloom.run.load.evidence import place_of_kept_rows
+from starloom.run.load.extract import Extractor, ExtractResult
+from starloom.run.load.format_1 import placeholders_for_lost_rows
+from starloom.run.load.incoming import IncomingRows, IncomingTable, check_key_collation
+from starloom.run.load.merge import Merge
+from starloom.run.load.plan import LoadPlan, plan_reload
+from starloom.run.load.retention import KeptRows, Retention, TypesChanged
+from starloom.run.load.retry import with_retries
+from starloom.run.load.scan import Scan
+from starloom.run.load.shrinkage import refuse_empty_source
+from starloom.run.load.staging import StoredRows
+from starloom.run.load.strays import find_strays, is_repaired
 from starloom.run.report import Outcome
-from starloom.sql import trees
-
-if TYPE_CHECKING:
-    from starloom.run.load.extraction import Sink
+from starloom.run.state import StagingState
 
 
 class Loader:
-    def __init__(self, ctx: RunContext, reader: Reader) -> None:
-        self._ctx, self._store, self._reader = ctx, ctx.store, reader
-        self._spec, self._stored = reader.spec, reader.stored
-        self.table = ctx.store.temporary()
-        if self._stored:  # The reader has a copy of its own, which the load brings up to date.
-            ctx.state.loaded[self._spec.name] = self._stored
+    def __init__(self, ctx: RunContext, target: IncomingTable, extractor: Extractor) -> None:
+        self._ctx, self._store, self._target = ctx, ctx.store, target
+        self._extractor, self._spec, self._stored = extractor, extractor.spec, extractor.stored
+        self._source_keys = SourceKeys(ctx, extractor.spec)
 
-    def sink_for(self, plan: LoadPlan) -> Sink:
-        """Rows that will become the whole of staging go beside it; others into a temporary
-        table."""
-        self._store.drop(self.table)
-        beside = self._store.beside(trees.table(STAGING, self._spec.name))
-        self.table = (
-            beside if plan.is_reload or plan.replaces_every_file else self._store.temporary()
+    def store(self, extract: ExtractResult) -> Outcome:
+        """It may find that more has to be read, and then starts again with that."""
+        assert extract.scan
+        find_strays(self._ctx, extract, self._target.table)
+        plan, scan, loaded = extract.plan, extract.scan, extract.describe()
+        if further := self._plan_for_new_columns(extract, loaded):
+            return self._read_again(further)
+        drift = SchemaDrift(self._spec, scan.columns, scan.rows)
+        drift.check_vanished(extract.is_complete)
+        incoming = IncomingRows(self._ctx, extract, loaded, self._target.table)
+        if not plan.is_reload:
+            drift.check_changes()
+            self._widen(extract, loaded)
+        incoming.filter_rows()
+        if further := check_key_collation(self._ctx, extract, loaded, incoming):
+            return self._read_again(further)
+        remaining = self._source_keys.remaining(extract, loaded, incoming)
+        if further := self._source_keys.plan_for_unloaded(extract, loaded, incoming):
+            return self._read_again(further)
+        kept = KeptRows()
+        if plan.is_reload and self._stored:
+            try:
+                kept = Retention(self._ctx, extract, loaded, incoming).keep()
+            except TypesChanged:
+                return self._read_again(plan, scan.columns)
+        if plan.is_reload:
+            drift.check_changes()
+        if not (kept.missing or (plan.looks_for_missing and self._spec.cursor)):
+            refuse_empty_source(extract, loaded)
+        if self._stored and self._stored.lacks_hidden_rows:
+            incoming.placeholders = placeholders_for_lost_rows(self._ctx, extract, loaded, incoming)
+        incoming.save_cursors()
+        if incoming.pages_shifted and self._stored:
+            self._keep_bookmarks(loaded)
+        changed = Merge(self._ctx, extract, loaded, incoming).apply(kept.rows, remaining)
+        self._store_rejects(extract, loaded, incoming)
+        self._target.drop()
+        _save_evidence(loaded, scan)
+        self._ctx.state.loaded[self._spec.name] = loaded
+        detail = "loaded" + (f" ({plan.reason})" if plan.reason else "")
+        if kept.missing:
+            detail += f"; kept {names.counted(kept.missing, 'row')} that the source no longer has"
+        return Outcome(
+            detail=detail,
+            rows=scan.rows.total(),
+            rows_read=scan.rows.total(),
+            rows_written=changed,
+            rows_rejected=len(scan.rejects),
+            rows_kept=kept.missing,
         )
-        return partial(self._store.ingest, self.table)
 
-    def discard(self) -> None:
-        self._store.drop(self.table)
+    def _read_again(self, plan: LoadPlan, columns: Columns | None = None) -> Outcome:
+        def attempt() -> ExtractResult:
+            return self._extractor.execute(plan, self._target.sink_for(plan), columns)
 
-    def store(self, reading: Reading | None) -> Outcome:
-        """Merge what was read, through `sink_for`, into staging."""
-        if reading is None and self._stored is None:
-            raise SourceError("Its source is offline, and there are no earlier rows to keep.")
-        if reading is None or reading.extraction is None:
-            if reading and self._stored:  # Not every setting makes a reload when it changes.
-                self._stored.settings = self._spec.settings(self._stored.settings.identity)
-                self._stored.columns = [
-                    c.without_examples() if names.find(c.name, self._spec.pipeline.sensitive) else c
-                    for c in self._stored.columns
-                ]
-            detail = f"skipped ({reading.plan.reason if reading else 'offline'})"
-            return Outcome(detail=detail, rows_read=0, rows_written=0)
-        from starloom.run.load.storing import Storing  # A run with nothing new needs none of it.
+        return self.store(with_retries(self._spec, attempt))
 
-        return Storing(self._ctx, self, self._reader).store(reading)
+    def _plan_for_new_columns(
+        self, extract: ExtractResult, loaded: StagingState
+    ) -> LoadPlan | None:
+        """Stored values would now be read otherwise, or stored rows lack a column that the source
+        has."""
+        spec, plan = self._spec, extract.plan
+        if self._stored is None or plan.is_reload:
+            return None
+        if reason := self._why_read_again(extract, loaded):
+            return plan_reload(spec, self._stored, plan.present, reason)
+        if extract.replaces_all:
+            return None
+        if loaded.collated != self._stored.collated:
+            return plan_reload(spec, self._stored, plan.present, "its text is compared otherwise")
+        before = [column.name for column in self._stored.columns]
+        is_new = any(column.name not in before for column in loaded.columns)
+        if is_new and spec.cursor and not (spec.source.sparse or extract.is_complete):
+            return plan.with_everything(spec, "a column is new")
+        return None
+
+    def _why_read_again(self, extract: ExtractResult, loaded: StagingState) -> str | None:
+        assert extract.scan
+        assert self._stored
+        spec, columns = self._spec, extract.scan.columns
+        if not _may_leave_rows(extract):
+            return None
+        before = {column.name: column for column in self._stored.columns}
+        for new in loaded.columns:
+            old = before.get(new.name)
+            if old is None:
+                continue
+            if old.type == "text" and (new.type != "text" or is_repaired(spec, old, new)):
+                return "a column is no longer text"
+            if not is_wider(new.column().type, old.column().type):
+                return "a column has another type"
+        if columns.misread_places() & {split.id for split in extract.plan.present}:
+            return "other files show how its values are written"
+        return None
+
+    def _widen(self, extract: ExtractResult, loaded: StagingState) -> None:
+        """Give the stored rows the new columns and types, where any of them may stay."""
+        stored, name = self._stored, self._spec.name
+        assert stored
+        if _may_leave_rows(extract) and not stored.is_like(loaded):
+            former = StoredRows(self._ctx, name, stored)
+            StoredRows(self._ctx, name, loaded).reshape_from(former)
+            stored.columns = loaded.columns
+            self._ctx.changes.append(Changes(staging_log(name)))
+
+    def _store_rejects(
+        self, extract: ExtractResult, loaded: StagingState, incoming: IncomingRows
+    ) -> None:
+        assert extract.scan
+        spec, rejects = self._spec, extract.scan.rejects
+        if incoming.rejected and loaded.unique:
+            staging = loaded.relation(spec.name).table
+            rejects.note_last_good(self._store, incoming.rejected, staging)
+        rejects.store(self._store, extract.plan)
+        if count := len(rejects):
+            went = "would go" if self._ctx.options.is_discarded else "went"
+            message = f"{names.counted(count, 'bad row')} {went} to _starloom.rejects."
+            spec.diagnostics.warn(message, (*spec.at, "on_bad_row"), "data")
+            event = Event("rejected", spec.name, "load", count, rejects=rejects.first_rows())
+            self._ctx.reporter.emit(event)
+
+    def _keep_bookmarks(self, loaded: StagingState) -> None:
+        assert self._stored
+        before = {split.id: split.bookmarks for split in self._stored.pieces}
+        for split in loaded.pieces:
+            split.bookmarks = before.get(split.id, {})
+
+
+def _may_leave_rows(extract: ExtractResult) -> bool:
+    """Stored rows may also stay as the last good ones, or because a paged source moved."""
+    assert extract.scan
+    return not extract.replaces_all or bool(extract.scan.rejects) or extract.spec.source.paged
+
+
+def _save_evidence(loaded: StagingState, scan: Scan) -> None:
+    """Give each piece what its stored rows have shown."""
+    columns, listed = scan.columns, dict[Evidence, int]()
+    read = {split.id: split for split in scan.splits}
+    loaded.pieces = [
+        replace(split, evidence={}, delimiter=columns.delimiters.get(split.id, split.delimiter))
+        for split in loaded.pieces
+    ]
+    for reader in columns.readers:
+        found = reader.inference.evidence
+        for split in loaded.pieces:
+            evidence = found.get(split.id)
+            converted = found.get(place_of_kept_rows(split.code))
+            # A file that was read in full stands for its own rows, and has no carried ones.
+            is_whole = split.id in read and split.part and not loaded.settings.cursor
+            if converted and not (is_whole and not scan.rejects.counts[read[split.id]]):
+                evidence = reader.inference.joined(evidence, converted)
+            if evidence:
+                split.evidence[reader.name] = listed.setdefault(evidence, len(listed))
+    loaded.evidence = list(listed)

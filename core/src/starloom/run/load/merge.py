@@ -7,22 +7,19 @@ from sqlglot import exp
 
 from starloom.run.changes import Changes, differences, keys_of, staging_log, union
 from starloom.run.context import RunContext
-from starloom.run.load.contest import Contest
-from starloom.run.load.incoming import Incoming, source_key_guard
-from starloom.run.load.reading import Reading
-from starloom.run.load.shrinkage import Shrinkage
-from starloom.run.load.stored import (
+from starloom.run.load.conditions import both, either, matches, negated
+from starloom.run.load.extract import ExtractResult
+from starloom.run.load.incoming import IncomingRows, source_key_guard
+from starloom.run.load.precedence import Precedence
+from starloom.run.load.shrinkage import ShrinkCheck
+from starloom.run.load.staging import (
     FILE,
     KEY_ONLY,
     STAGED,
     SUPERSEDED,
     WITH_VALUES,
     StoredRows,
-    both,
-    either,
     has_status,
-    matches,
-    negated,
 )
 from starloom.run.state import StagingState
 from starloom.sql import trees
@@ -34,15 +31,15 @@ _MOST_HOPS = 3
 
 class Merge:
     def __init__(
-        self, ctx: RunContext, reading: Reading, loaded: StagingState, incoming: Incoming
+        self, ctx: RunContext, extract: ExtractResult, loaded: StagingState, incoming: IncomingRows
     ) -> None:
         """Unless it replaces all of them, the stored rows must have the new columns already."""
         self._ctx, self._store, self._incoming = ctx, ctx.store, incoming
-        self._reading, self._spec, self._plan = reading, reading.spec, reading.plan
-        self._stored, self._loaded = reading.stored, loaded
+        self._extract, self._spec, self._plan = extract, extract.spec, extract.plan
+        self._stored, self._loaded = extract.stored, loaded
         self._identity = loaded.settings.identity
         self._rows = StoredRows(ctx, self._spec.name, loaded)
-        self._shrinkage = Shrinkage(ctx, reading, loaded, incoming)
+        self._shrink_check = ShrinkCheck(ctx, extract, loaded, incoming)
         self._log = staging_log(self._spec.name)
 
     def apply(self, kept: exp.Table | None, remaining_keys: exp.Table | None) -> int:
@@ -54,21 +51,21 @@ class Merge:
         is_alike = bool(stored and not plan.is_reload and stored.is_like(loaded))
         if plan.is_reload:
             count = self._replace_all(kept, compare=False)
-        elif self._reading.replaces_all and not self._incoming.has_moved:
+        elif self._extract.replaces_all and not self._incoming.pages_shifted:
             count = self._replace_all(self._last_good(exp.true()), compare=is_alike)
         else:
             count = self._replace_some(self._replaced(remaining_keys))
-        self._shrinkage.check_total()
+        self._shrink_check.check_total()
         if not (stored and is_alike) or stored.visible != loaded.visible:
             self._ctx.changes.append(Changes(self._log))
         return count
 
     def _replace_all(self, kept: exp.Table | None, compare: bool) -> int:
         store, incoming, rows = self._store, self._incoming, self._rows
-        winners, others = self._split([rows.of(kept)] if kept else [], self._has_rivals(kept))
+        winners, others = self._split([rows.of(kept)] if kept else [], self._has_competitors(kept))
         new = trees.select(rows.names, winners) if winners else incoming.query(rows)
         count = self._log_changes(rows.staging, new) if compare else None
-        self._shrinkage.check_rows(rows.staging, new, count)
+        self._shrink_check.check_rows(rows.staging, new, count)
         store.drop(rows.hidden)
         rows.hide(others)
         if count == 0 and FILE not in rows.names:
@@ -89,19 +86,19 @@ class Merge:
         goes = goes_of_hidden = replaced
         old: Node = trees.select(rows.names, rows.staging.copy(), goes.copy())
         if not incoming.competes_by_file:
-            winners, others = self._split(more, has_rivals=False)
+            winners, others = self._split(more, has_competitors=False)
         elif self._is_one_latest_file():
             goes, goes_of_hidden = self._shares_identity(incoming.rows.table), exp.false()
             old, _ = store.hold(rows.select(goes, with_hidden=False))
-            winners, others = self._split(more, has_rivals=False)
+            winners, others = self._split(more, has_competitors=False)
             others = union([rows.padded(old, rows.names, SUPERSEDED), *filter(None, [others])])
         else:
-            goes, rivals = self._rivals(replaced)
-            goes_of_hidden, old = goes, rows.of(rivals, has_status(STAGED))
-            winners, others = self._split([*more, rows.of(rivals, negated(replaced))], True)
+            goes, competitors = self._competitors(replaced)
+            goes_of_hidden, old = goes, rows.of(competitors, has_status(STAGED))
+            winners, others = self._split([*more, rows.of(competitors, negated(replaced))], True)
         new = trees.select(rows.names, winners) if winners else incoming.query(rows)
         count = self._log_changes(old, new)
-        self._shrinkage.check_rows(old, new, count)
+        self._shrink_check.check_rows(old, new, count)
         self._loaded.rows = self._stored.rows
         if count or FILE in rows.names:
             self._loaded.rows -= store.delete(rows.staging, goes)
@@ -115,7 +112,7 @@ class Merge:
         return count
 
     def _split(
-        self, stored: list[exp.Query], has_rivals: bool
+        self, stored: list[exp.Query], has_competitors: bool
     ) -> tuple[exp.Query | None, exp.Query | None]:
         """Of the incoming rows and some `stored` ones: those for staging, and those to hide.
 
@@ -123,45 +120,47 @@ class Merge:
         """
         rows = self._rows
         new, *traces = self._incoming.given(rows)
-        if has_rivals:
+        if has_competitors:
             given = union([new.copy(), *(each.copy() for each in (*traces, *stored))])
-            contest = Contest(self._store, given, rows.names, self._identity, self._reading.order)
-            if stored or contest.has_losers:
-                contest.check_order(self._spec.pipeline.sensitive)
-                self._shrinkage.check_strays(contest)
-                return contest.winners(), contest.others()
+            precedence = Precedence(
+                self._store, given, rows.names, self._identity, self._extract.order
+            )
+            if stored or precedence.has_losers:
+                precedence.check_order(self._spec.pipeline.sensitive)
+                self._shrink_check.check_misplaced_rows(precedence)
+                return precedence.winners(), precedence.others()
         shown = [rows.of(each, has_status(STAGED)) for each in stored]
         hidden = [*traces, *(rows.of(each, negated(has_status(STAGED))) for each in stored)]
         return union([new, *shown]) if shown else None, union(hidden) if hidden else None
 
-    def _has_rivals(self, kept: exp.Table | None) -> bool:
+    def _has_competitors(self, kept: exp.Table | None) -> bool:
         incoming = self._incoming
         may_repeat = incoming.has_repeats or bool(self._identity.group)
-        is_open = bool(kept or incoming.stand_ins) or (may_repeat and len(self._plan.splits) > 1)
+        is_open = bool(kept or incoming.placeholders) or (may_repeat and len(self._plan.splits) > 1)
         return incoming.competes_by_file and is_open
 
     def _is_one_latest_file(self) -> bool:
         """The usual load, in which no rank has to be compared: the one new file wins."""
-        plan, order = self._plan, self._reading.order
+        plan, order = self._plan, self._extract.order
         if len(plan.splits) != 1 or plan.replaced_files or self._spec.cursor or plan.replaced_codes:
             return False
         is_last = order.is_decided and order.names[-1] == plan.splits[0].file[1]
-        return is_last and not (self._reading.is_reordered or self._incoming.rejected)
+        return is_last and not (self._extract.is_reordered or self._incoming.rejected)
 
-    def _rivals(self, replaced: Node) -> tuple[Node, exp.Table]:
+    def _competitors(self, replaced: Node) -> tuple[Node, exp.Table]:
         """The stored rows whose fate this load can change: as a condition, and in a table."""
         rows, store = self._rows, self._store
-        if not self._reading.is_reordered:
+        if not self._extract.is_reordered:
             parts = [*self._incoming.given(rows), rows.select(replaced)]
             columns = list(dict.fromkeys([*self._identity.key, *self._identity.group]))
             touched, _ = store.hold(union([trees.select(columns, each) for each in parts]))
             known = None
             for _ in range(_MOST_HOPS):
                 goes = either([replaced, self._shares_identity(touched)])
-                rivals, count = store.hold(rows.select(goes))
+                competitors, count = store.hold(rows.select(goes))
                 if len(self._identity.sets) == 1 or count == known:
-                    return goes, rivals
-                touched, known = rivals, count
+                    return goes, competitors
+                touched, known = competitors, count
         return exp.true(), store.hold(rows.select())[0]
 
     def _replaced(self, remaining_keys: exp.Table | None) -> Node:
@@ -171,9 +170,9 @@ class Merge:
         if incoming.competes_by_file:
             if self._spec.cursor:
                 replaced.append(self._shares_identity(incoming.rows.table, FILE))
-        elif self._spec.mode == "incremental" or incoming.has_moved:
+        elif self._spec.mode == "incremental" or incoming.pages_shifted:
             replaced.append(self._shares_identity(incoming.rows.table))
-        if not incoming.has_moved:
+        if not incoming.pages_shifted:
             replaced += [rows.is_in_files(plan.replaced_files), rows.is_from(plan.replaced_codes)]
         if remaining_keys:
             is_there = matches(self._identity.key or self._identity.group, remaining_keys)

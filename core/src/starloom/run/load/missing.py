@@ -16,30 +16,26 @@ from starloom.errors import DataError
 from starloom.plugin.relation import Column, Relation
 from starloom.run.context import RunContext
 from starloom.run.load import cursor
+from starloom.run.load.conditions import both, either, is_in, matches, negated
+from starloom.run.load.convert import fetch_batches, read_as, to_temporary_table
 from starloom.run.load.plan import LoadPlan, is_unchanged
-from starloom.run.load.retyping import fetched, held, read_as
 from starloom.run.load.spec import TABLE, LoadSpec
-from starloom.run.load.stored import (
+from starloom.run.load.staging import (
     FILE,
     FILTERED,
     STAGED,
     STATUS,
     File,
     StoredRows,
-    both,
     by_code,
-    either,
     has_status,
-    is_in,
-    matches,
-    negated,
 )
 from starloom.run.state import StagingState
 from starloom.sql import trees
 from starloom.sql.trees import Node
 
 
-class Missing:
+class MissingRows:
     """Its conditions are on `rows`: the stored ones, with their present codes and file names."""
 
     def __init__(
@@ -63,14 +59,14 @@ class Missing:
 
     def condition(self) -> Node:
         settings, plan = self._stored.settings, self._plan
-        if goes_by_files(self._stored, plan):
-            gone = in_files(piece.file for piece in plan.kept_pieces)
+        if is_tracked_by_file(self._stored, plan):
+            gone = in_files(split.file for split in plan.kept_splits)
             return either([gone, is_in(FILE, [None]), negated(is_in(SOURCE, self._spec.codes))])
         if settings.mode == "once":
             return both(
                 negated(self._is_in_known_file()), negated(self.is_read(self._comparable()))
             )
-        was_file = any(piece.part for piece in self._stored.pieces)
+        was_file = any(split.part for split in self._stored.pieces)
         place = [FILE] if was_file and self._read and self._read.find(FILE) else []
         return negated(either(self._is_given_again(each, place) for each in self.identities()))
 
@@ -155,14 +151,14 @@ class Missing:
 
     def _is_in_known_file(self) -> Node:
         """One that has not changed, or that is still there though no longer loaded."""
-        present = {piece.file: piece for piece in self._plan.present}
-        gone = {piece.file for piece in self._plan.kept_pieces}
+        present = {split.file: split for split in self._plan.present}
+        gone = {split.file for split in self._plan.kept_splits}
         return in_files(
-            piece.file
-            for piece in self._stored.pieces
-            if piece.part
-            and piece.file not in gone
-            and (piece.file not in present or is_unchanged(present[piece.file], piece))
+            split.file
+            for split in self._stored.pieces
+            if split.part
+            and split.file not in gone
+            and (split.file not in present or is_unchanged(present[split.file], split))
         )
 
     def _in_stored_types(self, query: exp.Query, pairs: list[tuple[Column, Column]]) -> exp.Table:
@@ -171,7 +167,7 @@ class Missing:
 
         def batches() -> Iterator[pa.RecordBatch]:
             given = [Column(old.name, new.type) for new, old in pairs]
-            for batch in fetched(self._store, query, given):
+            for batch in fetch_batches(self._store, query, given):
                 arrays = {
                     old.name: batch[old.name]
                     if new.type == old.type
@@ -180,12 +176,12 @@ class Missing:
                 }
                 yield pa.record_batch(arrays)
 
-        return held(self._store, [old for _, old in pairs], batches())
+        return to_temporary_table(self._store, [old for _, old in pairs], batches())
 
 
-def goes_by_files(stored: StagingState, plan: LoadPlan) -> bool:
+def is_tracked_by_file(stored: StagingState, plan: LoadPlan) -> bool:
     """Whether each file stands for all its rows, so that only a file that is gone has lost any."""
-    has_files = any(piece.part for piece in stored.pieces) and all(p.part for p in plan.present)
+    has_files = any(split.part for split in stored.pieces) and all(p.part for p in plan.present)
     return has_files and not stored.settings.cursor and stored.settings.mode != "once"
 
 

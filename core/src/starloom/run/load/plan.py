@@ -2,15 +2,100 @@
 
 from __future__ import annotations
 
+import posixpath
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
+from sqlglot import exp
+
 from starloom import names
+from starloom.compile.pairing import SOURCE
+from starloom.datatypes import TEXT
 from starloom.errors import ModelError, SourceError
-from starloom.run.load.moves import Move
-from starloom.run.load.reaching import reaching, splits_of
+from starloom.plugin.parts import Listing
+from starloom.plugin.request import Part
+from starloom.run.load.conditions import is_in
+from starloom.run.load.fingerprints import LoadFingerprints
+from starloom.run.load.retry import attributed_to
 from starloom.run.load.spec import LoadSpec, ReadSplit
-from starloom.run.load.stored import File
+from starloom.run.load.staging import FILE, STATUS, File, StoredRows
 from starloom.run.state import PartState, StagingState
+from starloom.sql import trees
+from starloom.sql.trees import Node, template
+
+
+@dataclass(frozen=True)
+class Move:
+    """Each maps what was stored to what it is called now."""
+
+    codes: dict[str, str] = field(default_factory=dict)
+    tables: dict[str, str] = field(default_factory=dict)
+    folders: dict[str, tuple[str, str]] = field(default_factory=dict)
+    """A stored table → how the names of its files began, and how they begin now."""
+
+    @classmethod
+    def of(cls, spec: LoadSpec, stored: StagingState, present: Sequence[ReadSplit]) -> Move:
+        own, was = spec.codes[0], stored.codes[0] if stored.codes else ""
+        codes = {was: own} if was not in spec.codes and own not in stored.codes else {}
+        paired = _paired([split.table for split in stored.pieces], spec.tables)
+        tables, folders = dict(paired), dict[str, tuple[str, str]]()
+        source = spec.source
+        for old, new in ({table: table for table in spec.tables} | paired).items():
+            had = [Part(p.part, p.version) for p in stored.pieces if p.table == old and p.part]
+            has = [split.part for split in present if split.table == new and split.part]
+            before = Listing(old, tuple(had), stored.settings.period)
+            after = Listing(new, tuple(has), source.location_period())
+            move = source.find_move(before, after) if had else None
+            if move:
+                folders[old] = move.old_prefix, move.new_prefix
+            if move and move.table:
+                tables[old] = move.table
+        return cls(codes, tables, folders)
+
+    def state(self, stored: StagingState) -> StagingState:
+        codes = [self.codes.get(code, code) for code in stored.codes]
+        return replace(stored, codes=codes, pieces=list(map(self._split_state, stored.pieces)))
+
+    def rows(self, rows: StoredRows, stored: StagingState) -> exp.Select:
+        """The rows under their present names, always with a code and a file."""
+        code: Node = trees.literal(stored.codes[0] if stored.codes else "")
+        code = trees.column(SOURCE) if SOURCE in rows.names else code
+        for old, new in self.codes.items():
+            renamed = "CASE WHEN :code = :old THEN :new ELSE :code END"
+            code = template(renamed, code=code, old=old, new=new)
+        file: Node = trees.column(FILE) if FILE in rows.names else exp.Null()
+        for table, (old, new) in self.folders.items():
+            file = template(
+                "CASE WHEN :is_its THEN :new || substring(:own, :start) ELSE :other END",
+                is_its=is_in(FILE, [each.part for each in stored.pieces if each.table == table]),
+                new=new,
+                own=trees.column(FILE),
+                start=len(old) + 1,
+                other=file,
+            )
+        places = [trees.named(trees.cast(code, TEXT), SOURCE)]
+        places.append(trees.named(trees.cast(file, TEXT), FILE))
+        others = [name for name in rows.names if name not in (SOURCE, FILE)]
+        return trees.select([*others, *places, STATUS], rows.select())
+
+    def _split_state(self, split: PartState) -> PartState:
+        old, new = self.folders.get(split.table, ("", ""))
+        return replace(
+            split,
+            code=self.codes.get(split.code, split.code),
+            table=self.tables.get(split.table, split.table),
+            part=split.part and new + split.part.removeprefix(old),
+        )
+
+
+def _paired(stored: list[str], tables: list[str]) -> dict[str, str]:
+    """A table that is gone is the one that is new, or the one whose name ends like its own."""
+    gone = [table for table in dict.fromkeys(stored) if table not in tables]
+    new = [table for table in tables if table not in stored]
+    if len(gone) == len(new) == 1:
+        return {gone[0]: new[0]}
+    alike = {o: [n for n in new if posixpath.basename(n) == posixpath.basename(o)] for o in gone}
+    return {old: found[0] for old, found in alike.items() if len(found) == 1}
 
 
 @dataclass
@@ -26,7 +111,7 @@ class LoadPlan:
     """The sources whose stored rows all go."""
     replaced_files: set[File] = field(default_factory=set)
     """The files whose stored rows go."""
-    kept_pieces: list[PartState] = field(default_factory=list)
+    kept_splits: list[PartState] = field(default_factory=list)
     """Those that are not read, and whose rows stay."""
     resumes: bool = False
     """Whether reads go on from the saved cursors and bookmarks."""
@@ -45,18 +130,18 @@ class LoadPlan:
     @property
     def replaces_every_file(self) -> bool:
         """Whether it reads files alone, and no stored row is left beside them."""
-        has_files_only = all(piece.part for piece in self.present)
-        return bool(self.replaced_files) and has_files_only and not self.kept_pieces
+        has_files_only = all(split.part for split in self.present)
+        return bool(self.replaced_files) and has_files_only and not self.kept_splits
 
     def with_everything(self, spec: LoadSpec, reason: str) -> LoadPlan:
         """The same load, reading all that the source has. Rows that it no longer has still stay."""
-        files = {piece.file for piece in self.present if piece.part}
+        files = {split.file for split in self.present if split.part}
         return replace(
             self,
             reason=reason,
             splits=self.present,
             replaced_files=self.replaced_files | (set() if spec.cursor else files),
-            kept_pieces=_unread(self.kept_pieces, self.present),
+            kept_splits=_unread(self.kept_splits, self.present),
             resumes=False,
         )
 
@@ -64,8 +149,8 @@ class LoadPlan:
 def plan_load(spec: LoadSpec, stored: StagingState | None, full: bool) -> LoadPlan:
     reload = _why_reload(spec, stored, full)
     if stored and not reload and spec.mode == "once" and set(stored.codes) >= set(spec.codes):
-        return LoadPlan("it is loaded once", [], [], kept_pieces=stored.pieces)
-    with reaching(spec.whole_tables()[0]):
+        return LoadPlan("it is loaded once", [], [], kept_splits=stored.pieces)
+    with attributed_to(spec.whole_tables()[0]):
         if spec.mode == "incremental" and not (spec.key or spec.pipeline.replace_by):
             raise ModelError("An incremental load needs a `key`, or `replace_by`.", at=("load",))
         if (
@@ -75,7 +160,7 @@ def plan_load(spec: LoadSpec, stored: StagingState | None, full: bool) -> LoadPl
             and not _is_same(spec.key, stored.key)
         ):
             reload = "its source's key changed"
-    present = splits_of(spec)
+    present = list_splits(spec)
     if not present and not stored and not spec.pipeline.allow_empty:
         raise SourceError(f"No file matches {names.listed(spec.tables)}.", at=("table",))
     if stored is None or reload:
@@ -89,10 +174,10 @@ def plan_load(spec: LoadSpec, stored: StagingState | None, full: bool) -> LoadPl
 
 
 def _has_other_scope(stored: StagingState, present: list[ReadSplit]) -> bool:
-    scopes = {piece.id: piece.version for piece in stored.pieces if not piece.part}
-    for piece in present:
-        with reaching(piece):
-            if piece.id in scopes and scopes[piece.id] != piece.version:
+    scopes = {split.id: split.version for split in stored.pieces if not split.part}
+    for split in present:
+        with attributed_to(split):
+            if split.id in scopes and scopes[split.id] != split.version:
                 return True
     return False
 
@@ -104,7 +189,7 @@ def plan_reload(
     plan.keeps_types = spec.keeps_types
     if stored is None:
         return plan
-    with reaching(spec.whole_tables()[0]):
+    with attributed_to(spec.whole_tables()[0]):
         plan.move = Move.of(spec, stored, present)
     stored = plan.move.state(stored)
     was_only_copy = stored.settings.keeps_missing and not spec.drops_deleted
@@ -118,52 +203,52 @@ def plan_reload(
             "copy of its rows. Change how they are loaded once it is back."
         )
     plan.looks_for_missing = (spec.keeps_missing or was_only_copy) and not spec.drops_missing
-    plan.kept_pieces = [
-        piece
-        for piece in _unread(stored.pieces, present)
-        if piece.code in spec.offline
-        or (plan.looks_for_missing and piece.code in spec.codes and _is_gone(spec, stored, piece))
+    plan.kept_splits = [
+        split
+        for split in _unread(stored.pieces, present)
+        if split.code in spec.offline
+        or (plan.looks_for_missing and split.code in spec.codes and _is_gone(spec, stored, split))
     ]
     return plan
 
 
-def _is_gone(spec: LoadSpec, stored: StagingState, piece: PartState) -> bool:
+def _is_gone(spec: LoadSpec, stored: StagingState, split: PartState) -> bool:
     """Of a piece that is not read. A file that an edit only leaves out can be loaded again."""
-    source = spec.model.origins[spec.name][piece.code]
-    if not piece.part or stored.settings.cursor:
+    source = spec.model.origins[spec.name][split.code]
+    if not split.part or stored.settings.cursor:
         return True
-    with reaching(ReadSplit(piece.code, source, piece.table)):
-        return not source.has_part(piece.part)
+    with attributed_to(ReadSplit(split.code, source, split.table)):
+        return not source.has_part(split.part)
 
 
 def _plan_update(spec: LoadSpec, stored: StagingState, present: list[ReadSplit]) -> LoadPlan:
     online = set(spec.codes) - spec.offline
-    known = {piece.id: piece for piece in stored.pieces}
+    known = {split.id: split for split in stored.pieces}
     replaced = online - set(stored.codes)
     if spec.mode == "full":
-        replaced |= {piece.code for piece in present if piece.part is None}
+        replaced |= {split.code for split in present if split.part is None}
     splits = [
-        piece
-        for piece in present
-        if piece.code in replaced
-        or (spec.mode != "once" and not is_unchanged(piece, known.get(piece.id)))
+        split
+        for split in present
+        if split.code in replaced
+        or (spec.mode != "once" and not is_unchanged(split, known.get(split.id)))
     ]
     gone = set[File]()
     if spec.mode == "full" or spec.drops_deleted:
-        gone = {piece.file for piece in _unread(stored.pieces, present) if piece.code in online}
-    had = {piece.file for piece in stored.pieces if piece.part and not spec.cursor}
-    changed = {piece.file for piece in splits} & had
-    has_files = all(piece.part for piece in present)
+        gone = {split.file for split in _unread(stored.pieces, present) if split.code in online}
+    had = {split.file for split in stored.pieces if split.part and not spec.cursor}
+    changed = {split.file for split in splits} & had
+    has_files = all(split.part for split in present)
     return LoadPlan(
         _describe(splits, len(gone), spec),
         present,
         splits,
         replaced_codes=replaced,
         replaced_files={file for file in changed | gone if file[1] or has_files},
-        kept_pieces=[
-            piece
-            for piece in _unread(stored.pieces, splits)
-            if piece.file not in gone and piece.code not in replaced
+        kept_splits=[
+            split
+            for split in _unread(stored.pieces, splits)
+            if split.file not in gone and split.code not in replaced
         ],
         resumes=spec.mode == "incremental",
         keeps_types=spec.keeps_types,
@@ -173,11 +258,11 @@ def _plan_update(spec: LoadSpec, stored: StagingState, present: list[ReadSplit])
 def _why_reload(spec: LoadSpec, stored: StagingState | None, full: bool) -> str | None:
     if stored is None:
         return "first run"
-    if stored.definition != spec.definition:
+    if stored.definition != LoadFingerprints(spec).definition:
         return "its definition changed"
     if stored.date_range != spec.date_range:
         return "the date range changed"
-    if {piece.code for piece in stored.pieces} - {*stored.codes, *spec.offline}:
+    if {split.code for split in stored.pieces} - {*stored.codes, *spec.offline}:
         return "a source was offline at its last reload"
     return "--full" if full and spec.mode != "once" else None
 
@@ -186,20 +271,34 @@ def _is_same(one: list[str], other: list[str]) -> bool:
     return set(map(names.fold, one)) == set(map(names.fold, other))
 
 
-def is_unchanged(piece: ReadSplit, known: PartState | None) -> bool:
-    return bool(piece.part and piece.part.version and known and known.version == piece.part.version)
+def is_unchanged(split: ReadSplit, known: PartState | None) -> bool:
+    return bool(split.part and split.part.version and known and known.version == split.part.version)
 
 
 def _unread(pieces: list[PartState], splits: list[ReadSplit]) -> list[PartState]:
     """A file is known by its name, whichever glob finds it."""
     files, ids = {each.file for each in splits if each.part}, {each.id for each in splits}
-    return [piece for piece in pieces if piece.file not in files and piece.id not in ids]
+    return [split for split in pieces if split.file not in files and split.id not in ids]
 
 
 def _describe(splits: list[ReadSplit], gone: int, spec: LoadSpec) -> str:
-    if any(piece.part is None for piece in splits):
+    if any(split.part is None for split in splits):
         return "from its cursor" if spec.cursor else ""
     removed = [f"{gone} removed"] if gone else []
     return (
         ", ".join([f"{len(splits)} new or changed", *removed]) if splits or gone else "nothing new"
     )
+
+
+def list_splits(spec: LoadSpec) -> list[ReadSplit]:
+    """List what there is to read. A part that two tables select in the same way is listed once."""
+    splits = {}
+    for whole in spec.whole_tables():
+        with attributed_to(whole):
+            parts = whole.source.parts(whole.table, spec.clock) if whole.table else None
+        selection = whole.source.selection_in_part(whole.table)
+        if parts is None:
+            splits[whole.code, whole.table, selection] = whole
+        for part in parts or []:
+            splits[whole.code, part.name, selection] = replace(whole, part=part)
+    return list(splits.values())

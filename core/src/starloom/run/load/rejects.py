@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -20,16 +20,15 @@ from starloom.reading import cells
 from starloom.reading.values.column import ColumnReader
 from starloom.redactor import MASK
 from starloom.run.changes import among
+from starloom.run.load.columns import Columns
+from starloom.run.load.conditions import both, either, is_in, matches, negated
+from starloom.run.load.convert import read_as
 from starloom.run.load.plan import LoadPlan
-from starloom.run.load.retyping import read_as
 from starloom.run.load.spec import LoadSpec, ReadSplit
-from starloom.run.load.stored import File, both, by_code, either, is_in, matches, negated
+from starloom.run.load.staging import File, by_code
 from starloom.run.store import Store
 from starloom.sql import trees
 from starloom.sql.trees import Node
-
-if TYPE_CHECKING:
-    from starloom.run.load.extraction import Extraction
 
 _LOGGED_ROWS = 1000
 NUMBER = "starloom number"
@@ -54,16 +53,16 @@ class Rejects:
 
     def add(
         self,
-        piece: ReadSplit,
+        split: ReadSplit,
         rows: pa.RecordBatch,
         reasons: pa.Array,
         readers: dict[int, ColumnReader],
     ) -> None:
         """`rows` are the bad ones, as the source gave them."""
         if self._spec.pipeline.on_bad_row == "fail":
-            raise self._failure(piece, rows, reasons)
+            raise self._failure(split, rows, reasons)
 
-        self.counts[piece] += len(rows)
+        self.counts[split] += len(rows)
 
         def same(value: str | None) -> pa.Array:
             return pa.repeat(pa.scalar(value, pa.string()), len(rows))
@@ -71,56 +70,64 @@ class Rejects:
         sheet = rows[cells.SHEET] if cells.SHEET in rows.column_names else same(None)
         where = [
             same(self._spec.name),
-            same(piece.code or None),
-            same(piece.id[2] or self._spec.model.shown_table(piece.table)),
+            same(split.code or None),
+            same(split.id[2] or self._spec.model.shown_table(split.table)),
             sheet,
         ]
         arrays = [*where, rows[cells.ROW], reasons, self._data(rows, readers)]
         self.batches.append(pa.record_batch(arrays, names=[column.name for column in COLUMNS]))
         values = {reader.name: rows[position] for position, reader in readers.items()}
         places = dict(
-            zip(BOOKKEEPING, [same(piece.code), same(piece.id[2]), *arrays[3:5]], strict=True)
+            zip(BOOKKEEPING, [same(split.code), same(split.id[2]), *arrays[3:5]], strict=True)
         )
         raw = {cells.RAW: rows[cells.RAW]} if cells.RAW in rows.column_names else {}
-        self._values.append((piece, values | places | raw))
+        self._values.append((split, values | places | raw))
 
     def keys(
-        self, store: Store, extraction: Extraction, key: Sequence[str], as_text: bool = False
+        self,
+        store: Store,
+        layout: Sequence[Column],
+        loaded: Columns,
+        key: Sequence[str],
+        as_text: bool,
     ) -> Relation | None:
         """Their keys and places, in a table. A key is NULL where it is itself at fault."""
         if not (key and self.batches):
             return None
-        columns = [c for c in extraction.layout if names.find(c.name, [*key, *BOOKKEEPING])]
+        columns = [c for c in layout if names.find(c.name, [*key, *BOOKKEEPING])]
         if as_text:
             columns = [c if c.name in BOOKKEEPING else Column(c.name, TEXT) for c in columns]
         own = [column for column in columns if column.name not in BOOKKEEPING]
 
         def batches() -> Iterator[pa.RecordBatch]:
             first = 0
-            for piece, values in self._values:
+            for split, values in self._values:
                 count = len(values["_row"])
                 arrays = {NUMBER: pa.arange(first, first := first + count)}
                 for column in columns:
-                    reader = extraction.columns.reader(column.name)
-                    reading = reader.inference.reading_of(piece.id) if reader else None
+                    reader = loaded.reader(column.name)
+                    notation = reader.inference.reading_of(split.id) if reader else None
                     array = values.get(column.name, pa.nulls(count))
                     arrays[column.name] = (
-                        read_as(self._spec, piece.code, array, column, reading) if reader else array
+                        read_as(self._spec, split.code, array, column, notation)
+                        if reader
+                        else array
                     )
                 yield (batch := pa.record_batch(arrays))
                 if len(own) == 1 and cells.RAW in values:
-                    yield self._with_each_word(batch, values[cells.RAW], own[0], piece)
+                    yield self._with_each_word(batch, values[cells.RAW], own[0], split)
 
-        layout = (Column(NUMBER, INTEGER), *columns)
-        store.ingest(table := store.temporary(), layout, batches())
-        return Relation(table, layout, tuple(key))
+        numbered = (Column(NUMBER, INTEGER), *columns)
+        table = store.temporary()
+        store.ingest(table, numbered, batches())
+        return Relation(table, numbered, tuple(key))
 
     def _with_each_word(
-        self, batch: pa.RecordBatch, lines: pa.Array, key: Column, piece: ReadSplit
+        self, batch: pa.RecordBatch, lines: pa.Array, key: Column, split: ReadSplit
     ) -> pa.RecordBatch:
         """In a line that could not be split, the key may stand anywhere."""
         words = pc.split_pattern_regex(lines, _BETWEEN_VALUES)
-        values = read_as(self._spec, piece.code, pc.utf8_trim_whitespace(words.flatten()), key)
+        values = read_as(self._spec, split.code, pc.utf8_trim_whitespace(words.flatten()), key)
         rows = batch.take(pc.list_parent_indices(words))
         return rows.set_column(rows.column_names.index(key.name), key.name, values)
 
@@ -154,7 +161,7 @@ class Rejects:
             return
         new = store.temporary()
         store.ingest(new, COLUMNS, iter(self.batches))
-        kept = _of_files(piece.file for piece in plan.kept_pieces)
+        kept = _of_files(split.file for split in plan.kept_splits)
         is_replaced = is_in("source", [code or None for code in plan.replaced_codes])
         superseded = either([both(is_replaced, negated(kept)), _of_files(plan.replaced_files)])
         is_again = among(TABLE.name, columns, new, nullable=True)
@@ -190,7 +197,7 @@ class Rejects:
         )
 
     @staticmethod
-    def _failure(piece: ReadSplit, rows: pa.RecordBatch, reasons: pa.Array) -> DataError:
+    def _failure(split: ReadSplit, rows: pa.RecordBatch, reasons: pa.Array) -> DataError:
         sheet = f"sheet {rows[cells.SHEET][0]}, " if cells.SHEET in rows.column_names else ""
         samples = [
             f"{sheet}row {row}: {reason}"
@@ -199,7 +206,7 @@ class Rejects:
             )
         ]
         cure = "Correct the data or the model, or set `on_bad_row: reject` to set such rows aside."
-        heading = f"{piece} has at least {names.counted(len(rows), 'bad row')}:"
+        heading = f"{split} has at least {names.counted(len(rows), 'bad row')}:"
         return DataError(names.with_samples(heading, samples, len(rows), cure))
 
 

@@ -12,7 +12,7 @@ from starloom.errors import DataError, ModelError, StarloomError
 from starloom.run.context import RunContext
 from starloom.run.load.plan import plan_load
 from starloom.run.load.spec import LoadSpec
-from starloom.run.load.stored import FILTERED, STAGED, StoredRows, has_status
+from starloom.run.load.staging import FILTERED, STAGED, StoredRows, has_status
 
 
 def refuse_to_drop_removed(ctx: RunContext) -> None:
@@ -53,7 +53,7 @@ def refuse_to_lose(ctx: RunContext, name: str, danger: str, cure: str = "") -> N
 def _count_missing(ctx: RunContext, name: str) -> int:
     """It asks the source that the published model has."""
     from starloom.run.load.deletions import read_columns
-    from starloom.run.load.missing import Missing, goes_by_files
+    from starloom.run.load.missing import MissingRows, is_tracked_by_file
 
     model, stored = ctx.published_model(), ctx.state.loaded[name]
     if name not in model.origins:
@@ -65,10 +65,10 @@ def _count_missing(ctx: RunContext, name: str) -> int:
         plan = plan_load(spec, replace(stored, definition=""), full=True)
         columns = [each.name for each in stored.columns if each.name not in BOOKKEEPING]
         read = None
-        if not goes_by_files(stored, plan):
+        if not is_tracked_by_file(stored, plan):
             identity = stored.settings.identity
             wanted = columns if spec.mode == "once" else [*identity.key, *identity.group]
             wanted = [*wanted, *filter(None, [stored.settings.cursor])]
             read, _ = read_columns(ctx.store, spec, stored, plan, wanted)
-        missing = Missing(ctx, spec, plan, read, {each: each for each in columns})
+        missing = MissingRows(ctx, spec, plan, read, {each: each for each in columns})
         return missing.count(missing.condition() if plan.looks_for_missing else exp.false())

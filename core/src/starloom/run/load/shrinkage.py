@@ -12,10 +12,11 @@ from starloom.plugin.relation import Guard
 from starloom.run.changes import union
 from starloom.run.context import RunContext
 from starloom.run.guards import FEW_ROWS
-from starloom.run.load.contest import STRAY_CURE, Contest
-from starloom.run.load.incoming import Incoming, is_wanted
-from starloom.run.load.reading import Reading
-from starloom.run.load.stored import StoredRows, matches, negated
+from starloom.run.load.conditions import matches, negated
+from starloom.run.load.extract import ExtractResult
+from starloom.run.load.incoming import IncomingRows, is_wanted
+from starloom.run.load.precedence import MISPLACED_ROWS_HINT, Precedence
+from starloom.run.load.staging import StoredRows
 from starloom.run.state import StagingState
 from starloom.sql import trees
 from starloom.sql.trees import Node, template
@@ -23,12 +24,12 @@ from starloom.sql.trees import Node, template
 _BEFORE, _AFTER, _GIVEN = "rows before", "rows after", "starloom given"
 
 
-class Shrinkage:
+class ShrinkCheck:
     def __init__(
-        self, ctx: RunContext, reading: Reading, loaded: StagingState, incoming: Incoming
+        self, ctx: RunContext, extract: ExtractResult, loaded: StagingState, incoming: IncomingRows
     ) -> None:
-        self._ctx, self._reading, self._spec = ctx, reading, reading.spec
-        self._stored, self._loaded, self._incoming = reading.stored, loaded, incoming
+        self._ctx, self._extract, self._spec = ctx, extract, extract.spec
+        self._stored, self._loaded, self._incoming = extract.stored, loaded, incoming
         self._identity = loaded.settings.identity
         self._limit = ctx.shrink_limit(self._spec.name)
         self._wanted = 0
@@ -38,7 +39,7 @@ class Shrinkage:
         stored, identity, store = self._stored, self._identity, self._ctx.store
         if not (stored and self._limit.is_set and stored.rows > FEW_ROWS) or self._may_be_empty:
             return
-        if not self._is_watched:
+        if not self._applies:
             self._wanted = 0 if self._spec.drops_missing else self._count_still_wanted(stored)
             return
         if identity.group:
@@ -53,27 +54,27 @@ class Shrinkage:
 
     def check_total(self) -> None:
         """Once the rows are written."""
-        if self._stored and self._is_watched:
+        if self._stored and self._applies:
             self._limit.check(self._stored.rows - self._loaded.rows, self._stored.rows)
         elif self._stored and not self._may_be_empty:
             self._limit.check(self._wanted - self._loaded.rows, self._wanted)
             self._check_what_was_read(self._stored)
 
-    def check_strays(self, contest: Contest) -> None:
+    def check_misplaced_rows(self, precedence: Precedence) -> None:
         """Files that were weighed against each other before have passed, or were allowed."""
         stored = self._stored
         is_as_before = stored and stored.settings.identity.group == self._identity.group
-        known = {piece.part for piece in stored.pieces} if stored and is_as_before else set()
-        new = {piece.part for piece in self._loaded.pieces if piece.part} - known
-        if self._identity.group and self._limit.is_set and new and contest.has_losers:
-            guard = contest.stray_guard(self._limit, new)
+        known = {split.part for split in stored.pieces} if stored and is_as_before else set()
+        new = {split.part for split in self._loaded.pieces if split.part} - known
+        if self._identity.group and self._limit.is_set and new and precedence.has_losers:
+            guard = precedence.misplaced_rows_guard(self._limit, new)
             self._ctx.enforce([guard], self._spec.pipeline.sensitive)
 
     @property
-    def _is_watched(self) -> bool:
+    def _applies(self) -> bool:
         """An edit that selects other rows, or --drop-missing, is itself the reason that rows go."""
         assert self._stored
-        is_edited = self._reading.plan.is_reload and (
+        is_edited = self._extract.plan.is_reload and (
             self._stored.settings.selection != self._loaded.settings.selection
             or self._stored.date_range != self._loaded.date_range
         )
@@ -86,10 +87,10 @@ class Shrinkage:
 
     def _check_what_was_read(self, stored: StagingState) -> None:
         """A file that is cut off on the day of an edit still shows in the rows that it gave."""
-        assert self._reading.extraction
+        assert self._extract.scan
         is_same_place = stored.settings.place == self._loaded.settings.place
-        requests = {piece.id: each for piece, each in self._reading.extraction.requests.items()}
-        now, lost = {piece.id: piece for piece in self._loaded.pieces}, 0
+        requests = {split.id: each for split, each in self._extract.scan.requests.items()}
+        now, lost = {split.id: split for split in self._loaded.pieces}, 0
         is_mirror = is_same_place and not (self._spec.keeps_missing or self._spec.drops_missing)
         for before in stored.pieces:
             after, request = now.get(before.id), requests.get(before.id)
@@ -103,7 +104,7 @@ class Shrinkage:
                     else is_mirror and not before.part
                 )
                 lost += max(before.rows - after.rows, 0) if is_watched else 0
-        self._limit.check(lost, sum(piece.rows for piece in stored.pieces))
+        self._limit.check(lost, sum(split.rows for split in stored.pieces))
 
     def _count_still_wanted(self, stored: StagingState) -> int:
         """After an edit of `where` alone: the staged rows that pass the new one."""
@@ -118,7 +119,7 @@ class Shrinkage:
 
     def _has_same_types(self, columns: list[str]) -> bool:
         assert self._stored
-        if self._reading.plan.move.codes:
+        if self._extract.plan.move.codes:
             return False
         before, now = (each.relation(self._spec.name) for each in (self._stored, self._loaded))
         return all(before.find(name) == now.find(name) for name in columns)
@@ -126,8 +127,8 @@ class Shrinkage:
     def _group_guard(self, old: Node, new: exp.Query) -> Guard:
         """A group counts if the source gave rows for it, or changed a file that had some."""
         assert self._stored
-        group, plan = self._identity.group, self._reading.plan
-        files = [piece.file for piece in plan.splits if piece.part and not plan.is_reload]
+        group, plan = self._identity.group, self._extract.plan
+        files = [split.file for split in plan.splits if split.part and not plan.is_reload]
         is_in_changed_file = StoredRows(self._ctx, self._spec.name, self._stored).is_in_files(files)
 
         def counted(rows: Node, as_: str, where: Node | None = None) -> exp.Select:
@@ -149,26 +150,26 @@ class Shrinkage:
             f"This run would remove more than {self._limit.share:.0%} of the rows of a value of "
             f"{names.listed(group)}",
             query.having(shrinks),
-            STRAY_CURE,
+            MISPLACED_ROWS_HINT,
             at=("replace_by",),
         )
 
 
-def refuse_sudden_emptiness(reading: Reading, loaded: StagingState) -> None:
-    spec, stored = reading.spec, reading.stored
+def refuse_empty_source(extract: ExtractResult, loaded: StagingState) -> None:
+    spec, stored = extract.spec, extract.stored
     if stored is None or spec.pipeline.allow_empty or spec.drops_missing:
         return
     before, now = Counter[tuple[str, str]](), Counter[tuple[str, str]]()
     for counts, pieces in ((before, stored.pieces), (now, loaded.pieces)):
-        for piece in pieces:
-            counts[piece.code, piece.table] += piece.rows
+        for split in pieces:
+            counts[split.code, split.table] += split.rows
     for whole in spec.whole_tables():
         had = before[whole.code, whole.table] or (not now.total() and before.total())
         if had and not now[whole.code, whole.table]:
-            raise emptied(str(whole), had)
+            raise empty_source_error(str(whole), had)
 
 
-def emptied(what: str, rows: int) -> SourceError:
+def empty_source_error(what: str, rows: int) -> SourceError:
     return SourceError(
         f"{what} suddenly has no rows, where it had {rows:,}. If it really is empty, set "
         "`allow_empty: true`."

@@ -6,47 +6,29 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 from datetime import date, datetime
 from functools import cached_property
-from itertools import pairwise
-from typing import TYPE_CHECKING, Any, cast
-
-from pydantic import SecretStr
+from typing import TYPE_CHECKING, cast
 
 from starloom import names
 from starloom.compile.inputs import BOOKKEEPING
 from starloom.compile.pairing import SOURCE
 from starloom.compile.pushdown import columns_in, pushed_filter
 from starloom.datatypes import PythonValue
-from starloom.errors import KeyPath
 from starloom.model.diagnostics import Diagnostics
-from starloom.model.masking import Option, without_login_and_query
+from starloom.model.masking import without_login_and_query
 from starloom.model.model import Model
 from starloom.model.pipeline import Pipeline
-from starloom.model.secrets import without_url_passwords
 from starloom.plugin.loading import Cursor
-from starloom.plugin.options import walk
-from starloom.plugin.parameters import Parameter
 from starloom.plugin.parts import PartOrder
 from starloom.plugin.request import Part, ReadRequest, SourceQuery, Test, TestOperator
 from starloom.plugin.source import Source
 from starloom.reading.options import NO_OPTIONS, ValueOptions
 from starloom.run.replay import Replay
-from starloom.run.state import Identity, LoadSettings, PartState, fingerprint
+from starloom.run.state import PartState
 from starloom.sql import placeholders
 
 if TYPE_CHECKING:
     import pyarrow as pa
 
-# These options of every source have no effect on the rows that it gives.
-_OPERATIONAL = {
-    "retries",
-    "max_parallel",
-    "profile_rows",
-    "parameters",
-    "children",
-    "cursor",
-    "update",
-}
-_FILTERS = ("where", "date_filter")
 TABLE = "starloom table"
 """In the rows that a cursor is taken from, the column that names their table."""
 
@@ -90,13 +72,11 @@ class LoadSpec:
     feeds_history: bool = False
     offline: set[str] = field(default_factory=set)
     """The codes of the sources that could not be reached."""
-    stand_in: Pipeline | None = None
+    pipeline_override: Pipeline | None = None
     drops_missing: bool = False
     """Whether this run is to drop the rows that the source no longer has."""
     on_wait: Callable[[str], None] = lambda message: None
     replay: Replay | None = None
-    is_of_format_1: bool = False
-    """Whether its fingerprints are those of that format, from which a secret could be looked up."""
 
     @classmethod
     def of(cls, model: Model, name: str) -> LoadSpec:
@@ -105,7 +85,7 @@ class LoadSpec:
 
     @property
     def pipeline(self) -> Pipeline:
-        return self.stand_in or self.model.pipelines[self.name]
+        return self.pipeline_override or self.model.pipelines[self.name]
 
     @property
     def at(self) -> tuple[str, str]:
@@ -145,6 +125,19 @@ class LoadSpec:
     def keeps_types(self) -> bool:
         """Whether types must hold values that are not read: of revisions, or of offline sources."""
         return bool(self.offline) or self.feeds_history
+
+    @property
+    def drop_hint(self) -> str:
+        """Says how to give up the rows that only the warehouse has.
+
+        The command runs this pipeline alone, so that no other pipeline loses rows by it.
+        """
+        name = names.command(self.name)
+        alone = " --no-dependencies" if self.model.uses[self.name] else ""
+        return (
+            f"Or give such rows up: some with `starloom unload {name}`, or all with "
+            f"`starloom run {name}{alone} --full --drop-missing`."
+        )
 
     def value_options(self, code: str) -> ValueOptions:
         source = self.model.origins[self.name].get(code)
@@ -215,67 +208,12 @@ class LoadSpec:
         wanted += [*self.pipeline.replace_by, *([self.cursor.column] if self.cursor else [])]
         return [name for name in wanted if names.fold(name) not in BOOKKEEPING]
 
-    @cached_property
-    def origin(self) -> str:
-        pipeline = self.pipeline
-        own = (self._tables, pipeline.sql, pipeline.columns, pipeline.aliases)
-        return fingerprint(self.source.type, *own, *self._slowing("sql"))
-
-    @cached_property
-    def definition(self) -> str:
-        pipeline = self.pipeline
-        sources, used = self._sources, self._parameters(pipeline.where, pipeline.sql)
-        own: list[object] = [
-            pipeline.types,
-            pipeline.key,
-            pipeline.unique_key,
-            pipeline.where,
-            pipeline.on_bad_row,
-        ]
-        cursor = self.cursor and (names.fold(self.cursor.column), self.cursor.start)
-        own += [self.mode == "full", cursor, pipeline.replace_by, *pipeline.file_order]
-        own += self._slowing(*_FILTERS)
-        return fingerprint(
-            self.origin, sources, used, own, pipeline.date_filter, self.model.settings.timezone
-        )
-
-    @cached_property
-    def options(self) -> str:
-        places = self.source.location_options
-        return fingerprint([each for each in self._content(self.source) if each[0] not in places])
-
-    @cached_property
-    def place(self) -> str:
-        options = [each for own in self._sources.values() for each in own]
-        places = [each for each in options if each[0] in self.source.location_options]
-        sql = self.pipeline.sql
-        return fingerprint(places, self._tables, sql, self._parameters(sql), *self._slowing("sql"))
-
-    def settings(self, identity: Identity) -> LoadSettings:
-        pipeline, start = self.pipeline, self.cursor and self.cursor.start
-        place = self.place
-        given = (pipeline.where, self._parameters(pipeline.where), pipeline.date_filter, start)
-        filter_ = fingerprint(*given, *self._slowing(*_FILTERS))
-        return LoadSettings(
-            mode=self.mode,
-            keeps_missing=self.keeps_missing,
-            cursor=self.cursor.column if self.cursor else None,
-            has_all_columns=self.wanted is None,
-            identity=identity,
-            aliases={str(n): list(map(str, each)) for n, each in pipeline.aliases.items()},
-            options=self.options,
-            place=place,
-            period=self.source.location_period(),
-            filter=filter_,
-            selection=fingerprint(place, self.options, filter_, identity.sets, pipeline.file_order),
-        )
-
     def order_of(self, pieces: Iterable[ReadSplit | PartState]) -> PartOrder:
         parts = dict.fromkeys(each.file[1] for each in pieces)
         return self.source.order_parts(list(filter(None, parts)), self.pipeline.file_order)
 
-    def request(self, piece: ReadSplit) -> ReadRequest:
-        source, pipeline = piece.source, self.pipeline
+    def request(self, split: ReadSplit) -> ReadRequest:
+        source, pipeline = split.source, self.pipeline
         columns = None
         if self.wanted is not None and "columns" in source.pushes_down:
             spellings = [
@@ -295,9 +233,9 @@ class LoadSpec:
         }
         key = self.key if source.paged and pipeline.unique_key else []
         return ReadRequest(
-            table=piece.table or None,
+            table=split.table or None,
             query=self._query(),
-            part=piece.part,
+            part=split.part,
             columns=columns,
             types=types,
             filter=pushed_filter(self.model, self.name, self.date_range)
@@ -307,7 +245,7 @@ class LoadSpec:
             allow_empty=pipeline.allow_empty,
             key=tuple(name for name in key if name != SOURCE),
             clock=self.clock,
-            warn=lambda message: self.diagnostics.warn(f"{piece}: {message}", self.at, "source"),
+            warn=lambda message: self.diagnostics.warn(f"{split}: {message}", self.at, "source"),
         )
 
     def read(self, split: ReadSplit, request: ReadRequest) -> Iterable[pa.RecordBatch]:
@@ -329,57 +267,17 @@ class LoadSpec:
             "date_filter": None,
             "replace_by": [],
         }
-        return replace(self, stand_in=self.pipeline.model_copy(update=changes), date_range=None)
-
-    @cached_property
-    def _sources(self) -> dict[str, list[tuple[object, ...]]]:
-        return {code: self._content(s) for code, s in self.model.origins[self.name].items()}
-
-    @cached_property
-    def _tables(self) -> list[str]:
-        return [
-            each
-            if self.is_of_format_1 or without_login_and_query(each) == each
-            else self.model.secrets.fingerprints.of(each)
-            for each in self.tables
-        ]
-
-    def _content(self, source: Source) -> list[tuple[object, ...]]:
-        """Where some may be secret, the places and the other options each have one fingerprint."""
-        options = _content_options(source)
-        for is_place in () if self.is_of_format_1 else (True, False):
-            own = [each for each in options if (each[0] in source.location_options) == is_place]
-            if any(_is_withheld(source, each[:-1], str(each[-1])) for each in own):
-                options = [each for each in options if each not in own]
-                options.append((own[0][0], self.model.secrets.fingerprints.of(fingerprint(own))))
-        return options
-
-    def _slowing(self, *options: str) -> list[str]:
-        """For the variables in these options of the pipeline, and in their parameters."""
-        given = [getattr(self.pipeline, option) for option in options]
-        used = {names.fold(name) for _, value in walk(given) for name in _parameters_in(value)}
-
-        def is_used(at: KeyPath) -> bool:
-            if at[:2] == self.at and at[2] in options:
-                return True
-            return any(a == "parameters" and names.fold(str(b)) in used for a, b in pairwise(at))
-
-        return [] if self.is_of_format_1 else self.model.secrets.slow_fingerprints(is_used)
-
-    def _parameters(self, *options: object) -> list[Parameter]:
-        return [
-            self.model.parameter(name, self.name)
-            for _, value in walk(list(options))
-            for name in _parameters_in(value)
-        ]
+        return replace(
+            self, pipeline_override=self.pipeline.model_copy(update=changes), date_range=None
+        )
 
     def _is_shared(self, table: str) -> bool:
         return bool(names.find(table, self.source.shared))
 
     def _can_filter(self, source: Source) -> bool:
         """A source cannot judge values that Starloom is still to respell."""
-        respelt = source.model_fields_set & set(ValueOptions.model_fields)
-        return "filter" in source.pushes_down and not respelt and bool(self.filter_columns)
+        value_options = source.model_fields_set & set(ValueOptions.model_fields)
+        return "filter" in source.pushes_down and not value_options and bool(self.filter_columns)
 
     def _query(self) -> SourceQuery | None:
         if not self.pipeline.sql:
@@ -394,26 +292,3 @@ class LoadSpec:
 
         fragments = placeholders.substitute(self.pipeline.sql.strip().rstrip(";"), bind).split("\0")
         return SourceQuery(tuple(fragments), tuple(values))
-
-
-def _parameters_in(value: object) -> list[str]:
-    if isinstance(value, str):
-        return [each.name for each in placeholders.scan(value) if each.kind == "parameter"]
-    return [name] if (name := getattr(value, "parameter", None)) else []
-
-
-def _is_withheld(source: Source, path: Any, text: str) -> bool:
-    return Option("source", type(source), path).shown(text) != text
-
-
-def _content_options(source: Source) -> list[tuple[object, ...]]:
-    return [
-        (*path, without_url_passwords(str(value)))
-        for path, value in walk(source)
-        if path
-        and path[0] not in _OPERATIONAL
-        and path[0] not in source.operational_options
-        and not isinstance(value, SecretStr | dict)
-        and not hasattr(value, "model_fields_set")
-        and not (isinstance(value, list) and value)
-    ]

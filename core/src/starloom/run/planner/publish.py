@@ -8,6 +8,7 @@ from functools import partial
 from starloom.model.model import Model
 from starloom.run.changes import staging_log
 from starloom.run.context import TaskOptions
+from starloom.run.load.fingerprints import LoadFingerprints
 from starloom.run.load.spec import LoadSpec
 from starloom.run.plan import Operation, Plan, Progress, Round
 from starloom.run.planner.closing import checks, publishing, stages
@@ -38,7 +39,7 @@ def migrations(model: Model, progress: Progress) -> Plan:
     tasks = []
     for name in (name for name in model.uses if name in model.origins):
         stored = progress.state.loaded.get(name)
-        if not stored or stored.definition != LoadSpec.of(model, name).definition:
+        if not stored or stored.definition != LoadFingerprints(LoadSpec.of(model, name)).definition:
             reason = "its definition changed" if stored else "it is new"
             tasks.append(MigrateStaging(pipeline=name, reason=reason, options=_OPTIONS))
     return Plan(tasks)

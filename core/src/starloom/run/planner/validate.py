@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from starloom.errors import ModelError
 from starloom.model.model import Model
+from starloom.run.load.fingerprints import LoadFingerprints
 from starloom.run.load.spec import LoadSpec
 from starloom.run.plan import Plan, Progress
 from starloom.run.tasks.sample import SampleColumns
@@ -27,6 +28,6 @@ def samples(
 
 def _is_current(model: Model, name: str, definition: str) -> bool:
     try:
-        return LoadSpec.of(model, name).definition == definition
+        return LoadFingerprints(LoadSpec.of(model, name)).definition == definition
     except ModelError:  # Sampling the table reports it.
         return False

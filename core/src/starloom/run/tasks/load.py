@@ -8,13 +8,15 @@ from dataclasses import dataclass, replace
 from datetime import date
 from typing import ClassVar, NamedTuple, cast
 
+from starloom import names
 from starloom.errors import DataError, KeyPath, ModelError, SourceError, located
 from starloom.plugin.events import Event, Phase
 from starloom.run.changes import Changes, staging_log
 from starloom.run.context import RunContext, Status
-from starloom.run.load.loader import Loader
-from starloom.run.load.reaching import splits_of
-from starloom.run.load.reading import Reader, Reading
+from starloom.run.load.extract import Extractor, ExtractResult
+from starloom.run.load.fingerprints import LoadFingerprints
+from starloom.run.load.incoming import IncomingTable
+from starloom.run.load.plan import list_splits
 from starloom.run.load.spec import LoadSpec
 from starloom.run.plan import PipelineTask, Task
 from starloom.run.report import Outcome
@@ -30,8 +32,8 @@ class DateRange(NamedTuple):
 
 
 class _Prefetched(NamedTuple):
-    reader: Reader
-    reading: Reading | None
+    extractor: Extractor
+    extract: ExtractResult | None
     rows: Spool
 
 
@@ -53,13 +55,13 @@ class Load(PipelineTask):
         return self.readers
 
     def prefetch(self, ctx: RunContext) -> _Prefetched:
-        reader, spool = self._reader(ctx), ctx.resources.enter_context(closing(Spool()))
-        return _Prefetched(reader, reader.read(lambda plan: spool.take), spool)
+        extractor, spool = self._extractor(ctx), ctx.resources.enter_context(closing(Spool()))
+        return _Prefetched(extractor, extractor.read(lambda plan: spool.take), spool)
 
     def run(self, ctx: RunContext) -> Outcome:
         try:
             with located(*self.at):
-                loader, reading = self._read(ctx)
+                extractor, extract, target = self._read(ctx)
         except SourceError as error:
             if ctx.model.pipelines[self.pipeline].on_error != "continue" or self.limit:
                 raise
@@ -67,37 +69,37 @@ class Load(PipelineTask):
             ctx.diagnostics.add(error)
             ctx.status |= Status.FAILED | Status.STALE
             return Outcome()
-        if ctx.is_clock_ahead and reading and _follows_the_clock(reading):
+        if ctx.is_clock_ahead and extract and _follows_the_clock(extract):
             ctx.refuse_future_clock()
-        outcome = loader.store(reading)
+        outcome = _store(ctx, extractor, extract, target)
         if (outcome.rows or 0) > _MANY_ROWS:
             import pyarrow as pa
 
             pa.default_memory_pool().release_unused()  # The warehouse may need the memory now.
-        if reading and reading.plan.is_reload:
-            outcome = replace(outcome, action="reload", cost="reload", reason=reading.plan.reason)
+        if extract and extract.plan.is_reload:
+            outcome = replace(outcome, action="reload", cost="reload", reason=extract.plan.reason)
         elif outcome.rows_written:
             outcome = replace(outcome, action="load", cost="update", reason="its source changed")
         else:
             outcome = replace(outcome, action="load", reason="its source has nothing new")
-        return replace(outcome, value=reading) if self.limit else outcome
+        return replace(outcome, value=extract) if self.limit else outcome
 
-    def _read(self, ctx: RunContext) -> tuple[Loader, Reading | None]:
+    def _read(self, ctx: RunContext) -> tuple[Extractor, ExtractResult | None, IncomingTable]:
+        target = IncomingTable(ctx.store, self.pipeline)
         if ctx.prefetched is None:
-            loader = Loader(ctx, reader := self._reader(ctx))
+            extractor = self._extractor(ctx)
             try:
-                return loader, reader.read(loader.sink_for)
+                return extractor, extractor.read(target.sink_for), target
             except SourceError:
-                loader.discard()
+                target.drop()
                 raise
-        reader, reading, spool = cast(_Prefetched, ctx.prefetched.result())
-        loader = Loader(ctx, reader)
+        extractor, extract, spool = cast(_Prefetched, ctx.prefetched.result())
         with closing(spool):
-            if reading and reading.extraction:
-                spool.replay(loader.sink_for(reading.plan))
-        return loader, reading
+            if extract and extract.scan:
+                spool.replay(target.sink_for(extract.plan))
+        return extractor, extract, target
 
-    def _reader(self, ctx: RunContext) -> Reader:
+    def _extractor(self, ctx: RunContext) -> Extractor:
         def on_progress(rows: int | None, message: str) -> None:
             if ctx.stopping.is_set():
                 raise CancelledError
@@ -117,7 +119,7 @@ class Load(PipelineTask):
             replay=ctx.replay,
         )
         stored = ctx.state.loaded.get(self.pipeline)
-        return Reader(spec, stored and replace(stored), self.options.full, on_progress)
+        return Extractor(spec, stored and replace(stored), self.options.full, on_progress)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -154,9 +156,9 @@ class MigrateStaging(PipelineTask):
     """Gives staging the columns that the model asks for, and reads only a sample to learn them."""
 
     def run(self, ctx: RunContext) -> Outcome:
-        from starloom.run.load.restructuring import restructure
+        from starloom.run.load.sample import migrate_staging
 
-        restructure(ctx, LoadSpec(ctx.model, self.pipeline, ctx.clock, ctx.diagnostics))
+        migrate_staging(ctx, LoadSpec(ctx.model, self.pipeline, ctx.clock, ctx.diagnostics))
         ctx.status |= Status.STALE
         return Outcome()
 
@@ -175,7 +177,33 @@ class ResetChanges(PipelineTask):
         return Outcome()
 
 
-def _follows_the_clock(reading: Reading) -> bool:
+def _store(
+    ctx: RunContext, extractor: Extractor, extract: ExtractResult | None, target: IncomingTable
+) -> Outcome:
+    """Merge what was read into staging. `extract` is None if the source is offline."""
+    spec, stored = extractor.spec, extractor.stored
+    if stored:  # This is the extractor's own copy, which the load brings up to date.
+        ctx.state.loaded[spec.name] = stored
+    if extract is None:
+        if stored is None:
+            raise SourceError("Its source is offline, and there are no earlier rows to keep.")
+        return Outcome(detail="skipped (offline)", rows_read=0, rows_written=0)
+    if extract.scan is None:
+        if stored:  # Some settings can change without causing a reload.
+            stored.settings = LoadFingerprints(spec).settings(stored.settings.identity)
+            stored.columns = [
+                c.without_examples() if names.find(c.name, spec.pipeline.sensitive) else c
+                for c in stored.columns
+            ]
+        return Outcome(detail=f"skipped ({extract.plan.reason})", rows_read=0, rows_written=0)
+
+    # A run with nothing new is quicker without Arrow, which the loader imports.
+    from starloom.run.load.loader import Loader
+
+    return Loader(ctx, target, extractor).store(extract)
+
+
+def _follows_the_clock(extract: ExtractResult) -> bool:
     """Whether the source would give other parts today, as a calendar that ends this year may."""
-    today = splits_of(replace(reading.spec, clock=reading.spec.now)) if reading.extraction else []
-    return bool(today) and [p.part for p in today] != [p.part for p in reading.plan.present]
+    today = list_splits(replace(extract.spec, clock=extract.spec.now)) if extract.scan else []
+    return bool(today) and [p.part for p in today] != [p.part for p in extract.plan.present]

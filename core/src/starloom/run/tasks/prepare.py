@@ -8,9 +8,10 @@ from starloom import names
 from starloom.compile.plan import STAGING, WAREHOUSE
 from starloom.errors import EnvironmentFailure
 from starloom.run.context import RunContext
+from starloom.run.load.fingerprints import LoadFingerprints
 from starloom.run.load.removal import refuse_to_drop_removed
 from starloom.run.load.spec import LoadSpec
-from starloom.run.load.stored import StoredRows
+from starloom.run.load.staging import StoredRows
 from starloom.run.ownership import claim_warehouse
 from starloom.run.plan import Task
 from starloom.run.renames import follow_renames
@@ -85,7 +86,7 @@ def _is_loaded_again(ctx: RunContext, name: str, column: str) -> bool:
         return False
     spec = LoadSpec.of(ctx.model, name)
     is_wanted = spec.wanted is None or bool(names.find(column, spec.wanted))
-    return is_wanted and spec.origin != ctx.state.loaded[name].origin
+    return is_wanted and LoadFingerprints(spec).origin != ctx.state.loaded[name].origin
 
 
 def _refuse_another_model(ctx: RunContext) -> None:
@@ -127,6 +128,6 @@ def _complete_settings(ctx: RunContext) -> None:
             if loaded.settings.place or name not in model.uses or name not in model.origins:
                 continue
             spec = LoadSpec.of(model, name)
-            if spec.definition == loaded.definition:
-                settings = spec.settings(loaded.settings.identity)
+            if LoadFingerprints(spec).definition == loaded.definition:
+                settings = LoadFingerprints(spec).settings(loaded.settings.identity)
                 state.loaded[name] = replace(loaded, settings=settings)

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from starloom.errors import ModelError, StarloomError
 from starloom.run.context import RunContext
 from starloom.run.failures import categorised
+from starloom.run.load.fingerprints import LoadFingerprints
 from starloom.run.load.spec import LoadSpec
 from starloom.run.plan import PipelineTask
 from starloom.run.report import Outcome
@@ -28,7 +29,7 @@ class SampleColumns(PipelineTask):
         return Outcome()
 
     def _columns(self, ctx: RunContext, stored: StagingState | None) -> StagingState | None:
-        from starloom.run.load.sampling import sample
+        from starloom.run.load.sample import sample
 
         spec = LoadSpec(ctx.model, self.pipeline, ctx.clock, ctx.diagnostics)
         try:
@@ -36,7 +37,7 @@ class SampleColumns(PipelineTask):
         except ModelError:
             raise
         except StarloomError as error:
-            if stored and stored.definition == spec.definition:
+            if stored and stored.definition == LoadFingerprints(spec).definition:
                 return stored
             message = "Its columns went unchecked, as the source could not be read: "
             ctx.diagnostics.warn(message + error.message, (*self.at, "table"), error.category)

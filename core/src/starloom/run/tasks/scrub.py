@@ -24,7 +24,7 @@ from starloom.plugin.warehouse import Warehouse
 from starloom.redactor import MASK
 from starloom.run.context import RunContext
 from starloom.run.failures import categorised
-from starloom.run.load.stored import hidden_table
+from starloom.run.load.staging import hidden_table
 from starloom.run.plan import Task
 from starloom.run.report import Outcome
 from starloom.run.state import State

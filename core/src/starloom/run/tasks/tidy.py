@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from starloom import names
 from starloom.compile.plan import STAGING, WAREHOUSE
 from starloom.run.context import RunContext
-from starloom.run.load.stored import hidden_table
+from starloom.run.load.staging import hidden_table
 from starloom.run.manifest import manifest_of
 from starloom.run.plan import Task
 from starloom.run.report import Outcome

@@ -15,8 +15,9 @@ from starloom.plugin.results import Removal
 from starloom.redactor import MASK
 from starloom.run.changes import union
 from starloom.run.context import RunContext
-from starloom.run.load.stored import WITH_VALUES, both, either, has_status, matches, negated
-from starloom.run.load.unloading import Removed, remove_rows
+from starloom.run.load.conditions import both, either, matches, negated
+from starloom.run.load.staging import WITH_VALUES, has_status
+from starloom.run.load.unload import Removed, remove_rows
 from starloom.run.unload.rejects import RejectEraser
 from starloom.run.unload.retained import Attribution, RetainingTable
 from starloom.run.unload.subject import Subject

@@ -14,8 +14,8 @@ from starloom.datatypes import INTEGER, TEXT
 from starloom.plugin.relation import Column
 from starloom.redactor import MASK
 from starloom.run.context import RunContext
+from starloom.run.load.conditions import both, either
 from starloom.run.load.rejects import TABLE
-from starloom.run.load.stored import both, either
 from starloom.run.unload.subject import Subject
 from starloom.run.unload.versions import encode_columns, has_value, is_in, is_true
 from starloom.runlog.redaction import Reject, ValueFinder

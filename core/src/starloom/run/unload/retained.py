@@ -16,7 +16,7 @@ from starloom.datatypes import TEXT
 from starloom.plugin.relation import Relation
 from starloom.run.context import RunContext
 from starloom.run.durables import erasable_key
-from starloom.run.load.stored import both, either, negated
+from starloom.run.load.conditions import both, either, negated
 from starloom.run.store import Store
 from starloom.run.unload.subject import Subject
 from starloom.run.unload.tracing import Appearance, Tracer, appearances

@@ -16,7 +16,7 @@ from starloom.plugin.options import Expression
 from starloom.plugin.relation import Relation
 from starloom.run.context import RunContext
 from starloom.run.durables import erasable_key
-from starloom.run.load.stored import StoredRows
+from starloom.run.load.staging import StoredRows
 from starloom.run.unload.request import Unload
 from starloom.sql import trees
 from starloom.sql.trees import Node

@@ -15,9 +15,10 @@ from starloom.plugin.relation import Relation
 from starloom.plugin.results import Removal
 from starloom.run.context import RunContext
 from starloom.run.failures import categorised, masked
+from starloom.run.load.conditions import either
 from starloom.run.load.rejects import TABLE as REJECTS
-from starloom.run.load.stored import either, hidden_table
-from starloom.run.load.unloading import Removed, remove_rows
+from starloom.run.load.staging import hidden_table
+from starloom.run.load.unload import Removed, remove_rows
 from starloom.run.plan import Task
 from starloom.run.report import Outcome
 from starloom.run.transform.steps import workspaces

@@ -14,7 +14,7 @@ from starloom.compile.inputs import BOOKKEEPING
 from starloom.datatypes import TEXT
 from starloom.plugin.relation import Column, Relation
 from starloom.run.changes import union
-from starloom.run.load.stored import both, either, negated
+from starloom.run.load.conditions import both, either, negated
 from starloom.run.store import Store
 from starloom.sql import trees
 from starloom.sql.trees import Node, template

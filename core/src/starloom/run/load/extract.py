@@ -16,24 +16,25 @@ from starloom.plugin import waits
 from starloom.plugin.loading import Cursor
 from starloom.plugin.request import ReadRequest, Test
 from starloom.run.load import cursor
+from starloom.run.load.fingerprints import LoadFingerprints
 from starloom.run.load.plan import LoadPlan, plan_load
-from starloom.run.load.reaching import persistently
+from starloom.run.load.retry import retry_or_skip
 from starloom.run.load.spec import LoadSpec, ReadSplit
 from starloom.run.state import Identity, PartState, StagingState, StoredColumn
 
 if TYPE_CHECKING:
     from starloom.plugin.parts import PartOrder
     from starloom.run.load.columns import Columns
-    from starloom.run.load.extraction import Extraction, Sink
+    from starloom.run.load.scan import Scan, Sink
 
 
 @dataclass
-class Reading:
+class ExtractResult:
     spec: LoadSpec
     stored: StagingState | None
     """With the names that its codes and files have now."""
     plan: LoadPlan
-    extraction: Extraction | None = None
+    scan: Scan | None = None
     """None if there was nothing to read."""
     bounds: dict[tuple[str, str], Test] = field(default_factory=dict)
     """Code and table → the test of its saved cursor."""
@@ -41,8 +42,8 @@ class Reading:
     """The tables that started anew → how many of the rows that were read came before that."""
 
     def staged_columns(self) -> list[StoredColumn]:
-        assert self.extraction
-        return [*self.extraction.columns.kept(), *map(StoredColumn.of, self.extraction.bookkeeping)]
+        assert self.scan
+        return [*self.scan.columns.kept(), *map(StoredColumn.of, self.scan.bookkeeping)]
 
     def describe(self) -> StagingState:
         """Staging as it will be, but for its number of rows and its cursors."""
@@ -57,9 +58,10 @@ class Reading:
         identity = Identity(key, group, bool(key) and spec.pipeline.unique_key)
         earlier = stored if stored and not self.plan.is_reload else None
         left_out = stored.left_out if stored else None
+        fingerprints = LoadFingerprints(spec)
         loaded = StagingState(
-            origin=spec.origin,
-            definition=spec.definition,
+            origin=fingerprints.origin,
+            definition=fingerprints.definition,
             columns=columns,
             key=key,
             unique=identity.unique,
@@ -67,17 +69,17 @@ class Reading:
             codes=[
                 c for c in spec.codes if c not in spec.offline or (earlier and c in earlier.codes)
             ],
-            pieces=self._pieces(),
+            pieces=self._split_states(),
             cursors={
                 code: {
-                    t: value for t, value in each.items() if not cursor.is_ahead(value, spec.now)
+                    t: value for t, value in each.items() if not cursor.is_future(value, spec.now)
                 }
                 for code, each in (earlier.cursors if earlier else {}).items()
             },
             retired=earlier.retired if earlier else [],
-            settings=spec.settings(identity),
-            collated=self.extraction.columns.collations.deciding if self.extraction else "",
-            left_out=self.extraction.columns.left_out if self.extraction else left_out,
+            settings=fingerprints.settings(identity),
+            collated=self.scan.columns.collations.deciding if self.scan else "",
+            left_out=self.scan.columns.left_out if self.scan else left_out,
         )
         loaded.visible = visible_part(loaded.relation(spec.name), spec.pipeline).names
         return loaded
@@ -85,25 +87,25 @@ class Reading:
     @cached_property
     def order(self) -> PartOrder:
         """Of the files that will have rows in the warehouse."""
-        return self.spec.order_of([*self.plan.kept_pieces, *self.plan.splits])
+        return self.spec.order_of([*self.plan.kept_splits, *self.plan.splits])
 
     @cached_property
     def is_reordered(self) -> bool:
         """Whether a new name has shown that the dates in the stored ones are written otherwise."""
-        stored = dict.fromkeys(piece.part for piece in self.stored.pieces) if self.stored else {}
+        stored = dict.fromkeys(split.part for split in self.stored.pieces) if self.stored else {}
         now = [name for name in self.order.names if name in stored]
         return now != [name for name in stored if name in self._ranks]
 
     @property
     def competes_by_file(self) -> bool:
-        has_files = all(piece.part for piece in self.plan.present)
+        has_files = all(split.part for split in self.plan.present)
         return self.spec.mode == "incremental" and has_files
 
     @property
     def replaces_all(self) -> bool:
         """Whether no stored row is left beside those that are read."""
         spec, plan = self.spec, self.plan
-        is_all_new = (spec.mode == "full" and not plan.kept_pieces) or plan.replaces_every_file
+        is_all_new = (spec.mode == "full" and not plan.kept_splits) or plan.replaces_every_file
         return (is_all_new and not spec.offline) or plan.replaced_codes == set(spec.codes)
 
     @property
@@ -122,42 +124,42 @@ class Reading:
     @property
     def truncated_codes(self) -> set[str]:
         """The sources all of whose tables started anew."""
-        others = {piece.code for piece in self.plan.present if piece not in self.truncated}
-        return {piece.code for piece in self.truncated} - others
+        others = {split.code for split in self.plan.present if split not in self.truncated}
+        return {split.code for split in self.truncated} - others
 
-    def known(self, piece: ReadSplit) -> PartState | None:
+    def known(self, split: ReadSplit) -> PartState | None:
         """The piece as it was last read, unless it is now read anew."""
-        is_anew = piece.code in self.plan.replaced_codes
-        return None if is_anew else self._stored_pieces.get(piece.id)
+        is_anew = split.code in self.plan.replaced_codes
+        return None if is_anew else self._stored_splits.get(split.id)
 
-    def request(self, piece: ReadSplit) -> ReadRequest:
-        spec, plan, known = self.spec, self.plan, self.known(piece)
-        self.truncated.pop(piece, None)
-        request = replace(spec.request(piece), truncate=partial(self.truncated.__setitem__, piece))
+    def request(self, split: ReadSplit) -> ReadRequest:
+        spec, plan, known = self.spec, self.plan, self.known(split)
+        self.truncated.pop(split, None)
+        request = replace(spec.request(split), truncate=partial(self.truncated.__setitem__, split))
         if known and plan.resumes:
             request = replace(request, state=copy.deepcopy(known.bookmarks))
-        is_anew = piece.code in plan.replaced_codes
-        must_see_all = not is_anew or piece.part or spec.pipeline.replace_by
+        is_anew = split.code in plan.replaced_codes
+        must_see_all = not is_anew or split.part or spec.pipeline.replace_by
         if plan.looks_for_missing or (spec.mode == "incremental" and must_see_all):
             # A row that no longer passes must be seen to leave.
             request = replace(request, filter=None)
-        if spec.cursor and (bound := self._lower_bound(piece, spec.cursor)):
+        if spec.cursor and (bound := self._lower_bound(split, spec.cursor)):
             test = spec.test(spec.cursor.column, *bound)
             if bound[1] != spec.cursor.start:
-                self.bounds[piece.code, piece.table] = test
+                self.bounds[split.code, split.table] = test
             is_renamed = names.find(test.column, spec.pipeline.aliases)
-            if "cursor" in piece.source.pushes_down and not is_renamed:
+            if "cursor" in split.source.pushes_down and not is_renamed:
                 request = replace(request, cursor=test)
         return request
 
     def follow_truncations(self) -> None:
         """Once all is read. Rows do not say which table of a source they came from."""
-        for piece, rows in self.truncated.items():
-            tables = [each for each in self.plan.present if each.code == piece.code]
-            is_partial = self.plan.resumes and piece.code not in self.truncated_codes
+        for split, rows in self.truncated.items():
+            tables = [each for each in self.plan.present if each.code == split.code]
+            is_partial = self.plan.resumes and split.code not in self.truncated_codes
             if len(tables) > 1 and (rows or is_partial):
                 raise SourceError(
-                    f"{piece} has started anew, but its earlier rows cannot be told from those of "
+                    f"{split} has started anew, but its earlier rows cannot be told from those of "
                     "the other tables. Give it a pipeline of its own.",
                     at=("table",),
                 )
@@ -165,74 +167,74 @@ class Reading:
             self.plan = replace(self.plan, replaced_codes=self.plan.replaced_codes | codes)
             self.bounds = {at: test for at, test in self.bounds.items() if at[0] not in codes}
 
-    def _lower_bound(self, piece: ReadSplit, given: Cursor) -> tuple[str, str] | None:
+    def _lower_bound(self, split: ReadSplit, given: Cursor) -> tuple[str, str] | None:
         plan, saved = self.plan, None
-        if self.stored and plan.resumes and piece.code not in plan.replaced_codes:
-            saved = self.stored.cursors.get(piece.code, {}).get(piece.table)
-        if saved is None or cursor.is_ahead(saved, self.spec.now):
+        if self.stored and plan.resumes and split.code not in plan.replaced_codes:
+            saved = self.stored.cursors.get(split.code, {}).get(split.table)
+        if saved is None or cursor.is_future(saved, self.spec.now):
             return cursor.lower_bound(given, None)
-        if earlier := plan.earlier_cursors.get((piece.code, piece.table)):
+        if earlier := plan.earlier_cursors.get((split.code, split.table)):
             return ">=", earlier
         return cursor.lower_bound(given, saved)
 
     @cached_property
-    def _stored_pieces(self) -> dict[tuple[str, str, str | None], PartState]:
-        return {piece.id: piece for piece in self.stored.pieces} if self.stored else {}
+    def _stored_splits(self) -> dict[tuple[str, str, str | None], PartState]:
+        return {split.id: split for split in self.stored.pieces} if self.stored else {}
 
     @cached_property
     def _ranks(self) -> dict[str | None, int]:
         return {name: rank for rank, name in enumerate(self.order.names, 1)}
 
-    def _pieces(self) -> list[PartState]:
+    def _split_states(self) -> list[PartState]:
         """In the order of their files."""
-        assert self.extraction
-        new_names = self.extraction.columns.new_names
-        kept = [piece.renamed(new_names) for piece in self.plan.kept_pieces]
-        pieces = [*kept, *map(self._piece, self.plan.splits)]
+        assert self.scan
+        new_names = self.scan.columns.new_names
+        kept = [split.renamed(new_names) for split in self.plan.kept_splits]
+        pieces = [*kept, *map(self._split_state, self.plan.splits)]
         return sorted(pieces, key=lambda p: (self._ranks.get(p.part, 0), p.code, p.table))
 
-    def _piece(self, piece: ReadSplit) -> PartState:
-        assert self.extraction
-        extraction, known = self.extraction, self.known(piece)
-        rows, columns = extraction.good_rows(piece), list(extraction.columns.seen.get(piece, []))
-        if known and piece.part is None:  # Only what is new may have been read.
+    def _split_state(self, split: ReadSplit) -> PartState:
+        assert self.scan
+        scan, known = self.scan, self.known(split)
+        rows, columns = scan.good_rows(split), list(scan.columns.seen.get(split, []))
+        if known and split.part is None:  # Only what is new may have been read.
             rows, columns = max(rows, known.rows), list(dict.fromkeys([*known.columns, *columns]))
-        state = extraction.requests[piece].state if piece in extraction.requests else {}
+        state = scan.requests[split].state if split in scan.requests else {}
         bookmarks = state if self.spec.mode == "incremental" else {}
-        return PartState(*piece.id, piece.version, rows, columns, bookmarks)
+        return PartState(*split.id, split.version, rows, columns, bookmarks)
 
 
 @dataclass
-class Reader:
+class Extractor:
     spec: LoadSpec
     stored: StagingState | None
     full: bool = False
     on_progress: Callable[[int | None, str], None] = lambda rows, message: None
 
-    def read(self, sink_for: Callable[[LoadPlan], Sink]) -> Reading | None:
+    def read(self, sink_for: Callable[[LoadPlan], Sink]) -> ExtractResult | None:
         """None if no source can be reached, and the model allows that."""
 
-        def attempt() -> Reading:
+        def attempt() -> ExtractResult:
             plan = plan_load(self.spec, self.stored, self.full)
             return (
-                Reading(self.spec, self.stored, plan)
+                ExtractResult(self.spec, self.stored, plan)
                 if plan.is_idle
-                else self.carry_out(plan, sink_for(plan))
+                else self.execute(plan, sink_for(plan))
             )
 
         with waits.shown_by(partial(self.on_progress, None)):
-            return persistently(self.spec, attempt)
+            return retry_or_skip(self.spec, attempt)
 
-    def carry_out(self, plan: LoadPlan, sink: Sink, columns: Columns | None = None) -> Reading:
+    def execute(self, plan: LoadPlan, sink: Sink, columns: Columns | None = None) -> ExtractResult:
         """`columns` are those of an earlier try, with all that it has learnt of their types."""
         from starloom.run.load.columns import Columns
-        from starloom.run.load.extraction import Extraction
+        from starloom.run.load.scan import Scan
 
         stored = plan.move.state(self.stored) if self.stored and plan.is_reload else self.stored
-        reading = Reading(self.spec, stored, plan)
+        extract = ExtractResult(self.spec, stored, plan)
         columns = columns or Columns(self.spec, stored, plan)
-        reading.extraction = Extraction(self.spec, plan.splits, columns, reading.request)
-        reading.extraction.on_progress = self.on_progress
-        reading.extraction.run(sink)
-        reading.follow_truncations()
-        return reading
+        extract.scan = Scan(self.spec, plan.splits, columns, extract.request)
+        extract.scan.on_progress = self.on_progress
+        extract.scan.run(sink)
+        extract.follow_truncations()
+        return extract

@@ -4,31 +4,28 @@ from __future__ import annotations
 
 from dataclasses import replace
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 from starloom.reading.values.evidence import Evidence, Place
 from starloom.reading.values.inference import StoredEvidence
 from starloom.reading.values.shape import Shape
+from starloom.run.load.fingerprints import LoadFingerprints
 from starloom.run.load.plan import LoadPlan
 from starloom.run.load.spec import LoadSpec
 from starloom.run.state import PartState, StagingState, StoredColumn
 
-if TYPE_CHECKING:
-    from starloom.run.load.extraction import Extraction
 
-
-def place_of_carried(code: str) -> Place:
+def place_of_kept_rows(code: str) -> Place:
     """For the stored rows that a reload keeps. No table has its name."""
     return code, "\0", None
 
 
-class Pasts:
+class PriorEvidence:
     def __init__(
         self, spec: LoadSpec, stored: StagingState | None, plan: LoadPlan, is_edited: bool
     ) -> None:
         """`is_edited` says that the source is now read with other options."""
         self._spec, self._stored, self._plan, self._is_edited = spec, stored, plan, is_edited
-        self.pieces = list(plan.kept_pieces)
+        self.pieces = list(plan.kept_splits)
         """Those that have rows which stay."""
         if stored and spec.mode == "incremental" and (not plan.is_reload or plan.looks_for_missing):
             anew = set[str]() if plan.is_reload else plan.replaced_codes
@@ -39,9 +36,9 @@ class Pasts:
         spec, plan, shape = self._spec, self._plan, column.shape or Shape()
         is_text = column.type == "text"
         evidence = {
-            piece.id: self._usable(found, is_text)
-            for piece in self.pieces
-            if (found := self._evidence(piece, column))
+            split.id: self._usable(found, is_text)
+            for split in self.pieces
+            if (found := self._evidence(split, column))
         }
         least = shape if plan.keeps_types else Shape()
         has_text_revisions = column.shape and is_text and spec.feeds_history
@@ -53,25 +50,25 @@ class Pasts:
             published=shape if is_published and not (is_text and plan.is_reload) else None,
             may_change_family=self._is_edited,
             least=least,
-            readings=column.readings if spec.limit or spec.stand_in else {},
+            readings=column.readings if spec.limit or spec.pipeline_override else {},
         )
 
     @cached_property
     def _is_of_another_table(self) -> bool:
         assert self._stored
-        spec, stored = self._spec, self._stored
+        now, stored = LoadFingerprints(self._spec), self._stored
         files = {each.file for each in self._plan.present if each.part}
-        is_edited = stored.origin != spec.origin and stored.settings.place not in ("", spec.place)
-        return is_edited and not files.intersection(piece.file for piece in stored.pieces)
+        is_edited = stored.origin != now.origin and stored.settings.place not in ("", now.place)
+        return is_edited and not files.intersection(split.file for split in stored.pieces)
 
-    def _evidence(self, piece: PartState, column: StoredColumn) -> Evidence | None:
+    def _evidence(self, split: PartState, column: StoredColumn) -> Evidence | None:
         """Plain text has none for each piece, and nor has format 1."""
         assert self._stored
-        if column.name in piece.evidence:
-            return self._stored.evidence[piece.evidence[column.name]]
-        is_unknown = column.shape == Shape("text") or piece.delimiter is None
-        if is_unknown and (column.name in piece.columns or not piece.columns):
-            return Evidence(column.shape or Shape(), column.readings.get(piece.code))
+        if column.name in split.evidence:
+            return self._stored.evidence[split.evidence[column.name]]
+        is_unknown = column.shape == Shape("text") or split.delimiter is None
+        if is_unknown and (column.name in split.columns or not split.columns):
+            return Evidence(column.shape or Shape(), column.readings.get(split.code))
         return None
 
     def _usable(self, evidence: Evidence, is_text: bool) -> Evidence:
@@ -80,25 +77,3 @@ class Pasts:
         if self._plan.is_reload and (is_text or not evidence.shape.has_marks):
             return replace(evidence, shape=Shape())
         return evidence
-
-
-def note_evidence(loaded: StagingState, extraction: Extraction) -> None:
-    """Give each piece what its stored rows have shown."""
-    columns, listed = extraction.columns, dict[Evidence, int]()
-    read = {piece.id: piece for piece in extraction.splits}
-    loaded.pieces = [
-        replace(piece, evidence={}, delimiter=columns.delimiters.get(piece.id, piece.delimiter))
-        for piece in loaded.pieces
-    ]
-    for reader in columns.readers:
-        found = reader.inference.evidence
-        for piece in loaded.pieces:
-            evidence = found.get(piece.id)
-            carried = found.get(place_of_carried(piece.code))
-            # A file that was read in full stands for its own rows, and has no carried ones.
-            is_whole = piece.id in read and piece.part and not loaded.settings.cursor
-            if carried and not (is_whole and not extraction.rejects.counts[read[piece.id]]):
-                evidence = reader.inference.joined(evidence, carried)
-            if evidence:
-                piece.evidence[reader.name] = listed.setdefault(evidence, len(listed))
-    loaded.evidence = list(listed)

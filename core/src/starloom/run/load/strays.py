@@ -18,10 +18,11 @@ from starloom.reading.values.column import ColumnReader
 from starloom.reading.values.strays import StrayFinding, TextSurvey
 from starloom.run.changes import union
 from starloom.run.context import RunContext
-from starloom.run.load.reading import Reading
-from starloom.run.load.retyping import fetched
+from starloom.run.load.conditions import both, either, is_in, matches, negated
+from starloom.run.load.convert import fetch_batches
+from starloom.run.load.extract import ExtractResult
 from starloom.run.load.spec import LoadSpec
-from starloom.run.load.stored import StoredRows, both, either, is_in, matches, negated
+from starloom.run.load.staging import StoredRows
 from starloom.run.state import StoredColumn
 from starloom.run.store import Store
 from starloom.sql import trees
@@ -30,25 +31,25 @@ from starloom.sql.trees import Node, template
 _SAMPLE_ROWS = 500
 
 
-def survey_sample(reading: Reading, batches: list[pa.RecordBatch]) -> None:
-    assert reading.extraction
-    for reader in _texts(reading):
-        survey = _survey(reading.spec, reader)
+def find_strays_in_sample(extract: ExtractResult, batches: list[pa.RecordBatch]) -> None:
+    assert extract.scan
+    for reader in _inferred_text_columns(extract):
+        survey = _survey(extract.spec, reader)
         for batch in batches:
             survey.add(batch[reader.name])
-        reading.extraction.columns.verdicts[reader.name] = _verdict(reading.spec, reader, survey)
+        extract.scan.columns.stray_findings[reader.name] = _finding(extract.spec, reader, survey)
 
 
-def survey_stored(ctx: RunContext, reading: Reading, incoming: exp.Table) -> None:
+def find_strays(ctx: RunContext, extract: ExtractResult, incoming: exp.Table) -> None:
     """Of the `incoming` rows, and the stored ones that stay beside them."""
-    assert reading.extraction
-    spec, columns, store = reading.spec, reading.extraction.columns, ctx.store
-    readers = _texts(reading)
+    assert extract.scan
+    spec, columns, store = extract.spec, extract.scan.columns, ctx.store
+    readers = _inferred_text_columns(extract)
     if not readers:
         return
-    rows = _with_staying(ctx, reading, incoming, [reader.name for reader in readers])
+    rows = _rows_to_search(ctx, extract, incoming, [reader.name for reader in readers])
     layout = [Column(reader.name, TEXT) for reader in readers]
-    samples = [list(fetched(store, each.limit(_SAMPLE_ROWS), layout)) for each in rows]
+    samples = [list(fetch_batches(store, each.limit(_SAMPLE_ROWS), layout)) for each in rows]
     has_more = any(sum(map(len, each)) == _SAMPLE_ROWS for each in samples)
     schema = pa.schema((column.name, pa.string()) for column in layout)
     sample = pa.Table.from_batches(chain(*samples), schema)
@@ -58,8 +59,8 @@ def survey_stored(ctx: RunContext, reading: Reading, incoming: exp.Table) -> Non
         survey.add(sample[position].combine_chunks())
         if has_more:
             _search(store, survey, reader, rows, earlier)
-        verdict = _verdict(spec, reader, survey)
-        if verdict.obstacle != "words" and earlier.obstacle and _may_hide_strays(reading):
+        verdict = _finding(spec, reader, survey)
+        if verdict.obstacle != "words" and earlier.obstacle and _may_hide_strays(extract):
             verdict = earlier
         elif spec.feeds_history and before and before.type == "text" and not verdict.obstacle:
             strays = earlier.strays or verdict.strays
@@ -68,7 +69,7 @@ def survey_stored(ctx: RunContext, reading: Reading, incoming: exp.Table) -> Non
             # Earlier revisions and stored rows past the sample were not looked at.
             is_same = verdict.obstacle == earlier.obstacle
             verdict = earlier if is_same and not verdict.strays else verdict
-        columns.verdicts[reader.name] = verdict
+        columns.stray_findings[reader.name] = verdict
 
 
 def _search(
@@ -82,7 +83,7 @@ def _search(
     column, (incoming, *_) = Column(reader.name, TEXT), rows
 
     def look_at(query: exp.Select) -> None:
-        for batch in () if survey.is_conclusive else fetched(store, query, [column]):
+        for batch in () if survey.is_conclusive else fetch_batches(store, query, [column]):
             if not survey.is_conclusive:
                 survey.add(batch[0])
 
@@ -101,16 +102,16 @@ def _search(
         look_at(values([incoming], is_other).limit(_SAMPLE_ROWS))
 
 
-def is_mended(spec: LoadSpec, old: StoredColumn, new: StoredColumn) -> bool:
+def is_repaired(spec: LoadSpec, old: StoredColumn, new: StoredColumn) -> bool:
     """Whether what kept a column text has gone."""
     has_gone = old.obstacle is not None and new.obstacle not in (old.obstacle, "words")
     return has_gone and not (spec.keeps_types or old.keeps_text)
 
 
-def _texts(reading: Reading) -> list[ColumnReader]:
+def _inferred_text_columns(extract: ExtractResult) -> list[ColumnReader]:
     """Not those that the model or the source itself says are text."""
-    assert reading.extraction
-    columns = reading.extraction.columns
+    assert extract.scan
+    columns = extract.scan.columns
     return [
         reader
         for reader in columns.readers
@@ -120,38 +121,38 @@ def _texts(reading: Reading) -> list[ColumnReader]:
     ]
 
 
-def _with_staying(
-    ctx: RunContext, reading: Reading, incoming: exp.Table, columns: list[str]
+def _rows_to_search(
+    ctx: RunContext, extract: ExtractResult, incoming: exp.Table, columns: list[str]
 ) -> list[exp.Select]:
     """Queries for these columns: of the incoming rows, and of the stored ones that may stay."""
-    assert reading.extraction
-    spec, plan, stored = reading.spec, reading.plan, reading.stored
+    assert extract.scan
+    spec, plan, stored = extract.spec, extract.plan, extract.stored
     queries = [trees.select(columns, incoming.copy())]
-    if stored is None or (reading.replaces_all and not plan.kept_pieces):
+    if stored is None or (extract.replaces_all and not plan.kept_splits):
         return queries
     rows = StoredRows(ctx, spec.name, stored)
     if plan.is_reload:
-        stays = rows.is_in_files(piece.file for piece in plan.kept_pieces)
+        stays = rows.is_in_files(split.file for split in plan.kept_splits)
     else:
         goes = [rows.is_in_files(plan.replaced_files), rows.is_from(plan.replaced_codes)]
-        if spec.mode == "incremental" and (spec.cursor or not reading.competes_by_file):
-            given = [column.name for column in reading.extraction.layout]
+        if spec.mode == "incremental" and (spec.cursor or not extract.competes_by_file):
+            given = [column.name for column in extract.scan.layout]
             sets = stored.settings.identity.sets.values()
             goes += [matches(each, incoming) for each in sets if set(each) <= set(given)]
         stays = negated(either(goes))
     items = [
         trees.named(trees.column(was.name), name)
-        if (was := reading.extraction.columns.stored_as(name)) and was.type == "text"
+        if (was := extract.scan.columns.stored_as(name)) and was.type == "text"
         else trees.named(trees.cast(exp.Null(), TEXT), name)
         for name in columns
     ]
     return queries if stays == exp.false() else [*queries, trees.select(items, rows.select(stays))]
 
 
-def _may_hide_strays(reading: Reading) -> bool:
+def _may_hide_strays(extract: ExtractResult) -> bool:
     """Rows that `where` left out are not stored, but have a say until their file is replaced."""
-    spec, plan = reading.spec, reading.plan
-    is_partial = not (plan.is_reload or plan.replaced_files or reading.replaces_all)
+    spec, plan = extract.spec, extract.plan
+    is_partial = not (plan.is_reload or plan.replaced_files or extract.replaces_all)
     return bool(spec.offline or (spec.filter_columns and is_partial))
 
 
@@ -159,6 +160,6 @@ def _survey(spec: LoadSpec, reader: ColumnReader) -> TextSurvey:
     return TextSurvey(spec.name, reader.name, spec.value_options(spec.codes[0]))
 
 
-def _verdict(spec: LoadSpec, reader: ColumnReader, survey: TextSurvey) -> StrayFinding:
+def _finding(spec: LoadSpec, reader: ColumnReader, survey: TextSurvey) -> StrayFinding:
     is_key = bool(names.find(reader.name, [*spec.key, *spec.pipeline.replace_by]))
     return survey.verdict(is_key, reader.sensitive)

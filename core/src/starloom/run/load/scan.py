@@ -19,15 +19,16 @@ import pyarrow.compute as pc
 from starloom import names
 from starloom.datatypes import INTEGER, TEXT
 from starloom.errors import DataError, SourceError, StarloomError
-from starloom.plugin.relation import Column
+from starloom.plugin.relation import Column, Relation
 from starloom.plugin.request import ReadRequest
 from starloom.reading import cells
 from starloom.reading.values.column import ColumnReader, ReadPhase
 from starloom.reading.values.inference import ValueOrigin
 from starloom.run.load.columns import Columns
-from starloom.run.load.reaching import reaching
 from starloom.run.load.rejects import Rejects
+from starloom.run.load.retry import attributed_to
 from starloom.run.load.spec import TABLE, LoadSpec, ReadSplit
+from starloom.run.store import Store
 
 Sink = Callable[[list[Column], Iterator[pa.RecordBatch]], None]
 Raw = tuple[ReadSplit, pa.RecordBatch]
@@ -37,7 +38,7 @@ _HEAD_BYTES = 32 * 2**20
 _MOST_READS = 5
 
 
-class Extraction:
+class Scan:
     def __init__(
         self,
         spec: LoadSpec,
@@ -50,13 +51,13 @@ class Extraction:
         self.requests: dict[ReadSplit, ReadRequest] = {}
         self.rows: Counter[ReadSplit] = Counter()
         """How many rows each slice gave, bad ones included."""
-        self.is_cut = False
+        self.is_limited = False
         """Whether the source has more rows than the job's limit."""
         self.rejects = Rejects(spec)
         self.bookkeeping: list[Column] = []
         self.on_progress: Callable[[int | None, str], None] = lambda rows, message: None
         self._spec, self._request_of = spec, request_of
-        self.finest: dict[tuple[str, str], str] = {}
+        self.precise: dict[tuple[str, str], str] = {}
         """Code and table → the greatest cursor value that had more digits than a time holds."""
         self._has_sheets = columns.had_sheets
 
@@ -66,8 +67,11 @@ class Extraction:
         table = [Column(TABLE, TEXT)] if self._spec.cursor else []
         return [*self.columns.loaded(), *self.bookkeeping, *table]
 
-    def good_rows(self, piece: ReadSplit) -> int:
-        return self.rows[piece] - self.rejects.counts[piece]
+    def good_rows(self, split: ReadSplit) -> int:
+        return self.rows[split] - self.rejects.counts[split]
+
+    def rejected_keys(self, store: Store, key: list[str], as_text: bool = False) -> Relation | None:
+        return self.rejects.keys(store, self.layout, self.columns, key, as_text)
 
     def run(self, sink: Sink) -> None:
         """`sink` may be called again, and must then replace what it was given before."""
@@ -75,18 +79,18 @@ class Extraction:
             self.rows, self.rejects = Counter(), Rejects(self._spec)
             with closing(self._read()) as raw:
                 head = self._profile_head(raw)
-                self.columns.settle()
+                self.columns.resolve_types()
                 decision = self._decision()
                 self.bookkeeping = self._bookkeeping()
                 sink(
                     self.layout,
                     self._typed(chain(_drained(head), raw)),
                 )
-            self.columns.settle()
+            self.columns.resolve_types()
             if decision == self._decision():
                 self.columns.check_named()
-                if not self.is_cut:
-                    self.columns.check_settled()
+                if not self.is_limited:
+                    self.columns.check_types()
                 return
         raise SourceError("Its columns change each time that it is read. Declare them in `types`.")
 
@@ -97,7 +101,7 @@ class Extraction:
         spec = self._spec
         present = {
             "_source": spec.source.code is not None,
-            "_file": any(piece.part for piece in self.splits) or not self.splits,
+            "_file": any(split.part for split in self.splits) or not self.splits,
             "_sheet": self._has_sheets,
             "_row": True,
         }
@@ -107,13 +111,13 @@ class Extraction:
 
     def _profile_head(self, raw: Iterator[Raw]) -> deque[Raw]:
         head, size = deque[Raw](), 0
-        for piece, batch in raw:
-            head.append((piece, batch))
-            self._convert(piece, batch, None)
+        for split, batch in raw:
+            head.append((split, batch))
+            self._convert(split, batch, None)
             size += batch.nbytes
             if self.rows.total() >= _HEAD_ROWS or size >= _HEAD_BYTES:
                 if len(self.splits) == 1 and not (
-                    piece.source.sparse or self.columns.may_gain_stored
+                    split.source.sparse or self.columns.may_gain_stored
                 ):
                     self.columns.check_named()
                 return head
@@ -121,15 +125,15 @@ class Extraction:
         return head
 
     def _add_unseen(self) -> None:
-        self.columns.follow_stored(self.rows)
+        self.columns.add_kept_columns(self.rows)
         self.columns.add_unseen(has_rows=self.rows.total() > 0)
 
     def _typed(self, raw: Iterator[Raw]) -> Iterator[pa.RecordBatch]:
         decision, done = self._decision(), 0
-        for piece, batch in raw:
-            values, batch = self._convert(piece, batch, self.rejects)
+        for split, batch in raw:
+            values, batch = self._convert(split, batch, self.rejects)
             if decision == self._decision() and len(batch):
-                yield self._assembled(piece, values, batch)
+                yield self._assembled(split, values, batch)
                 done += len(batch)
                 self.on_progress(done, "")
         self._add_unseen()
@@ -137,37 +141,37 @@ class Extraction:
     def _read(self) -> Generator[Raw]:
         """A limit holds for the files together, and for each other table by itself."""
         limit = self._spec.limit
-        for piece in self.splits:
-            request = replace(self._request_of(piece), progress=partial(self.on_progress, None))
-            self.requests[piece] = request
-            with reaching(piece), _naming(piece):
-                for batch in self._spec.read(piece, request):
+        for split in self.splits:
+            request = replace(self._request_of(split), progress=partial(self.on_progress, None))
+            self.requests[split] = request
+            with attributed_to(split), _prefixing_errors(split):
+                for batch in self._spec.read(split, request):
                     if cells.ROW not in batch.column_names:
-                        first = self.rows[piece] + 1
+                        first = self.rows[split] + 1
                         batch = batch.append_column(cells.ROW, pa.arange(first, first + len(batch)))
-                    room = limit and limit - (self.rows.total() if piece.part else self.rows[piece])
-                    is_cut = room is not None and len(batch) > room
-                    self.is_cut |= is_cut
-                    self.rows[piece] += len(batch := batch[:room])
-                    yield piece, batch
-                    if is_cut and piece.part:
+                    room = limit and limit - (self.rows.total() if split.part else self.rows[split])
+                    is_limited = room is not None and len(batch) > room
+                    self.is_limited |= is_limited
+                    self.rows[split] += len(batch := batch[:room])
+                    yield split, batch
+                    if is_limited and split.part:
                         return
-                    if is_cut:
+                    if is_limited:
                         break
 
     def _convert(
-        self, piece: ReadSplit, batch: pa.RecordBatch, rejects: Rejects | None
+        self, split: ReadSplit, batch: pa.RecordBatch, rejects: Rejects | None
     ) -> tuple[dict[str, pa.Array], pa.RecordBatch]:
         """The good rows' values by column, and those rows. A bad row has no say in inferred
         types."""
         positions = [p for p, name in enumerate(batch.column_names) if name not in cells.NOTES]
-        origin = ValueOrigin(piece.id, self._spec.value_options(piece.code))
+        origin = ValueOrigin(split.id, self._spec.value_options(split.code))
         self._has_sheets |= cells.SHEET in batch.column_names
         delimiter = (batch.schema.metadata or {}).get(cells.DELIMITER, b"")
-        self.columns.delimiters[piece.id] = delimiter.decode()
-        assigned = self.columns.assign(piece, [batch.column_names[p] for p in positions])
+        self.columns.delimiters[split.id] = delimiter.decode()
+        assigned = self.columns.assign(split, [batch.column_names[p] for p in positions])
         readers = {positions[index]: reader for index, reader in assigned.items()}
-        self.columns.collations.note(piece, batch.schema, readers)
+        self.columns.collations.note(split, batch.schema, readers)
         for position, reader in readers.items():
             reader.is_declared_text |= cells.DECLARED_TEXT in (batch.field(position).metadata or {})
         values: dict[str, pa.Array] = {}
@@ -176,19 +180,19 @@ class Extraction:
             if problems is not None and problems.null_count < len(problems):
                 bad = pc.is_valid(problems)
                 if rejects is not None:
-                    rejects.add(piece, batch.filter(bad), problems.filter(bad), readers)
+                    rejects.add(split, batch.filter(bad), problems.filter(bad), readers)
                 batch = batch.filter(pc.invert(bad))
                 values = {name: array.filter(pc.invert(bad)) for name, array in values.items()}
             problems = None
             for position, reader in readers.items():
                 if reader.phase is phase:
                     values[reader.name], found = _read_column(reader, batch[position], origin)
-                    self._note_finest(piece, reader, batch[position])
+                    self._note_precise_cursor(split, reader, batch[position])
                     if found is not None:
                         problems = found if problems is None else pc.coalesce(problems, found)
         return values, batch
 
-    def _note_finest(self, piece: ReadSplit, reader: ColumnReader, array: pa.Array) -> None:
+    def _note_precise_cursor(self, split: ReadSplit, reader: ColumnReader, array: pa.Array) -> None:
         cursor = self._spec.cursor
         if (
             cursor
@@ -199,22 +203,22 @@ class Extraction:
             texts = cells.plain_text(array)
             fine = pc.max(texts.filter(pc.match_substring_regex(texts, r":\d\d\.\d{7}"))).as_py()
             if fine:
-                self.finest[piece.id[:2]] = max(fine, self.finest.get(piece.id[:2], ""))
+                self.precise[split.id[:2]] = max(fine, self.precise.get(split.id[:2], ""))
 
     def _assembled(
-        self, piece: ReadSplit, values: dict[str, pa.Array], batch: pa.RecordBatch
+        self, split: ReadSplit, values: dict[str, pa.Array], batch: pa.RecordBatch
     ) -> pa.RecordBatch:
         def constant(text: str | None) -> pa.Array:
             return pa.repeat(pa.scalar(text, pa.string()), len(batch))
 
         notes = {
-            "_source": lambda: constant(piece.code),
-            "_file": lambda: constant(piece.id[2]),
+            "_source": lambda: constant(split.code),
+            "_file": lambda: constant(split.id[2]),
             "_sheet": lambda: (
                 batch[cells.SHEET] if cells.SHEET in batch.column_names else constant(None)
             ),
             "_row": lambda: batch[cells.ROW],
-            TABLE: lambda: constant(piece.table),
+            TABLE: lambda: constant(split.table),
         }
         arrays = {
             reader.name: values[reader.name]
@@ -246,9 +250,9 @@ def _drained(head: deque[Raw]) -> Iterator[Raw]:
 
 
 @contextmanager
-def _naming(piece: ReadSplit) -> Iterator[None]:
+def _prefixing_errors(split: ReadSplit) -> Iterator[None]:
     try:
         yield
     except StarloomError as error:
-        error.message = f"{piece}: {error.message}"
+        error.message = f"{split}: {error.message}"
         raise

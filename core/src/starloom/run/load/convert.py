@@ -6,8 +6,10 @@ the same for both, and both have a say in the inferred types.
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from contextlib import closing
 from dataclasses import replace
+from functools import partial
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -21,26 +23,16 @@ from starloom.plugin.relation import Column, Guard, Relation
 from starloom.reading import cells
 from starloom.reading.values.column import ColumnReader
 from starloom.reading.values.evidence import COMMA
-from starloom.reading.values.inference import ValueOrigin
+from starloom.reading.values.inference import StoredEvidence, ValueOrigin
 from starloom.run.context import RunContext
-from starloom.run.load import advice
 from starloom.run.load.columns import Columns
-from starloom.run.load.past import place_of_carried
-from starloom.run.load.retyping import fetched, held
+from starloom.run.load.conditions import both, either, is_in, negated
+from starloom.run.load.evidence import place_of_kept_rows
 from starloom.run.load.spec import LoadSpec
-from starloom.run.load.stored import (
-    FILE,
-    FILTERED,
-    ROW,
-    STAGED,
-    STATUS,
-    both,
-    either,
-    has_status,
-    is_in,
-    negated,
-)
+from starloom.run.load.staging import FILE, FILTERED, ROW, STAGED, STATUS, has_status
+from starloom.run.spool import Spool
 from starloom.run.state import StagingState, StoredColumn
+from starloom.run.store import Store
 from starloom.sql import trees
 from starloom.sql.trees import Node, template
 
@@ -49,7 +41,7 @@ IS_MISSING = "starloom is missing"
 _PROBLEM = "starloom problem"
 
 
-class Carrier:
+class RowConverter:
     def __init__(
         self,
         ctx: RunContext,
@@ -75,7 +67,7 @@ class Carrier:
         (found,) = store.session.rows(trees.select(counts, rows.copy(), is_missing))
         self._values = dict(zip(self._stored, found, strict=True))
 
-    def unplaced(self) -> dict[str, int]:
+    def lost_columns(self) -> dict[str, int]:
         """The wanted columns that the source no longer gives → their values in missing rows."""
         return {
             name: count
@@ -86,8 +78,8 @@ class Carrier:
         }
 
     def has_column(self, name: str) -> bool:
-        in_names = {column for each in self._columns.in_names.values() for column in each}
-        return bool(names.find(name, [*self._new_names.values(), *in_names, *BOOKKEEPING]))
+        name_values = {column for each in self._columns.name_values.values() for column in each}
+        return bool(names.find(name, [*self._new_names.values(), *name_values, *BOOKKEEPING]))
 
     def retired(self, staged: list[StoredColumn]) -> list[StoredColumn]:
         """The columns that stay stored for the sake of missing rows. A sensitive one does not."""
@@ -107,7 +99,7 @@ class Carrier:
                 found[new.name] = new
         return list(found.values())
 
-    def carry(self, key: list[str], cure: str) -> Relation | None:
+    def convert(self, key: list[str], cure: str) -> Relation | None:
         """None if the rows need other types than those that the source was read with.
 
         A row that does not fit stops the run, unless it is only the last good one of its key.
@@ -117,13 +109,13 @@ class Carrier:
         self._refuse(
             "The warehouse has rows of a code that its source no longer has",
             trees.select([SOURCE, FILE, ROW], self._rows.copy(), is_foreign),
-            f"Give the source that code again. {advice.or_drop(spec)}",
+            f"Give the source that code again. {spec.drop_hint}",
         )
         others = [c.column() for name, c in self._stored.items() if not self._reader_of(name)]
         layout = (*self._columns.loaded(), *others, *self._places, Column(_PROBLEM, TEXT))
-        carried = Relation(held(self._store, layout, self._batches(layout)), layout)
-        self._columns.settle()
-        self._columns.check_settled()
+        converted = Relation(to_temporary_table(self._store, layout, self._batches(layout)), layout)
+        self._columns.resolve_types()
+        self._columns.check_types()
         if decision != self._columns.decision:
             return None
         has_problem = template(":problem IS NOT NULL", problem=trees.column(_PROBLEM))
@@ -132,11 +124,11 @@ class Carrier:
         shown.append(trees.named(trees.column(_PROBLEM), "reason"))
         self._refuse(
             "Stored rows that are not read again do not fit the model",
-            carried.select(shown, both(must_stay, has_problem)),
-            f"{cure} {advice.or_drop(spec)}",
+            converted.select(shown, both(must_stay, has_problem)),
+            f"{cure} {spec.drop_hint}",
         )
-        self._store.delete(carried.table, has_problem)
-        return carried
+        self._store.delete(converted.table, has_problem)
+        return converted
 
     def _refuse(self, problem: str, rows: exp.Query, cure: str) -> None:
         guard = Guard(problem, rows, cure, at=self._spec.at)
@@ -151,9 +143,9 @@ class Carrier:
         stays_text = {name: self._stays_text(name) for name in self._stored}
         for code in self._spec.codes:
             query = trees.select([c.name for c in given], self._rows.copy(), is_in(SOURCE, [code]))
-            origin = ValueOrigin(place_of_carried(code), self._spec.value_options(code))
-            for batch in fetched(self._store, query, given):
-                arrays = self._converted(batch, origin, stays_text)
+            origin = ValueOrigin(place_of_kept_rows(code), self._spec.value_options(code))
+            for batch in fetch_batches(self._store, query, given):
+                arrays = self._convert_batch(batch, origin, stays_text)
                 if decision == self._columns.decision:
                     yield pa.record_batch(
                         {
@@ -162,7 +154,7 @@ class Carrier:
                         }
                     )
 
-    def _converted(
+    def _convert_batch(
         self, batch: pa.RecordBatch, origin: ValueOrigin, stays_text: dict[str, bool]
     ) -> dict[str, pa.Array]:
         arrays = {column.name: batch[column.name] for column in self._places}
@@ -180,7 +172,7 @@ class Carrier:
                     problems.append(pc.if_else(pc.not_equal(other, values), clash, None))
                     values = pc.coalesce(other, values)
                 arrays[reader.name] = values
-        for reader, given in self._in_names(batch[FILE]):
+        for reader, given in self._values_from_file_names(batch[FILE]):
             values, misfits = reader.read(given, origin)
             problems += [] if misfits is None else [misfits]
             other = arrays.get(reader.name)
@@ -188,9 +180,9 @@ class Carrier:
             arrays[reader.name] = pc.coalesce(values, other) if is_alike else values
         return arrays | {_PROBLEM: pc.coalesce(*problems)}
 
-    def _in_names(self, files: pa.Array) -> Iterator[tuple[ColumnReader, pa.Array]]:
+    def _values_from_file_names(self, files: pa.Array) -> Iterator[tuple[ColumnReader, pa.Array]]:
         """The name of a file that is gone still gives the columns of `file_pattern`."""
-        known = self._columns.in_names
+        known = self._columns.name_values
         positions = pc.index_in(files, pa.array(list(known), pa.string()))
         for name in dict.fromkeys(name for each in known.values() for name in each):
             if reader := self._columns.reader(name):
@@ -228,3 +220,40 @@ def _as_given(
         needed = replace(type_, precision=max(column.shape.digits + type_.scale, 1))
         return array.cast(needed.arrow())
     return array
+
+
+def fetch_batches(
+    store: Store, query: exp.Query, columns: Sequence[Column]
+) -> Iterator[pa.RecordBatch]:
+    """The rows of a query for these columns, each in the Arrow type of its own."""
+    schema = pa.schema([(column.name, column.type.arrow()) for column in columns])
+    for batch in store.session.fetch(query):
+        yield batch.rename_columns(schema.names).cast(schema)
+
+
+def to_temporary_table(
+    store: Store, columns: Sequence[Column], batches: Iterator[pa.RecordBatch]
+) -> exp.Table:
+    """A temporary table of batches that may come from the warehouse itself."""
+    table = store.temporary()
+    with closing(Spool()) as spool:  # A session cannot read and ingest at once.
+        spool.take(columns, batches)
+        spool.replay(partial(store.ingest, table))
+    return table
+
+
+def read_as(
+    spec: LoadSpec, code: str, array: pa.Array, column: Column, notation: str | None = None
+) -> pa.Array:
+    """The values in the column's type, and NULL where they do not fit."""
+    if column.type.kind == "null":
+        return pa.nulls(len(array), pa.string())
+    reader = ColumnReader(
+        column.name,
+        declared=column.type,
+        zone=spec.model.settings.timezone,
+        past=StoredEvidence(readings={code: notation} if notation else {}),
+    )
+    if pa.types.is_string(array.type) and column.type.kind != "text":
+        array = cells.text_cells(array)
+    return reader.read(array, ValueOrigin((code, "", None), spec.value_options(code)))[0]

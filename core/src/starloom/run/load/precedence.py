@@ -20,16 +20,8 @@ from starloom.plugin.relation import Column, Guard
 from starloom.run import guards
 from starloom.run.changes import union
 from starloom.run.guards import ShrinkLimit
-from starloom.run.load.stored import (
-    FILE,
-    PASSING,
-    REJECTED,
-    STATUS,
-    SUPERSEDED,
-    both,
-    has_status,
-    negated,
-)
+from starloom.run.load.conditions import both, negated
+from starloom.run.load.staging import FILE, PASSING, REJECTED, STATUS, SUPERSEDED, has_status
 from starloom.run.state import Identity
 from starloom.run.store import Store
 from starloom.sql import trees
@@ -39,14 +31,14 @@ _RANK, _NAME, _LOSER, _WINNER, _SIDE = (
     f"starloom {word}" for word in ("rank", "name", "loser", "winner", "side")
 )
 _ROWS = "ranked"
-STRAY_CURE = (
+MISPLACED_ROWS_HINT = (
     "If a row has strayed into another period, or a file is cut off, mend it. If the rows are "
     "meant to go, add --allow-shrink to this run, or set `max_shrink`."
 )
 _LATER_SIZES = ("next rows", "last rows")
 
 
-class Contest:
+class Precedence:
     def __init__(
         self,
         store: Store,
@@ -64,7 +56,7 @@ class Contest:
         return any(count for _, count in self._latest.values())
 
     def winners(self) -> exp.Select:
-        return self._judged([*self._columns, STATUS], self._wins())
+        return self._with_outcome([*self._columns, STATUS], self._wins())
 
     def others(self) -> exp.Select:
         """The rows to hide."""
@@ -74,7 +66,9 @@ class Contest:
             superseded=SUPERSEDED,
             status=trees.column(STATUS),
         )
-        return self._judged([*self._columns, trees.named(beaten, STATUS)], negated(self._wins()))
+        return self._with_outcome(
+            [*self._columns, trees.named(beaten, STATUS)], negated(self._wins())
+        )
 
     def check_order(self, sensitive: Collection[str]) -> None:
         """Refuse to choose between different rows where the names of their files do not."""
@@ -82,14 +76,14 @@ class Contest:
             return
         for role, columns in self._identity.sets.items():
             pairs, _ = self._store.hold(self._pairs(role, columns))
-            if not self._open(trees.select([_LOSER, _WINNER], pairs.copy()).distinct()):
+            if not self._undecided(trees.select([_LOSER, _WINNER], pairs.copy()).distinct()):
                 continue
             differing, _ = self._store.hold(self._differing(role, columns, pairs))
-            found = self._open(trees.select([_LOSER, _WINNER], differing.copy()).distinct())
+            found = self._undecided(trees.select([_LOSER, _WINNER], differing.copy()).distinct())
             if found:
-                raise self._open_order(columns, differing, min(found), sensitive)
+                raise self._undecided_order_error(columns, differing, min(found), sensitive)
 
-    def stray_guard(self, limit: ShrinkLimit, new_files: Collection[str]) -> Guard:
+    def misplaced_rows_guard(self, limit: ShrinkLimit, new_files: Collection[str]) -> Guard:
         """The groups in which a few rows take the place of many, where one of the files is new."""
         group, rank = self._identity.group, trees.column(_RANK)
         count = exp.Count(this=exp.Star())
@@ -131,7 +125,7 @@ class Contest:
         return Guard(
             f"A later file would replace most of the rows of a value of {names.listed(group)}",
             trees.select(shown, steps, both(is_new, *shrinks)),
-            STRAY_CURE,
+            MISPLACED_ROWS_HINT,
             at=("replace_by",),
         )
 
@@ -167,7 +161,7 @@ class Contest:
             latest[role] = self._store.hold(query.having(several))
         return latest
 
-    def _judged(self, items: Sequence[Node | str], where: Node) -> exp.Select:
+    def _with_outcome(self, items: Sequence[Node | str], where: Node) -> exp.Select:
         query = self._ranked(items, where)
         for role, (table, _) in self._latest.items():
             query.join(exp.Join(this=table.copy(), side="LEFT", on=self._same(role)), copy=False)
@@ -202,7 +196,7 @@ class Contest:
         items = [*_copied(role, columns), trees.named(rank, _LOSER)]
         items.append(trees.named(_last(role), _WINNER))
         loses = template(":rank > 0 AND :rank < :last", rank=rank, last=_last(role))
-        return self._judged(items, both(loses, negated(has_status(REJECTED)))).distinct()
+        return self._with_outcome(items, both(loses, negated(has_status(REJECTED)))).distinct()
 
     def _differing(self, role: str, columns: list[str], pairs: exp.Table) -> exp.Select:
         """The pairs whose two files do not have the very same rows for that value."""
@@ -222,7 +216,7 @@ class Contest:
         query = query.group_by(*map(trees.column, [_LOSER, _WINNER, *values]))
         return query.having(template("sum(:side) <> 0", side=trees.column(_SIDE))).distinct()
 
-    def _open(self, pairs: exp.Query) -> list[tuple[int, int]]:
+    def _undecided(self, pairs: exp.Query) -> list[tuple[int, int]]:
         files = self._order.names
         return [
             (loser, winner)
@@ -230,7 +224,7 @@ class Contest:
             if not self._order.decides(files[loser - 1], files[winner - 1])
         ]
 
-    def _open_order(
+    def _undecided_order_error(
         self,
         columns: list[str],
         differing: exp.Table,

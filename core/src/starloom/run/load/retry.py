@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import replace
 from typing import TypeVar, cast
 
 from starloom.errors import SourceChanged, SourceOffline
@@ -15,47 +14,33 @@ T = TypeVar("T")
 _FIRST_WAIT, _LONGEST_WAIT = 0.5, 60
 
 
-class Unreached(SourceOffline):
-    def __init__(self, piece: ReadSplit, error: SourceOffline) -> None:
+class SplitOffline(SourceOffline):
+    def __init__(self, split: ReadSplit, error: SourceOffline) -> None:
         super().__init__(error.message, at=error.at, retry=error.retry, wait=error.wait)
-        self.piece = piece
+        self.split = split
         self.is_offline = not isinstance(error, SourceChanged)
 
 
 @contextmanager
-def reaching(piece: ReadSplit) -> Iterator[None]:
+def attributed_to(split: ReadSplit) -> Iterator[None]:
     """Says which source it was that the block could not reach."""
     try:
         yield
     except SourceOffline as error:
-        raise Unreached(piece, error) from None
+        raise SplitOffline(split, error) from None
 
 
-def splits_of(spec: LoadSpec) -> list[ReadSplit]:
-    """List what there is to read. A part that two tables select in the same way is listed once."""
-    splits = {}
-    for whole in spec.whole_tables():
-        with reaching(whole):
-            parts = whole.source.parts(whole.table, spec.clock) if whole.table else None
-        selection = whole.source.selection_in_part(whole.table)
-        if parts is None:
-            splits[whole.code, whole.table, selection] = whole
-        for part in parts or []:
-            splits[whole.code, part.name, selection] = replace(whole, part=part)
-    return list(splits.values())
-
-
-def persistently(spec: LoadSpec, attempt: Callable[[], T]) -> T | None:
+def retry_or_skip(spec: LoadSpec, attempt: Callable[[], T]) -> T | None:
     """What `attempt` gives for the sources that can be reached; None if none can."""
     while spec.whole_tables():
         try:
             return with_retries(spec, attempt)
-        except Unreached as error:
+        except SplitOffline as error:
             if not (error.is_offline and spec.model.settings.skip_offline_sources):
                 raise
-            spec.offline.add(error.piece.code)
+            spec.offline.add(error.split.code)
             which = f"'{spec.pipeline.source}'" + (
-                f" ({error.piece.code})" if error.piece.code else ""
+                f" ({error.split.code})" if error.split.code else ""
             )
             message = (
                 f"The source {which} is offline, and its rows stay as they were: {error.message}"
@@ -68,9 +53,9 @@ def with_retries(spec: LoadSpec, attempt: Callable[[], T]) -> T:
     """An attempt must replace all that an earlier one has written."""
     import tenacity
 
-    def error_of(state: tenacity.RetryCallState) -> Unreached:
+    def error_of(state: tenacity.RetryCallState) -> SplitOffline:
         assert state.outcome
-        return cast(Unreached, state.outcome.exception())
+        return cast(SplitOffline, state.outcome.exception())
 
     def wait(state: tenacity.RetryCallState) -> float:
         first = max(error_of(state).wait, _FIRST_WAIT)
@@ -80,14 +65,14 @@ def with_retries(spec: LoadSpec, attempt: Callable[[], T]) -> T:
         error = error_of(state)
         spec.on_wait(
             f"{error.message} Trying again in {state.upcoming_sleep:g} s "
-            f"({state.attempt_number} of {error.piece.source.retries})."
+            f"({state.attempt_number} of {error.split.source.retries})."
         )
 
     retrying = tenacity.Retrying(
         retry=tenacity.retry_if_exception(
-            lambda error: isinstance(error, Unreached) and error.retry
+            lambda error: isinstance(error, SplitOffline) and error.retry
         ),
-        stop=lambda state: state.attempt_number > error_of(state).piece.source.retries,
+        stop=lambda state: state.attempt_number > error_of(state).split.source.retries,
         wait=wait,
         before_sleep=announce,
         reraise=True,

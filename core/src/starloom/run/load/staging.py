@@ -6,17 +6,17 @@ of a file or of the model can bring them back.
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable
 
 from sqlglot import exp
 
 from starloom.compile.pairing import SOURCE
 from starloom.compile.plan import STAGING, STATE
 from starloom.datatypes import TEXT
-from starloom.plugin.collation import Collation
 from starloom.plugin.relation import Column, Relation
 from starloom.run.changes import union
 from starloom.run.context import RunContext
+from starloom.run.load.conditions import both, either, is_in
 from starloom.run.reshape import reshaped
 from starloom.run.state import StagingState
 from starloom.sql import trees
@@ -134,49 +134,6 @@ def has_status(*values: str) -> Node:
 
 def null(name: str, like: Column) -> Node:
     return trees.named(trees.cast(exp.Null(), like.type), name)
-
-
-def is_in(column: str, values: Sequence[str | None]) -> Node:
-    """True or false, and never NULL."""
-    is_null = trees.template(":column IS NULL", column=trees.column(column))
-    texts = [trees.literal(each) for each in sorted(each for each in values if each is not None)]
-    if not texts:
-        return is_null if values else exp.false()
-    is_listed = exp.In(this=trees.column(column), expressions=texts)
-    if None in values:
-        return trees.any_of([is_null, is_listed])
-    return trees.all_of([negated(is_null), is_listed])
-
-
-def matches(
-    columns: Sequence[str],
-    rows: Node,
-    nullable: bool = True,
-    collations: Mapping[str, Collation] | None = None,
-) -> Node:
-    """Whether one of `rows` has the same values in these columns. It fits any table with them."""
-    own = {n: Column(n, TEXT, collation=(collations or {}).get(n)).folded() for n in columns}
-    others = {name: f"starloom match {position}" for position, name in enumerate(columns)}
-    values = trees.select([trees.named(own[n].copy(), others[n]) for n in columns], rows.copy())
-    equal = trees.same if nullable else lambda left, right: exp.EQ(this=left, expression=right)
-    same = trees.all_of(equal(own[n], trees.column(others[n], "others")) for n in own)
-    return exp.Exists(this=trees.select([exp.Null()], trees.aliased(values, "others"), same))
-
-
-def either(conditions: Iterable[Node]) -> Node:
-    return trees.any_of(each.copy() for each in conditions if each != exp.false())
-
-
-def both(*conditions: Node) -> Node:
-    if exp.false() in conditions:
-        return exp.false()
-    return trees.all_of(each.copy() for each in conditions if each != exp.true())
-
-
-def negated(condition: Node) -> Node:
-    if isinstance(condition, exp.Boolean):
-        return exp.Boolean(this=not condition.this)
-    return exp.Not(this=trees.grouped(condition.copy()))
 
 
 def _copy(node: Node | None) -> Node | None:

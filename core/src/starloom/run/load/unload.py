@@ -8,21 +8,10 @@ from dataclasses import dataclass, replace
 from starloom.plugin.relation import Relation
 from starloom.run.changes import Changes, signed, staging_log, union
 from starloom.run.context import RunContext
-from starloom.run.load.contest import Contest
+from starloom.run.load.conditions import both, either, is_in, matches, negated
+from starloom.run.load.precedence import Precedence
 from starloom.run.load.spec import LoadSpec
-from starloom.run.load.stored import (
-    FILE,
-    STAGED,
-    STATUS,
-    SUPERSEDED,
-    StoredRows,
-    both,
-    either,
-    has_status,
-    is_in,
-    matches,
-    negated,
-)
+from starloom.run.load.staging import FILE, STAGED, STATUS, SUPERSEDED, StoredRows, has_status
 from starloom.run.state import StagingState
 from starloom.sql import trees
 from starloom.sql.trees import Node, template
@@ -77,10 +66,10 @@ def _promote(ctx: RunContext, name: str, loaded: StagingState, rows: StoredRows)
     """Stage the superseded rows that win now, and return them."""
     store = ctx.store
     order = LoadSpec.of(ctx.model, name).order_of(loaded.pieces)
-    contest = Contest(store, rows.select(), rows.names, loaded.settings.identity, order)
-    contest.check_order(ctx.model.pipelines[name].sensitive)
-    winners, _ = store.hold(contest.winners())
-    others, _ = store.hold(contest.others())
+    precedence = Precedence(store, rows.select(), rows.names, loaded.settings.identity, order)
+    precedence.check_order(ctx.model.pipelines[name].sensitive)
+    winners, _ = store.hold(precedence.winners())
+    others, _ = store.hold(precedence.others())
     store.drop(rows.hidden)
     rows.hide(rows.of(others))
     loaded.rows = store.create_table(rows.staging, trees.select(rows.names, winners.copy()))
@@ -90,7 +79,7 @@ def _promote(ctx: RunContext, name: str, loaded: StagingState, rows: StoredRows)
 def _forget_reads(
     ctx: RunContext, loaded: StagingState, rows: StoredRows, removed: Node, files: Sequence[str]
 ) -> None:
-    loaded.pieces = [replace(piece) for piece in loaded.pieces if piece.part not in files]
+    loaded.pieces = [replace(split) for split in loaded.pieces if split.part not in files]
     if not ctx.store.has_rows(rows.of(removed)):
         return
     touched = {None}
@@ -98,7 +87,7 @@ def _forget_reads(
         query = trees.select([FILE], removed.copy()).distinct()
         touched = {file for (file,) in ctx.store.session.rows(query)}
     loaded.cursors = {}
-    for piece in loaded.pieces:
-        piece.bookmarks, piece.rows = {}, piece.rows if loaded.rows else 0
-        if piece.part in touched:
-            piece.version = None
+    for split in loaded.pieces:
+        split.bookmarks, split.rows = {}, split.rows if loaded.rows else 0
+        if split.part in touched:
+            split.version = None
