@@ -59,7 +59,8 @@ class DurableTables:
 
     def _exists(self, table: StoredTable) -> bool:
         assert self._connection
-        return bool(names.find(table.name, (n for _, n in self._connection.objects([HISTORY]))))
+        stored = [name for _, name in self._connection.objects([HISTORY])]
+        return bool(names.find(table.name, stored))
 
 
 class DurableTablesEditor(DurableTables):
@@ -109,16 +110,19 @@ def erasable_key(model: Model, table: StoredTable) -> tuple[str, ...] | None:
 
 
 def refuse_restarts(model: Model, state: State, plans: Mapping[str, PipelinePlan]) -> list[Problem]:
-    """A history that starts just as a like one loses its pipeline was most likely renamed."""
+    """Report each new history that has the columns of one whose pipeline has just gone.
+
+    That pipeline was most likely renamed, and its history should be continued.
+    """
     diagnostics = model.new_diagnostics()
-    left = {
+    orphans_by_columns = {
         frozenset(names.fold(column.name) for column in kept.columns): name
         for name, kept in state.kept.items()
         if name in state.built and not names.find(name, model.settings.pipelines)
     }
     for name, plan in plans.items():
         if plan.durable and not plan.durable.takes_over and not names.find(name, state.kept):
-            former = left.get(frozenset(map(names.fold, plan.durable.table.names)))
+            former = orphans_by_columns.get(frozenset(map(names.fold, plan.durable.table.names)))
             if former:
                 diagnostics.error(
                     f"Its history would start anew, while that of '{former}' loses its pipeline. "
@@ -130,6 +134,7 @@ def refuse_restarts(model: Model, state: State, plans: Mapping[str, PipelinePlan
 
 
 def warn_of_orphans(model: Model, state: State, plans: Mapping[str, PipelinePlan]) -> list[Problem]:
+    """Warn of each stored history that no pipeline fills any more."""
     diagnostics = model.new_diagnostics()
     taken_over = [plan.durable.takes_over or "" for plan in plans.values() if plan.durable]
     is_durable = {name: built.is_durable for name, built in state.built.items()}
@@ -138,7 +143,8 @@ def warn_of_orphans(model: Model, state: State, plans: Mapping[str, PipelinePlan
         owner = names.find(name, model.settings.pipelines)
         is_owned = owner is not None and is_durable.get(owner, True)
         if not is_owned and not names.find(name, taken_over):
-            step_type, how = step_type_of(model, state.stored_tables()[name]), "step takes it over"
+            step_type = step_type_of(model, state.stored_tables()[name])
+            how = "step takes it over"
             if step_type and step_type.durable_hints.take_over_option:
                 how = f"{step_type.type} {how} with `{step_type.durable_hints.take_over_option}`"
             diagnostics.warn(

@@ -13,6 +13,7 @@ from starloom.redactor import MASK
 
 @contextmanager
 def categorised(*path: str | int) -> Iterator[None]:
+    """Place any error from the block below `path`, and turn it into a StarloomError."""
     with located(*path):
         try:
             yield
@@ -27,14 +28,11 @@ def categorised(*path: str | int) -> Iterator[None]:
 
 @contextmanager
 def masked(is_sensitive: bool) -> Iterator[None]:
-    """An engine's complaint may quote any value, so none is shown for a pipeline with sensitive
-    ones."""
+    """If `is_sensitive`, hide the details of an engine's error, which may quote any value."""
     try:
         yield
     except DataError as error:
         if is_sensitive and not error.at:
-            kind = error.message.partition(":")[0]
-            error.message = (
-                re.sub(r"""(?s)['"(].*""", MASK, kind) + f": {MASK} (it may hold a sensitive value)"
-            )
+            kind = re.sub(r"""(?s)['"(].*""", MASK, error.message.partition(":")[0])
+            error.message = f"{kind}: {MASK} (it may hold a sensitive value)"
         raise

@@ -17,8 +17,8 @@ from starloom.sql import trees
 from starloom.sql.trees import Node, template
 
 FEW_ROWS = 20
-"""So many may always go."""
-CURE = (
+"""A run may always remove this many rows from a table."""
+_SHRINK_HINT = (
     "If the source was read in part, or is cut off, mend that. If the rows are meant to go, add "
     "--allow-shrink to this run, or set `max_shrink` on a pipeline that often shrinks."
 )
@@ -37,7 +37,7 @@ def enforce(
 
 
 def described(guard: Guard, connection: Connection, sensitive: Collection[str] = ()) -> str:
-    """The problem, the first rows that have it, and the cure."""
+    """Return a message with the problem, the first rows that have it, and what to do."""
     ((count,),) = connection.rows(trees.select([exp.Count(this=exp.Star())], guard.query.copy()))
     query = trees.select([exp.Star()], guard.query.copy()).order_by(exp.Literal.number(1))
     sample = connection.fetch(query.limit(names.SAMPLE_ROWS)).read_all()
@@ -59,6 +59,8 @@ def described(guard: Guard, connection: Connection, sensitive: Collection[str] =
 
 @dataclass(frozen=True)
 class ShrinkLimit:
+    """Limits the share of a table's rows that one run may remove, since a read may be partial."""
+
     share: float = 1.0
 
     @property
@@ -69,15 +71,15 @@ class ShrinkLimit:
         return self.is_set and removed > FEW_ROWS and removed / max(total, 1) > self.share
 
     def exceeded(self, before: Node, after: Node) -> Node:
-        """Like `is_exceeded`, for two counts in a query."""
+        """Return the test of `is_exceeded` as SQL, given the numbers of rows before and after."""
         test = ":before - :after > :few AND (:before - :after) * 1000000 > :before * :millionths"
         millionths = round(self.share * 1_000_000)
         return template(test, before=before, after=after, few=FEW_ROWS, millionths=millionths)
 
-    def check(self, removed: int, total: int, deed: str = "remove") -> None:
+    def check(self, removed: int, total: int, action: str = "remove") -> None:
         if self.is_exceeded(removed, total):
             raise DataError(
-                f"This run would {deed} {removed:,} of its {total:,} rows and leave "
-                f"{total - removed:,}, where the limit is {self.share:.0%}. {CURE}",
+                f"This run would {action} {removed:,} of its {total:,} rows and leave "
+                f"{total - removed:,}, where the limit is {self.share:.0%}. {_SHRINK_HINT}",
                 at=("max_shrink",),
             )

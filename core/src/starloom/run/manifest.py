@@ -1,4 +1,4 @@
-"""The published model: what a run stores of the model, and how it is found again."""
+"""Writes and reads the published manifest, which is the model as a run has stored it."""
 
 from __future__ import annotations
 
@@ -27,22 +27,33 @@ from starloom.runlog.log import folder_for
 def manifest_of(
     model: Model, state: State, covered: Collection[str], diagnostics: Diagnostics
 ) -> str:
-    """A pipeline that a partial run left stays as it was published."""
-    text, before = stored.dump(model.written, model.masker, state.identity), state.published
-    if before is None or text == before or len(covered) == len(model.pipelines):
-        return text
-    mixed, old = json.loads(text), json.loads(before)["pipelines"]
+    """Return the manifest to publish after a run that has covered these pipelines.
+
+    The other pipelines stay as they were published. If that mixture has errors, the whole manifest
+    stays as it was.
+    """
+    current = stored.dump(model.written, model.masker, state.identity)
+    before = state.published
+    if before is None or current == before or len(covered) == len(model.pipelines):
+        return current
+    mixed = json.loads(current)
     new = {name: each for name, each in mixed["pipelines"].items() if name in covered}
-    mixed["pipelines"] = {
-        n: each for n, each in old.items() if n in new or not names.find(n, new)
-    } | new
+    # A pipeline whose name has changed only in letter case must not appear twice.
+    old = {
+        name: each
+        for name, each in json.loads(before)["pipelines"].items()
+        if name in new or not names.find(name, new)
+    }
+    mixed["pipelines"] = old | new
     candidate = json.dumps(mixed, ensure_ascii=False, separators=(",", ":"))
     if candidate == before:
         return before
-    trial = read_model(
+    mixed_model = read_model(
         replace(model.files, stored=candidate), model.registry, environment=model.environment
     )
-    compiled = compile_all(trial, model.clock(), state, list(trial.uses), prefer_stored=True)
+    compiled = compile_all(
+        mixed_model, model.clock(), state, list(mixed_model.uses), prefer_stored=True
+    )
     start_stages(compiled.compiler, state, compiled.diagnostics)
     errors = compiled.diagnostics.errors
     if not errors:
@@ -55,15 +66,18 @@ def manifest_of(
 
 
 def remember_warehouse(model: Model) -> None:
-    """So that the warehouse is found while the files are being edited. It follows the commit."""
-    where = {k: v for k, v in model.written.items() if k in ("warehouse", "timezone")}
-    where["environments"] = {
+    """Save the warehouse's settings in a local file, after the commit.
+
+    The published model can then be found even while the model's files are being edited.
+    """
+    settings = {k: v for k, v in model.written.items() if k in ("warehouse", "timezone")}
+    settings["environments"] = {
         name: {k: v for k, v in overrides_of(model, name).items() if k == "warehouse"}
         for name in model.written.get("environments") or ()
     }
-    text = stored.dump(where, model.masker, fingerprint(model.folder))
+    text = stored.dump(settings, model.masker, fingerprint(model.folder))
     with suppress(OSError):
-        path = _note(model.folder, model.environment, create=True)
+        path = _warehouse_file(model.folder, model.environment, create=True)
         if not path.exists() or path.read_text("utf-8") != text:
             path.parent.mkdir(parents=True, exist_ok=True)
             with atomic_write(path) as new:
@@ -71,12 +85,13 @@ def remember_warehouse(model: Model) -> None:
 
 
 def with_remembered_warehouse(files: Files, environment: str | None) -> Files:
-    """Files that name the warehouse which was last published to from here."""
-    path = _note(files.folder, environment)
+    """Return files that name the warehouse which was last published to from this folder."""
+    path = _warehouse_file(files.folder, environment)
     return replace(files, stored=path.read_text("utf-8")) if path.is_file() else files
 
 
 def published_files(files: Files, registry: Registry, environment: str | None) -> Files:
+    """Return files that give the published manifest in place of the model on disk."""
     located = with_remembered_warehouse(files, environment)
     model = read_model(located, registry, environment=environment, warehouse_only=True)
     if model.warehouse is None or model.errors:
@@ -90,8 +105,8 @@ def published_files(files: Files, registry: Registry, environment: str | None) -
 
 
 class NothingPublished(EnvironmentFailure):
-    pass
+    """The warehouse has no published model."""
 
 
-def _note(folder: Path, environment: str | None, create: bool = False) -> Path:
+def _warehouse_file(folder: Path, environment: str | None, create: bool = False) -> Path:
     return folder_for(folder, environment, create) / "warehouse.json"

@@ -1,4 +1,4 @@
-"""`renamed_from`: gives a pipeline all that the warehouse has under its former name."""
+"""Follows `renamed_from`: a pipeline gets all that the warehouse has under its former name."""
 
 from __future__ import annotations
 
@@ -20,9 +20,11 @@ from starloom.sql import trees
 
 
 def renames(model: Model, state: State, diagnostics: Diagnostics) -> dict[str, str]:
-    """Former name → present name, for those that the warehouse has not followed yet."""
-    stored, found = list({**state.loaded, **state.built, **state.kept}), dict[str, str]()
+    """Map each former name to the present one, for renames that are not yet in the warehouse."""
+    stored = list({**state.loaded, **state.built, **state.kept})
+    found: dict[str, str] = {}
     for name, pipeline in model.pipelines.items():
+        # A name that has changed only in letter case needs no `renamed_from`.
         former = names.find(name, stored) if name not in stored else None
         with diagnostics.catching("pipelines", name, "renamed_from"):
             is_followed = name in stored and state.renamed.get(name) == pipeline.renamed_from
@@ -31,7 +33,8 @@ def renames(model: Model, state: State, diagnostics: Diagnostics) -> dict[str, s
             if former in found:
                 raise ModelError(f"'{found[former]}' is renamed from '{former}' too.")
             if former in state.kept and name in state.kept:
-                step_type, how = step_type_of(model, state.stored_tables()[name]), ""
+                step_type = step_type_of(model, state.stored_tables()[name])
+                how = ""
                 if step_type and step_type.durable_hints.clear_command:
                     how = f" with `{step_type.durable_hints.clear_command} '{name}'`"
                 raise ModelError(
@@ -44,7 +47,7 @@ def renames(model: Model, state: State, diagnostics: Diagnostics) -> dict[str, s
 
 
 def rename_in(state: State, former: str, name: str) -> None:
-    """In the state alone, which is all that a look at the model needs."""
+    """Rename a pipeline in the state only. That is enough for commands that write nothing."""
     if former in state.loaded:
         state.loaded[name] = state.loaded.pop(former)
     if former in state.kept:
@@ -55,6 +58,7 @@ def rename_in(state: State, former: str, name: str) -> None:
 
 
 def follow_renames(ctx: RunContext, protects_rows: bool) -> None:
+    """Rename the tables, the rejected rows and the state of each renamed pipeline."""
     state, store = ctx.state, ctx.store
     found = renames(ctx.model, state, ctx.diagnostics)
     for former, name in found.items():
@@ -64,17 +68,20 @@ def follow_renames(ctx: RunContext, protects_rows: bool) -> None:
                 if protects_rows:
                     refuse_to_lose(ctx, name, f"'{former}' would take the place of its rows")
                 store.drop(hidden_table(name))
-            tables += [(trees.table(STAGING, former), trees.table(STAGING, name))]
-            tables += [(hidden_table(former), hidden_table(name))]
+            tables.append((trees.table(STAGING, former), trees.table(STAGING, name)))
+            tables.append((hidden_table(former), hidden_table(name)))
             _rename_rejects(ctx, former, name)
             ctx.changes.append(Changes(staging_log(name)))
         if former in state.kept:
-            tables += [(trees.table(HISTORY, former), trees.table(HISTORY, name))]
-        for view in state.built[former].views if former in state.built else ():
-            store.drop(trees.table(STAGING, view))
+            tables.append((trees.table(HISTORY, former), trees.table(HISTORY, name)))
+        if former in state.built:
+            for view in state.built[former].views:
+                store.drop(trees.table(STAGING, view))
         for old, new in tables:
             if store.kind_of(old):
-                store.rename(old, aside := store.beside(new))  # The names may differ only in case.
+                # It takes two steps, because the names may differ only in letter case.
+                aside = store.beside(new)
+                store.rename(old, aside)
                 store.rename(aside, new)
         rename_in(state, former, name)
     given = {name: each.renamed_from for name, each in ctx.model.pipelines.items()}
@@ -82,6 +89,7 @@ def follow_renames(ctx: RunContext, protects_rows: bool) -> None:
 
 
 def _former(model: Model, name: str, given: str, stored: Iterable[str]) -> str | None:
+    """Return the stored pipeline that `renamed_from` refers to, or None if there is none."""
     former, is_new = names.find(given, stored), name not in stored
     unowned = [each for each in stored if not names.find(each, model.settings.pipelines)]
     if former in unowned:

@@ -18,7 +18,7 @@ class Spool:
         self._columns: list[Column] = []
 
     def take(self, columns: Sequence[Column], batches: Iterator[pa.RecordBatch]) -> None:
-        """In place of any that it holds."""
+        """Write the batches to the file, in place of any that it holds."""
         import pyarrow as pa
 
         self._columns = list(columns)

@@ -1,4 +1,7 @@
-"""Matches the stored state with the model, where the state has only fingerprints of secrets."""
+"""Keeps secrets in the names of source tables, such as a URL's password, out of the state.
+
+The state stores such a name masked, with a fingerprint by which the model's name is matched to it.
+"""
 
 from __future__ import annotations
 
@@ -17,36 +20,40 @@ _FINGERPRINT = re.compile(r".*#([0-9a-f]{24})", re.DOTALL)
 
 
 def with_table_names(state: State, model: Model) -> State:
-    """`state`, with the names that the model gives its sources' tables."""
+    """Put the model's table names in place of the masked ones in `state`, and return it.
+
+    This also notes in the state which names must be masked when it is stored again.
+    """
     given = _tables(model)
     with_variables = {at[1] for at in model.secrets.places if at[2:3] == ("table",)}
     for name, tables in given.items():
         for table in tables:
             if name in with_variables or without_login_and_query(table) != table:
-                _withhold(state, model, table)
+                _store_masked(state, model, table)
     for name, loaded in state.loaded.items():
         stored = {piece.table for piece in loaded.pieces}.union(*loaded.cursors.values())
-        sealed = {found[1]: found[0] for found in map(_FINGERPRINT.fullmatch, stored) if found}
-        for table in stored.difference(sealed.values()) if state.holds_secrets else ():
-            if name not in model.origins or name in given:
-                _withhold(state, model, table)
-        if sealed:  # A renamed pipeline is still stored under its former name.
+        masked = {found[1]: found[0] for found in map(_FINGERPRINT.fullmatch, stored) if found}
+        if state.holds_secrets and (name not in model.origins or name in given):
+            for table in stored.difference(masked.values()):
+                _store_masked(state, model, table)
+        if masked:  # A renamed pipeline is still stored under its former name.
             own = given.get(name) or list(state.stored_names)
-            state.loaded[name] = loaded.with_tables(
-                {
-                    sealed[each]: table
-                    for table in own
-                    if (each := model.secrets.fingerprints.of(table)) in sealed
-                }
-            )
+            real_names = {}
+            for table in own:
+                fingerprint = model.secrets.fingerprints.of(table)
+                if fingerprint in masked:
+                    real_names[masked[fingerprint]] = table
+            state.loaded[name] = loaded.with_tables(real_names)
     if state.holds_secrets:
         renew_fingerprints(state, model)
     return state
 
 
 def renew_fingerprints(state: State, model: Model) -> None:
-    """Of the tables that format 1 loaded just as this model would, so that none is reloaded."""
-    for name in (name for name in model.uses if name in model.origins):
+    """Update the fingerprints that format 1 stored, so that no unchanged table is reloaded."""
+    for name in model.uses:
+        if name not in model.origins:
+            continue
         stored = name if name in state.loaded else model.pipelines[name].renamed_from or ""
         loaded, spec = state.loaded.get(stored), LoadSpec.of(model, name)
         with suppress(ModelError):
@@ -65,6 +72,7 @@ def _tables(model: Model) -> dict[str, list[str]]:
     }
 
 
-def _withhold(state: State, model: Model, table: str) -> None:
-    if (shown := model.shown_table(table)) != table:
+def _store_masked(state: State, model: Model, table: str) -> None:
+    shown = model.shown_table(table)
+    if shown != table:
         state.stored_names[table] = f"{shown}#{model.secrets.fingerprints.of(table)}"

@@ -12,6 +12,8 @@ _POLL_SECONDS = 0.2
 
 
 class CancelWatcher:
+    """Polls in a thread of its own, and interrupts the thread that created it."""
+
     def __init__(self, is_requested: Callable[[], bool]) -> None:
         self.was_cancelled = False
         self._is_requested, self._runner = is_requested, threading.current_thread()
@@ -50,7 +52,7 @@ class CancelWatcher:
                     return
 
     def _interrupt(self) -> None:
-        """A signal also ends a sleep or a blocked read, which a flag would not."""
+        """Send a signal, because that also ends a sleep or a blocked read."""
         if not self._signal:
             return
         if sys.platform == "win32":
@@ -61,7 +63,7 @@ class CancelWatcher:
 
 
 def _interrupting_signal() -> signal.Signals | None:
-    """A signal that raises KeyboardInterrupt in this thread. Only the main thread gets any."""
+    """Return a signal that raises KeyboardInterrupt here. Only the main thread gets signals."""
     if threading.current_thread() is threading.main_thread():
         for number in (signal.SIGINT, signal.SIGTERM):
             if signal.getsignal(number) is signal.default_int_handler:

@@ -152,13 +152,15 @@ class RunLog:
         if stored["status"] == "running":
             end, log = time.time(), self.file(id_, "jsonl")
             if not was_alive:
-                stored["status"], end = "killed", log.stat().st_mtime if log.exists() else 0
+                stored["status"] = "killed"
+                end = log.stat().st_mtime if log.exists() else 0
             stored["seconds"] = round(max(end - stored["started"].timestamp(), 0), 3)
         return RunRecord(**stored)
 
     def is_alive(self, id_: int) -> bool:
         """Return whether the run's process still exists, which its lock shows."""
-        if not (path := self.file(id_, "lock")).exists():
+        path = self.file(id_, "lock")
+        if not path.exists():
             return False
         from filelock import FileLock, Timeout
 

@@ -42,7 +42,9 @@ class Recorder:
 
         with self._warn_on_error():
             known, id_ = self._log.ids(), self._log.new_id()
-            self._entries = self._log.file(id_, "jsonl").open("a", 1, "utf-8", "replace")
+            self._entries = self._log.file(id_, "jsonl").open(
+                "a", buffering=1, encoding="utf-8", errors="replace"
+            )
             self._held.enter_context(FileLock(self._log.file(id_, "lock"), thread_local=False))
             self._record = replace(self._record, id=id_)
             self._log.save(self._record)
@@ -87,6 +89,7 @@ class Recorder:
                     self._log.file(self.id, kind).unlink()
 
     def _prune(self, known: list[int]) -> None:
+        """Delete the files of the runs that are older than `keep_days`."""
         oldest = time.time() - self._model.settings.run_log.keep_days * 86_400
         for id_ in reversed(known):
             with suppress(FileNotFoundError):

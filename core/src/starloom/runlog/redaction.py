@@ -24,7 +24,10 @@ _QUOTED_ROWS = re.compile(r"(?m)(?<=^  ).+|(?<=failed on the data: ).+")
 
 
 class RedactingRecorder(Recorder):
-    """It logs no SQL, and each problem only up to where it may start to quote a value."""
+    """Records an `unload` without the values that it removes.
+
+    It logs no SQL, and cuts each problem's message off where it may start to quote a value.
+    """
 
     def log_sql(self, sql: str) -> None:
         pass
@@ -42,15 +45,17 @@ class RedactingRecorder(Recorder):
 
 
 def cut_before_values(problem: dict[str, Any]) -> dict[str, Any]:
+    """Mask a message from its first quote or colon onwards."""
     return problem | {"message": re.sub(r"""(?s)(['"]|(?<=:)\s).*""", MASK, problem["message"])}
 
 
 class ValueFinder:
-    """A value counts in any letter case, and only as a whole: `Ann` is not in `Anna`."""
+    """Finds values in free text, in any letter case but only whole: `Ann` is not in `Anna`."""
 
     def __init__(self, values: Iterable[str]) -> None:
         self._by_start: dict[str, set[tuple[str, ...]]] = defaultdict(set)
-        for tokens in (tuple(map(str.lower, _TOKEN.findall(each))) for each in values):
+        for value in values:
+            tokens = tuple(token.lower() for token in _TOKEN.findall(value))
             if tokens:
                 self._by_start[tokens[0]].add(tokens)
 
@@ -60,7 +65,8 @@ class ValueFinder:
     def masked(self, text: str) -> str:
         pieces, done = [], 0
         for start, end in self._spans(text):
-            pieces += [text[done:start], MASK] if start >= done else []
+            if start >= done:
+                pieces += [text[done:start], MASK]
             done = max(done, end)
         return "".join([*pieces, text[done:]])
 
@@ -76,18 +82,22 @@ class ValueFinder:
 def logged_rejects(log: RunLog) -> Iterator[Reject]:
     for path in sorted(log.folder.glob("*.jsonl")):
         for line in _lines(path):
-            with suppress(ValueError):
-                yield from json.loads(line).get("rejects", ()) if '"rejects"' in line else ()
+            if '"rejects"' in line:
+                with suppress(ValueError):
+                    yield from json.loads(line).get("rejects", ())
 
 
 class LogEraser:
-    """A message may quote a version that was never loaded, so all rows that messages show are
-    masked, except in the `unconcerned` pipelines."""
+    """Erases the values of unloaded rows from the run log.
+
+    A message may quote a version of a row that was never loaded. So all the sample rows in messages
+    are masked, except in the `unaffected` pipelines.
+    """
 
     def __init__(
-        self, words: ValueFinder, unconcerned: Collection[str], is_erased: Callable[[Reject], bool]
+        self, values: ValueFinder, unaffected: Collection[str], is_erased: Callable[[Reject], bool]
     ) -> None:
-        self._words, self._unconcerned, self._is_erased = words, unconcerned, is_erased
+        self._values, self._unaffected, self._is_erased = values, unaffected, is_erased
 
     def erase(self, log: RunLog, own_id: int | None, is_dry_run: bool) -> int:
         return edit_log(log, self._clean, own_id, is_dry_run)
@@ -100,20 +110,24 @@ class LogEraser:
         node = {k: v if k == "rejects" else self._clean(v) for k, v in node.items()}
         if isinstance(node.get("rejects"), list):
             node["rejects"] = [each for each in node["rejects"] if not self._is_erased(each)]
-        if isinstance(message := node.get("message"), str):
+        message = node.get("message")
+        if isinstance(message, str):
             is_problem = "category" in node or "problem" in node
-            if is_problem and node.get("pipeline") not in self._unconcerned:
+            if is_problem and node.get("pipeline") not in self._unaffected:
                 message = _QUOTED_ROWS.sub(MASK, message)
             if is_problem:
-                message = self._words.masked(message)
+                message = self._values.masked(message)
             elif node.get("kind") == "sql":
-                message = re.sub(r"'[^']*'", lambda found: self._words.masked(found[0]), message)
+                message = re.sub(r"'[^']*'", lambda found: self._values.masked(found[0]), message)
             node["message"] = message
         return node
 
 
 def edit_log(log: RunLog, clean: Callable[[Any], Any], own_id: int | None, is_dry_run: bool) -> int:
-    """Returns how many entries it changes. A file keeps its time, by which it expires."""
+    """Apply `clean` to the entries of all runs but `own_id`, and return how many it changes.
+
+    Each file keeps its modification time, because that decides when it expires.
+    """
     count = 0
     for path in [*log.folder.glob("*.json"), *log.folder.glob("*.jsonl")]:
         old = [] if path.stem == str(own_id) else _lines(path)
@@ -127,9 +141,10 @@ def edit_log(log: RunLog, clean: Callable[[Any], Any], own_id: int | None, is_dr
 def _cleaned(line: str, clean: Callable[[Any], Any]) -> str:
     try:
         entry = json.loads(line)
-    except ValueError:  # A kill has cut it, and so nobody reads it.
+    except ValueError:  # A killed run left this line incomplete, so no reader uses it.
         return ""
-    return line if (new := clean(entry)) == entry else json.dumps(new, ensure_ascii=False)
+    new = clean(entry)
+    return line if new == entry else json.dumps(new, ensure_ascii=False)
 
 
 def _lines(path: Path) -> list[str]:

@@ -37,18 +37,19 @@ Reject = dict[str, Any]
 
 
 class EarlierModels(list[Model]):
-    """The models whose secrets format 1 may have stored."""
+    """The models whose secrets may be in a warehouse of format 1."""
 
 
 def remove_secrets(ctx: RunContext) -> EarlierModels:
-    """Removes them from the published model first, since a partial run keeps parts of that."""
+    """Remove secrets from the published manifest early, since a partial run keeps parts of it."""
     state, earlier = ctx.state, EarlierModels()
     if not state.holds_secrets:
         return earlier
     earlier.append(ctx.model)
     state.unscrubbed = list(state.built)
     if state.published:
-        earlier.append(published := ctx.published_model())
+        published = ctx.published_model()
+        earlier.append(published)
         document = stored.restore(state.published, {}, published.secrets)
         masker = OptionMasker(document, ctx.model.registry, published.secrets)
         state.published = stored.dump(document, masker, state.identity)
@@ -56,20 +57,24 @@ def remove_secrets(ctx: RunContext) -> EarlierModels:
 
 
 def sensitive_names(model: Model, name: str) -> list[str]:
-    """A pipeline's sensitive columns, under each of their names."""
-    if not (pipeline := model.pipelines.get(name)):
+    """Return the names and the aliases of a pipeline's sensitive columns."""
+    pipeline = model.pipelines.get(name)
+    if not pipeline:
         return []
     aliases = pipeline.aliases
     others = (aliases.get(names.find(each, aliases) or "", []) for each in pipeline.sensitive)
-    return [*pipeline.sensitive, *(spelling for each in others for spelling in each)]
+    return [*pipeline.sensitive, *(alias for each in others for alias in each)]
 
 
 @dataclass(frozen=True, kw_only=True)
 class Scrub(Task):
-    """It comes just before the commit, after which nothing would tell what is to be erased."""
+    """Erases secrets and newly sensitive values from the rejected rows and the run log.
+
+    It runs just before the commit, because the new state no longer shows what is to be erased.
+    """
 
     rebuilt: Collection[str]
-    """The pipelines that this run has brought to the model's design."""
+    """The pipelines that this run has brought up to date with the model."""
     unloaded: Collection[str]
     """The pipelines that have lost rows to an `unload` which does not purge by itself."""
     earlier: Sequence[Model]
@@ -83,26 +88,28 @@ class _Scrubber:
     def __init__(self, ctx: RunContext, earlier: Sequence[Model]) -> None:
         self._ctx, self._model, self._state, self._earlier = ctx, ctx.model, ctx.state, earlier
 
-    def scrub(self, worked_on: Collection[str], unloaded: Collection[str]) -> None:
+    def scrub(self, rebuilt: Collection[str], unloaded: Collection[str]) -> None:
         state = self._state
         had_tables = bool(state.runs)
         if state.holds_secrets:
             self._edit_rejects(self._without_secrets)
-            self._edit_log(self._hidden)
+            self._edit_log(self._hide_secrets)
         now = self._sensitive()
         added = {n: [c for c in now[n] if c not in state.sensitive.get(n, ())] for n in now}
         if new := {name: columns for name, columns in added.items() if columns}:
-            concerned = {*new, *self._model.with_downstream(new)}
+            affected = {*new, *self._model.with_downstream(new)}
             self._edit_rejects(lambda reject: self._masked(reject, new))
-            self._edit_log(lambda entry: self._without_values(entry, new, concerned))
-            state.unscrubbed = sorted({*state.unscrubbed, *concerned})
-        left = [name for name in state.unscrubbed if name in state.built and name not in worked_on]
+            self._edit_log(lambda entry: self._without_values(entry, new, affected))
+            state.unscrubbed = sorted({*state.unscrubbed, *affected})
+        left = [name for name in state.unscrubbed if name in state.built and name not in rebuilt]
         is_unloaded = any(name in now for name in unloaded)
         has_erased = state.holds_secrets or now != state.sensitive or left != state.unscrubbed
-        state.must_purge |= had_tables and (has_erased or is_unloaded)
+        if had_tables and (has_erased or is_unloaded):
+            state.must_purge = True
         state.holds_secrets, state.sensitive, state.unscrubbed = False, now, left
 
     def _sensitive(self) -> dict[str, dict[str, bool]]:
+        """Return each pipeline's sensitive columns, and whether staging has each of them."""
         found = {}
         for name in self._model.pipelines:
             if marked := sensitive_names(self._model, name):
@@ -115,20 +122,20 @@ class _Scrubber:
         is_withheld = reject["file"] in self._state.stored_names
         return reject | {"file": self._model.shown_table(reject["file"])} if is_withheld else reject
 
-    def _hidden(self, node: Any, key: str = "") -> Any:
+    def _hide_secrets(self, node: Any, key: str = "") -> Any:
         if isinstance(node, list):
-            return [self._hidden(each, key) for each in node]
+            return [self._hide_secrets(each, key) for each in node]
         if isinstance(node, dict):
-            return {name: self._hidden(value, name) for name, value in node.items()}
+            return {name: self._hide_secrets(value, name) for name, value in node.items()}
         if isinstance(node, str) and key in ("message", "file", "detail", "reason"):
             for model in self._earlier:
                 node = model.secrets.hide(node)
-            # An address may be one of a model that is older still.
+            # A URL may come from an even older model, whose secrets are not known.
             node = re.sub(r"""[^\s'"]+""", lambda word: without_login_and_query(word[0]), node)
         return node
 
     def _masked(self, reject: Reject, new: Mapping[str, list[str]]) -> Reject:
-        """The log may have a pipeline under a former name."""
+        """Mask the new sensitive columns. A row under an unknown name may be of any pipeline."""
         own = reject.get("pipeline")
         columns = [
             c for name in new for c in new[name] if own == name or own not in self._model.uses
@@ -136,18 +143,18 @@ class _Scrubber:
         return _masked(reject, columns) if columns else reject
 
     def _without_values(
-        self, node: Any, new: Mapping[str, list[str]], concerned: Collection[str]
+        self, node: Any, new: Mapping[str, list[str]], affected: Collection[str]
     ) -> Any:
-        """Nothing tells which of the values in a message are of which column."""
+        """Remove all values from a log entry, since it does not say which column each is from."""
         if isinstance(node, list):
-            return [self._without_values(each, new, concerned) for each in node]
+            return [self._without_values(each, new, affected) for each in node]
         if not isinstance(node, dict):
             return node
         if "reason" in node and "data" in node:
             return self._masked(node, new)
-        node = {key: self._without_values(value, new, concerned) for key, value in node.items()}
+        node = {key: self._without_values(value, new, affected) for key, value in node.items()}
         problem = node.get("problem") or node
-        is_own = node.get("pipeline") in concerned or node.get("pipeline") not in self._model.uses
+        is_own = node.get("pipeline") in affected or node.get("pipeline") not in self._model.uses
         may_quote = "message" in node and problem.get("category") not in (None, "model")
         return cut_before_values(node) if is_own and may_quote else node
 
@@ -169,30 +176,35 @@ class _Scrubber:
             pa.RecordBatch.from_pylist(list(map(clean, each.to_pylist())), schema)
             for each in rows.to_batches(10_000)
         )
-        store.ingest(new := store.temporary(), COLUMNS, batches)
-        # This run may have rejected a row again, in the form that the earlier one has now.
+        new = store.temporary()
+        store.ingest(new, COLUMNS, batches)
+        # This run may have rejected a row again, and its cleaned earlier copy now equals it.
         store.replace(TABLE.copy(), trees.select(schema.names, new).distinct())
 
 
 def _masked(reject: Reject, columns: Collection[str]) -> Reject:
-    """As it would be if it were rejected now."""
+    """Mask these columns in a rejected row, just as a load would mask them now."""
     from starloom.reading.cells import to_json
 
     try:
         record = json.loads(reject["data"] or "")
     except ValueError:
         record = None
-    if not isinstance(record, dict):  # In a line that could not be split, they may be anywhere.
+    if not isinstance(record, dict):  # A line that could not be split is masked as a whole.
         return reject | {"data": MASK}
     reason = reject["reason"]
-    for name in (name for name in record if names.find(name, columns)):
-        record[name] = MASK
-        reason = re.sub(rf"(?s)'.*(?=' in '{re.escape(name)}')", f"'{MASK}", reason)
+    for name in record:
+        if names.find(name, columns):
+            record[name] = MASK
+            reason = re.sub(rf"(?s)'.*(?=' in '{re.escape(name)}')", f"'{MASK}", reason)
     return reject | {"reason": reason, "data": to_json(record)}
 
 
 def purge(model: Model, warehouse: Warehouse, diagnostics: Diagnostics) -> None:
-    """The state says that it is due until it is done, so a failure only puts it off."""
+    """Rewrite the storage of the scrubbed tables, so that no erased value stays in free space.
+
+    `must_purge` stays set until this has succeeded, so the next run tries again after a failure.
+    """
     try:
         with categorised(), warehouse.begin(model.settings.timezone) as session:
             state = State.read(session)
@@ -202,7 +214,8 @@ def purge(model: Model, warehouse: Warehouse, diagnostics: Diagnostics) -> None:
             left = session.purge(tables)
         with categorised(), warehouse.begin(model.settings.timezone) as session:
             now = State.read(session)
-            now.must_purge &= now.runs != state.runs
+            if now.runs == state.runs:  # A run in between may have erased more.
+                now.must_purge = False
             session.publish(now.dump())
     except StarloomError as error:
         left = f"Its free space may have them until the next run rewrites it: {error.message}"
@@ -212,9 +225,10 @@ def purge(model: Model, warehouse: Warehouse, diagnostics: Diagnostics) -> None:
 
 
 def _tables_to_purge(state: State) -> list[exp.Table]:
-    """A table that was dropped or built anew has left nothing in the storage of another."""
+    """Return the tables that are changed in place, and so may still hide erased values."""
     tables = [trees.table(STATE, "rejects")]
     for name in state.sensitive:
         tables += [trees.table(STAGING, name), hidden_table(name)]
-        tables += [trees.table(WAREHOUSE, state.built[name].table)] if name in state.built else []
+        if name in state.built:
+            tables.append(trees.table(WAREHOUSE, state.built[name].table))
     return tables

@@ -1,4 +1,4 @@
-"""`--history`: removes the rows, and erases them from the tables that would keep them."""
+"""Implements `--history`: it removes the rows, and erases their copies wherever they are kept."""
 
 from __future__ import annotations
 
@@ -22,8 +22,8 @@ from starloom.run.unload.rejects import RejectEraser
 from starloom.run.unload.retained import Attribution, RetainingTable
 from starloom.run.unload.subject import Subject
 from starloom.run.unload.versions import (
-    SHORTEST_WORD,
-    WORD,
+    SHORTEST_TEXT,
+    TEXT_COLUMN,
     Versions,
     encode_columns,
     is_in,
@@ -42,28 +42,28 @@ class Erasure:
         self,
         ctx: RunContext,
         subject: Subject,
-        keepers: list[RetainingTable],
+        tables: list[RetainingTable],
         checked: Sequence[str],
         inputs_before: Mapping[str, exp.Table],
     ) -> None:
         self._inputs_before = inputs_before
         self.erased: dict[str, exp.Table] = {}
-        """Pipeline → the rows of its own tables that were erased."""
+        """For each pipeline, the rows that were erased from its own tables."""
         self._ctx, self._store, self._subject = ctx, ctx.store, subject
-        known = [each.name for each in keepers]
+        known = [each.name for each in tables]
         self._checked = [names.resolve(n, known, "history") for n in checked]
-        self._keepers = [
-            (keeper, [Attribution(subject, keeper, each) for each in keeper.appearances])
-            for keeper in keepers
+        self._tables = [
+            (retaining, [Attribution(subject, retaining, each) for each in retaining.appearances])
+            for retaining in tables
         ]
         self._log = RunLog(ctx.model.folder, ctx.model.environment)
         self._rejects = RejectEraser(ctx, subject, logged_rejects(self._log))
-        self._words = ValueFinder([])
+        self._erased_values = ValueFinder([])
         self._erased_keys: exp.Table | None = None
         self.removals: list[Removal] = []
 
     def execute(self) -> Removed | None:
-        """Returns what went from staging."""
+        """Erase the rows from the warehouse, and return those that were removed from staging."""
         subject = self._subject
         keys = self._erased_keys = self._keys()
         removed = self._remove(keys)
@@ -73,15 +73,15 @@ class Erasure:
         versions = Versions(
             self._store, subject.rows, self._versions(removed, keys), subject.literals(is_text=True)
         )
-        for keeper, attributions in self._keepers:
+        for retaining, attributions in self._tables:
             with self._ctx.diagnostics.catching():
-                self._stop_at_doubts(keeper, attributions, versions)
-                self._erase(keeper, attributions, versions)
+                self._stop_at_doubts(retaining, attributions, versions)
+                self._erase(retaining, attributions, versions)
         self._erase_rejects(versions, texts, keys)
         return removed
 
     def check_gone(self, ctx: RunContext) -> None:
-        """A history has been filled again, and its input may still have had the rows."""
+        """Check a history after it has been filled again, as its input may still have the rows."""
         subject, model = self._subject, self._ctx.model
         if subject.stored or not (subject.condition and self._store.kind_of(subject.rows.table)):
             return
@@ -101,17 +101,17 @@ class Erasure:
                     category="data",
                 )
 
-    def erase_from_log(self, ctx: RunContext, unconcerned: set[str]) -> int:
-        eraser = LogEraser(self._words, unconcerned, self._rejects.is_erased)
+    def erase_from_log(self, ctx: RunContext, unaffected: set[str]) -> int:
+        eraser = LogEraser(self._erased_values, unaffected, self._rejects.is_erased)
         return eraser.erase(self._log, ctx.reporter.result.id, ctx.options.is_discarded)
 
     def _keys(self) -> exp.Table | None:
-        """Of the rows of which any version meets the condition."""
+        """Return a table with the key of each row that meets the condition in any version."""
         subject = self._subject
         if subject.is_by_place or not (subject.rows.key and subject.condition):
             return None
         parts = [self._rejects.keys()]
-        parts += [each.keys() for _, attributions in self._keepers for each in attributions]
+        parts += [each.keys() for _, attributions in self._tables for each in attributions]
         if subject.stored:
             parts.append(self._stored(subject.rows.key, subject.condition))
         return self._store.hold(self._distinct_keys(list(filter(None, parts))))[0]
@@ -128,9 +128,11 @@ class Erasure:
         return trees.select(rows.key, union(typed)).distinct()
 
     def _stored(self, items: tuple[str, ...] | list[Node], where: Node | None) -> exp.Query:
-        """Some hidden rows are only a key, and have NULL for values that are unknown."""
+        """Select from the stored rows, without the hidden ones of which only the key is known."""
         assert self._subject.stored
-        tests = [has_status(*WITH_VALUES), *filter(None, [where])]
+        tests = [has_status(*WITH_VALUES)]
+        if where:
+            tests.append(where)
         return trees.select(items, self._subject.stored.select(), both(*tests))
 
     def _remove(self, keys: exp.Table | None) -> Removed | None:
@@ -145,7 +147,7 @@ class Erasure:
     def _versions(self, removed: Removed | None, keys: exp.Table | None) -> list[exp.Query]:
         rows = self._subject.rows
         values: dict[str, Node] = {column.name: column.ref() for column in rows.columns}
-        parts = [each.versions(keys) for _, attributions in self._keepers for each in attributions]
+        parts = [each.versions(keys) for _, attributions in self._tables for each in attributions]
         parts.append(rows.select(version(rows, values, exp.true(), True), exp.false()))
         if removed:
             parts.append(self._stored(version(rows, values, exp.false(), True), None))
@@ -157,95 +159,117 @@ class Erasure:
         return list(filter(None, parts))
 
     def _stop_at_doubts(
-        self, keeper: RetainingTable, attributions: list[Attribution], versions: Versions
+        self, retaining: RetainingTable, attributions: list[Attribution], versions: Versions
     ) -> None:
-        if keeper.name in self._checked or self._subject.condition == exp.false():
+        """Raise a DataError if the table has rows that may or may not hold erased values."""
+        if retaining.name in self._checked or self._subject.condition == exp.false():
             return
-        name = names.command(keeper.name)
-        if not keeper.is_erasable and (attributions or keeper.rows == self._subject.rows):
+        name = names.command(retaining.name)
+        if not retaining.is_erasable and (attributions or retaining.rows == self._subject.rows):
             raise DataError(
-                f"The step that owns history.{keeper.name} cannot erase from it. Delete the rows "
-                f"there yourself, and then add --checked {name}."
+                f"The step that owns history.{retaining.name} cannot erase from it. Delete the "
+                f"rows there yourself, and then add --checked {name}."
             )
-        present = self._present(keeper)
+        present = self._input_before(retaining)
         doubts = [each.is_in_doubt(self._store, versions, present) for each in attributions]
         if not self._blanks_untraced(attributions):
-            doubts += _quoting(keeper, versions).values()
-        gone = either(each.is_theirs(versions) for each in attributions if each.takes_whole_rows)
-        if (in_doubt := both(either(doubts), negated(gone))) == exp.false():
+            doubts += _untraced_tests(retaining, versions).values()
+        gone = either(each.is_erased(versions) for each in attributions if each.deletes_rows)
+        in_doubt = both(either(doubts), negated(gone))
+        if in_doubt == exp.false():
             return
-        what = f"these revisions in history.{trees.render(trees.identifier(keeper.name))}"
-        way = f"Erase any that do with `starloom unload {name} --where CONDITION --history`."
-        if not keeper.is_history:
-            what = f"these rows, which '{keeper.name}' keeps by `add_only`,"
-            way = f"If any do, build it anew with `starloom run --full {name}`."
+        what = f"these revisions in history.{trees.render(trees.identifier(retaining.name))}"
+        advice = f"Erase any that do with `starloom unload {name} --where CONDITION --history`."
+        if not retaining.is_history:
+            what = f"these rows, which '{retaining.name}' keeps by `add_only`,"
+            advice = f"If any do, build it anew with `starloom run --full {name}`."
         guard = Guard(
             f"It is not known whether {what} have values of the rows that are to go",
-            trees.select(keeper.rows.key or keeper.rows.names, keeper.rows.table.copy(), in_doubt),
-            f"{way} Then repeat this command with --checked {name}.",
-            at=("pipelines", keeper.owner.name) if keeper.owner else ("pipelines",),
+            trees.select(
+                retaining.rows.key or retaining.rows.names, retaining.rows.table.copy(), in_doubt
+            ),
+            f"{advice} Then repeat this command with --checked {name}.",
+            at=("pipelines", retaining.owner.name) if retaining.owner else ("pipelines",),
         )
-        self._ctx.enforce([guard], keeper.owner.sensitive if keeper.owner else ())
+        self._ctx.enforce([guard], retaining.owner.sensitive if retaining.owner else ())
 
-    def _present(self, keeper: RetainingTable) -> exp.Table | None:
-        given = keeper.owner and keeper.owner.durable_input
-        is_alike = given and all(
-            (column := given.find(name)) and column.type == keeper.rows.column(name).type
-            for each in keeper.appearances
-            for name in each.values
-        )
-        return self._inputs_before.get(keeper.owner.name) if keeper.owner and is_alike else None
+    def _input_before(self, retaining: RetainingTable) -> exp.Table | None:
+        """Return the table's input from before the removal, if its column types are the same."""
+        if not (retaining.owner and retaining.owner.durable_input):
+            return None
+        given = retaining.owner.durable_input
+        for each in retaining.appearances:
+            for name in each.values:
+                column = given.find(name)
+                if not column or column.type != retaining.rows.column(name).type:
+                    return None
+        return self._inputs_before.get(retaining.owner.name)
 
     @staticmethod
     def _blanks_untraced(attributions: list[Attribution]) -> bool:
-        """In a row that is not theirs, an erased value was a lookup's copy."""
-        return bool(attributions) and not any(each.takes_whole_rows for each in attributions)
+        """Return whether the table only looks the subject up.
+
+        An erased value in a column of unknown origin is then a lookup's copy, and can be blanked.
+        """
+        return bool(attributions) and not any(each.deletes_rows for each in attributions)
 
     def _erase(
-        self, keeper: RetainingTable, attributions: list[Attribution], versions: Versions
+        self, retaining: RetainingTable, attributions: list[Attribution], versions: Versions
     ) -> None:
-        if not keeper.is_erasable:
+        """Delete the rows that are copies of erased ones, and blank erased values in the others."""
+        if not retaining.is_erasable:
             return
-        store, rows = self._store, keeper.rows
-        deletions, blanks = [], defaultdict[str, list[Node]](list)
+        store, rows = self._store, retaining.rows
+        deletions: list[Node] = []
+        blanks: dict[str, list[Node]] = defaultdict(list)
         for each in attributions:
-            theirs = each.is_theirs(versions)
-            deletions += [theirs] * each.takes_whole_rows
-            for name in () if each.takes_whole_rows else each.held:
-                blanks[name].append(theirs)
-            for name, where in each.pooled_texts(versions).items():
-                (deletions if name in rows.key else blanks[name]).append(where)
+            is_erased = each.is_erased(versions)
+            if each.deletes_rows:
+                deletions.append(is_erased)
+            else:
+                for name in each.copied_columns:
+                    blanks[name].append(is_erased)
+            for name, where in each.aggregated_texts(versions).items():
+                if name in rows.key:
+                    deletions.append(where)
+                else:
+                    blanks[name].append(where)
         if self._blanks_untraced(attributions):
-            for name, where in _quoting(keeper, versions).items():
+            for name, where in _untraced_tests(retaining, versions).items():
                 blanks[name].append(where)
-        goes = is_true(either(deletions))
-        is_touched = either([goes, *(where for each in blanks.values() for where in each)])
-        if not self._count(keeper, is_touched):
+        is_deleted = is_true(either(deletions))
+        is_touched = either([is_deleted, *(where for each in blanks.values() for where in each)])
+        if not self._count(retaining, is_touched):
             return
         touched, count = store.hold(trees.select(rows.names, rows.table.copy(), is_touched.copy()))
-        if keeper.owner:
-            self.erased[keeper.owner.name] = touched
-        if not keeper.is_history:  # Its patch computes these rows again.
+        if retaining.owner:
+            self.erased[retaining.owner.name] = touched
+        if not retaining.is_history:  # The transform computes these rows of a result again.
             return
         items = [
-            trees.named(_unless(either(blanks[name]), name), name) if name in blanks else name
+            trees.named(_null_if(either(blanks[name]), name), name) if name in blanks else name
             for name in rows.names
         ]
-        kept, blanked = store.hold(trees.select(items, touched.copy(), negated(goes)))
+        kept, blanked = store.hold(trees.select(items, touched.copy(), negated(is_deleted)))
         whole = trees.select([encode_columns(rows.names)], touched.copy())
         store.delete(rows.table, is_in(encode_columns(rows.names), whole))
         store.insert(rows.table, rows.names, trees.select(rows.names, kept))
-        self.removals.append(Removal(f"history.{keeper.name}", count - blanked, blanked))
+        self.removals.append(Removal(f"history.{retaining.name}", count - blanked, blanked))
 
     def _erase_rejects(self, versions: Versions, texts: list[str], keys: exp.Table | None) -> None:
         subject, session = self._subject, self._store.session
-        words = [word for (word,) in session.rows(trees.select([WORD], versions.words.copy()))]
-        self._words = ValueFinder([*words, *(each for each in texts if _is_telling(each))])
+        erased = [
+            text
+            for (text,) in session.rows(trees.select([TEXT_COLUMN], versions.erased_texts.copy()))
+        ]
+        self._erased_values = ValueFinder(
+            [*erased, *(each for each in texts if _is_identifying(each))]
+        )
         key_values = session.rows(trees.select([exp.Star()], keys.copy())) if keys else []
         cells = {tuple(map(str, each)) for each in key_values}
         if len(subject.tested) == 1 and isinstance(subject.condition, exp.EQ | exp.In):
             cells |= {(each,) for each in subject.literals(is_text=False)}
-        if unread := self._rejects.find_by_values(ValueFinder(words), cells):
+        if unread := self._rejects.find_by_values(ValueFinder(erased), cells):
             self._ctx.diagnostics.warn(
                 f"The condition cannot be applied to {names.counted(unread, 'bad row')} of "
                 f"'{subject.name}', in which none of the erased values was found. Look at them in "
@@ -255,21 +279,23 @@ class Erasure:
         if count := self._rejects.erase():
             self.removals.append(Removal(f"{STATE}.rejects", count))
 
-    def _count(self, keeper: RetainingTable, where: Node) -> int:
+    def _count(self, retaining: RetainingTable, where: Node) -> int:
         if where == exp.false():
             return 0
-        return self._store.count(trees.select([exp.Null()], keeper.rows.table.copy(), where.copy()))
+        return self._store.count(
+            trees.select([exp.Null()], retaining.rows.table.copy(), where.copy())
+        )
 
 
-def _quoting(keeper: RetainingTable, versions: Versions) -> dict[str, Node]:
-    """Each column of unknown origin → where it has an erased value."""
-    columns = map(keeper.rows.column, keeper.untraced)
-    return {each.name: versions.is_word(each.name) for each in columns if is_text(each)}
+def _untraced_tests(retaining: RetainingTable, versions: Versions) -> dict[str, Node]:
+    """Return a test for an erased value in each text column whose origin is unknown."""
+    columns = map(retaining.rows.column, retaining.untraced)
+    return {each.name: versions.is_erased_text(each.name) for each in columns if is_text(each)}
 
 
-def _unless(where: Node, name: str) -> Node:
+def _null_if(where: Node, name: str) -> Node:
     return template("CASE WHEN NOT :where THEN :value END", where=where, value=trees.column(name))
 
 
-def _is_telling(text: str) -> bool:
-    return len(text) >= SHORTEST_WORD and text != MASK
+def _is_identifying(text: str) -> bool:
+    return len(text) >= SHORTEST_TEXT and text != MASK

@@ -46,7 +46,7 @@ def plan_unload(model: Model, clock: datetime, request: Unload, dry_run: bool) -
         rounds if dry_run else [*rounds, planner.publishing],
         Commit.NEVER if dry_run else Commit.AT_THE_END,
         diagnostics.problems,
-        # After the commit, nothing would know the values that the files are to lose.
+        # Files are cleaned first, because the values to look for are gone after the commit.
         before_commit=[planner.files],
         after_commit=[planner.purge],
         erases=True,
@@ -79,7 +79,7 @@ class _Planner:
         return Plan([remove], planner.plan().problems)
 
     def transforms(self, progress: Progress) -> Plan:
-        """The results follow the removal, and no other work that is due is done."""
+        """Bring the affected results in line with the removal, and leave all other work undone."""
         unloaded = _unloaded(progress)
         planner = TransformPlanner(self._model, self._clock, progress, self._options)
         for name in self._model.uses:
@@ -107,7 +107,7 @@ class _Planner:
         return replace(plan, tasks=[*plan.tasks, ExplainBrokenRules()])
 
     def publishing(self, progress: Progress) -> Plan:
-        """It drops no table, and publishes no design."""
+        """Publish without dropping a table or changing a pipeline in the published manifest."""
         unloaded = [] if self._request.history else _unloaded(progress).affected
         return publishing(self._model, progress, covered=[], unloaded=unloaded)
 
@@ -125,13 +125,12 @@ class _Planner:
         return Plan([Purge(unloaded=_unloaded(progress), removals=removals, options=self._options)])
 
     def _referring(self, progress: Progress) -> list[str]:
-        """The other pipelines whose rows may refer to the unloaded ones, and so are checked."""
-        model, changed, found = self._model, _unloaded(progress).compiled.keys(), []
+        """Return the other pipelines that may refer to the unloaded rows, and so are checked."""
+        model, changed = self._model, _unloaded(progress).compiled.keys()
+        found = []
         for name in model.uses:
-            relationships, built = (
-                model.pipelines[name].relationships,
-                progress.state.built.get(name),
-            )
+            relationships = model.pipelines[name].relationships
+            built = progress.state.built.get(name)
             related = [model.pipeline_name(r.to or title) for title, r in relationships.items()]
             refers = changed & {*related, *model.checked_against[name]}
             if refers and name not in changed and built and not built.rebuild_for:

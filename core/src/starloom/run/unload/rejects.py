@@ -1,4 +1,4 @@
-"""Finds the erased rows among a pipeline's bad rows, in the warehouse and in the run log."""
+"""Finds the erased rows among a pipeline's rejected rows, in the warehouse and in the run log."""
 
 from __future__ import annotations
 
@@ -43,14 +43,20 @@ class RejectEraser:
         self._identities: set[tuple[object, ...]] = set()
 
     def keys(self) -> exp.Query | None:
-        """A rejected update may be the only version that meets the condition."""
+        """Return a query for the keys of the rejected rows that meet the condition.
+
+        A rejected update may be the only version of a row that meets it.
+        """
         key = self._subject.rows.key
         if not (self._typed and key) or self._subject.is_by_place:
             return None
         return trees.select(key, self._typed.copy(), both(self._meets_condition(), has_value(key)))
 
     def find(self, keys: exp.Table | None) -> list[str]:
-        """Those that the condition or the key tells. Returns their texts."""
+        """Flag the rejected rows that meet the condition or have one of `keys`.
+
+        Return the text values in them.
+        """
         if not self._typed:
             return []
         tests, key = [self._meets_condition()], self._subject.rows.key
@@ -63,20 +69,24 @@ class RejectEraser:
         records = (self._records[number] or {} for number in self._erased)
         return [each for record in records for each in record.values() if isinstance(each, str)]
 
-    def find_by_values(self, words: ValueFinder, keys: Collection[tuple[str, ...]]) -> int:
-        """Those whose columns cannot be read. Returns how many of them stay in the warehouse.
+    def find_by_values(self, values: ValueFinder, keys: Collection[tuple[str, ...]]) -> int:
+        """Flag the rejected rows whose columns cannot be read, if they contain an erased value.
 
-        A key may be as short as `2`, and so counts only as whole cells.
+        Return how many unreadable rows stay in the warehouse. A key may be as short as `2`, and so
+        it must match whole cells.
         """
-        subject, unread = self._subject, 0
-        for number, record in enumerate([] if subject.is_by_place else self._records):
+        subject = self._subject
+        if subject.is_by_place:
+            return 0
+        unread = 0
+        for number, record in enumerate(self._records):
             is_masked = record and any(record.get(name) == MASK for name in subject.tested)
             has_key = record and subject.rows.key and all(map(record.get, subject.rows.key))
             if number in self._erased or (record is not None and (has_key or not is_masked)):
                 continue
             text = self._all[number]["data"] or ""
             cells = {each.strip(' "') for each in re.split(r"[,;|\t]", text)}
-            if words.occur_in(text) or any(map(cells.issuperset, keys)):
+            if values.occur_in(text) or any(map(cells.issuperset, keys)):
                 self._erased.add(number)
             elif number < len(self._stored) and text != MASK:
                 unread += 1
@@ -86,7 +96,7 @@ class RejectEraser:
         return _identity(reject) in self._identities
 
     def erase(self) -> int:
-        """From the warehouse."""
+        """Delete the flagged rows from the warehouse, and return how many there were."""
         self._identities = {_identity(self._all[number]) for number in self._erased}
         gone = [self._stored[n] for n in sorted(self._erased) if n < len(self._stored)]
         if not gone:
@@ -107,9 +117,15 @@ class RejectEraser:
         return both(is_readable, is_true(subject.condition))
 
     def _hold_typed(self) -> exp.Table:
-        """The columns that the condition and the key need. A value that is no good is NULL."""
+        """Store the columns of the condition and the key in a temporary table, with their types.
+
+        A value that does not fit its type becomes NULL.
+        """
         subject = self._subject
-        wanted = sorted({*subject.tested, *subject.rows.key, *(["_file"] if subject.files else [])})
+        needed = {*subject.tested, *subject.rows.key}
+        if subject.files:
+            needed.add("_file")
+        wanted = sorted(needed)
         texts = [
             [
                 _text(each, record, name)
@@ -139,7 +155,7 @@ def _identity(reject: Reject) -> tuple[object, ...]:
 
 
 def _record(reject: Reject) -> dict[str, Any] | None:
-    """None for a line that could not be split into columns."""
+    """Return the row's values by column, or None if its line could not be split into columns."""
     try:
         record = json.loads(reject["data"] or "")
     except ValueError:

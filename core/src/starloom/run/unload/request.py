@@ -1,4 +1,4 @@
-"""What `unload` is asked to do."""
+"""Describes what `unload` is asked to do."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ class Unload:
     where: str | None = None
     history: bool = False
     checked: tuple[str, ...] = ()
-    """The histories in which revisions may stay that could be of the rows."""
+    """The histories that the user has checked by hand, so that doubtful rows may stay in them."""
 
     def check(self) -> None:
         if bool(self.files) == (self.where is not None):
@@ -24,5 +24,5 @@ class Unload:
             raise ModelError("--checked needs --history.")
 
     def as_written(self) -> str:
-        """For the run log, which must not tell whose rows they were."""
+        """Return the command for the run log, without the options that identify the rows."""
         return shlex.join(["unload", self.pipeline])

@@ -24,14 +24,14 @@ from starloom.run.unload.versions import (
     ERASED,
     OTHER,
     TESTED,
-    WORD,
+    TEXT_COLUMN,
     Versions,
     encode_columns,
     encode_values,
     folded,
     has_value,
     is_in,
-    is_like,
+    is_made_from,
     is_text,
     is_true,
     version,
@@ -42,9 +42,11 @@ from starloom.sql.trees import Node, template
 
 @dataclass
 class RetainingTable:
+    """A history or an `add_only` result."""
+
     name: str
     rows: Relation
-    """Its key is that of the rows which it has copies of."""
+    """The table. Its key identifies the input row that each of its rows is a copy of."""
     appearances: list[Appearance] = field(default_factory=list)
     owner: PipelinePlan | None = None
     """The pipeline that fills it, if that is made from the unloaded one."""
@@ -58,28 +60,30 @@ class RetainingTable:
 
 
 def histories(ctx: RunContext, plans: list[PipelinePlan], tracer: Tracer) -> list[RetainingTable]:
-    """`plans` are those that are made from the unloaded pipeline."""
+    """Return all stored histories. `plans` are the pipelines made from the unloaded one."""
     found = []
     for name, stored in ctx.state.stored_tables().items():
         table = trees.table(HISTORY, name)
         if not ctx.store.kind_of(table):
             continue
         key = erasable_key(ctx.model, stored)
-        keeper = RetainingTable(
+        retaining = RetainingTable(
             name, Relation(table, stored.columns, key or ()), is_erasable=bool(key)
         )
-        keeper.owner = next((plan for plan in plans if _fills(plan, name, ctx)), None)
-        if keeper.owner and keeper.owner.durable and (given := keeper.owner.durable_input):
-            traced = tracer.of(table) or tracer.of(keeper.owner.durable.table.table)
-            keeper.untraced = [each for each in keeper.rows.names if not given.find(each)]
+        retaining.owner = next((plan for plan in plans if _fills(plan, name, ctx)), None)
+        if retaining.owner and retaining.owner.durable and (given := retaining.owner.durable_input):
+            traced = tracer.of(table) or tracer.of(retaining.owner.durable.table.table)
+            retaining.untraced = [each for each in retaining.rows.names if not given.find(each)]
         else:
-            traced = tracer.of(table) or tracer.of(_namesake(name, plans))
+            traced = tracer.of(table) or tracer.of(_result_named(name, plans))
             built = ctx.state.built.get(name)
             is_filled = built and built.is_durable
             known = [c for c, _ in traced] or (built.lineage if built and is_filled else [])
-            keeper.untraced = [each for each in keeper.rows.names if not names.find(each, known)]
-        keeper.appearances = appearances(traced, keeper.rows.names)
-        found.append(keeper)
+            retaining.untraced = [
+                each for each in retaining.rows.names if not names.find(each, known)
+            ]
+        retaining.appearances = appearances(traced, retaining.rows.names)
+        found.append(retaining)
     return found
 
 
@@ -107,8 +111,8 @@ def _fills(plan: PipelinePlan, history: str, ctx: RunContext) -> bool:
     return own == history
 
 
-def _namesake(history: str, plans: list[PipelinePlan]) -> exp.Table:
-    """A history whose step was removed has the columns of the pipeline that had the step."""
+def _result_named(history: str, plans: list[PipelinePlan]) -> exp.Table:
+    """Return the result that has this history's name. If its step was removed, that had it."""
     for plan in plans:
         if names.find(plan.name, [history]):
             return plan.result.table
@@ -116,40 +120,54 @@ def _namesake(history: str, plans: list[PipelinePlan]) -> exp.Table:
 
 
 class Attribution:
-    """For one appearance. Its conditions are on the keeper's rows."""
+    """Tells which rows of a retaining table have values of the erased rows, by one path.
 
-    def __init__(self, subject: Subject, keeper: RetainingTable, appearance: Appearance) -> None:
-        self._subject, self._rows, self._appearance = subject, keeper.rows, appearance
-        self._is_lookup, self._is_group = (each in appearance.turns for each in ("lookup", "group"))
-        self._is_union = "union" in appearance.turns
+    A row is matched by the subject's key where the table has that, and otherwise by its values. The
+    conditions that the methods return are on the retaining table's rows.
+    """
+
+    def __init__(self, subject: Subject, retaining: RetainingTable, appearance: Appearance) -> None:
+        self._subject, self._rows, self._appearance = subject, retaining.rows, appearance
+        self._is_lookup = "lookup" in appearance.operations
+        self._is_group = "group" in appearance.operations
+        self._is_union = "union" in appearance.operations
         self._originals = self._find_originals()
-        """The subject's column → the same value in the keeper."""
+        """For each column of the subject, an expression for the same value in this table."""
         self._link = self._find_link()
         """The columns that are made from the subject's key, and together give all of it."""
-        own_key = {n: each for n, each in appearance.constants.items() if n in keeper.rows.key}
-        is_in_key = bool(self._link) and set(self._link) <= set(keeper.rows.key)
-        constants = (own_key if is_in_key else appearance.constants) if self._is_union else {}
+        own_key = {n: each for n, each in appearance.constants.items() if n in retaining.rows.key}
+        is_in_key = bool(self._link) and set(self._link) <= set(retaining.rows.key)
+        # In a union, constant columns tell which branch a row has come from.
+        constants: dict[str, Node] = {}
+        if self._is_union:
+            constants = own_key if is_in_key else appearance.constants
         self._is_branch = is_true(
             both(*(trees.same(trees.column(n), each.copy()) for n, each in constants.items()))
         )
-        is_blurred = self._is_union and not constants
-        if is_blurred and not is_in_key:  # Another branch may have the same keys.
+        is_ambiguous = self._is_union and not constants
+        if is_ambiguous and not is_in_key:  # Another branch may have the same keys.
             self._link = {}
-        self.held = [*appearance.copies, *(appearance.pooled if self._link else [])]
-        """The columns that have values of one row."""
+        self.copied_columns = (
+            appearance.copies + appearance.aggregated if self._link else appearance.copies
+        )
+        """The columns whose values come from a single row of the subject."""
         self.is_tested = (
             not subject.is_by_place
             and subject.tested <= self._originals.keys()
-            and not (is_blurred and not subject.tested <= set(subject.rows.key))
+            and not (is_ambiguous and not subject.tested <= set(subject.rows.key))
         )
+        """Whether the user's condition can be applied to this table."""
 
     @property
-    def takes_whole_rows(self) -> bool:
-        """A row that only looked values up keeps the rest, unless they are its key."""
-        return not self._is_lookup or bool(set(self.held) & set(self._rows.key))
+    def deletes_rows(self) -> bool:
+        """Whether a matching row is deleted, and not just blanked.
+
+        A row that only looked the values up keeps its other columns, unless they are in its key.
+        """
+        return not self._is_lookup or bool(set(self.copied_columns) & set(self._rows.key))
 
     def keys(self) -> exp.Query | None:
-        """The subject's keys, as marks, of the rows that meet the condition here."""
+        """Return a query for the subject's keys in the rows that meet the condition here."""
         if not (self.is_tested and self._has_key):
             return None
         key = [self._originals[name] for name in self._subject.rows.key]
@@ -158,66 +176,82 @@ class Attribution:
         return trees.select(items, self._rows.table.copy(), where)
 
     def versions(self, keys: exp.Table | None) -> exp.Query | None:
-        """What it adds to the known versions. Without a key, it cannot vouch for other rows."""
+        """Return a query for the versions that this table has.
+
+        Without the subject's key, it gives only the erased ones, as others cannot be told apart.
+        """
         if keys and self._has_key:
-            erased = is_like(self._rows, self._link, keys, None)
-            where = both(self._is_branch, has_value(self._link), has_value(self.held))
+            erased = is_made_from(self._rows, self._link, keys, None)
+            where = both(self._is_branch, has_value(self._link), has_value(self.copied_columns))
         elif self.is_tested:
-            erased, where = exp.true(), self.is_named()
+            erased, where = exp.true(), self.is_selected()
         else:
             return None
         items = version(self._subject.rows, self._originals, erased, self.is_tested)
         return trees.select(items, self._rows.table.copy(), where)
 
-    def is_theirs(self, versions: Versions) -> Node:
-        erased, other = (self._is_like(self._compared, versions, each) for each in (ERASED, OTHER))
+    def is_erased(self, versions: Versions) -> Node:
+        """Return a test for the rows that certainly have values of an erased row."""
+        erased = self._is_made_from(self._compared, versions, ERASED)
+        other = self._is_made_from(self._compared, versions, OTHER)
         by_value = both(has_value(self._compared), erased, negated(other))
-        found = either([self.is_named(), by_value])
+        found = either([self.is_selected(), by_value])
         if self._link:
             by_key = both(
-                self._is_like(self._link, versions, ERASED), negated(self._still_stored())
+                self._is_made_from(self._link, versions, ERASED), negated(self._still_stored())
             )
             is_linked = has_value(self._link)
             found = either([both(is_linked, by_key), both(negated(is_linked), found)])
-        return both(self._is_branch, has_value(self.held), found)
+        return both(self._is_branch, has_value(self.copied_columns), found)
 
     def is_in_doubt(self, store: Store, versions: Versions, present: exp.Table | None) -> Node:
-        """`present` has what the keeper's input was at the start."""
-        subject, theirs = self._subject, self.is_theirs(versions)
-        erased, other = (self._is_like(self._compared, versions, each) for each in (ERASED, OTHER))
+        """Return a test for the rows that may have values of an erased row, but not certainly.
+
+        `present` has the table's input as it was before the removal.
+        """
+        subject, is_erased = self._subject, self.is_erased(versions)
+        erased = self._is_made_from(self._compared, versions, ERASED)
+        other = self._is_made_from(self._compared, versions, OTHER)
         unknown = negated(either([erased, other]))
         if present and self._compared and (self._is_union or self._link):
             own = {name: trees.column(name) for name in self._compared}
-            unknown = both(unknown, negated(is_like(self._rows, own, present, None)))
+            unknown = both(unknown, negated(is_made_from(self._rows, own, present, None)))
         if not subject.rows.key and (self.is_tested or (subject.is_by_place and self._compared)):
             unknown = exp.false()
         doubt = either([unknown, erased])
         if self._is_group:
-            doubt = unknown if self._groups_may_be_people(store, theirs) else exp.false()
+            doubt = unknown if self._groups_may_be_people(store, is_erased) else exp.false()
         if self._link:
             is_linked = has_value(self._link)
             untested: Node = exp.false()
             if not (self.is_tested or subject.is_by_place):
-                untested = negated(self._is_like(self._link, versions, TESTED))
+                untested = negated(self._is_made_from(self._link, versions, TESTED))
             doubt = either([both(is_linked, untested), both(negated(is_linked), doubt)])
         copies = map(self._rows.column, self._appearance.copies)
-        quotes = (versions.is_word(each.name) for each in copies if is_text(each))
+        quotes = (versions.is_erased_text(each.name) for each in copies if is_text(each))
         doubt = either([doubt, *quotes])
-        return both(self._is_branch, has_value(self.held), negated(theirs), doubt)
+        return both(self._is_branch, has_value(self.copied_columns), negated(is_erased), doubt)
 
-    def pooled_texts(self, versions: Versions) -> dict[str, Node]:
-        """Column → where it may quote the erased rows. A number from many rows is a total."""
+    def aggregated_texts(self, versions: Versions) -> dict[str, Node]:
+        """Return a test for each text column that is made from many rows and may quote one.
+
+        A number that is made from many rows is a total, and may stay.
+        """
         found = {}
-        for name in (n for n in self._appearance.pooled if is_text(self._rows.column(n))):
+        for name in self._appearance.aggregated:
+            if not is_text(self._rows.column(name)):
+                continue
             text = folded(trees.column(name))
-            has_word = template("strpos(:text, :word) > 0", text=text, word=trees.column(WORD))
+            has_text = template(
+                "strpos(:text, :word) > 0", text=text, word=trees.column(TEXT_COLUMN)
+            )
             texts = self._rows.select([name]).distinct()
-            quoting = trees.select([text.copy()], texts, has_word)
-            quoting = quoting.join(versions.words.copy(), join_type="cross")
+            quoting = trees.select([text.copy()], texts, has_text)
+            quoting = quoting.join(versions.erased_texts.copy(), join_type="cross")
             found[name] = is_in(text, quoting)
             if self._is_group:
                 groups = self._compared
-                was_in = self._is_like(groups, versions, ERASED) if groups else exp.true()
+                was_in = self._is_made_from(groups, versions, ERASED) if groups else exp.true()
                 is_unknown = both(was_in, negated(versions.is_others_text(name)))
                 erased = trees.select([exp.Null()], versions.table.copy(), ERASED.copy())
                 found[name] = either([found[name], both(exp.Exists(this=erased), is_unknown)])
@@ -231,15 +265,18 @@ class Attribution:
 
     @property
     def _compared(self) -> dict[str, Node]:
-        """What tells one row's values from another's, where there is no link."""
+        """The values by which rows are matched where the subject's key is not available."""
         values, key = self._appearance.values, self._rows.key
         if not (self._is_lookup or self._link) and key and set(key) <= values.keys():
             return {name: values[name] for name in key}
         return {n: each for n, each in values.items() if not (self._link and n in self._link)}
 
-    def _groups_may_be_people(self, store: Store, theirs: Node) -> bool:
-        """So it seems if the erased rows had a group to themselves, or if every row has."""
-        if store.has_rows(self._rows.select([exp.Null()], theirs.copy())):
+    def _groups_may_be_people(self, store: Store, is_erased: Node) -> bool:
+        """Return whether a group may stand for a single person.
+
+        It may if the erased rows had a group to themselves, or if every row has its own.
+        """
+        if store.has_rows(self._rows.select([exp.Null()], is_erased.copy())):
             return True
         if not any(is_text(self._rows.column(name)) for name in self._compared):
             return False
@@ -248,17 +285,17 @@ class Attribution:
         return store.count(groups) == store.count(rows.table) > 1
 
     def _still_stored(self) -> Node:
-        """A row's version from a file that stays."""
+        """Return a test for the versions that also come from a file which is not unloaded."""
         stored, values = self._subject.stored, self._appearance.values
-        if not (stored and self._subject.is_by_place and set(self.held) <= values.keys()):
+        if not (stored and self._subject.is_by_place and set(self.copied_columns) <= values.keys()):
             return exp.false()
-        return is_like(self._rows, values, stored.select(), None)
+        return is_made_from(self._rows, values, stored.select(), None)
 
-    def _is_like(self, values: Mapping[str, Node], versions: Versions, where: Node) -> Node:
-        return is_like(self._rows, values, versions.table, where)
+    def _is_made_from(self, values: Mapping[str, Node], versions: Versions, where: Node) -> Node:
+        return is_made_from(self._rows, values, versions.table, where)
 
-    def is_named(self) -> Node:
-        """Whether the condition finds the row or, if it is a revision, another of its key."""
+    def is_selected(self) -> Node:
+        """Return a test for the rows that meet the condition, or share a key with one that does."""
         if not self.is_tested:
             return exp.false()
         if self._is_lookup or not self._rows.key:
@@ -267,7 +304,10 @@ class Attribution:
         return is_in(encode_columns(self._rows.key), met)
 
     def _meets_condition(self) -> Node:
-        """NULL may only mean that a column is newer than the revision."""
+        """Apply the user's condition to this table's columns.
+
+        A row in which they are all NULL does not meet it, since it may be older than the columns.
+        """
         assert self._subject.condition
         root = exp.Paren(this=self._subject.condition.copy())
         for column in list(root.find_all(exp.Column)):
@@ -278,7 +318,7 @@ class Attribution:
     def _find_originals(self) -> dict[str, Node]:
         found: dict[str, Node] = {}
         for name, value in self._appearance.values.items():
-            while isinstance(value, exp.Paren) or _is_widening(value):
+            while isinstance(value, exp.Paren) or _is_cast_to_text(value):
                 value = value.this
             if isinstance(value, exp.Column) and value.name not in found:
                 wanted, column = self._subject.rows.column(value.name), self._rows.column(name)
@@ -288,7 +328,10 @@ class Attribution:
         return found
 
     def _find_link(self) -> dict[str, Node]:
-        """A calculated column counts only in the keeper's key, as it need not be unique."""
+        """Return the columns that give the subject's key, with their expressions.
+
+        A calculated column need not be unique, so it counts only if it is in this table's key.
+        """
         key, values = set(self._subject.rows.key), self._appearance.values
         if key and key <= self._originals.keys():
             columns = (
@@ -301,6 +344,6 @@ class Attribution:
         return {name: values[name] for name in link} if is_whole else {}
 
 
-def _is_widening(value: Node) -> bool:
-    """A cast to a date or a whole number may lose a part of the value."""
+def _is_cast_to_text(value: Node) -> bool:
+    """Return whether this is a cast to text. A cast to a date or an integer may lose detail."""
     return isinstance(value, exp.Cast) and value.to.is_type("text", "varchar")

@@ -1,4 +1,4 @@
-"""The rows that an `unload` is about, as they are named in one pipeline."""
+"""Resolves the pipeline, files and condition of an `unload` to the rows that they mean."""
 
 from __future__ import annotations
 
@@ -24,18 +24,22 @@ from starloom.sql.trees import Node
 
 @dataclass(frozen=True)
 class Subject:
+    """The rows to unload, as chosen by `files` or by `condition` in one pipeline's table."""
+
     name: str
     rows: Relation
     """The table that the condition is about. It has a key only if that identifies a row."""
     stored: StoredRows | None
-    """None if `rows` is a history, and not staging."""
+    """It is None if `rows` is a history, and not a staging table."""
     files: tuple[str, ...] = ()
     condition: Node | None = None
 
     @property
     def tested(self) -> set[str]:
         """The columns that the condition names."""
-        found = self.condition.find_all(exp.Column) if self.condition else ()
+        if not self.condition:
+            return set()
+        found = self.condition.find_all(exp.Column)
         return {column.name for each in found if (column := self.rows.find(each.name))}
 
     @property
@@ -44,10 +48,11 @@ class Subject:
         return not self.condition or bool(self.tested.intersection(BOOKKEEPING))
 
     def literals(self, is_text: bool) -> list[str]:
-        """The condition's texts, or else its numbers."""
-        found = self.condition.find_all(exp.Literal) if self.condition else ()
-        given = [each.name.strip("%") for each in found if each.is_string == is_text]
-        return [] if self.is_by_place else given
+        """Return the condition's text literals if `is_text`, and otherwise its numbers."""
+        if not self.condition or self.is_by_place:
+            return []
+        found = self.condition.find_all(exp.Literal)
+        return [each.name.strip("%") for each in found if each.is_string == is_text]
 
 
 def subject_of(ctx: RunContext, name: str, request: Unload) -> Subject:
@@ -64,7 +69,7 @@ def subject_of(ctx: RunContext, name: str, request: Unload) -> Subject:
         key = erasable_key(model, table) or ()
         rows = Relation(trees.table(HISTORY, history), table.columns, key)
         return Subject(name, rows, None, condition=_condition(ctx, name, rows, request))
-    raise ModelError(_why_not(ctx, name))
+    raise ModelError(_why_nothing_to_unload(ctx, name))
 
 
 def _in_staging(ctx: RunContext, name: str, request: Unload) -> Subject:
@@ -83,6 +88,7 @@ def _in_staging(ctx: RunContext, name: str, request: Unload) -> Subject:
 
 
 def _files(given: str, known: list[str], pipeline: str) -> list[str]:
+    """Return the known files that a path, a file name or a pattern means."""
     if given in known:
         return [given]
     base_names = {each: PurePosixPath(each).name for each in known}
@@ -99,7 +105,7 @@ def _files(given: str, known: list[str], pipeline: str) -> list[str]:
 
 def _condition(ctx: RunContext, name: str, rows: Relation, request: Unload) -> Node:
     scope = ctx.scope(name)
-    scope.binder.register(rows := replace(rows, table=trees.table(None, "unloaded rows")))
+    rows = scope.binder.register(replace(rows, table=trees.table(None, "unloaded rows")))
     condition = scope.condition(Expression(request.where or ""), rows)
     if condition.find(exp.Query, exp.Window, exp.AggFunc):
         raise ModelError("--where judges each row alone: it can have no subquery or window.")
@@ -107,12 +113,14 @@ def _condition(ctx: RunContext, name: str, rows: Relation, request: Unload) -> N
     return condition
 
 
-def _why_not(ctx: RunContext, name: str) -> str:
+def _why_nothing_to_unload(ctx: RunContext, name: str) -> str:
     model = ctx.model
     if name in model.origins:
         return f"'{name}' has never been loaded, so there is nothing to unload."
-    past = " To erase from its history alone, use --where with --history."
-    past *= bool(names.find(name, ctx.state.kept))
+    message = f"'{name}' loads no rows from a source."
     loaded = [each for each in model.with_upstream([name]) if each in model.origins]
-    instead = f" Unload them from {names.listed(loaded)}." if loaded else ""
-    return f"'{name}' loads no rows from a source.{instead}{past}"
+    if loaded:
+        message += f" Unload them from {names.listed(loaded)}."
+    if names.find(name, ctx.state.kept):
+        message += " To erase from its history alone, use --where with --history."
+    return message

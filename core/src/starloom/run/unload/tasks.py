@@ -29,7 +29,7 @@ from starloom.run.unload.subject import Subject, subject_of
 from starloom.run.unload.tracing import Tracer
 from starloom.sql import trees
 
-_COME_BACK = (
+_ROWS_COME_BACK = (
     "Rows that the source still has come back at the next run. To keep them out, delete them "
     "there, or leave them out with `exclude` or `where`."
 )
@@ -48,15 +48,15 @@ class Unloaded:
     affected: Sequence[str]
     """The built pipelines that are made from the subject."""
     compiled: Mapping[str, PipelinePlan]
-    """Those of them that must follow. It is empty if no row was found."""
+    """The plans of those that must be updated. It is empty if no row was found."""
     counts: Mapping[str, int]
-    """How many rows each had before."""
+    """How many rows each of them had before the removal."""
     behind: Collection[str]
-    """Those that were behind their inputs already."""
+    """The affected pipelines that were already behind their inputs."""
     inputs_before: Mapping[str, exp.Table]
-    """Pipeline → the input that its durable table had before."""
+    """For each pipeline, the input that its durable table had before the removal."""
     erased: Mapping[str, exp.Table]
-    """Pipeline → the rows of its own tables that were erased."""
+    """For each pipeline, the rows that were erased from its own tables."""
     removals: Sequence[Removal]
     erasure: Erasure | None
 
@@ -82,27 +82,29 @@ class Remove(Task):
         pipeline, erasure = ctx.model.pipelines.get(self.name), None
         with masked(bool(pipeline and pipeline.sensitive)):
             if self.request.history:
-                keepers = [*histories(ctx, plans, tracer), *add_only_results(ctx, plans, tracer)]
-                erasure = Erasure(ctx, subject, keepers, self.request.checked, inputs_before)
+                tables = [*histories(ctx, plans, tracer), *add_only_results(ctx, plans, tracer)]
+                erasure = Erasure(ctx, subject, tables, self.request.checked, inputs_before)
                 removed, erased = erasure.execute(), erasure.erased
             else:
                 erased = _in_add_only_results(ctx, subject, plans, tracer)
                 removed = remove_rows(ctx, self.name, files=subject.files, where=subject.condition)
-        removals = [*self._from_staging(ctx, removed), *(erasure.removals if erasure else ())]
+        removals = self._from_staging(ctx, removed)
+        if erasure:
+            removals += erasure.removals
         is_found = erasure or erased or any(each.rows for each in removals)
         compiled = self.compiled if is_found else {}
         return Outcome(
             value=Unloaded(
-                subject,
-                tracer,
-                list(self.compiled),
-                compiled,
-                counts,
-                behind,
-                inputs_before,
-                erased,
-                removals,
-                erasure,
+                subject=subject,
+                tracer=tracer,
+                affected=list(self.compiled),
+                compiled=compiled,
+                counts=counts,
+                behind=behind,
+                inputs_before=inputs_before,
+                erased=erased,
+                removals=removals,
+                erasure=erasure,
             )
         )
 
@@ -135,19 +137,21 @@ class Remove(Task):
 def _in_add_only_results(
     ctx: RunContext, subject: Subject, plans: list[PipelinePlan], tracer: Tracer
 ) -> dict[str, exp.Table]:
-    """An `add_only` result may have rows that staging has long lost."""
+    """Find the rows in `add_only` results, which may have some that staging lost long ago."""
     found = {}
-    for keeper in add_only_results(ctx, plans, tracer):
-        attributions = (Attribution(subject, keeper, each) for each in keeper.appearances)
-        met = either(each.is_named() for each in attributions if each.takes_whole_rows)
-        rows, count = ctx.store.hold(keeper.rows.select(where=met))
+    for retaining in add_only_results(ctx, plans, tracer):
+        attributions = (Attribution(subject, retaining, each) for each in retaining.appearances)
+        met = either(each.is_selected() for each in attributions if each.deletes_rows)
+        rows, count = ctx.store.hold(retaining.rows.select(where=met))
         if count:
-            found[keeper.name] = rows
+            found[retaining.name] = rows
     return found
 
 
 @dataclass(frozen=True, kw_only=True)
 class CountRemoved(Task):
+    """Counts how many rows each result has lost."""
+
     unloaded: Unloaded
 
     def run(self, ctx: RunContext) -> Outcome:
@@ -164,6 +168,8 @@ class CountRemoved(Task):
 
 @dataclass(frozen=True, kw_only=True)
 class ExplainBrokenRules(Task):
+    """Adds advice if a check or a relationship fails once the rows are gone."""
+
     def run(self, ctx: RunContext) -> Outcome:
         if any(each.category == "data" for each in ctx.reporter.diagnostics.errors):
             return Outcome(notes=["If these rows refer to the ones that go, unload them first."])
@@ -200,7 +206,7 @@ class Purge(Task):
     def run(self, ctx: RunContext) -> Outcome:
         outcome = Outcome(removed=[each for each in self.removals if each.rows or each.blanked])
         is_staged = any(each.place.startswith((STAGING, STATE)) for each in outcome.removed)
-        notes = [_COME_BACK] if is_staged else []
+        notes = [_ROWS_COME_BACK] if is_staged else []
         if self.unloaded.erasure and not self.options.is_discarded:
             left: str | None = (
                 "The rows are erased, but the warehouse's free space may still have them. To "

@@ -20,12 +20,12 @@ from starloom.plugin.preparation import Preparation
 from starloom.plugin.relation import Relation
 from starloom.sql.trees import Node
 
-Role = Literal["copy", "match", "constant", "pooled"]
+Role = Literal["copy", "match", "constant", "aggregated"]
 """A `copy` is made from the row. A `match` is another table's own value, which a join has found
-equal. A `pooled` value is made from many rows."""
-Turn = tuple[Literal["lookup", "group", "union"], int]
+equal. An `aggregated` value is made from many rows."""
+Operation = tuple[Literal["lookup", "group", "union"], int]
 
-_STRONGEST_FIRST: tuple[Role, ...] = ("pooled", "copy", "match", "constant")
+_STRONGEST_FIRST: tuple[Role, ...] = ("aggregated", "copy", "match", "constant")
 _EQUAL = (exp.EQ, exp.NullSafeEQ)
 _OF_ANOTHER_ROW = (exp.Lag, exp.Lead, exp.FirstValue, exp.LastValue, exp.NthValue)
 
@@ -33,8 +33,8 @@ _OF_ANOTHER_ROW = (exp.Lag, exp.Lead, exp.FirstValue, exp.LastValue, exp.NthValu
 class Trace(NamedTuple):
     """What a column has to do with a row of the traced table."""
 
-    way: tuple[Turn, ...]
-    """Columns with the same way are about the same row."""
+    path: tuple[Operation, ...]
+    """The lookups, groupings and unions passed. Columns with the same path are about one row."""
     role: Role
     value: Node | None = None
     """The column's value as an expression over that row, if there is one."""
@@ -45,35 +45,37 @@ Traced = Columns[Trace]
 
 @dataclass
 class Appearance:
-    """How the traced rows show in a table, by one way."""
+    """The columns in which the traced rows appear in a table, by one path."""
 
-    turns: set[str]
+    operations: set[str]
     values: dict[str, Node] = field(default_factory=dict)
     constants: dict[str, Node] = field(default_factory=dict)
     copies: list[str] = field(default_factory=list)
-    pooled: list[str] = field(default_factory=list)
+    aggregated: list[str] = field(default_factory=list)
 
 
 def appearances(traced: Traced, columns: Iterable[str]) -> list[Appearance]:
-    found: dict[tuple[Turn, ...], Appearance] = {}
+    found: dict[tuple[Operation, ...], Appearance] = {}
     for name in columns:
-        for way, trace in _by_way(_of(traced, name)).items():
-            each = found.setdefault(way, Appearance({kind for kind, _ in way}))
+        for path, trace in _by_path(_of(traced, name)).items():
+            each = found.setdefault(path, Appearance({kind for kind, _ in path}))
             if trace.value:
                 (each.constants if trace.role == "constant" else each.values)[name] = trace.value
-            each.copies += [name] * (trace.role == "copy")
-            each.pooled += [name] * (trace.role == "pooled")
-    return [each for each in found.values() if each.copies or each.pooled]
+            if trace.role == "copy":
+                each.copies.append(name)
+            elif trace.role == "aggregated":
+                each.aggregated.append(name)
+    return [each for each in found.values() if each.copies or each.aggregated]
 
 
-def as_they_are(rows: Relation) -> Traced:
+def _as_copies(rows: Relation) -> Traced:
     return [(names.fold(c.name), frozenset({Trace((), "copy", c.ref())})) for c in rows.columns]
 
 
 class Tracer:
     def __init__(self, start: Relation) -> None:
         self._start = start
-        self._tables: dict[tuple[str, str], Traced] = {_id(start.table): as_they_are(start)}
+        self._tables: dict[tuple[str, str], Traced] = {_id(start.table): _as_copies(start)}
         self._computed: set[tuple[str, str]] = set()
 
     def of(self, table: exp.Table) -> Traced:
@@ -84,7 +86,7 @@ class Tracer:
         return any(each.role != "match" for _, traces in self.of(rows.table) for each in traces)
 
     def follow(self, plan: PipelinePlan, known: Iterable[Relation]) -> None:
-        """Each plan comes after those that it reads. `known` has their results."""
+        """Trace a pipeline. Call this after those that it reads, whose results are in `known`."""
         ctes: dict[str, Traced] = {}
         for rows in known:
             self._tables.setdefault(_id(rows.table), _untraced(rows))
@@ -124,7 +126,9 @@ class _Reader(OutputReader[Trace]):
         left, right = super()._branches(query)
         if not isinstance(query, exp.Union):
             return left, [(name, frozenset()) for name, _ in right]
-        return _turned(left, ("union", id(query.left))), _turned(right, ("union", id(query.right)))
+        return _through(left, ("union", id(query.left))), _through(
+            right, ("union", id(query.right))
+        )
 
     def _add_source(self, own: Sources[Trace], clause: Node) -> None:
         super()._add_source(own, clause)
@@ -133,7 +137,7 @@ class _Reader(OutputReader[Trace]):
         alias, columns = own[-1]
         is_computed = isinstance(clause.this, exp.Table) and _id(clause.this) in self.computed
         if not (is_computed or isinstance(clause.this, exp.Unnest | exp.Lateral)):
-            own[-1] = alias, _turned(columns, ("lookup", id(clause)))
+            own[-1] = alias, _through(columns, ("lookup", id(clause)))
         for one, other in _equalities(clause, alias):
             self._note_match(own[:-1], one, self._expression(other))
             if not clause.side:
@@ -146,11 +150,11 @@ class _Reader(OutputReader[Trace]):
         for alias, columns in sources:
             for position, (known, traces) in enumerate(columns):
                 if known == name and table in ("", alias):
-                    ways = {each.way for each in traces}
+                    paths = {each.path for each in traces}
                     matches = {
                         each._replace(role="match")
                         for each in equal
-                        if each.value and each.role != "constant" and each.way not in ways
+                        if each.value and each.role != "constant" and each.path not in paths
                     }
                     columns[position] = known, traces | matches
 
@@ -159,9 +163,9 @@ class _Reader(OutputReader[Trace]):
 
     def _select(self, query: exp.Select) -> Traced:
         found = super()._select(query)
-        ways = {each.way for _, columns in self.levels[0][:1] for _, t in columns for each in t}
+        paths = {each.path for _, columns in self.levels[0][:1] for _, t in columns for each in t}
         constants = {
-            names.fold(item.alias): frozenset(Trace(way, "constant", item.this) for way in ways)
+            names.fold(item.alias): frozenset(Trace(path, "constant", item.this) for path in paths)
             for item in query.expressions
             if isinstance(item, exp.Alias) and _is_constant(item.this)
         }
@@ -172,15 +176,15 @@ class _Reader(OutputReader[Trace]):
             for each in item.find_all(exp.AggFunc)
         )
         is_grouped = has_total or query.args.get("group") or query.args.get("distinct")
-        return _turned(found, ("group", id(query))) if is_grouped else found
+        return _through(found, ("group", id(query))) if is_grouped else found
 
     def _expression(self, node: Node) -> frozenset[Trace]:
         if isinstance(node, exp.Alias | exp.Paren | exp.Window | exp.Filter | exp.IgnoreNulls):
             return self._expression(node.this)
         if isinstance(node, exp.Query):
-            found = _turned(self.outputs(node), ("lookup", id(node)))
+            found = _through(self.outputs(node), ("lookup", id(node)))
             return frozenset(
-                each for _, t in found for each in t if ("lookup", id(node)) in each.way
+                each for _, t in found for each in t if ("lookup", id(node)) in each.path
             )
         if isinstance(node, exp.Columns | exp.Star):
             is_count = isinstance(node.parent, exp.Count)
@@ -192,33 +196,39 @@ class _Reader(OutputReader[Trace]):
             return _opaque(self._column(node)) if is_field else self._column(node)
         if isinstance(node, exp.AggFunc):
             inner = merged(map(self._expression, node.iter_expressions()))
-            pooled = {Trace(t.way, "pooled") for t in inner if t.role in ("copy", "pooled")}
+            aggregated = {
+                Trace(t.path, "aggregated") for t in inner if t.role in ("copy", "aggregated")
+            }
             if isinstance(node, _OF_ANOTHER_ROW):
                 copies = (each for each in self._expression(node.this) if each.role == "copy")
-                pooled |= {each._replace(way=(*each.way, ("lookup", id(node)))) for each in copies}
-            return frozenset(pooled)
+                aggregated |= {
+                    each._replace(path=(*each.path, ("lookup", id(node)))) for each in copies
+                }
+            return frozenset(aggregated)
         if isinstance(node, exp.Order):
             return self._expression(node.this) if node.this else frozenset()
         return self._combined(node)
 
     def _combined(self, node: Node) -> frozenset[Trace]:
-        parts = [(each, _by_way(self._expression(each))) for each in node.iter_expressions()]
+        parts = [(each, _by_path(self._expression(each))) for each in node.iter_expressions()]
         found = set()
-        for way in {way for _, traces in parts for way in traces}:
-            roles = {traces[way].role for _, traces in parts if way in traces}
+        for path in {path for _, traces in parts for path in traces}:
+            roles = {traces[path].role for _, traces in parts if path in traces}
             role = next(each for each in _STRONGEST_FIRST if each in roles)
-            values = [
-                traces[way].value if way in traces else part if _is_constant(part) else None
-                for part, traces in parts
-            ]
+            values: list[Node | None] = []
+            for part, traces in parts:
+                if path in traces:
+                    values.append(traces[path].value)
+                else:
+                    values.append(part if _is_constant(part) else None)
             value = None
             if all(each is not None for each in values):
                 value = node.copy()
                 for part, new in zip(list(value.iter_expressions()), values, strict=True):
                     assert new is not None
-                    is_loose = isinstance(part, exp.Column | exp.Paren) and new != part
-                    part.replace(exp.Paren(this=new.copy()) if is_loose else new.copy())
-            found.add(Trace(way, role, value))
+                    needs_parentheses = isinstance(part, exp.Column | exp.Paren) and new != part
+                    part.replace(exp.Paren(this=new.copy()) if needs_parentheses else new.copy())
+            found.add(Trace(path, role, value))
         return frozenset(found)
 
 
@@ -227,41 +237,45 @@ def _is_constant(node: Node) -> bool:
 
 
 def _equalities(join: exp.Join, alias: str) -> list[tuple[Node, Node]]:
-    """Each in both directions."""
+    """Return the pairs of values that the join takes for equal, each in both directions."""
     on = join.args.get("on")
-    parts = [] if not on else on.flatten() if isinstance(on, exp.And) else [on.unnest()]
+    parts: list[Node] = []
+    if on:
+        parts = list(on.flatten()) if isinstance(on, exp.And) else [on.unnest()]
     pairs = [(p.left.unnest(), p.right.unnest()) for p in parts if isinstance(p, _EQUAL)]
     for each in join.args.get("using") or []:
         pairs.append((exp.column(each.name), exp.column(each.name, alias)))
     return [*pairs, *((right, left) for left, right in pairs)]
 
 
-def _by_way(traces: frozenset[Trace]) -> dict[tuple[Turn, ...], Trace]:
-    """A column of USING is both a match and a copy, and then is the own table's."""
+def _by_path(traces: frozenset[Trace]) -> dict[tuple[Operation, ...], Trace]:
+    """Merge the traces of each path. A USING column is a match and a copy, and the match wins."""
     grouped = defaultdict(list)
     for each in traces:
-        grouped[each.way].append(each)
+        grouped[each.path].append(each)
     found = {}
-    for way, alike in grouped.items():
+    for path, alike in grouped.items():
         role = next(each for each in _STRONGEST_FIRST if any(t.role == each for t in alike))
         match = next((each for each in alike if each.role == "match"), None)
-        found[way] = alike[0] if len(alike) == 1 else match or Trace(way, role)
+        found[path] = alike[0] if len(alike) == 1 else match or Trace(path, role)
     return found
 
 
 def _of(columns: Traced, name: str) -> frozenset[Trace]:
-    traces = named(columns, folded := names.fold(name))
+    folded = names.fold(name)
+    traces = named(columns, folded)
     return traces if any(known == folded for known, _ in columns) else _opaque(traces)
 
 
-def _turned(columns: Traced, turn: Turn) -> Traced:
+def _through(columns: Traced, operation: Operation) -> Traced:
     return [
-        (name, frozenset(each._replace(way=(*each.way, turn)) for each in traces))
+        (name, frozenset(each._replace(path=(*each.path, operation)) for each in traces))
         for name, traces in columns
     ]
 
 
 def _opaque(traces: frozenset[Trace]) -> frozenset[Trace]:
+    """Return the traces without their expressions, for a value that is made by unknown means."""
     return frozenset(each._replace(value=None) for each in traces if each.role != "constant")
 
 

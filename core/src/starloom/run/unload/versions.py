@@ -19,15 +19,18 @@ from starloom.run.store import Store
 from starloom.sql import trees
 from starloom.sql.trees import Node, template
 
-_ERASED, _TESTED, WORD = "starloom erased", "starloom tested", "starloom word"
+_ERASED, _TESTED, TEXT_COLUMN = "starloom erased", "starloom tested", "starloom word"
 ERASED, TESTED = trees.column(_ERASED), trees.column(_TESTED)
 """A version is tested if the condition could be applied to it."""
 OTHER = negated(ERASED)
-SHORTEST_WORD = 3
+SHORTEST_TEXT = 3
 
 
 def encode_values(values: Iterable[Node]) -> Node:
-    """It is never NULL, and NULL is a value like any other in it."""
+    """Encode several values as one text, which every engine can look up with IN.
+
+    The text is never NULL, and two NULL values are encoded alike.
+    """
     part = "coalesce(CAST(length(:text) AS TEXT) || ' ' || :text, '-')"
     parts = [template(part, text=trees.cast(each.copy(), TEXT)) for each in values]
     return exp.Concat(expressions=parts, coalesce=True)
@@ -41,15 +44,18 @@ def is_in(value: Node, values: exp.Query) -> Node:
     return exp.In(this=value, query=exp.Subquery(this=values))
 
 
-def is_like(rows: Relation, values: Mapping[str, Node], others: Node, where: Node | None) -> Node:
-    """Whether a row has in each column what its expression gives for one of the `others`."""
+def is_made_from(
+    rows: Relation, values: Mapping[str, Node], others: Node, where: Node | None
+) -> Node:
+    """Return a test of whether a row could have been made from one of the `others`.
+
+    `values` maps columns of `rows` to the expressions that compute them from such a row.
+    """
     if not values:
         return exp.false()
-    theirs = encode_values(
-        trees.cast(each.copy(), rows.column(n).type) for n, each in values.items()
-    )
+    made = encode_values(trees.cast(each.copy(), rows.column(n).type) for n, each in values.items())
     return is_in(
-        encode_columns(values), trees.select([theirs], others.copy(), where and where.copy())
+        encode_columns(values), trees.select([made], others.copy(), where and where.copy())
     )
 
 
@@ -64,7 +70,7 @@ def is_true(condition: Node) -> Node:
 def version(
     subject: Relation, values: Mapping[str, Node], erased: Node, is_tested: bool
 ) -> list[Node]:
-    """The items of a query for versions, which has `values` for some of the subject's columns."""
+    """Return the select list for a version. A column that `values` lacks is NULL."""
     items = [
         trees.named(trees.cast(values.get(each.name, exp.Null()).copy(), each.type), each.name)
         for each in subject.columns
@@ -74,35 +80,43 @@ def version(
 
 
 class Versions:
+    """Holds the versions in a temporary table, and the texts that identify the erased ones."""
+
     def __init__(
         self, store: Store, subject: Relation, parts: list[exp.Query], literals: Iterable[str]
     ) -> None:
         self.table, _ = store.hold(union(parts))
         texts = [c for c in subject.columns if is_text(c) and c.name not in BOOKKEEPING]
         self.others_texts, _ = store.hold(self._texts(texts, OTHER))
-        given = [exp.select(_word(trees.literal(each))) for each in literals]
-        word = trees.column(WORD)
-        is_telling = both(
-            template("length(:word) >= :least", word=word, least=SHORTEST_WORD),
-            negated(is_in(word.copy(), trees.select([WORD], self.others_texts.copy()))),
+        given = [exp.select(_text_item(trees.literal(each))) for each in literals]
+        word = trees.column(TEXT_COLUMN)
+        is_identifying = both(
+            template("length(:word) >= :least", word=word, least=SHORTEST_TEXT),
+            negated(is_in(word.copy(), trees.select([TEXT_COLUMN], self.others_texts.copy()))),
         )
         erased = union([self._texts(texts, ERASED), *given])
-        self.words, _ = store.hold(trees.select([WORD], erased, is_telling).distinct())
+        self.erased_texts, _ = store.hold(
+            trees.select([TEXT_COLUMN], erased, is_identifying).distinct()
+        )
         """The texts, in lower case, that only the erased rows or the condition have."""
 
-    def is_word(self, column: str) -> Node:
-        return is_in(folded(trees.column(column)), trees.select([WORD], self.words.copy()))
+    def is_erased_text(self, column: str) -> Node:
+        return is_in(
+            folded(trees.column(column)), trees.select([TEXT_COLUMN], self.erased_texts.copy())
+        )
 
     def is_others_text(self, column: str) -> Node:
-        return is_in(folded(trees.column(column)), trees.select([WORD], self.others_texts.copy()))
+        return is_in(
+            folded(trees.column(column)), trees.select([TEXT_COLUMN], self.others_texts.copy())
+        )
 
     def _texts(self, columns: list[Column], where: Node) -> exp.Query:
         values: list[Node] = [column.ref() for column in columns]
         parts: list[exp.Query] = [
-            trees.select([_word(each)], self.table.copy(), where.copy()).distinct()
+            trees.select([_text_item(each)], self.table.copy(), where.copy()).distinct()
             for each in values or [exp.Null()]
         ]
-        return trees.select([WORD], union(parts))
+        return trees.select([TEXT_COLUMN], union(parts))
 
 
 def is_text(column: Column) -> bool:
@@ -113,5 +127,5 @@ def folded(value: Node) -> Node:
     return template("coalesce(lower(trim(:text)), '')", text=trees.cast(value, TEXT))
 
 
-def _word(value: Node) -> Node:
-    return trees.named(folded(value), WORD)
+def _text_item(value: Node) -> Node:
+    return trees.named(folded(value), TEXT_COLUMN)
