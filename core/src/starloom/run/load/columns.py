@@ -1,4 +1,4 @@
-"""Which column each of a source's columns goes into."""
+"""Maps the source's columns to those of staging, and tracks their types and collations."""
 
 from __future__ import annotations
 
@@ -27,6 +27,8 @@ from starloom.run.state import StagingState, StoredColumn, fingerprint
 
 
 class Columns:
+    """The columns of one load. Each has a `ColumnReader`, which infers its type."""
+
     def __init__(self, spec: LoadSpec, stored: StagingState | None, plan: LoadPlan) -> None:
         self._spec, self._pipeline, self._plan, self._earlier = spec, spec.pipeline, plan, stored
         now = LoadFingerprints(spec)
@@ -38,19 +40,23 @@ class Columns:
             and stored.settings.options != now.options
         )
         self.stored = stored if stored and stored.origin == now.origin and not is_edited else None
-        """The last load, if a change in the columns since then is the source's doing."""
+        """The last load's state, or None if an edit may explain a change of columns."""
         self.known = [c for c in stored.columns if c.name not in BOOKKEEPING] if stored else []
         self._readers: dict[str, ColumnReader] = {}
         self.offered: dict[str, None] = {}
+        """Every column name that the source has given, in order."""
         self.seen: dict[ReadSplit, dict[str, None]] = {}
+        """The loaded columns that each split has given, in order."""
         self.new_names: dict[str, str] = {}
-        """In a reload, once all is read: each stored column's name → the one that it has now."""
+        """Maps each stored column to its present name. A reload fills this once all is read."""
         self.name_values: dict[str, dict[str, str | None]] = {}
-        """A kept file → the values that its name gives."""
+        """For each kept file, the column values that its name gives."""
         self._prior = PriorEvidence(spec, stored, plan, is_edited)
-        self.delimiters = {split.id: split.delimiter for split in self._prior.pieces}
+        self.delimiters = {split.id: split.delimiter for split in self._prior.splits}
+        self.conventions = Conventions([], {})
+        """The notations of dates and numbers that the files show, as of `resolve_types`."""
         self.stray_findings: dict[str, StrayFinding] = {}
-        """For each column that is inferred to be text."""
+        """What was found in each column that is inferred to be text."""
         self._by_new_name = {
             names.fold(spec.renames.get(names.fold(column.name), column.name)): column
             for column in reversed(self.known)
@@ -58,9 +64,10 @@ class Columns:
         self.collations = Collations(spec, self.known)
         has_sheets = stored and any(column.name == "_sheet" for column in stored.columns)
         self.had_sheets = bool(has_sheets and (self.stored or plan.kept_splits))
-        for column in self.known if self.stored else []:
-            if not (plan.is_reload and self._is_only_in_dropped_files(column.name)):
-                self._add(column.name)
+        if self.stored:
+            for column in self.known:
+                if not (plan.is_reload and self._is_only_in_dropped_files(column.name)):
+                    self._add(column.name)
 
     def reader(self, name: str) -> ColumnReader | None:
         return self._readers.get(names.fold(name))
@@ -75,10 +82,11 @@ class Columns:
 
     @property
     def decision(self) -> Hashable:
+        """A value that changes whenever a column is added, or its type or notation changes."""
         return tuple((reader.name, reader.decision) for reader in self.readers)
 
     def assign(self, split: ReadSplit, offered: list[str]) -> dict[int, ColumnReader]:
-        """Position → the column that it is loaded into, for those that are loaded."""
+        """Return the reader for each position in `offered` whose column is loaded."""
         spec, assigned = self._spec, dict[int, ColumnReader]()
         for position, name in enumerate(names.distinct([n.strip() for n in offered], BOOKKEEPING)):
             self.offered[name] = None
@@ -94,7 +102,7 @@ class Columns:
         return assigned
 
     def add_kept_columns(self, rows: Mapping[ReadSplit, int]) -> None:
-        """At the end of a reload's read: add the columns that only the kept rows have."""
+        """After a reload has read the source, add the columns that only the kept rows have."""
         stored, plan = self._earlier, self._plan
         if not (stored and plan.is_reload):
             return
@@ -110,10 +118,10 @@ class Columns:
             if not names.find(self.new_names.get(name, name), self.seen[split])
         }
         self.add_stored(name for name in kept if name not in lost)
-        for split in (split for split in plan.kept_splits if split.part):
-            with suppress(SourceError):  # It was loaded before this pattern was set.
-                given = self._spec.source.values_in_name(split.part or "")
-                self.name_values[split.part or ""] = given
+        for file in [split.part for split in plan.kept_splits if split.part]:
+            with suppress(SourceError):  # The file was loaded before its name had to match.
+                given = self._spec.source.values_in_name(file)
+                self.name_values[file] = given
                 self.add_stored(given)
 
     def add_stored(self, stored: Iterable[str]) -> None:
@@ -122,7 +130,7 @@ class Columns:
                 self._add(name)
 
     def add_unseen(self, has_rows: bool) -> None:
-        """Columns that the model names, where the source had no occasion to show them."""
+        """Add the columns that the model names, if the source had no rows to show them in."""
         pipeline = self._pipeline
         if self.offered and not self._spec.source.sparse:
             return
@@ -140,7 +148,7 @@ class Columns:
             "aliases": pipeline.aliases,
             "where": spec.filter_columns,
             "sensitive": pipeline.sensitive if spec.name in spec.model.settings.pipelines else [],
-            "cursor": [spec.cursor.column] if spec.cursor else [],
+            "cursor": spec.cursor_columns,
         }
         known = [*(reader.name for reader in self.readers), *self.offered]
         faults = [
@@ -164,11 +172,11 @@ class Columns:
 
     @cached_property
     def left_out(self) -> list[str] | None:
-        """The source's columns that are not loaded, by which `sensitive` is checked."""
+        """The source's columns that are not loaded. `sensitive` may name these too."""
         spec, earlier, marked = self._spec, self._earlier, self._pipeline.sensitive
         before, offered = earlier.left_out if earlier else None, list(self.offered)
         if spec.wanted is not None and "columns" in spec.source.pushes_down:
-            # It has given only what it was asked for, and another question takes time.
+            # The source gave only the wanted columns. Asking for all is slow, so we avoid it.
             is_needed = any(not names.find(c, [*self._readers, *(before or ())]) for c in marked)
             tables = [each for each in spec.whole_tables() if each.table and is_needed]
             offered = [c.name for each in tables for c in each.source.describe(each.table).columns]
@@ -181,25 +189,26 @@ class Columns:
         return sorted({name for name in known if not self.reader(name)})
 
     def resolve_types(self) -> None:
-        conventions = self.conventions()
+        """Choose a notation wherever a file's own values leave it open."""
+        conventions = self._gather_conventions()
         for reader in self.readers:
             reader.inference.settle(conventions)
+        # That may have changed a type, and so which columns count as evidence.
+        self.conventions = self._gather_conventions()
 
     def check_types(self) -> None:
-        conventions = self.conventions()
         for reader in self.readers:
-            reader.inference.check_settled(conventions, reader.sensitive)
+            reader.inference.check_settled(self.conventions, reader.sensitive)
 
     def misread_places(self) -> set[Place]:
-        """The places of stored rows that the evidence would now have read in another way."""
-        conventions = self.conventions()
+        """Return the files whose stored values would now be read in another notation."""
         return {
             place
             for reader in self.readers
-            for place in reader.inference.read_otherwise(conventions)
+            for place in reader.inference.read_otherwise(self.conventions)
         }
 
-    def conventions(self) -> Conventions:
+    def _gather_conventions(self) -> Conventions:
         shown = [
             (place, reader.name, each.shown)
             for reader in self.readers
@@ -216,19 +225,15 @@ class Columns:
         ]
 
     def type_of(self, reader: ColumnReader) -> DataType:
-        verdict = self.stray_findings.get(reader.name) if reader.type == TEXT else None
-        return replace(TEXT, strays=verdict.strays) if verdict else reader.type
+        finding = self.stray_findings.get(reader.name) if reader.type == TEXT else None
+        return replace(TEXT, strays=finding.strays) if finding else reader.type
 
     def kept(self) -> list[StoredColumn]:
-        """The columns that stay in staging: not those that only decide which rows do."""
+        """Return the columns for staging. Those that are read only for `where` are left out."""
         readers = self.readers
         if self._pipeline.columns is not None:
-            order = dict.fromkeys(
-                map(
-                    names.fold,
-                    [*self._pipeline.columns, *self._spec.key, *self._pipeline.replace_by],
-                )
-            )
+            listed = [*self._pipeline.columns, *self._spec.key, *self._pipeline.replace_by]
+            order = dict.fromkeys(map(names.fold, listed))
             readers = [self._readers[name] for name in order if name in self._readers]
         return list(map(self._described, readers))
 
@@ -279,7 +284,7 @@ class Columns:
         return names.suggest(name, dict.fromkeys([*known, *self._source_columns]))
 
     def _is_on_request(self, name: str) -> bool:
-        """Whether the source has it, and has left it out of a read that asked for no columns."""
+        """Whether the source has this column, but gives it only when it is asked for by name."""
         is_left_out = self.offered and not names.find(name, self.offered)
         return bool(
             is_left_out and self._spec.wanted is None and names.find(name, self._source_columns)
@@ -287,21 +292,25 @@ class Columns:
 
     @cached_property
     def _source_columns(self) -> list[str]:
-        """The columns of a source that may give only some of them."""
+        """All columns of a source that can select columns. For other sources this is empty."""
         first = self._spec.whole_tables()[0]
         if "columns" not in first.source.pushes_down or not first.table:
             return []
         return [column.name for column in first.source.describe(first.table).columns]
 
     def expected(self, stored: StagingState, split: ReadSplit) -> list[str]:
-        """A file must have the columns that it had before; a new one, those of the file before
-        it."""
+        """Return the columns that a split must have.
+
+        A known file must have those that it had before, and a new file those of the one before it.
+        """
         code, table, part = split.id
         earlier = [s for s in stored.pieces if (s.code, s.table) == (code, table) and s.columns]
         earlier.sort(key=lambda each: self._ranks.get(each.part, 0))
         rank = self._ranks.get(part, 0)
         before = [each for each in earlier if self._ranks.get(each.part, 0) <= rank]
-        return before[-1].columns if before else earlier[0].columns if earlier else []
+        if before:
+            return before[-1].columns
+        return earlier[0].columns if earlier else []
 
     @cached_property
     def _ranks(self) -> dict[str | None, int]:
@@ -311,6 +320,8 @@ class Columns:
 
 
 class Collations:
+    """The collations that the source declares for its text columns."""
+
     def __init__(self, spec: LoadSpec, stored: Iterable[StoredColumn]) -> None:
         self._spec = spec
         self._stored = {names.fold(column.name): column.collation for column in stored}
@@ -319,7 +330,7 @@ class Collations:
     def note(
         self, split: ReadSplit, schema: pa.Schema, readers: Mapping[int, ColumnReader]
     ) -> None:
-        """Of several tables that fill one column, the first decides."""
+        """Record a batch's collations. If several tables fill one column, the first decides."""
         for position, reader in readers.items():
             given = Collation.of(schema.field(position))
             first, known = self._given.setdefault(names.fold(reader.name), (split, given))
@@ -337,6 +348,7 @@ class Collations:
 
     @property
     def deciding(self) -> str:
+        """A fingerprint of the collations that decide which rows are loaded, if any do."""
         found = {
             name: str(each)
             for name, (_, each) in self._given.items()
@@ -357,9 +369,9 @@ def new_names(
     seen: Mapping[ReadSplit, Iterable[str]],
     rows: Mapping[ReadSplit, int],
 ) -> dict[str, str]:
-    """Stored name → present name, whether or not a column of that name is loaded.
+    """Map each stored column to its present name, whether or not that column is loaded.
 
-    `seen` and `rows` are the columns and the number of rows that each slice has just given.
+    `seen` and `rows` are the columns and the number of rows that each split has just given.
     """
     present = [name for each in seen.values() for name in each] or spec.named_columns
     loaded = {names.fold(name): name for name in present}
@@ -393,9 +405,8 @@ def _by_position(
         before = known.get(split.id)
         if before and is_unchanged(split, before) and before.rows == rows.get(split):
             now = list(columns)
-            pairs.update(
-                zip(before.columns, now, strict=True) if len(now) == len(before.columns) else ()
-            )
+            if len(now) == len(before.columns):
+                pairs.update(zip(before.columns, now, strict=True))
     by_position = spec.source.names_by_position()
     if by_position and not pairs:
         for before in stored.pieces:

@@ -14,7 +14,7 @@ from starloom.sql.trees import Node
 
 
 def is_in(column: str, values: Sequence[str | None]) -> Node:
-    """True or false, and never NULL."""
+    """Test whether a column has one of these values. The result is never NULL."""
     is_null = trees.template(":column IS NULL", column=trees.column(column))
     texts = [trees.literal(each) for each in sorted(each for each in values if each is not None)]
     if not texts:
@@ -31,7 +31,10 @@ def matches(
     nullable: bool = True,
     collations: Mapping[str, Collation] | None = None,
 ) -> Node:
-    """Whether one of `rows` has the same values in these columns. It fits any table with them."""
+    """Test whether one of `rows` has the same values in these columns.
+
+    The condition names no table, so it can be applied to any table that has the columns.
+    """
     own = {n: Column(n, TEXT, collation=(collations or {}).get(n)).folded() for n in columns}
     others = {name: f"starloom match {position}" for position, name in enumerate(columns)}
     values = trees.select([trees.named(own[n].copy(), others[n]) for n in columns], rows.copy())

@@ -1,7 +1,7 @@
-"""Carries stored rows to the names and types that the model has now, and loses no value.
+"""Converts stored rows to the column names and types that the model has now.
 
-They go through the same readers as the source's rows. So `types`, `null_values` and the like mean
-the same for both, and both have a say in the inferred types.
+They go through the same readers as the source's rows. Options such as `types` therefore mean the
+same for both, and both count when a type is inferred.
 """
 
 from __future__ import annotations
@@ -37,7 +37,7 @@ from starloom.sql import trees
 from starloom.sql.trees import Node, template
 
 IS_MISSING = "starloom is missing"
-"""Whether the warehouse has the only copy of the row."""
+"""This column is true where the warehouse has the only copy of the row."""
 _PROBLEM = "starloom problem"
 
 
@@ -50,8 +50,7 @@ class RowConverter:
         columns: Columns,
         rows: exp.Table,
     ) -> None:
-        """`rows` has the stored columns, always with `_source` and `_file`, and then the status
-        and `IS_MISSING`."""
+        """`rows` has the stored columns, `_source`, `_file`, the status and `IS_MISSING`."""
         store = self._store = ctx.store
         self._ctx, self._spec, self._columns, self._rows = ctx, spec, columns, rows
         own = [c for c in (*stored.columns, *stored.retired) if c.name not in BOOKKEEPING]
@@ -68,7 +67,7 @@ class RowConverter:
         self._values = dict(zip(self._stored, found, strict=True))
 
     def lost_columns(self) -> dict[str, int]:
-        """The wanted columns that the source no longer gives → their values in missing rows."""
+        """For each wanted column that the source has lost, count its values in missing rows."""
         return {
             name: count
             for name, count in self._values.items()
@@ -82,7 +81,10 @@ class RowConverter:
         return bool(names.find(name, [*self._new_names.values(), *name_values, *BOOKKEEPING]))
 
     def retired(self, staged: list[StoredColumn]) -> list[StoredColumn]:
-        """The columns that stay stored for the sake of missing rows. A sensitive one does not."""
+        """Return the columns that are no longer loaded, but stay because missing rows use them.
+
+        A sensitive column is dropped instead, with a warning.
+        """
         spec, found = self._spec, {}
         for name, column in self._stored.items():
             reader = self._reader_of(name)
@@ -100,9 +102,10 @@ class RowConverter:
         return list(found.values())
 
     def convert(self, key: list[str], cure: str) -> Relation | None:
-        """None if the rows need other types than those that the source was read with.
+        """Return the converted rows, or None if they have changed an inferred type.
 
-        A row that does not fit stops the run, unless it is only the last good one of its key.
+        A row that does not fit stops the run if the warehouse has its only copy, or if its source
+        is offline. Any other row that does not fit is dropped.
         """
         spec, decision = self._spec, self._columns.decision
         is_foreign = both(has_status(STAGED, FILTERED), negated(is_in(SOURCE, spec.codes)))
@@ -166,22 +169,25 @@ class RowConverter:
             elif batch[name].null_count < len(batch):
                 given = _as_given(batch[name], column, reader, origin, stays_text[name])
                 values, misfits = reader.read(given, origin)
-                problems += [] if misfits is None else [misfits]
-                if (other := arrays.get(reader.name)) is not None and other.type == values.type:
+                if misfits is not None:
+                    problems.append(misfits)
+                other = arrays.get(reader.name)
+                if other is not None and other.type == values.type:
                     clash = f"Two of its columns have different values for '{reader.name}'."
                     problems.append(pc.if_else(pc.not_equal(other, values), clash, None))
                     values = pc.coalesce(other, values)
                 arrays[reader.name] = values
         for reader, given in self._values_from_file_names(batch[FILE]):
             values, misfits = reader.read(given, origin)
-            problems += [] if misfits is None else [misfits]
+            if misfits is not None:
+                problems.append(misfits)
             other = arrays.get(reader.name)
             is_alike = other is not None and other.type == values.type
             arrays[reader.name] = pc.coalesce(values, other) if is_alike else values
         return arrays | {_PROBLEM: pc.coalesce(*problems)}
 
     def _values_from_file_names(self, files: pa.Array) -> Iterator[tuple[ColumnReader, pa.Array]]:
-        """The name of a file that is gone still gives the columns of `file_pattern`."""
+        """A file's name can give column values, even after the file is gone."""
         known = self._columns.name_values
         positions = pc.index_in(files, pa.array(list(known), pa.string()))
         for name in dict.fromkeys(name for each in known.values() for name in each):
@@ -190,7 +196,7 @@ class RowConverter:
                 yield reader, cells.text_cells(texts.take(positions))
 
     def _stays_text(self, stored: str) -> bool:
-        """Text is typed afresh, unless nothing suggests that it is anything else."""
+        """Whether a stored text column stays text. If not, its type is inferred again."""
         reader = self._reader_of(stored)
         if reader is None or reader.type.kind != "null":
             return reader is None or reader.type.kind == "text"
@@ -205,7 +211,7 @@ def _as_given(
     origin: ValueOrigin,
     stays_text: bool,
 ) -> pa.Array:
-    """Stored values, as a source would give them."""
+    """Return stored values in the form in which a source would give them."""
     type_ = column.column().type
     if type_.kind == "text":
         return array if stays_text else cells.text_cells(array)
@@ -214,7 +220,7 @@ def _as_given(
     if type_.is_number and reader.type.kind == "text":
         has_commas = origin.options.decimal_separator == "," or COMMA in column.readings.values()
         return pc.replace_substring(cells.plain_text(array), ".", "," if has_commas else ".")
-    if type_.kind == "decimal":  # Its type has digits to spare, which the values do not need.
+    if type_.kind == "decimal":  # The stored type has more digits than its values need.
         if column.shape is None or column.shape.kind == "null":
             return cells.as_cells(array)
         needed = replace(type_, precision=max(column.shape.digits + type_.scale, 1))
@@ -225,7 +231,7 @@ def _as_given(
 def fetch_batches(
     store: Store, query: exp.Query, columns: Sequence[Column]
 ) -> Iterator[pa.RecordBatch]:
-    """The rows of a query for these columns, each in the Arrow type of its own."""
+    """Fetch a query's rows, cast to the Arrow types of these columns."""
     schema = pa.schema([(column.name, column.type.arrow()) for column in columns])
     for batch in store.session.fetch(query):
         yield batch.rename_columns(schema.names).cast(schema)
@@ -234,7 +240,7 @@ def fetch_batches(
 def to_temporary_table(
     store: Store, columns: Sequence[Column], batches: Iterator[pa.RecordBatch]
 ) -> exp.Table:
-    """A temporary table of batches that may come from the warehouse itself."""
+    """Write batches to a temporary table. They may come from the warehouse itself."""
     table = store.temporary()
     with closing(Spool()) as spool:  # A session cannot read and ingest at once.
         spool.take(columns, batches)
@@ -245,7 +251,7 @@ def to_temporary_table(
 def read_as(
     spec: LoadSpec, code: str, array: pa.Array, column: Column, notation: str | None = None
 ) -> pa.Array:
-    """The values in the column's type, and NULL where they do not fit."""
+    """Convert values to the column's type. Those that do not fit become NULL."""
     if column.type.kind == "null":
         return pa.nulls(len(array), pa.string())
     reader = ColumnReader(

@@ -1,4 +1,4 @@
-"""Cursors: where a read starts, and what is saved for the next."""
+"""Works out where an incremental read starts, and which value is saved for the next one."""
 
 from __future__ import annotations
 
@@ -26,7 +26,7 @@ _COLUMN = re.compile("@column", re.IGNORECASE)
 
 
 def lower_bound(cursor: Cursor, saved: str | None) -> tuple[str, str] | None:
-    """The operator and the value that rows must pass; None if all are wanted."""
+    """Return the operator and the value that rows must pass, or None if all are wanted."""
     if saved is None:
         return (">=", cursor.start) if cursor.start else None
     if cursor.lookback is None:
@@ -36,8 +36,7 @@ def lower_bound(cursor: Cursor, saved: str | None) -> tuple[str, str] | None:
 
 
 def passes(test: Test, column: Column, scope: Scope) -> Node:
-    """The test, in the warehouse. It errs towards letting rows in, as reading one twice does no
-    harm."""
+    """Translate the test to SQL. In doubt it lets a row in, as a second read does no harm."""
     (text,), operator = test.values, test.operator
     if column.type.kind == "binary":
         bound = template("unhex(:digits)", digits=text.removeprefix("0x"))
@@ -63,7 +62,10 @@ def is_future(value: str, clock: datetime) -> bool:
 
 
 def value_to_save(value: str, cursor: Cursor, now: datetime) -> str:
-    """The value to save. Rows may still come for a time that has only just passed."""
+    """Return the cursor value to save.
+
+    A very recent time is moved back a little, because rows with that time may not be committed yet.
+    """
     is_day = len(value) == len("2025-01-31")
     settled = now - _LATE_COMMITS - timedelta(days=is_day)
     if cursor.lookback is not None or not is_future(value, settled):
@@ -80,7 +82,7 @@ def value_to_save(value: str, cursor: Cursor, now: datetime) -> str:
 
 
 def is_not_future(column: Column, clock: datetime) -> Node | None:
-    """Like `is_ahead`, reversed, for a column. None if it cannot hold times."""
+    """Test that a column's time is not in the future. Return None if it holds no times."""
     local = clock.replace(tzinfo=None)
     if column.type.kind == "text":
         return template(
@@ -94,13 +96,13 @@ def is_not_future(column: Column, clock: datetime) -> Node | None:
 
 
 def _has_only_zero_dates(column: Column) -> bool:
-    """Of stray values. 0000-00-00 sorts before every date, also as text."""
+    """Whether all stray values are 0000-00-00, which sorts before every date even as text."""
     examples = column.type.strays.examples if column.type.strays else ()
     return bool(examples) and all(each.startswith("0000-00-00") for each in examples)
 
 
 def last_value(cursor: Cursor, rows: Relation, scope: Scope) -> Node:
-    """The aggregate that gives the value to save."""
+    """Return the aggregate that computes the cursor's next value."""
     column = rows.column(cursor.column)
     with located("cursor", "column"):
         if not _has_only_zero_dates(column):
@@ -120,7 +122,11 @@ def last_value(cursor: Cursor, rows: Relation, scope: Scope) -> Node:
 
 
 def as_text(value: object, precise: str | None) -> str:
-    """`finest` is the greatest value, as the source spelt it, that had more than microseconds."""
+    """Format a cursor value for the state.
+
+    `precise` is the source's own text for its greatest time with more digits than microseconds. It
+    is used if it stands for the same time, so that those digits are not lost.
+    """
     if isinstance(value, bytes):
         return "0x" + value.hex()
     if isinstance(value, datetime) and precise:

@@ -1,4 +1,4 @@
-"""For `sync_deletes`: reads every key that the source has."""
+"""Reads every key that the source has, so that `sync_deletes` can find the deleted rows."""
 
 from __future__ import annotations
 
@@ -29,7 +29,7 @@ from starloom.sql import trees
 def read_columns(
     store: Store, spec: LoadSpec, stored: StagingState, plan: LoadPlan, columns: list[str]
 ) -> tuple[Relation, Scan]:
-    """Just these columns of every row, into a temporary table."""
+    """Read only these columns of every row into a temporary table."""
     table = store.temporary()
     everything = LoadPlan("", plan.present, plan.present, replaced_codes=set(spec.codes))
     extractor = Extractor(spec.for_columns(columns), stored)
@@ -40,7 +40,7 @@ def read_columns(
 
 
 class SourceKeys:
-    """They are read once, however often the rows are."""
+    """The source's keys. They are read once, even if the load reads the rows again."""
 
     def __init__(self, ctx: RunContext, spec: LoadSpec) -> None:
         self._ctx, self._store, self._spec = ctx, ctx.store, spec
@@ -49,7 +49,10 @@ class SourceKeys:
     def remaining(
         self, extract: ExtractResult, loaded: StagingState, incoming: IncomingRows
     ) -> exp.Table | None:
-        """None if no row is to be deleted by its key. A file stands for its own rows."""
+        """Return a table of the keys that the source still has, or None if none are needed.
+
+        Files need no keys, because a changed file replaces all of its own rows.
+        """
         spec, plan, identity = self._spec, extract.plan, loaded.settings.identity
         by_files = not spec.cursor and all(split.part for split in plan.present)
         if not spec.drops_deleted or plan.is_reload or by_files:
@@ -70,13 +73,14 @@ class SourceKeys:
     def plan_for_unloaded(
         self, extract: ExtractResult, loaded: StagingState, incoming: IncomingRows
     ) -> LoadPlan | None:
-        """A further read, if the source has keys behind its cursor that were never loaded."""
+        """Plan another read if the source has rows behind its cursor that were never loaded."""
         spec, plan, identity = self._spec, extract.plan, loaded.settings.identity
         if not self._keys or extract.is_complete or incoming.competes_by_file:
             return None
         keys, columns = self._keys[0], identity.key or identity.group
         known = [loaded.relation(spec.name).table, incoming.rows.table]
-        known += [incoming.rejected.table] if incoming.rejected else []
+        if incoming.rejected:
+            known.append(incoming.rejected.table)
         column = spec.cursor and keys.find(spec.cursor.column)
         tests = [is_wanted(spec, keys, self._ctx.scope(spec.name))]
         is_comparable = all(keys.column(n).type == incoming.rows.column(n).type for n in columns)
@@ -108,7 +112,7 @@ class SourceKeys:
         return self._keys
 
     def _has_repeats(self, keys: Relation) -> bool:
-        """Then the source moved between pages, and may have passed over a key."""
+        """A repeated key shows that the source changed between pages, so a key may be missing."""
         key = [name for name in keys.names if names.find(name, [*self._spec.key, SOURCE])]
         distinct = trees.select(key, keys.table.copy()).distinct()
         return self._store.count(distinct) < self._store.count(keys.table)

@@ -1,4 +1,4 @@
-"""Stops at, or warns of, columns that a source has gained, lost or changed."""
+"""Detects schema drift: columns that a source has gained, lost or changed."""
 
 from __future__ import annotations
 
@@ -18,54 +18,53 @@ class SchemaDrift:
 
     def check_vanished(self, is_complete: bool) -> None:
         """`is_complete` says that all of the source was read, and not only what is new."""
-        columns, rows = self._columns, self._rows
-        if not columns.stored:
-            return
-        filled = [split for split in columns.seen if rows.get(split)]
-        if self._spec.source.sparse:
-            seen = {name for split in filled for name in columns.seen[split]}
-            read = {split.id for split in columns.seen}
-            had = {
-                name for each in columns.stored.pieces if each.id in read for name in each.columns
-            } - set(self._pipeline.types)
-            lacking = {filled[0]: sorted(had - seen)} if filled and is_complete else {}
-        else:
-            lacking = {
-                split: [
-                    name
-                    for name in columns.expected(columns.stored, split)
-                    if columns.reader(name) and name not in columns.seen[split]
-                ]
-                for split in filled
-                or [split for split in columns.seen if columns.seen[split] and is_complete]
-            }
-        for split, lost in lacking.items():
-            if lost:
-                unused = [
-                    name
-                    for name in columns.offered
-                    if not names.find(name, [c.name for c in columns.known])
-                ]
-                meant = names.nearest(lost[0], unused)
-                raise SourceError(
-                    f"{split}: the column {names.listed(lost)} has vanished. "
-                    + (f"Is it now '{meant}'? " if meant else "")
-                    + (
-                        "If it was renamed, say so in `aliases`; to go on without it, list the "
-                        "`columns` to load."
-                    )
-                )
+        columns = self._columns
+        for split, lost in self._vanished(is_complete).items():
+            if not lost:
+                continue
+            known = [column.name for column in columns.known]
+            new = [name for name in columns.offered if not names.find(name, known)]
+            meant = names.nearest(lost[0], new)
+            guess = f"Is it now '{meant}'? " if meant else ""
+            raise SourceError(
+                f"{split}: the column {names.listed(lost)} has vanished. {guess}If it was renamed, "
+                "say so in `aliases`; to go on without it, list the `columns` to load."
+            )
 
     def check_changes(self) -> None:
         self._check_gaps()
         self._check_added()
         self._warn_of_types()
         read = {split.id for split in self._columns.seen}
-        for column, files in self._columns.conventions().disagreements(read).items():
+        for column, files in self._columns.conventions.disagreements(read).items():
             self._warn(
                 f"The column '{column}' is written in two ways, and each file is read by its own "
                 f"values: {files}."
             )
+
+    def _vanished(self, is_complete: bool) -> dict[ReadSplit, list[str]]:
+        columns, stored = self._columns, self._columns.stored
+        if not stored:
+            return {}
+        splits = [split for split in columns.seen if self._rows.get(split)]
+        if self._spec.source.sparse:
+            # A record may lack any column, so one has vanished only if no record at all has it.
+            if not (splits and is_complete):
+                return {}
+            seen = {name for split in splits for name in columns.seen[split]}
+            read = {split.id for split in columns.seen}
+            had = {name for each in stored.pieces if each.id in read for name in each.columns}
+            return {splits[0]: sorted(had - set(self._pipeline.types) - seen)}
+        if not splits and is_complete:
+            splits = [split for split in columns.seen if columns.seen[split]]
+        return {
+            split: [
+                name
+                for name in columns.expected(stored, split)
+                if columns.reader(name) and name not in columns.seen[split]
+            ]
+            for split in splits
+        }
 
     def _check_added(self) -> None:
         columns = self._columns
@@ -91,23 +90,23 @@ class SchemaDrift:
                 self._warn(f"The column '{reader.name}' changed from {old} to {new}, {why}.")
 
     def _check_gaps(self) -> None:
-        """Files of one glob usually have the same columns, so a difference may be a renamed one."""
+        """Warn of files that lack a column which others have, as it may have been renamed."""
         columns, rows = self._columns, self._rows
         if columns.stored or self._spec.source.sparse:
             return
         for table in self._spec.tables:
-            pieces = [split for split in columns.seen if split.table == table and rows.get(split)]
+            splits = [split for split in columns.seen if split.table == table and rows.get(split)]
             if self._spec.wanted is None and not self._spec.limit:
-                self._refuse_renamed(pieces)
-            every = dict.fromkeys(name for split in pieces for name in columns.seen[split])
-            if split := next(
-                (split for split in pieces if len(columns.seen[split]) < len(every)), None
-            ):
+                self._refuse_renamed(splits)
+            every = dict.fromkeys(name for split in splits for name in columns.seen[split])
+            incomplete = [split for split in splits if len(columns.seen[split]) < len(every)]
+            if incomplete:
+                split = incomplete[0]
                 lacking = names.listed(name for name in every if name not in columns.seen[split])
                 self._warn(f"{split} has no column {lacking}, so it is NULL there. See `aliases`.")
 
-    def _refuse_renamed(self, pieces: list[ReadSplit]) -> None:
-        layouts = {frozenset(self._columns.seen[split]): split for split in pieces}
+    def _refuse_renamed(self, splits: list[ReadSplit]) -> None:
+        layouts = {frozenset(self._columns.seen[split]): split for split in splits}
         for one, other in combinations(layouts, 2):
             if one - other and other - one and layouts[one].code == layouts[other].code:
                 raise SourceError(
@@ -121,7 +120,7 @@ class SchemaDrift:
 
 
 def is_wider(new: DataType, old: DataType) -> bool:
-    """Whether stored values go from the old type to the new as they are."""
+    """Whether stored values of the old type fit the new type without being read again."""
     if new == old or "null" in (old.kind, new.kind):
         return new.kind != "null" or new == old
     if old.is_number and new.is_number and "float" not in (old.kind, new.kind):

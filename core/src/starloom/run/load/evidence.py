@@ -1,4 +1,7 @@
-"""What stored rows have shown about their columns: it counts for as long as they stay."""
+"""Recalls what earlier loads saw in each column.
+
+That evidence counts towards a column's type and notation for as long as its rows stay stored.
+"""
 
 from __future__ import annotations
 
@@ -15,7 +18,7 @@ from starloom.run.state import PartState, StagingState, StoredColumn
 
 
 def place_of_kept_rows(code: str) -> Place:
-    """For the stored rows that a reload keeps. No table has its name."""
+    """Return the place that holds the evidence of kept rows. No real table has its name."""
     return code, "\0", None
 
 
@@ -25,19 +28,19 @@ class PriorEvidence:
     ) -> None:
         """`is_edited` says that the source is now read with other options."""
         self._spec, self._stored, self._plan, self._is_edited = spec, stored, plan, is_edited
-        self.pieces = list(plan.kept_splits)
-        """Those that have rows which stay."""
+        self.splits = list(plan.kept_splits)
+        """The splits whose stored rows stay."""
         if stored and spec.mode == "incremental" and (not plan.is_reload or plan.looks_for_missing):
-            anew = set[str]() if plan.is_reload else plan.replaced_codes
+            replaced = set[str]() if plan.is_reload else plan.replaced_codes
             added_to = {each.id for each in plan.splits if spec.cursor or not each.part}
-            self.pieces += [p for p in stored.pieces if p.id in added_to and p.code not in anew]
+            self.splits += [p for p in stored.pieces if p.id in added_to and p.code not in replaced]
 
     def of(self, column: StoredColumn) -> StoredEvidence:
         spec, plan, shape = self._spec, self._plan, column.shape or Shape()
         is_text = column.type == "text"
         evidence = {
             split.id: self._usable(found, is_text)
-            for split in self.pieces
+            for split in self.splits
             if (found := self._evidence(split, column))
         }
         least = shape if plan.keeps_types else Shape()
@@ -62,7 +65,10 @@ class PriorEvidence:
         return is_edited and not files.intersection(split.file for split in stored.pieces)
 
     def _evidence(self, split: PartState, column: StoredColumn) -> Evidence | None:
-        """Plain text has none for each piece, and nor has format 1."""
+        """Return a split's evidence for a column.
+
+        None is stored for plain text, or by format 1. The column's own shape is used then.
+        """
         assert self._stored
         if column.name in split.evidence:
             return self._stored.evidence[split.evidence[column.name]]
@@ -72,8 +78,11 @@ class PriorEvidence:
         return None
 
     def _usable(self, evidence: Evidence, is_text: bool) -> Evidence:
-        """The rows that a reload keeps are typed afresh. But stored numbers no longer show their
-        currency, or that they were percentages."""
+        """A reload infers the types of its kept rows again, so it forgets their shape.
+
+        Amounts with a currency or percent sign are the exception: the stored numbers do not show
+        those.
+        """
         if self._plan.is_reload and (is_text or not evidence.shape.has_marks):
             return replace(evidence, shape=Shape())
         return evidence

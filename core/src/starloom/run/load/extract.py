@@ -1,4 +1,4 @@
-"""Plans a load and reads its rows. It touches no warehouse, so several can work at once."""
+"""Plans a load and reads its rows. It uses no warehouse, so several extracts can run at once."""
 
 from __future__ import annotations
 
@@ -30,23 +30,25 @@ if TYPE_CHECKING:
 
 @dataclass
 class ExtractResult:
+    """What one read of a source planned and found. The rows themselves went to a sink."""
+
     spec: LoadSpec
     stored: StagingState | None
-    """With the names that its codes and files have now."""
+    """The last load's state, with the names that its codes and files have now."""
     plan: LoadPlan
     scan: Scan | None = None
-    """None if there was nothing to read."""
+    """This is None if there was nothing to read."""
     bounds: dict[tuple[str, str], Test] = field(default_factory=dict)
-    """Code and table → the test of its saved cursor."""
+    """The test of the saved cursor, by code and table."""
     truncated: dict[ReadSplit, int] = field(default_factory=dict)
-    """The tables that started anew → how many of the rows that were read came before that."""
+    """For each table that the source truncated, the number of rows that came before that."""
 
     def staged_columns(self) -> list[StoredColumn]:
         assert self.scan
         return [*self.scan.columns.kept(), *map(StoredColumn.of, self.scan.bookkeeping)]
 
     def describe(self) -> StagingState:
-        """Staging as it will be, but for its number of rows and its cursors."""
+        """Return the state that staging will have, except for its row count and new cursors."""
         spec, stored, columns = self.spec, self.stored, self.staged_columns()
         known, resolved = [column.name for column in columns], {}
         named = {"columns": spec.pipeline.columns or [], "replace_by": spec.pipeline.replace_by}
@@ -54,7 +56,8 @@ class ExtractResult:
             with located(*spec.at, option):
                 resolved[option] = [names.resolve(name, known, "column") for name in given]
         key, group = resolved["key"], resolved["replace_by"]
-        group = list(dict.fromkeys([SOURCE, *group])) if group and spec.is_merged else group
+        if group and spec.is_merged:
+            group = list(dict.fromkeys([SOURCE, *group]))
         identity = Identity(key, group, bool(key) and spec.pipeline.unique_key)
         earlier = stored if stored and not self.plan.is_reload else None
         left_out = stored.left_out if stored else None
@@ -70,12 +73,7 @@ class ExtractResult:
                 c for c in spec.codes if c not in spec.offline or (earlier and c in earlier.codes)
             ],
             pieces=self._split_states(),
-            cursors={
-                code: {
-                    t: value for t, value in each.items() if not cursor.is_future(value, spec.now)
-                }
-                for code, each in (earlier.cursors if earlier else {}).items()
-            },
+            cursors=self._usable_cursors(earlier) if earlier else {},
             retired=earlier.retired if earlier else [],
             settings=fingerprints.settings(identity),
             collated=self.scan.columns.collations.deciding if self.scan else "",
@@ -86,18 +84,22 @@ class ExtractResult:
 
     @cached_property
     def order(self) -> PartOrder:
-        """Of the files that will have rows in the warehouse."""
+        """The order of the files that will have rows in the warehouse."""
         return self.spec.order_of([*self.plan.kept_splits, *self.plan.splits])
 
     @cached_property
     def is_reordered(self) -> bool:
-        """Whether a new name has shown that the dates in the stored ones are written otherwise."""
+        """Whether the stored files now sort differently.
+
+        That happens when a new file's name shows that the dates in the names have another format.
+        """
         stored = dict.fromkeys(split.part for split in self.stored.pieces) if self.stored else {}
         now = [name for name in self.order.names if name in stored]
         return now != [name for name in stored if name in self._ranks]
 
     @property
     def competes_by_file(self) -> bool:
+        """Whether the order of the files decides which row of a key wins."""
         has_files = all(split.part for split in self.plan.present)
         return self.spec.mode == "incremental" and has_files
 
@@ -123,12 +125,12 @@ class ExtractResult:
 
     @property
     def truncated_codes(self) -> set[str]:
-        """The sources all of whose tables started anew."""
+        """The sources that truncated all of their tables."""
         others = {split.code for split in self.plan.present if split not in self.truncated}
         return {split.code for split in self.truncated} - others
 
     def known(self, split: ReadSplit) -> PartState | None:
-        """The piece as it was last read, unless it is now read anew."""
+        """Return the split's state from the last load, unless its whole source is replaced."""
         is_anew = split.code in self.plan.replaced_codes
         return None if is_anew else self._stored_splits.get(split.id)
 
@@ -141,7 +143,7 @@ class ExtractResult:
         is_anew = split.code in plan.replaced_codes
         must_see_all = not is_anew or split.part or spec.pipeline.replace_by
         if plan.looks_for_missing or (spec.mode == "incremental" and must_see_all):
-            # A row that no longer passes must be seen to leave.
+            # We must see a row that no longer passes the filter, to take it out of staging.
             request = replace(request, filter=None)
         if spec.cursor and (bound := self._lower_bound(split, spec.cursor)):
             test = spec.test(spec.cursor.column, *bound)
@@ -153,7 +155,11 @@ class ExtractResult:
         return request
 
     def follow_truncations(self) -> None:
-        """Once all is read. Rows do not say which table of a source they came from."""
+        """After the read, plan to replace the rows of the sources that truncated their tables.
+
+        Stored rows do not say which table they came from, so one table of several cannot be
+        replaced.
+        """
         for split, rows in self.truncated.items():
             tables = [each for each in self.plan.present if each.code == split.code]
             is_partial = self.plan.resumes and split.code not in self.truncated_codes
@@ -163,9 +169,17 @@ class ExtractResult:
                     "the other tables. Give it a pipeline of its own.",
                     at=("table",),
                 )
-        if self.plan.resumes and (codes := self.truncated_codes):
+        codes = self.truncated_codes
+        if self.plan.resumes and codes:
             self.plan = replace(self.plan, replaced_codes=self.plan.replaced_codes | codes)
             self.bounds = {at: test for at, test in self.bounds.items() if at[0] not in codes}
+
+    def _usable_cursors(self, stored: StagingState) -> dict[str, dict[str, str]]:
+        now = self.spec.now
+        return {
+            code: {table: value for table, value in own.items() if not cursor.is_future(value, now)}
+            for code, own in stored.cursors.items()
+        }
 
     def _lower_bound(self, split: ReadSplit, given: Cursor) -> tuple[str, str] | None:
         plan, saved = self.plan, None
@@ -186,7 +200,7 @@ class ExtractResult:
         return {name: rank for rank, name in enumerate(self.order.names, 1)}
 
     def _split_states(self) -> list[PartState]:
-        """In the order of their files."""
+        """Return the new state of every split, in the order of the files."""
         assert self.scan
         new_names = self.scan.columns.new_names
         kept = [split.renamed(new_names) for split in self.plan.kept_splits]
@@ -212,21 +226,20 @@ class Extractor:
     on_progress: Callable[[int | None, str], None] = lambda rows, message: None
 
     def read(self, sink_for: Callable[[LoadPlan], Sink]) -> ExtractResult | None:
-        """None if no source can be reached, and the model allows that."""
+        """Plan and read. Return None if every source is offline and the model allows that."""
 
         def attempt() -> ExtractResult:
             plan = plan_load(self.spec, self.stored, self.full)
-            return (
-                ExtractResult(self.spec, self.stored, plan)
-                if plan.is_idle
-                else self.execute(plan, sink_for(plan))
-            )
+            if plan.is_idle:
+                return ExtractResult(self.spec, self.stored, plan)
+            return self.execute(plan, sink_for(plan))
 
         with waits.shown_by(partial(self.on_progress, None)):
             return retry_or_skip(self.spec, attempt)
 
     def execute(self, plan: LoadPlan, sink: Sink, columns: Columns | None = None) -> ExtractResult:
-        """`columns` are those of an earlier try, with all that it has learnt of their types."""
+        """Read what the plan says. Pass an earlier read's `columns` to start from its types."""
+        # These import Arrow, which a run with nothing new does not need.
         from starloom.run.load.columns import Columns
         from starloom.run.load.scan import Scan
 

@@ -1,4 +1,4 @@
-"""Makes up, at their first load, for the hidden rows that tables of format 1 lack."""
+"""Upgrades a table of format 1, which stored no hidden rows, during its first load."""
 
 from __future__ import annotations
 
@@ -19,9 +19,10 @@ from starloom.sql import trees
 def placeholders_for_lost_rows(
     ctx: RunContext, extract: ExtractResult, loaded: StagingState, incoming: IncomingRows
 ) -> exp.Table | None:
-    """Stand-ins for the rows of files that are gone, which format 1 did not store.
+    """Return placeholders for the hidden rows of files that are gone.
 
-    If a row of an unchanged file would win and was not staged, such a row had taken it out.
+    Suppose that a row of an unchanged file would win now, but is not in staging. Then a row of a
+    later file, which is now gone, must have superseded it. A placeholder keeps it superseded.
     """
     stored, spec = extract.stored, extract.spec
     if not (stored and extract.competes_by_file):
@@ -45,7 +46,9 @@ def placeholders_for_lost_rows(
     winners = Precedence(ctx.store, given, rows.names, identity, extract.order).winners()
     parts: list[exp.Query] = []
     for columns in identity.sets.values():
-        own = list(dict.fromkeys([*columns, *[SOURCE] * (SOURCE in rows.names)]))
+        own = list(columns)
+        if SOURCE in rows.names and SOURCE not in own:
+            own.append(SOURCE)
         was_out = both(rows.is_in_files(same), negated(matches(columns, before.table)))
         file = trees.named(trees.literal(last), FILE)
         competitors = trees.select([*own, file], winners.copy(), was_out).distinct()

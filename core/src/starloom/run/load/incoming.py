@@ -1,4 +1,4 @@
-"""The rows that were read, in a table of their own: which of them count, and which win."""
+"""Holds the rows that were just read, filters them, and checks their key before the merge."""
 
 from __future__ import annotations
 
@@ -34,7 +34,7 @@ if TYPE_CHECKING:
 
 
 def row_filter(spec: LoadSpec, rows: Relation, scope: Scope) -> Node | None:
-    """The pipeline's `where` and `date_filter`."""
+    """Return the condition of the pipeline's `where` and `date_filter`, if it has either."""
     pipeline, conditions = spec.pipeline, []
     scope.binder.register(rows)
     if pipeline.where is not None:
@@ -42,7 +42,9 @@ def row_filter(spec: LoadSpec, rows: Relation, scope: Scope) -> Node | None:
             conditions.append(scope.condition(pipeline.where, rows))
             scope.require_supported([rows.select(where=conditions[0].copy())])
             if scope.reads.needs_all_rows:
-                raise ModelError("`where` judges each row alone. Use a step's `filter` for this.")
+                raise ModelError(
+                    "`where` can only look at one row at a time. Use a step's `filter` for this."
+                )
     if pipeline.date_filter:
         with located(*spec.at, "date_filter"):
             column = rows.column(pipeline.date_filter)
@@ -61,7 +63,7 @@ def row_filter(spec: LoadSpec, rows: Relation, scope: Scope) -> Node | None:
 def source_key_guard(
     spec: LoadSpec, rows: Relation, where: Node | None, within_files: bool = False
 ) -> Guard:
-    """It names the first and the last place of each key that is at fault."""
+    """Return a check of the key that shows where each faulty key first and last appears."""
     file = trees.column(FILE) if rows.find(FILE) else None
     place = template("concat_ws(', ', :file, 'row ' || :row)", file=file, row=trees.column(ROW))
     order = template(
@@ -78,7 +80,7 @@ def source_key_guard(
 
 
 def is_wanted(spec: LoadSpec, rows: Relation, scope: Scope) -> Node:
-    """`row_filter`, and the cursor's `start`."""
+    """Test that a row passes `row_filter` and is not before the cursor's `start`."""
     tests = [row_filter(spec, rows, scope) or exp.true()]
     if spec.cursor and spec.cursor.start:
         column = rows.column(spec.cursor.column)
@@ -86,6 +88,13 @@ def is_wanted(spec: LoadSpec, rows: Relation, scope: Scope) -> Node:
             start = spec.test(column.name, ">=", spec.cursor.start)
             tests.append(cursor.passes(start, column, scope))
     return both(*tests)
+
+
+def is_from_table(rows: Relation, code: str, table: str) -> Node:
+    """Test whether an incoming row is from this table. It needs the column `TABLE`."""
+    if rows.find(SOURCE):
+        return both(is_in(TABLE, [table]), is_in(SOURCE, [code]))
+    return is_in(TABLE, [table])
 
 
 class IncomingTable:
@@ -124,18 +133,22 @@ class IncomingRows:
         """The keys of the bad rows, as far as they can be read."""
         self.competes_by_file = extract.competes_by_file
         self.pages_shifted = False
-        """Whether a paged source gave a key twice, and so may have passed over another."""
+        """Whether a paged source gave a key twice, and so may have skipped another."""
         self.has_repeats = not loaded.unique
-        """Whether a key may be in several of its rows."""
+        """Whether several incoming rows may have the same key."""
         self.placeholders: exp.Table | None = None
-        """Further rows that compete, and are never shown."""
+        """Extra rows that can supersede others, but never go into staging."""
 
     def query(self, stored: StoredRows) -> exp.Select:
-        """The rows that pass, with the stored columns."""
+        """Select the rows that pass the filter, with the stored columns."""
         return trees.select(stored.names, self.given(stored)[0])
 
     def given(self, stored: StoredRows) -> list[exp.Select]:
-        """The rows that pass, and then what must be remembered of the others, with a status."""
+        """Return queries for the incoming rows, each with a status.
+
+        The first gives the rows that pass the filter. The others give the keys of rows that are not
+        loaded, but can still supersede a row of an earlier file.
+        """
         table, identity = self.rows.table, self._loaded.settings.identity
         staged = [column.name for column in self._loaded.columns]
         queries = [stored.padded(table, staged, NEW, self.passes)]
@@ -150,7 +163,7 @@ class IncomingRows:
         return queries
 
     def is_as_staged(self, stored: StoredRows) -> bool:
-        """Whether its table can become staging as it is."""
+        """Whether the incoming table can simply be renamed to staging."""
         return bool(self.rows.table.db) and not self.passes and self.rows.names == stored.names
 
     def filter_rows(self) -> None:
@@ -164,7 +177,7 @@ class IncomingRows:
             self._check_key()
 
     def save_cursors(self) -> None:
-        """A value in the future would hide every change until then, so it does not count."""
+        """Save each table's cursor. Future times are ignored, as they would hide later changes."""
         spec, extract = self._spec, self._extract
         if spec.cursor is None or self.pages_shifted:
             return
@@ -175,9 +188,8 @@ class IncomingRows:
             cursor.is_not_future(self.rows.column(spec.cursor.column), spec.now),
         )
         now = datetime.now(spec.clock.tzinfo)
-        for *group, value in self._ctx.store.session.rows(
-            query.group_by(*map(trees.column, groups))
-        ):
+        query = query.group_by(*map(trees.column, groups))
+        for *group, value in self._ctx.store.session.rows(query):
             code, table = group if len(group) == 2 else ("", *group)
             text = cursor.as_text(value, extract.scan.precise.get((code, table)))
             if value is not None and not cursor.is_future(text, spec.now):
@@ -193,45 +205,43 @@ class IncomingRows:
                 self._ctx.store.delete(self.rows.table, both(*here, is_early))
 
     def _drop_rows_before_cursor(self) -> None:
-        """Before the saved value, only those go that are stored already."""
-        spec, store, early = self._spec, self._ctx.store, list[Node]()
-        if (
-            spec.cursor is None
-            or (column := self.rows.column(spec.cursor.column)).type.kind == "null"
-        ):
+        """Drop the rows before `start`, and the stored ones that are before the saved cursor."""
+        spec, store = self._spec, self._ctx.store
+        if spec.cursor is None:
+            return
+        column = self.rows.column(spec.cursor.column)
+        if column.type.kind == "null":
             return
         if spec.cursor.start:
             start = spec.test(column.name, ">=", spec.cursor.start)
             store.delete(self.rows.table, negated(cursor.passes(start, column, self._scope)))
-        # The source's order of texts may not be the warehouse's.
-        for (code, table), test in (
-            self._extract.bounds.items() if column.type.kind != "text" else ()
-        ):
-            place = {TABLE: table} | ({SOURCE: code} if self.rows.find(SOURCE) else {})
-            here = [is_in(name, [value]) for name, value in place.items()]
-            early.append(both(*here, negated(cursor.passes(test, column, self._scope))))
+        if column.type.kind == "text":  # The source may sort text differently from the warehouse.
+            return
+        early = []
+        for (code, table), test in self._extract.bounds.items():
+            is_before = negated(cursor.passes(test, column, self._scope))
+            early.append(both(is_from_table(self.rows, code, table), is_before))
         if not (early and store.has_rows(self.rows.select([ROW], either(early)))):
             return
-        identity, file = self._loaded.settings.identity, [FILE] * self.competes_by_file
+        identity = self._loaded.settings.identity
+        file = [FILE] if self.competes_by_file else []
         stored = StoredRows(self._ctx, spec.name, self._loaded).select()
         is_known = matches([*(identity.key or identity.group), *file], stored, not identity.unique)
         is_old = both(either(early), is_known)
         if identity.group:  # A group is replaced whole, or not at all.
-            touched, _ = store.hold(
-                trees.select([*identity.group, *file], self.rows.table.copy(), negated(is_old))
-            )
-            is_old = negated(
-                matches([*identity.group, *file], touched, True, self._loaded.collations)
-            )
+            group = [*identity.group, *file]
+            touched, _ = store.hold(trees.select(group, self.rows.table.copy(), negated(is_old)))
+            is_old = negated(matches(group, touched, True, self._loaded.collations))
         store.delete(self.rows.table, is_old)
 
     def _check_key(self) -> None:
-        """Several files may have the same key, where they compete."""
+        """Check that the key is unique. Where files compete, it must be so within each file."""
         spec, ctx, key = self._spec, self._ctx, self._loaded.key
         faults, count = ctx.store.hold(key_guard(self.rows, spec.at).query)
         if not count:
             return
-        self.has_repeats, repeats = True, matches(key, faults, nullable=False)
+        self.has_repeats = True
+        repeats = matches(key, faults, nullable=False)
         is_paged = any(split.source.paged for split in self._extract.plan.splits)
         if spec.source.repeats_keys:
             if self._keep_last_read(repeats):
@@ -250,7 +260,7 @@ class IncomingRows:
         ctx.enforce([guard], spec.pipeline.sensitive)
 
     def _warn_of_narrow_key(self) -> None:
-        """Rows that the source tells apart may not be versions of one row."""
+        """Warn if the source's own key is wider, because the repeats may be different rows."""
         spec, split = self._spec, self._extract.plan.splits[0]
         own = [spec.renames.get(names.fold(n), n) for n in split.source.describe(split.table).key]
         if not all(names.find(name, self._loaded.key) for name in own):
@@ -273,7 +283,11 @@ class IncomingRows:
 def check_key_collation(
     ctx: RunContext, extract: ExtractResult, loaded: StagingState, incoming: IncomingRows
 ) -> LoadPlan | None:
-    """A read of all rows, if only that can show that the source has no row in the old spelling."""
+    """Check that the key is unique under the source's collation, where `a` may equal `A`.
+
+    If a key is now written differently, return a plan to read all rows. Only that can show that the
+    source has no other row with the old text.
+    """
     spec, key, collations = extract.spec, loaded.key, loaded.collations
     if not (spec.mode == "incremental" and loaded.unique and collations.keys() & set(key)):
         return None
@@ -285,7 +299,7 @@ def check_key_collation(
         matches(key, read, False, collations), negated(matches(key, read, False))
     )
     if ctx.store.has_rows(trees.select(key, staging, is_written_differently)):
-        return extract.plan.with_everything(spec, "a key is spelt otherwise")
+        return extract.plan.with_everything(spec, "a key is written differently")
     return None
 
 

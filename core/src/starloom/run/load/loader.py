@@ -1,4 +1,4 @@
-"""Takes the rows that a load has read through all checks and into staging."""
+"""Takes the rows that were read through every check and into staging."""
 
 from __future__ import annotations
 
@@ -35,7 +35,7 @@ class Loader:
         self._source_keys = SourceKeys(ctx, extractor.spec)
 
     def store(self, extract: ExtractResult) -> Outcome:
-        """It may find that more has to be read, and then starts again with that."""
+        """Check and merge the rows. If a check needs more rows, read those and start again."""
         assert extract.scan
         find_strays(self._ctx, extract, self._target.table)
         plan, scan, loaded = extract.plan, extract.scan, extract.describe()
@@ -94,8 +94,7 @@ class Loader:
     def _plan_for_new_columns(
         self, extract: ExtractResult, loaded: StagingState
     ) -> LoadPlan | None:
-        """Stored values would now be read otherwise, or stored rows lack a column that the source
-        has."""
+        """Plan another read if stored rows would now be typed differently, or lack a new column."""
         spec, plan = self._spec, extract.plan
         if self._stored is None or plan.is_reload:
             return None
@@ -104,7 +103,7 @@ class Loader:
         if extract.replaces_all:
             return None
         if loaded.collated != self._stored.collated:
-            return plan_reload(spec, self._stored, plan.present, "its text is compared otherwise")
+            return plan_reload(spec, self._stored, plan.present, "its collation changed")
         before = [column.name for column in self._stored.columns]
         is_new = any(column.name not in before for column in loaded.columns)
         if is_new and spec.cursor and not (spec.source.sparse or extract.is_complete):
@@ -131,7 +130,7 @@ class Loader:
         return None
 
     def _widen(self, extract: ExtractResult, loaded: StagingState) -> None:
-        """Give the stored rows the new columns and types, where any of them may stay."""
+        """Give the stored rows the new columns and types, if any of those rows may stay."""
         stored, name = self._stored, self._spec.name
         assert stored
         if _may_leave_rows(extract) and not stored.is_like(loaded):
@@ -164,13 +163,16 @@ class Loader:
 
 
 def _may_leave_rows(extract: ExtractResult) -> bool:
-    """Stored rows may also stay as the last good ones, or because a paged source moved."""
+    """Whether any stored row may survive the load.
+
+    Even in a full load, one stays if its new version is rejected or the source's pages shifted.
+    """
     assert extract.scan
     return not extract.replaces_all or bool(extract.scan.rejects) or extract.spec.source.paged
 
 
 def _save_evidence(loaded: StagingState, scan: Scan) -> None:
-    """Give each piece what its stored rows have shown."""
+    """Record in each split's state what its rows have shown about the columns."""
     columns, listed = scan.columns, dict[Evidence, int]()
     read = {split.id: split for split in scan.splits}
     loaded.pieces = [
@@ -181,11 +183,11 @@ def _save_evidence(loaded: StagingState, scan: Scan) -> None:
         found = reader.inference.evidence
         for split in loaded.pieces:
             evidence = found.get(split.id)
-            converted = found.get(place_of_kept_rows(split.code))
-            # A file that was read in full stands for its own rows, and has no carried ones.
+            of_kept_rows = found.get(place_of_kept_rows(split.code))
+            # A file that was read in full replaces all its rows, so none of the kept are its own.
             is_whole = split.id in read and split.part and not loaded.settings.cursor
-            if converted and not (is_whole and not scan.rejects.counts[read[split.id]]):
-                evidence = reader.inference.joined(evidence, converted)
+            if of_kept_rows and not (is_whole and not scan.rejects.counts[read[split.id]]):
+                evidence = reader.inference.joined(evidence, of_kept_rows)
             if evidence:
                 split.evidence[reader.name] = listed.setdefault(evidence, len(listed))
     loaded.evidence = list(listed)

@@ -1,5 +1,4 @@
-"""Puts the incoming rows into staging, in place of those that they replace, and logs the
-changes."""
+"""Merges the incoming rows into staging, and logs the changes."""
 
 from __future__ import annotations
 
@@ -25,7 +24,8 @@ from starloom.run.state import StagingState
 from starloom.sql import trees
 from starloom.sql.trees import Node
 
-# Keys that move between groups tie those groups together. Past so many hops, all rows compete.
+# A key that moves between groups links them, so a change in one can affect the other. We follow
+# this many links, and then give up and let all stored rows compete.
 _MOST_HOPS = 3
 
 
@@ -33,7 +33,7 @@ class Merge:
     def __init__(
         self, ctx: RunContext, extract: ExtractResult, loaded: StagingState, incoming: IncomingRows
     ) -> None:
-        """Unless it replaces all of them, the stored rows must have the new columns already."""
+        """The stored rows must have the new columns already, unless all of them are replaced."""
         self._ctx, self._store, self._incoming = ctx, ctx.store, incoming
         self._extract, self._spec, self._plan = extract, extract.spec, extract.plan
         self._stored, self._loaded = extract.stored, loaded
@@ -43,9 +43,10 @@ class Merge:
         self._log = staging_log(self._spec.name)
 
     def apply(self, kept: exp.Table | None, remaining_keys: exp.Table | None) -> int:
-        """Returns how many rows really changed.
+        """Merge, and return how many rows changed.
 
-        `kept` has what a reload keeps, and `remaining_keys` all keys that the source still has.
+        `kept` has the rows that a reload keeps, and `remaining_keys` all keys that the source still
+        has.
         """
         stored, loaded, plan = self._stored, self._loaded, self._plan
         is_alike = bool(stored and not plan.is_reload and stored.is_like(loaded))
@@ -62,7 +63,7 @@ class Merge:
 
     def _replace_all(self, kept: exp.Table | None, compare: bool) -> int:
         store, incoming, rows = self._store, self._incoming, self._rows
-        winners, others = self._split([rows.of(kept)] if kept else [], self._has_competitors(kept))
+        winners, others = self._divide([rows.of(kept)] if kept else [], self._has_competitors(kept))
         new = trees.select(rows.names, winners) if winners else incoming.query(rows)
         count = self._log_changes(rows.staging, new) if compare else None
         self._shrink_check.check_rows(rows.staging, new, count)
@@ -83,27 +84,28 @@ class Merge:
         store, incoming, rows = self._store, self._incoming, self._rows
         kept = self._last_good(replaced)
         more: list[exp.Query] = [rows.of(kept)] if kept else []
-        goes = goes_of_hidden = replaced
-        old: Node = trees.select(rows.names, rows.staging.copy(), goes.copy())
+        leaves = leaves_hidden = replaced
+        old: Node = trees.select(rows.names, rows.staging.copy(), leaves.copy())
         if not incoming.competes_by_file:
-            winners, others = self._split(more, has_competitors=False)
+            winners, others = self._divide(more, has_competitors=False)
         elif self._is_one_latest_file():
-            goes, goes_of_hidden = self._shares_identity(incoming.rows.table), exp.false()
-            old, _ = store.hold(rows.select(goes, with_hidden=False))
-            winners, others = self._split(more, has_competitors=False)
-            others = union([rows.padded(old, rows.names, SUPERSEDED), *filter(None, [others])])
+            leaves, leaves_hidden = self._shares_identity(incoming.rows.table), exp.false()
+            old, _ = store.hold(rows.select(leaves, with_hidden=False))
+            winners, others = self._divide(more, has_competitors=False)
+            superseded = rows.padded(old, rows.names, SUPERSEDED)
+            others = union([superseded, others]) if others else superseded
         else:
-            goes, competitors = self._competitors(replaced)
-            goes_of_hidden, old = goes, rows.of(competitors, has_status(STAGED))
-            winners, others = self._split([*more, rows.of(competitors, negated(replaced))], True)
+            leaves, competitors = self._competitors(replaced)
+            leaves_hidden, old = leaves, rows.of(competitors, has_status(STAGED))
+            winners, others = self._divide([*more, rows.of(competitors, negated(replaced))], True)
         new = trees.select(rows.names, winners) if winners else incoming.query(rows)
         count = self._log_changes(old, new)
         self._shrink_check.check_rows(old, new, count)
         self._loaded.rows = self._stored.rows
         if count or FILE in rows.names:
-            self._loaded.rows -= store.delete(rows.staging, goes)
+            self._loaded.rows -= store.delete(rows.staging, leaves)
             self._loaded.rows += store.insert(rows.staging, rows.names, new)
-        rows.delete_hidden(goes_of_hidden)
+        rows.delete_hidden(leaves_hidden)
         rows.hide(others)
         if self._loaded.unique and self._spec.mode != "incremental":
             is_new = matches(self._loaded.key, incoming.rows.table, nullable=False)
@@ -111,17 +113,17 @@ class Merge:
             self._ctx.enforce([guard], self._spec.pipeline.sensitive)
         return count
 
-    def _split(
+    def _divide(
         self, stored: list[exp.Query], has_competitors: bool
     ) -> tuple[exp.Query | None, exp.Query | None]:
-        """Of the incoming rows and some `stored` ones: those for staging, and those to hide.
+        """Divide the incoming rows and these `stored` ones into rows to stage and rows to hide.
 
-        The first is None where it is just the incoming rows that pass.
+        The first result is None if it would be just the incoming rows that pass the filter.
         """
         rows = self._rows
-        new, *traces = self._incoming.given(rows)
+        new, *keys_only = self._incoming.given(rows)
         if has_competitors:
-            given = union([new.copy(), *(each.copy() for each in (*traces, *stored))])
+            given = union([new.copy(), *(each.copy() for each in (*keys_only, *stored))])
             precedence = Precedence(
                 self._store, given, rows.names, self._identity, self._extract.order
             )
@@ -130,7 +132,7 @@ class Merge:
                 self._shrink_check.check_misplaced_rows(precedence)
                 return precedence.winners(), precedence.others()
         shown = [rows.of(each, has_status(STAGED)) for each in stored]
-        hidden = [*traces, *(rows.of(each, negated(has_status(STAGED))) for each in stored)]
+        hidden = [*keys_only, *(rows.of(each, negated(has_status(STAGED))) for each in stored)]
         return union([new, *shown]) if shown else None, union(hidden) if hidden else None
 
     def _has_competitors(self, kept: exp.Table | None) -> bool:
@@ -140,7 +142,7 @@ class Merge:
         return incoming.competes_by_file and is_open
 
     def _is_one_latest_file(self) -> bool:
-        """The usual load, in which no rank has to be compared: the one new file wins."""
+        """Whether the load adds one file that is later than all others, so that its rows win."""
         plan, order = self._plan, self._extract.order
         if len(plan.splits) != 1 or plan.replaced_files or self._spec.cursor or plan.replaced_codes:
             return False
@@ -148,7 +150,7 @@ class Merge:
         return is_last and not (self._extract.is_reordered or self._incoming.rejected)
 
     def _competitors(self, replaced: Node) -> tuple[Node, exp.Table]:
-        """The stored rows whose fate this load can change: as a condition, and in a table."""
+        """Find the stored rows that may win or lose by this load, as a condition and a table."""
         rows, store = self._rows, self._store
         if not self._extract.is_reordered:
             parts = [*self._incoming.given(rows), rows.select(replaced)]
@@ -156,15 +158,15 @@ class Merge:
             touched, _ = store.hold(union([trees.select(columns, each) for each in parts]))
             known = None
             for _ in range(_MOST_HOPS):
-                goes = either([replaced, self._shares_identity(touched)])
-                competitors, count = store.hold(rows.select(goes))
+                leaves = either([replaced, self._shares_identity(touched)])
+                competitors, count = store.hold(rows.select(leaves))
                 if len(self._identity.sets) == 1 or count == known:
-                    return goes, competitors
+                    return leaves, competitors
                 touched, known = competitors, count
         return exp.true(), store.hold(rows.select())[0]
 
     def _replaced(self, remaining_keys: exp.Table | None) -> Node:
-        """The stored rows that the source has given anew, or has deleted."""
+        """Return a condition for the stored rows that the source has given again or deleted."""
         incoming, rows, plan = self._incoming, self._rows, self._plan
         replaced: list[Node] = []
         if incoming.competes_by_file:
@@ -181,11 +183,11 @@ class Merge:
         return either(replaced)
 
     def _last_good(self, replaced: Node) -> exp.Table | None:
-        """The rows that would go, though the source still has them, as bad ones."""
+        """Find the replaced rows whose new version was rejected. They stay as last good rows."""
         incoming, rows = self._incoming, self._rows
         if not incoming.rejected or replaced == exp.false():
             return None
-        key = [*self._loaded.key, *[FILE] * incoming.competes_by_file]
+        key = [*self._loaded.key, FILE] if incoming.competes_by_file else self._loaded.key
         is_rejected = matches(key, incoming.rejected.table, False, self._loaded.collations)
         is_read = matches(key, incoming.rows.table, False, self._loaded.collations)
         found = rows.select(both(replaced, is_rejected, negated(is_read)))

@@ -18,6 +18,7 @@ from starloom.run.context import RunContext
 from starloom.run.load import cursor
 from starloom.run.load.conditions import both, either, is_in, matches, negated
 from starloom.run.load.convert import fetch_batches, read_as, to_temporary_table
+from starloom.run.load.incoming import is_from_table
 from starloom.run.load.plan import LoadPlan, is_unchanged
 from starloom.run.load.spec import TABLE, LoadSpec
 from starloom.run.load.staging import (
@@ -36,7 +37,7 @@ from starloom.sql.trees import Node
 
 
 class MissingRows:
-    """Its conditions are on `rows`: the stored ones, with their present codes and file names."""
+    """Builds conditions on `rows`: the stored rows, with their present codes and file names."""
 
     def __init__(
         self,
@@ -46,7 +47,7 @@ class MissingRows:
         read: Relation | None,
         new_names: Mapping[str, str],
     ) -> None:
-        """`read` has what the source gave. It is not needed where the files' names tell."""
+        """`read` has the source's rows. It is not needed if the rows are tracked by file."""
         self._store, self._spec, self._plan = ctx.store, spec, plan
         self._read, self._new_names = read, new_names
         self._scope = ctx.scope(spec.name)
@@ -71,14 +72,17 @@ class MissingRows:
         return negated(either(self._is_given_again(each, place) for each in self.identities()))
 
     def count(self, where: Node) -> int:
-        """Earlier versions of a row are not counted."""
+        """Count the rows that meet a condition, without their superseded versions."""
         return self._store.count(self.select([STATUS], both(where, has_status(STAGED, FILTERED))))
 
     def select(self, items: Sequence[Node | str], where: Node) -> exp.Select:
         return trees.select(items, self.rows.copy(), where.copy())
 
     def identities(self) -> list[list[str]]:
-        """Stored columns that tell whether a row was read: by the former key, or else the new."""
+        """Return the sets of stored columns by which a stored row is matched with the source's.
+
+        These are the former key and group if they are still loaded, and otherwise the new ones.
+        """
         former, comparable = self._stored.settings.identity, [*self._comparable(), *BOOKKEEPING]
         if former.sets and all(n in comparable for each in former.sets.values() for n in each):
             return list(former.sets.values())
@@ -95,16 +99,18 @@ class MissingRows:
         return [each for each in new if each]
 
     def stored_names(self, columns: Sequence[str]) -> list[str]:
-        """Empty unless all of these present columns are stored."""
+        """Return the stored names of these columns, or an empty list if any is not stored."""
         by_new = {names.fold(new): old for old, new in self._new_names.items()} | {SOURCE: SOURCE}
         found = [by_new.get(names.fold(name)) for name in columns]
         return [name for name in found if name] if all(found) else []
 
     def is_read(self, columns: Sequence[str], read: Relation | None = None) -> Node:
-        """Whether the source gave a row with the same values in these stored columns."""
+        """Test whether the source gave a row with the same values in these stored columns."""
         read = read or self._read
         assert read
-        columns = [name for name in columns if name != SOURCE] + [SOURCE] * bool(read.find(SOURCE))
+        columns = [name for name in columns if name != SOURCE]
+        if read.find(SOURCE):
+            columns.append(SOURCE)
         pairs = [
             (read.find(self._new_names.get(name, name)), self._columns[name])
             for name in dict.fromkeys(columns)
@@ -121,21 +127,26 @@ class MissingRows:
         return matches([old.name for _, old in known], values, True, collations)
 
     def _is_given_again(self, columns: list[str], place: list[str]) -> Node:
-        """A purge can take the older rows of a group. Only news of the group replaces those."""
+        """Test whether the source has given a stored row again, or has replaced it.
+
+        A source may purge the older rows of a group and keep the rest. Such rows count as replaced
+        only if the group has a row after the saved cursor.
+        """
         settings, read = self._stored.settings, self._read
         assert read
         old = names.find(settings.cursor or "", self._comparable())
         if not old or (settings.identity.unique and columns == settings.identity.key):
             return self.is_read([*columns, *place])
-        scope, news = self._scope, list[Node]()
+        is_after_cursor = []
         column = read.column(self._new_names[old])
-        is_comparable = read.find(TABLE) and column.type == self._columns[old].type
-        for code, saved in self._stored.cursors.items() if is_comparable else ():
-            for table, value in saved.items():
-                here = [is_in(TABLE, [table]), *[is_in(SOURCE, [code])] * bool(read.find(SOURCE))]
-                is_past = cursor.passes(self._spec.test(column.name, ">", value), column, scope)
-                news.append(both(*here, is_past))
-        changed, _ = self._store.hold(trees.select(read.names, read.table.copy(), either(news)))
+        if read.find(TABLE) and column.type == self._columns[old].type:
+            for code, saved in self._stored.cursors.items():
+                for table, value in saved.items():
+                    test = self._spec.test(column.name, ">", value)
+                    is_after = cursor.passes(test, column, self._scope)
+                    is_after_cursor.append(both(is_from_table(read, code, table), is_after))
+        newer = trees.select(read.names, read.table.copy(), either(is_after_cursor))
+        changed, _ = self._store.hold(newer)
         is_replaced = self.is_read([*columns, *place], replace(read, table=changed))
         if settings.identity.unique:
             return is_replaced
@@ -150,7 +161,7 @@ class MissingRows:
         ]
 
     def _is_in_known_file(self) -> Node:
-        """One that has not changed, or that is still there though no longer loaded."""
+        """Test whether a row's file is unchanged, or still exists but is no longer loaded."""
         present = {split.file: split for split in self._plan.present}
         gone = {split.file for split in self._plan.kept_splits}
         return in_files(
@@ -180,7 +191,7 @@ class MissingRows:
 
 
 def is_tracked_by_file(stored: StagingState, plan: LoadPlan) -> bool:
-    """Whether each file stands for all its rows, so that only a file that is gone has lost any."""
+    """Whether rows belong to their files, so that a row is missing only if its file is gone."""
     has_files = any(split.part for split in stored.pieces) and all(p.part for p in plan.present)
     return has_files and not stored.settings.cursor and stored.settings.mode != "once"
 

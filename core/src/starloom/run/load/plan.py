@@ -26,12 +26,12 @@ from starloom.sql.trees import Node, template
 
 @dataclass(frozen=True)
 class Move:
-    """Each maps what was stored to what it is called now."""
+    """Maps stored codes, tables and folders to the names that an edit has given them."""
 
     codes: dict[str, str] = field(default_factory=dict)
     tables: dict[str, str] = field(default_factory=dict)
     folders: dict[str, tuple[str, str]] = field(default_factory=dict)
-    """A stored table → how the names of its files began, and how they begin now."""
+    """For each stored table, the old and the new prefix of its files' names."""
 
     @classmethod
     def of(cls, spec: LoadSpec, stored: StagingState, present: Sequence[ReadSplit]) -> Move:
@@ -57,7 +57,7 @@ class Move:
         return replace(stored, codes=codes, pieces=list(map(self._split_state, stored.pieces)))
 
     def rows(self, rows: StoredRows, stored: StagingState) -> exp.Select:
-        """The rows under their present names, always with a code and a file."""
+        """Select the stored rows with their present `_source` and `_file`."""
         code: Node = trees.literal(stored.codes[0] if stored.codes else "")
         code = trees.column(SOURCE) if SOURCE in rows.names else code
         for old, new in self.codes.items():
@@ -89,7 +89,10 @@ class Move:
 
 
 def _paired(stored: list[str], tables: list[str]) -> dict[str, str]:
-    """A table that is gone is the one that is new, or the one whose name ends like its own."""
+    """Guess which tables were renamed.
+
+    If one table is gone and one is new, they are the same. Otherwise their base names must match.
+    """
     gone = [table for table in dict.fromkeys(stored) if table not in tables]
     new = [table for table in tables if table not in stored]
     if len(gone) == len(new) == 1:
@@ -102,21 +105,21 @@ def _paired(stored: list[str], tables: list[str]) -> dict[str, str]:
 class LoadPlan:
     reason: str
     present: list[ReadSplit]
-    """All that the sources which can be reached have."""
+    """Every split of the sources that can be reached."""
     splits: list[ReadSplit]
-    """What is read."""
+    """The splits to read."""
     is_reload: bool = False
-    """Whether staging is made anew, from what is read and the stored rows that must be kept."""
+    """Whether staging is rebuilt from what is read and the stored rows that must be kept."""
     replaced_codes: set[str] = field(default_factory=set)
-    """The sources whose stored rows all go."""
+    """The sources whose stored rows are all replaced."""
     replaced_files: set[File] = field(default_factory=set)
-    """The files whose stored rows go."""
+    """The files whose stored rows are replaced."""
     kept_splits: list[PartState] = field(default_factory=list)
-    """Those that are not read, and whose rows stay."""
+    """The splits that are not read, and whose rows stay."""
     resumes: bool = False
     """Whether reads go on from the saved cursors and bookmarks."""
     earlier_cursors: dict[tuple[str, str], str] = field(default_factory=dict)
-    """Code and table → a value to read from, in place of the saved one."""
+    """Cursor values to read from in place of the saved ones, by code and table."""
     move: Move = field(default_factory=Move)
     looks_for_missing: bool = False
     """Whether a reload must find the stored rows that the source no longer has."""
@@ -129,12 +132,12 @@ class LoadPlan:
 
     @property
     def replaces_every_file(self) -> bool:
-        """Whether it reads files alone, and no stored row is left beside them."""
+        """Whether the load reads only files, and leaves no stored row beside them."""
         has_files_only = all(split.part for split in self.present)
         return bool(self.replaced_files) and has_files_only and not self.kept_splits
 
     def with_everything(self, spec: LoadSpec, reason: str) -> LoadPlan:
-        """The same load, reading all that the source has. Rows that it no longer has still stay."""
+        """Return this plan, but reading all that the source has. Missing rows still stay."""
         files = {split.file for split in self.present if split.part}
         return replace(
             self,
@@ -153,12 +156,8 @@ def plan_load(spec: LoadSpec, stored: StagingState | None, full: bool) -> LoadPl
     with attributed_to(spec.whole_tables()[0]):
         if spec.mode == "incremental" and not (spec.key or spec.pipeline.replace_by):
             raise ModelError("An incremental load needs a `key`, or `replace_by`.", at=("load",))
-        if (
-            stored
-            and not reload
-            and spec.mode == "incremental"
-            and not _is_same(spec.key, stored.key)
-        ):
+        is_incremental = not reload and spec.mode == "incremental"
+        if stored and is_incremental and not _is_same(spec.key, stored.key):
             reload = "its source's key changed"
     present = list_splits(spec)
     if not present and not stored and not spec.pipeline.allow_empty:
@@ -185,7 +184,8 @@ def _has_other_scope(stored: StagingState, present: list[ReadSplit]) -> bool:
 def plan_reload(
     spec: LoadSpec, stored: StagingState | None, present: list[ReadSplit], reason: str
 ) -> LoadPlan:
-    plan = LoadPlan(reason, present, present, True, set(spec.codes) - spec.offline)
+    online = set(spec.codes) - spec.offline
+    plan = LoadPlan(reason, present, present, is_reload=True, replaced_codes=online)
     plan.keeps_types = spec.keeps_types
     if stored is None:
         return plan
@@ -193,11 +193,8 @@ def plan_reload(
         plan.move = Move.of(spec, stored, present)
     stored = plan.move.state(stored)
     was_only_copy = stored.settings.keeps_missing and not spec.drops_deleted
-    if (
-        spec.offline
-        and was_only_copy
-        and not (spec.mode == "incremental" and bool(spec.cursor) == bool(stored.settings.cursor))
-    ):
+    is_same_mode = spec.mode == "incremental" and bool(spec.cursor) == bool(stored.settings.cursor)
+    if spec.offline and was_only_copy and not is_same_mode:
         raise SourceError(
             f"{names.listed(sorted(spec.offline))} is offline, and the warehouse may have the only "
             "copy of its rows. Change how they are loaded once it is back."
@@ -213,7 +210,7 @@ def plan_reload(
 
 
 def _is_gone(spec: LoadSpec, stored: StagingState, split: PartState) -> bool:
-    """Of a piece that is not read. A file that an edit only leaves out can be loaded again."""
+    """Whether a split that is not read is lost. A file that an edit only excludes is not."""
     source = spec.model.origins[spec.name][split.code]
     if not split.part or stored.settings.cursor:
         return True
@@ -276,7 +273,7 @@ def is_unchanged(split: ReadSplit, known: PartState | None) -> bool:
 
 
 def _unread(pieces: list[PartState], splits: list[ReadSplit]) -> list[PartState]:
-    """A file is known by its name, whichever glob finds it."""
+    """Return the stored splits that are not read. A file is matched by name, not by table."""
     files, ids = {each.file for each in splits if each.part}, {each.id for each in splits}
     return [split for split in pieces if split.file not in files and split.id not in ids]
 
@@ -284,10 +281,9 @@ def _unread(pieces: list[PartState], splits: list[ReadSplit]) -> list[PartState]
 def _describe(splits: list[ReadSplit], gone: int, spec: LoadSpec) -> str:
     if any(split.part is None for split in splits):
         return "from its cursor" if spec.cursor else ""
-    removed = [f"{gone} removed"] if gone else []
-    return (
-        ", ".join([f"{len(splits)} new or changed", *removed]) if splits or gone else "nothing new"
-    )
+    if gone:
+        return f"{len(splits)} new or changed, {gone} removed"
+    return f"{len(splits)} new or changed" if splits else "nothing new"
 
 
 def list_splits(spec: LoadSpec) -> list[ReadSplit]:

@@ -1,6 +1,6 @@
-"""Which rows win, among files: those whose key, and whose group, no later file has.
+"""Decides which rows win among files: those whose key and group no later file has.
 
-The outcome depends only on the rows and on the names of their files, never on when they came.
+The outcome depends only on the rows and the names of their files, never on when they arrived.
 """
 
 from __future__ import annotations
@@ -32,8 +32,8 @@ _RANK, _NAME, _LOSER, _WINNER, _SIDE = (
 )
 _ROWS = "ranked"
 MISPLACED_ROWS_HINT = (
-    "If a row has strayed into another period, or a file is cut off, mend it. If the rows are "
-    "meant to go, add --allow-shrink to this run, or set `max_shrink`."
+    "If a row has strayed into another period, or a file is cut off, repair it. If the rows "
+    "are meant to go, add --allow-shrink to this run, or set `max_shrink`."
 )
 _LATER_SIZES = ("next rows", "last rows")
 
@@ -47,7 +47,7 @@ class Precedence:
         identity: Identity,
         order: PartOrder,
     ) -> None:
-        """`rows` have these `columns`, and a status."""
+        """`rows` must have these `columns`, followed by the status."""
         self._store, self._rows, self._columns = store, rows, list(columns)
         self._identity, self._order = identity, order
 
@@ -59,7 +59,7 @@ class Precedence:
         return self._with_outcome([*self._columns, STATUS], self._wins())
 
     def others(self) -> exp.Select:
-        """The rows to hide."""
+        """Select the rows that do not win, with the status that they are hidden with."""
         beaten = template(
             "CASE WHEN :passes THEN :superseded ELSE :status END",
             passes=has_status(*PASSING),
@@ -71,7 +71,7 @@ class Precedence:
         )
 
     def check_order(self, sensitive: Collection[str]) -> None:
-        """Refuse to choose between different rows where the names of their files do not."""
+        """Stop if two files have different rows for a key, and their names give no order."""
         if self._order.is_decided or not self.has_losers:
             return
         for role, columns in self._identity.sets.items():
@@ -84,7 +84,10 @@ class Precedence:
                 raise self._undecided_order_error(columns, differing, min(found), sensitive)
 
     def misplaced_rows_guard(self, limit: ShrinkLimit, new_files: Collection[str]) -> Guard:
-        """The groups in which a few rows take the place of many, where one of the files is new."""
+        """Return a check for groups in which a few rows of a later file would replace many.
+
+        Only pairs of files of which one is new are checked.
+        """
         group, rank = self._identity.group, trees.column(_RANK)
         count = exp.Count(this=exp.Star())
         sizes = self._ranked(
@@ -148,8 +151,11 @@ class Precedence:
 
     @cached_property
     def _latest(self) -> dict[str, tuple[exp.Table, int]]:
-        """For the key and for the group: the values that several files have, with the last rank
-        among their good rows and among their bad ones."""
+        """Find the keys, and the groups, that several files have.
+
+        Each comes with the rank of the last file that has a good row for it, and of the last that
+        has a bad one. The result has a table and its row count for "key" and for "group".
+        """
         latest, rank, is_bad = {}, trees.column(_RANK), has_status(REJECTED)
         for role, columns in self._identity.sets.items():
             items = _copied(role, columns)
@@ -168,7 +174,10 @@ class Precedence:
         return query
 
     def _wins(self) -> Node:
-        """A row also stays if the last file of its group has a bad row in its place."""
+        """A row wins if no later file has its key or its group.
+
+        It also stays if the last file of its group has a rejected row with its key.
+        """
         is_last = {
             role: template(":own >= coalesce(:last, 0)", own=trees.column(_RANK), last=_last(role))
             for role in self._identity.sets
@@ -191,7 +200,7 @@ class Precedence:
         return trees.all_of(exp.EQ(this=own, expression=other) for own, other in pairs)
 
     def _pairs(self, role: str, columns: list[str]) -> exp.Select:
-        """Each value that several files have, with the rank of a loser and that of the winner."""
+        """Select each value that several files have, with the ranks of a loser and the winner."""
         rank = trees.column(_RANK)
         items = [*_copied(role, columns), trees.named(rank, _LOSER)]
         items.append(trees.named(_last(role), _WINNER))
@@ -199,7 +208,7 @@ class Precedence:
         return self._with_outcome(items, both(loses, negated(has_status(REJECTED)))).distinct()
 
     def _differing(self, role: str, columns: list[str], pairs: exp.Table) -> exp.Select:
-        """The pairs whose two files do not have the very same rows for that value."""
+        """Select the pairs whose two files have different rows for that value."""
         values = [n for n in self._columns if n not in BOOKKEEPING or n in columns]
         same, sides = self._same(role), []
         for sign, whose in ((-1, _LOSER), (1, _WINNER)):
@@ -251,7 +260,7 @@ class Precedence:
 
 
 def _copies(role: str, columns: Sequence[str]) -> list[str]:
-    """Names that no user's column has, for the same values in a table that is joined."""
+    """Return names for these columns in a joined table, which no user's column can have."""
     return [f"starloom {role} {position}" for position in range(len(columns))]
 
 

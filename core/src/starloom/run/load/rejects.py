@@ -1,4 +1,4 @@
-"""Bad rows: they stop the run, or are kept in `_starloom.rejects` with their place and reason."""
+"""Stops the run at a bad row, or keeps it in `_starloom.rejects` with its place and reason."""
 
 from __future__ import annotations
 
@@ -91,7 +91,7 @@ class Rejects:
         key: Sequence[str],
         as_text: bool,
     ) -> Relation | None:
-        """Their keys and places, in a table. A key is NULL where it is itself at fault."""
+        """Put the bad rows' keys and places in a table. A key that cannot be read is NULL."""
         if not (key and self.batches):
             return None
         columns = [c for c in layout if names.find(c.name, [*key, *BOOKKEEPING])]
@@ -103,7 +103,8 @@ class Rejects:
             first = 0
             for split, values in self._values:
                 count = len(values["_row"])
-                arrays = {NUMBER: pa.arange(first, first := first + count)}
+                arrays = {NUMBER: pa.arange(first, first + count)}
+                first += count
                 for column in columns:
                     reader = loaded.reader(column.name)
                     notation = reader.inference.reading_of(split.id) if reader else None
@@ -113,7 +114,8 @@ class Rejects:
                         if reader
                         else array
                     )
-                yield (batch := pa.record_batch(arrays))
+                batch = pa.record_batch(arrays)
+                yield batch
                 if len(own) == 1 and cells.RAW in values:
                     yield self._with_each_word(batch, values[cells.RAW], own[0], split)
 
@@ -125,14 +127,14 @@ class Rejects:
     def _with_each_word(
         self, batch: pa.RecordBatch, lines: pa.Array, key: Column, split: ReadSplit
     ) -> pa.RecordBatch:
-        """In a line that could not be split, the key may stand anywhere."""
+        """Offer every word of a line that could not be split as its key, as any may be it."""
         words = pc.split_pattern_regex(lines, _BETWEEN_VALUES)
         values = read_as(self._spec, split.code, pc.utf8_trim_whitespace(words.flatten()), key)
         rows = batch.take(pc.list_parent_indices(words))
         return rows.set_column(rows.column_names.index(key.name), key.name, values)
 
     def note_last_good(self, store: Store, keys: Relation, staging: exp.Table) -> None:
-        """Tell, in its reason, of each bad row whose key has a row in staging."""
+        """Add a note to the reason of each bad row whose key still has a row in staging."""
         query = trees.select([NUMBER], keys.table.copy(), matches(keys.key, staging, False))
         numbers = store.session.fetch(query).read_all()[0].combine_chunks()
         rejects = pa.Table.from_batches(self.batches).combine_chunks()
@@ -150,7 +152,7 @@ class Rejects:
         return tuple({k: hide(v) if isinstance(v, str) else v for k, v in r.items()} for r in rows)
 
     def store(self, store: Store, plan: LoadPlan) -> None:
-        """In place of the earlier rejects of what has been read again."""
+        """Write the bad rows, in place of the earlier ones of the splits that were read again."""
         spec, columns = self._spec, [column.name for column in COLUMNS]
         if spec.pipeline.on_bad_row == "reject" and not store.kind_of(TABLE):
             store.ingest(TABLE, COLUMNS, iter([]))
@@ -175,26 +177,25 @@ class Rejects:
             store.insert(TABLE, columns, unseen)
 
     def _data(self, rows: pa.RecordBatch, readers: dict[int, ColumnReader]) -> pa.Array:
-        """Its text if it could not be split into columns; then it is unknown which part is
-        sensitive."""
-        values = {
-            reader.name: pa.repeat(MASK, len(rows))
-            if reader.sensitive
-            else cells.plain_text(rows[position])
-            for position, reader in readers.items()
-        }
+        """Return each bad row as JSON, or as raw text if it could not be split into columns."""
+        values = {}
+        for position, reader in readers.items():
+            if reader.sensitive:
+                values[reader.name] = pa.repeat(MASK, len(rows))
+            else:
+                values[reader.name] = cells.plain_text(rows[position])
         records = pa.table(values).to_pylist() if values else [{}] * len(rows)
-        texts = (
-            rows[cells.RAW].to_pylist() if cells.RAW in rows.column_names else [None] * len(rows)
-        )
-        hide = bool(self._spec.pipeline.sensitive)
-        return pa.array(
-            [
-                cells.to_json(record) if text is None else MASK if hide else text
-                for record, text in zip(records, texts, strict=True)
-            ],
-            pa.string(),
-        )
+        has_raw = cells.RAW in rows.column_names
+        texts = rows[cells.RAW].to_pylist() if has_raw else [None] * len(rows)
+        data = []
+        for record, text in zip(records, texts, strict=True):
+            if text is None:
+                data.append(cells.to_json(record))
+            elif self._spec.pipeline.sensitive:  # A sensitive value could be anywhere in the text.
+                data.append(MASK)
+            else:
+                data.append(text)
+        return pa.array(data, pa.string())
 
     @staticmethod
     def _failure(split: ReadSplit, rows: pa.RecordBatch, reasons: pa.Array) -> DataError:

@@ -16,7 +16,7 @@ from starloom.run.load.staging import FILTERED, STAGED, StoredRows, has_status
 
 
 def refuse_to_drop_removed(ctx: RunContext) -> None:
-    """For a run that is to drop the tables of the pipelines which the model no longer loads."""
+    """Check each pipeline that the model no longer loads, before its tables are dropped."""
     model, state = ctx.model, ctx.state
     for name in [name for name in state.loaded if name not in model.origins]:
         new = [each for each in model.origins if each not in state.loaded]
@@ -38,7 +38,7 @@ def refuse_to_lose(ctx: RunContext, name: str, danger: str, cure: str = "") -> N
     rows = StoredRows(ctx, name, stored)
     total = ctx.store.count(rows.of(rows.select(), has_status(STAGED, FILTERED)))
     try:
-        count = total and _count_missing(ctx, name)
+        count = _count_missing(ctx, name) if total else 0
         finding = f"Its source no longer has {count:,} of the {total:,}."
     except StarloomError as error:
         count = total
@@ -51,7 +51,7 @@ def refuse_to_lose(ctx: RunContext, name: str, danger: str, cure: str = "") -> N
 
 
 def _count_missing(ctx: RunContext, name: str) -> int:
-    """It asks the source that the published model has."""
+    """Count the stored rows that the source, as the published model describes it, has lost."""
     from starloom.run.load.deletions import read_columns
     from starloom.run.load.missing import MissingRows, is_tracked_by_file
 
@@ -68,7 +68,8 @@ def _count_missing(ctx: RunContext, name: str) -> int:
         if not is_tracked_by_file(stored, plan):
             identity = stored.settings.identity
             wanted = columns if spec.mode == "once" else [*identity.key, *identity.group]
-            wanted = [*wanted, *filter(None, [stored.settings.cursor])]
+            if stored.settings.cursor:
+                wanted = [*wanted, stored.settings.cursor]
             read, _ = read_columns(ctx.store, spec, stored, plan, wanted)
         missing = MissingRows(ctx, spec, plan, read, {each: each for each in columns})
         return missing.count(missing.condition() if plan.looks_for_missing else exp.false())

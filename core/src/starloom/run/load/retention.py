@@ -1,4 +1,4 @@
-"""What a reload keeps of the stored rows: those that the source cannot give again."""
+"""Keeps, through a reload, the stored rows that the source cannot give again."""
 
 from __future__ import annotations
 
@@ -50,9 +50,9 @@ class TypesChanged(Exception):
 @dataclass
 class KeptRows:
     rows: exp.Table | None = None
-    """With the new stored columns, and a status."""
+    """The rows, with the new stored columns and a status."""
     missing: int = 0
-    """How many of them the source no longer has, earlier versions aside."""
+    """How many of them the source no longer has, not counting superseded versions."""
 
 
 class Retention:
@@ -73,7 +73,7 @@ class Retention:
         missing, spec = self._missing, self._spec
         is_offline = is_in(SOURCE, sorted(spec.offline))
         is_missing = self._is_missing()
-        # The rest of what stays can be read again, once its source is back or is corrected.
+        # These rows also stay, but can be read again once their source is back or is corrected.
         others = both(negated(is_missing), either([is_offline, self._is_last_good()]))
         parts = [
             missing.select([exp.Star(), trees.named(trees.literal(flag), IS_MISSING)], where)
@@ -93,7 +93,7 @@ class Retention:
         self._loaded.columns = self._extract.staged_columns()
         self._loaded.retired = converter.retired(self._loaded.columns)
         self._warn_of_gaps(converter, converted, total)
-        kept, _ = self._store.hold(self._with_outcome(converter, converted, total))
+        kept, _ = self._store.hold(self._with_new_status(converter, converted, total))
         keys = KeyCheck(self._ctx, self._extract, self._loaded, self._incoming)
         if self._store.has_rows(trees.select([STATUS], rows.copy(), trees.column(IS_MISSING))):
             keys.refuse_lossy_text_key()
@@ -101,7 +101,7 @@ class Retention:
         return KeptRows(kept, total)
 
     def _is_missing(self) -> Node:
-        """A read that moved between its pages may have passed over any row."""
+        """Test whether a stored row is missing. If the pages shifted, any row may seem to be."""
         if not (self._plan.looks_for_missing or self._incoming.pages_shifted):
             return exp.false()
         if is_tracked_by_file(self._stored, self._plan):
@@ -112,19 +112,20 @@ class Retention:
         return both(is_missing, negated(is_in(SOURCE, sorted(self._spec.offline))))
 
     def _is_truncated(self) -> Node:
-        """After an edit of the source, the table that started anew may be another one."""
+        """Test whether a row's table was truncated. After an edit it may be another table."""
         was, now = self._stored.settings, self._loaded.settings
         is_same = (was.place, was.options) == (now.place, now.options)
         codes = self._extract.truncated_codes if is_same and was.mode == "incremental" else ()
         return is_in(SOURCE, sorted(codes))
 
     def _is_last_good(self) -> Node:
-        """Whether the source has the row only as a bad one."""
+        """Test whether the source has the row only as a bad one."""
         key = self._missing.stored_names(self._loaded.key)
         if not (key and self._incoming.rejected):
             return exp.false()
-        key += [FILE] * self._incoming.competes_by_file
-        # The types are so far those of the good rows, and need not hold the key of a bad one.
+        if self._incoming.competes_by_file:
+            key.append(FILE)
+        # The types were inferred from the good rows and may not hold a bad row's key, so use text.
         scan = self._extract.scan
         assert scan
         rejected = scan.rejected_keys(self._store, self._loaded.key, as_text=True)
@@ -133,7 +134,7 @@ class Retention:
         return both(statuses, is_rejected, negated(self._missing.is_read(key)))
 
     def _refuse_other_files(self) -> None:
-        """Another folder may have other files of the same names, which replace no rows."""
+        """Stop if the source has moved to a folder with unrelated files of the same names."""
         known = {split.file: split for split in self._stored.pieces}
         same_named = [split for split in self._plan.splits if split.file in known]
         is_same_folder = self._stored.settings.place == self._loaded.settings.place or any(
@@ -151,8 +152,8 @@ class Retention:
             raise DataError(
                 f"Its source has changed, and files such as {changed[0][1]} there lack "
                 f"{had - left:,} of the {had:,} rows that were loaded under their names. If they "
-                "are other files, make `path` the folder above, and list both folders in `table`. "
-                "To let them replace those rows, add --allow-shrink."
+                "are other files, point the source at the folder above, and list both folders in "
+                "`table`. To let them replace those rows, add --allow-shrink."
             )
 
     def _refuse_to_drop(self, total: int) -> None:
@@ -186,14 +187,17 @@ class Retention:
             f"list the `columns` to load. {self._spec.drop_hint}"
         )
 
-    def _with_outcome(self, converter: RowConverter, converted: Relation, total: int) -> exp.Select:
-        """The rows with their new columns, and with the status that `where` gives them now."""
+    def _with_new_status(
+        self, converter: RowConverter, converted: Relation, total: int
+    ) -> exp.Select:
+        """Select the rows with their new columns, and the status that `where` gives them now."""
         columns = StoredRows(self._ctx, self._spec.name, self._loaded).columns
         items: dict[str, Node] = {
             c.name: c.ref() if converted.find(c.name) else null(c.name, c) for c in columns
         }
         if FILE in items and self._stored.settings.cursor and not self._spec.cursor:
-            # Without its cursor, a file that changes would take its purged rows with it.
+            # With no cursor, a changed file replaces all its rows. Detach the rows that it has
+            # lost from it, so that they stay.
             is_present = is_in(FILE, [split.file[1] for split in self._plan.present])
             file = template(
                 "CASE WHEN NOT :present THEN :file END", present=is_present, file=items[FILE]
@@ -216,12 +220,11 @@ class Retention:
         return trees.select([*items.values(), trees.named(status, STATUS)], converted.table.copy())
 
     def _passes(self, converter: RowConverter, converted: Relation, total: int) -> Node | None:
-        """None if the rows are to stay as they were judged."""
+        """Return the filter for the kept rows, or None if they keep their status."""
         spec, scope = self._spec, self._ctx.scope(self._spec.name)
-        judged = [
-            *spec.filter_columns,
-            *([spec.cursor.column] if spec.cursor and spec.cursor.start else []),
-        ]
+        judged = list(spec.filter_columns)
+        if spec.cursor and spec.cursor.start:
+            judged.append(spec.cursor.column)
         unknown = [name for name in judged if not converter.has_column(name)]
         if unknown and not self._stored.settings.has_all_columns:
             is_same = self._stored.settings.filter == self._loaded.settings.filter
@@ -236,7 +239,7 @@ class Retention:
         return is_wanted(spec, converted, scope)
 
     def _warn_of_gaps(self, converter: RowConverter, converted: Relation, total: int) -> None:
-        """What was never loaded cannot be got from a source that no longer has it."""
+        """Warn of columns and rows that were never loaded, and that the source has since lost."""
         spec, settings = self._spec, self._stored.settings
         added = [each.name for each in self._loaded.columns if not converter.has_column(each.name)]
         if added and total and not settings.has_all_columns:
@@ -256,6 +259,8 @@ class Retention:
 
 
 class KeyCheck:
+    """Checks that the key still tells the kept rows apart, and displaces none by accident."""
+
     def __init__(
         self, ctx: RunContext, extract: ExtractResult, loaded: StagingState, incoming: IncomingRows
     ) -> None:
@@ -269,7 +274,7 @@ class KeyCheck:
         self._former = self._stored.settings.identity.renamed(self._new_names)
 
     def apply(self, kept: exp.Table) -> None:
-        """Outside files, it also takes from `kept` the rows whose place the source's have taken."""
+        """Check the key. Unless files compete, also delete the `kept` rows that are replaced."""
         identity, incoming = self._identity, self._incoming
         is_rekeyed = self._former.sets != identity.sets and bool(self._former.sets)
         if self._loaded.unique:
@@ -277,7 +282,10 @@ class KeyCheck:
         if incoming.competes_by_file:
             displaced = self._displaced(kept) if is_rekeyed else 0
         else:
-            sets = identity.sets.values() if is_rekeyed else [identity.key] * identity.unique
+            if is_rekeyed:
+                sets = list(identity.sets.values())
+            else:
+                sets = [identity.key] if identity.unique else []
             collations = self._loaded.collations
             is_replaced = either(matches(s, incoming.rows.table, True, collations) for s in sets)
             displaced = self._store.delete(kept, both(is_replaced, has_status(STAGED, FILTERED)))
@@ -290,7 +298,7 @@ class KeyCheck:
             )
 
     def refuse_lossy_text_key(self) -> None:
-        """As text, the stored key 7 would no longer be the source's 007."""
+        """Stop if a key becomes text, and a stored 7 would no longer match the source's 007."""
         spec, read, code = self._spec, self._incoming.rows, self._spec.codes[0]
         for stored in self._stored.columns:
             new, old = read.find(self._new_names[stored.name]), stored.column()
@@ -303,8 +311,9 @@ class KeyCheck:
             for batch in fetch_batches(self._store, read.select([new.name]).distinct(), [new]):
                 texts = batch[0]
                 rendered = plain_text(read_as(spec, code, texts, old, stored.readings.get(code)))
-                for text in texts.filter(pc.not_equal(texts, rendered))[:1].to_pylist():
-                    shown = MASK if new.sensitive else text
+                different = texts.filter(pc.not_equal(texts, rendered))
+                if len(different):
+                    shown = MASK if new.sensitive else different[0].as_py()
                     raise DataError(
                         f"'{new.name}' identifies rows, and would become text. The source spells "
                         f"it like '{shown}', but the rows that it no longer has are stored as "
@@ -327,7 +336,7 @@ class KeyCheck:
         )
 
     def _displaced(self, kept: exp.Table) -> int:
-        """How many staged rows lose under the new key, and would not have under the former."""
+        """Count the staged rows that lose under the new key, but would win under the former."""
         rows = self._rows
         given = union([*self._incoming.given(rows), rows.of(kept)])
         self._refuse_to_revive(given)
@@ -342,7 +351,11 @@ class KeyCheck:
         return max(staged(self._former) - staged(self._identity), 0)
 
     def _refuse_to_revive(self, given: exp.Query) -> None:
-        """A row that `where` left out is known only by its former key, and may hide an older."""
+        """Stop if the new key could bring back an old version of a row.
+
+        A row that `where` left out is stored with only its former key. Under a new key, it would no
+        longer supersede its older versions.
+        """
         former, identity, rows = self._former, self._identity, self._rows
         known = [*former.key, *former.group]
         lacking = [name for name in (*identity.key, *identity.group) if name not in known]

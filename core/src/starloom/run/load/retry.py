@@ -23,7 +23,7 @@ class SplitOffline(SourceOffline):
 
 @contextmanager
 def attributed_to(split: ReadSplit) -> Iterator[None]:
-    """Says which source it was that the block could not reach."""
+    """Attach the split to any `SourceOffline` that the block raises."""
     try:
         yield
     except SourceOffline as error:
@@ -31,7 +31,10 @@ def attributed_to(split: ReadSplit) -> Iterator[None]:
 
 
 def retry_or_skip(spec: LoadSpec, attempt: Callable[[], T]) -> T | None:
-    """What `attempt` gives for the sources that can be reached; None if none can."""
+    """Run `attempt` with retries, and leave out offline sources if the model allows that.
+
+    Return None if every source is offline.
+    """
     while spec.whole_tables():
         try:
             return with_retries(spec, attempt)
@@ -39,9 +42,9 @@ def retry_or_skip(spec: LoadSpec, attempt: Callable[[], T]) -> T | None:
             if not (error.is_offline and spec.model.settings.skip_offline_sources):
                 raise
             spec.offline.add(error.split.code)
-            which = f"'{spec.pipeline.source}'" + (
-                f" ({error.split.code})" if error.split.code else ""
-            )
+            which = f"'{spec.pipeline.source}'"
+            if error.split.code:
+                which += f" ({error.split.code})"
             message = (
                 f"The source {which} is offline, and its rows stay as they were: {error.message}"
             )
@@ -50,7 +53,7 @@ def retry_or_skip(spec: LoadSpec, attempt: Callable[[], T]) -> T | None:
 
 
 def with_retries(spec: LoadSpec, attempt: Callable[[], T]) -> T:
-    """An attempt must replace all that an earlier one has written."""
+    """Retry with growing waits. Each attempt must replace all that an earlier one wrote."""
     import tenacity
 
     def error_of(state: tenacity.RetryCallState) -> SplitOffline:

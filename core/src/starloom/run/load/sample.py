@@ -1,4 +1,7 @@
-"""Learns a source's columns from its first rows, and stores nothing."""
+"""Learns a source's columns from its first rows, for the commands that load nothing.
+
+`publish` also uses them to give staging the columns that the model asks for.
+"""
 
 from __future__ import annotations
 
@@ -29,7 +32,7 @@ from starloom.sql import trees
 
 
 def sample(spec: LoadSpec, stored: StagingState | None, scope: Scope) -> ExtractResult:
-    """Errors in `where` and in the cursor go to the diagnostics."""
+    """Read the first rows and store nothing. Errors in `where` and the cursor are reported."""
     spec.limit = spec.source.profile_rows
     plan = plan_load(spec, stored and replace(stored, definition=""), full=True)
     plan.keeps_types = True  # A sample must not narrow the types that are known.
@@ -50,12 +53,12 @@ def sample(spec: LoadSpec, stored: StagingState | None, scope: Scope) -> Extract
     return extract
 
 
-_RELOAD_HINT = "A run loads them anew; `publish` does not."
+_RELOAD_HINT = "Use `run`, which loads the rows again. `publish` does not."
 _RUN_INSTEAD = "Use `run`, which reads again the rows that the source still has."
 
 
 def migrate_staging(ctx: RunContext, spec: LoadSpec) -> None:
-    """The next run reloads a table that this has changed."""
+    """Give staging the model's columns. The next run reloads a table that this has changed."""
     name, stored = spec.name, ctx.state.loaded.get(spec.name)
     extract = sample(spec, stored, ctx.scope(name))
     wanted = extract.describe()
@@ -82,7 +85,7 @@ def migrate_staging(ctx: RunContext, spec: LoadSpec) -> None:
 def _convert_all(
     ctx: RunContext, extract: ExtractResult, stored: StagingState, wanted: StagingState
 ) -> StagingState:
-    """Only a run can tell which rows the source still has, so all of them are kept whole."""
+    """Convert and keep every row, because only a run can tell which the source still has."""
     assert extract.scan
     assert extract.stored
     spec, store, columns = extract.spec, ctx.store, extract.scan.columns

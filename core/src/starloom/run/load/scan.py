@@ -1,7 +1,8 @@
-"""Reads a source and hands on typed batches, all of one schema.
+"""Reads a source's splits, and passes them to a sink as typed batches of one schema.
 
-Types are chosen from the first rows. If a later row needs another, the rest is only looked through,
-and then all is read again: that keeps memory flat and every value as it was written.
+Types are inferred from the first rows. If a later row needs another type, the remaining rows are
+only inspected, and then everything is read again. That keeps memory use flat, and converts every
+value from the text that the source gave.
 """
 
 from __future__ import annotations
@@ -50,15 +51,15 @@ class Scan:
         self.splits = splits
         self.requests: dict[ReadSplit, ReadRequest] = {}
         self.rows: Counter[ReadSplit] = Counter()
-        """How many rows each slice gave, bad ones included."""
+        """How many rows each split gave, bad ones included."""
         self.is_limited = False
-        """Whether the source has more rows than the job's limit."""
+        """Whether the source has more rows than the spec's `limit`."""
         self.rejects = Rejects(spec)
         self.bookkeeping: list[Column] = []
         self.on_progress: Callable[[int | None, str], None] = lambda rows, message: None
         self._spec, self._request_of = spec, request_of
         self.precise: dict[tuple[str, str], str] = {}
-        """Code and table → the greatest cursor value that had more digits than a time holds."""
+        """The greatest cursor value with more digits than microseconds, by code and table."""
         self._has_sheets = columns.had_sheets
 
     @property
@@ -82,10 +83,7 @@ class Scan:
                 self.columns.resolve_types()
                 decision = self._decision()
                 self.bookkeeping = self._bookkeeping()
-                sink(
-                    self.layout,
-                    self._typed(chain(_drained(head), raw)),
-                )
+                sink(self.layout, self._typed(chain(_drained(head), raw)))
             self.columns.resolve_types()
             if decision == self._decision():
                 self.columns.check_named()
@@ -116,9 +114,8 @@ class Scan:
             self._convert(split, batch, None)
             size += batch.nbytes
             if self.rows.total() >= _HEAD_ROWS or size >= _HEAD_BYTES:
-                if len(self.splits) == 1 and not (
-                    split.source.sparse or self.columns.may_gain_stored
-                ):
+                may_gain_columns = split.source.sparse or self.columns.may_gain_stored
+                if len(self.splits) == 1 and not may_gain_columns:
                     self.columns.check_named()
                 return head
         self._add_unseen()
@@ -149,10 +146,12 @@ class Scan:
                     if cells.ROW not in batch.column_names:
                         first = self.rows[split] + 1
                         batch = batch.append_column(cells.ROW, pa.arange(first, first + len(batch)))
-                    room = limit and limit - (self.rows.total() if split.part else self.rows[split])
+                    done = self.rows.total() if split.part else self.rows[split]
+                    room = limit and limit - done
                     is_limited = room is not None and len(batch) > room
                     self.is_limited |= is_limited
-                    self.rows[split] += len(batch := batch[:room])
+                    batch = batch[:room]
+                    self.rows[split] += len(batch)
                     yield split, batch
                     if is_limited and split.part:
                         return
@@ -162,8 +161,11 @@ class Scan:
     def _convert(
         self, split: ReadSplit, batch: pa.RecordBatch, rejects: Rejects | None
     ) -> tuple[dict[str, pa.Array], pa.RecordBatch]:
-        """The good rows' values by column, and those rows. A bad row has no say in inferred
-        types."""
+        """Return the typed values by column, and the good rows of the batch.
+
+        Bad rows are removed after each phase, so that they do not affect the types that are
+        inferred.
+        """
         positions = [p for p, name in enumerate(batch.column_names) if name not in cells.NOTES]
         origin = ValueOrigin(split.id, self._spec.value_options(split.code))
         self._has_sheets |= cells.SHEET in batch.column_names
@@ -176,7 +178,7 @@ class Scan:
             reader.is_declared_text |= cells.DECLARED_TEXT in (batch.field(position).metadata or {})
         values: dict[str, pa.Array] = {}
         problems = batch[cells.PROBLEM] if cells.PROBLEM in batch.column_names else None
-        for phase in (*ReadPhase, None):
+        for phase in (*ReadPhase, None):  # The last round only removes the last phase's bad rows.
             if problems is not None and problems.null_count < len(problems):
                 bad = pc.is_valid(problems)
                 if rejects is not None:
@@ -208,27 +210,28 @@ class Scan:
     def _assembled(
         self, split: ReadSplit, values: dict[str, pa.Array], batch: pa.RecordBatch
     ) -> pa.RecordBatch:
-        def constant(text: str | None) -> pa.Array:
-            return pa.repeat(pa.scalar(text, pa.string()), len(batch))
-
-        notes = {
-            "_source": lambda: constant(split.code),
-            "_file": lambda: constant(split.id[2]),
-            "_sheet": lambda: (
-                batch[cells.SHEET] if cells.SHEET in batch.column_names else constant(None)
-            ),
-            "_row": lambda: batch[cells.ROW],
-            TABLE: lambda: constant(split.table),
+        """Return a batch with every column of the layout."""
+        arrays = {}
+        for reader in self.columns.readers:
+            if reader.name in values and reader.type.kind != "null":
+                arrays[reader.name] = values[reader.name]
+            else:
+                arrays[reader.name] = pa.nulls(len(batch), reader.type.arrow())
+        constants = {
+            "_source": split.code,
+            "_file": split.id[2],
+            "_sheet": None,
+            TABLE: split.table,
         }
-        arrays = {
-            reader.name: values[reader.name]
-            if reader.name in values and reader.type.kind != "null"
-            else pa.nulls(len(batch), reader.type.arrow())
-            for reader in self.columns.readers
-        }
-        return pa.record_batch(
-            arrays | {c.name: notes[c.name]() for c in self.layout[len(arrays) :]}
-        )
+        for column in self.layout[len(arrays) :]:
+            if column.name == "_row":
+                arrays[column.name] = batch[cells.ROW]
+            elif column.name == "_sheet" and cells.SHEET in batch.column_names:
+                arrays[column.name] = batch[cells.SHEET]
+            else:
+                value = pa.scalar(constants[column.name], pa.string())
+                arrays[column.name] = pa.repeat(value, len(batch))
+        return pa.record_batch(arrays)
 
 
 def _read_column(

@@ -1,4 +1,4 @@
-"""Holds a load to the limit on shrinking: for the table, and for each group of `replace_by`."""
+"""Enforces `max_shrink`, for the whole table and for each group of `replace_by`."""
 
 from __future__ import annotations
 
@@ -35,7 +35,7 @@ class ShrinkCheck:
         self._wanted = 0
 
     def check_rows(self, old: Node, new: exp.Query, changed: int | None) -> None:
-        """The staged rows `old` are about to make way for `new`; `changed` keys differ."""
+        """Check before the staged rows `old` are replaced by `new`. `changed` keys differ."""
         stored, identity, store = self._stored, self._identity, self._ctx.store
         if not (stored and self._limit.is_set and stored.rows > FEW_ROWS) or self._may_be_empty:
             return
@@ -53,7 +53,7 @@ class ShrinkCheck:
                 self._limit.check(removed, stored.rows)
 
     def check_total(self) -> None:
-        """Once the rows are written."""
+        """Check the table's size, after the rows are written."""
         if self._stored and self._applies:
             self._limit.check(self._stored.rows - self._loaded.rows, self._stored.rows)
         elif self._stored and not self._may_be_empty:
@@ -61,7 +61,7 @@ class ShrinkCheck:
             self._check_what_was_read(self._stored)
 
     def check_misplaced_rows(self, precedence: Precedence) -> None:
-        """Files that were weighed against each other before have passed, or were allowed."""
+        """Check the new files for rows in the wrong group. Earlier loads checked the others."""
         stored = self._stored
         is_as_before = stored and stored.settings.identity.group == self._identity.group
         known = {split.part for split in stored.pieces} if stored and is_as_before else set()
@@ -72,7 +72,7 @@ class ShrinkCheck:
 
     @property
     def _applies(self) -> bool:
-        """An edit that selects other rows, or --drop-missing, is itself the reason that rows go."""
+        """Whether the limit applies. It does not if an edit or an option is meant to drop rows."""
         assert self._stored
         is_edited = self._extract.plan.is_reload and (
             self._stored.settings.selection != self._loaded.settings.selection
@@ -86,7 +86,7 @@ class ShrinkCheck:
         return self._spec.pipeline.allow_empty and not any(p.rows for p in self._loaded.pieces)
 
     def _check_what_was_read(self, stored: StagingState) -> None:
-        """A file that is cut off on the day of an edit still shows in the rows that it gave."""
+        """After an edit, compare each split's row count instead, to catch a truncated file."""
         assert self._extract.scan
         is_same_place = stored.settings.place == self._loaded.settings.place
         requests = {split.id: each for split, each in self._extract.scan.requests.items()}
@@ -95,19 +95,19 @@ class ShrinkCheck:
         for before in stored.pieces:
             after, request = now.get(before.id), requests.get(before.id)
             if after is None:
-                lost += before.rows if is_mirror and before.code in self._spec.codes else 0
+                if is_mirror and before.code in self._spec.codes:
+                    lost += before.rows
             elif request and not (request.filter or self._spec.cursor):
-                has_changed = before.part and after.version != before.version
-                is_watched = (
-                    (is_same_place or self._spec.keeps_missing)
-                    if has_changed
-                    else is_mirror and not before.part
-                )
-                lost += max(before.rows - after.rows, 0) if is_watched else 0
+                if before.part and after.version != before.version:
+                    is_comparable = is_same_place or self._spec.keeps_missing
+                else:
+                    is_comparable = is_mirror and not before.part
+                if is_comparable:
+                    lost += max(before.rows - after.rows, 0)
         self._limit.check(lost, sum(split.rows for split in stored.pieces))
 
     def _count_still_wanted(self, stored: StagingState) -> int:
-        """After an edit of `where` alone: the staged rows that pass the new one."""
+        """If only `where` was edited, count the staged rows that pass it. Otherwise return 0."""
         spec, was, now = self._spec, stored.settings, self._loaded.settings
         is_same = (was.place, was.options, was.identity) == (now.place, now.options, now.identity)
         judged = spec.filter_and_cursor_columns
@@ -125,7 +125,7 @@ class ShrinkCheck:
         return all(before.find(name) == now.find(name) for name in columns)
 
     def _group_guard(self, old: Node, new: exp.Query) -> Guard:
-        """A group counts if the source gave rows for it, or changed a file that had some."""
+        """Check the groups that the source gave rows for, or that had rows in a changed file."""
         assert self._stored
         group, plan = self._identity.group, self._extract.plan
         files = [split.file for split in plan.splits if split.part and not plan.is_reload]
@@ -135,9 +135,12 @@ class ShrinkCheck:
             ones = [trees.named(trees.literal(int(n == as_)), n) for n in (_BEFORE, _AFTER, _GIVEN)]
             return trees.select([*group, *ones], rows.copy(), where)
 
-        parts = [counted(old, _BEFORE), counted(new, _AFTER)]
-        parts += [counted(self._incoming.rows.table, _GIVEN)]
-        parts += [counted(old, _GIVEN, is_in_changed_file)]
+        parts = [
+            counted(old, _BEFORE),
+            counted(new, _AFTER),
+            counted(self._incoming.rows.table, _GIVEN),
+            counted(old, _GIVEN, is_in_changed_file),
+        ]
         before, after, given = (exp.Sum(this=trees.column(n)) for n in (_BEFORE, _AFTER, _GIVEN))
         query = trees.select(
             [*group, trees.named(before.copy(), _BEFORE), trees.named(after.copy(), _AFTER)],
@@ -164,7 +167,9 @@ def refuse_empty_source(extract: ExtractResult, loaded: StagingState) -> None:
         for split in pieces:
             counts[split.code, split.table] += split.rows
     for whole in spec.whole_tables():
-        had = before[whole.code, whole.table] or (not now.total() and before.total())
+        had = before[whole.code, whole.table]
+        if not had and not now.total():  # The stored rows may have been under another name.
+            had = before.total()
         if had and not now[whole.code, whole.table]:
             raise empty_source_error(str(whole), had)
 

@@ -1,4 +1,4 @@
-"""What a pipeline asks of its source."""
+"""Describes what a pipeline asks of its source."""
 
 from __future__ import annotations
 
@@ -30,12 +30,12 @@ if TYPE_CHECKING:
     import pyarrow as pa
 
 TABLE = "starloom table"
-"""In the rows that a cursor is taken from, the column that names their table."""
+"""If there is a cursor, this extra column of the incoming rows names their table."""
 
 
 @dataclass(frozen=True, eq=False)
 class ReadSplit:
-    """What is read in one go: a file, or a table of a source or of one of its children."""
+    """The unit of reading: one file, or one table of a source or of one of its children."""
 
     code: str
     source: Source
@@ -70,9 +70,11 @@ class LoadSpec:
     date_range: tuple[date, date] | None = None
     limit: int | None = None
     feeds_history: bool = False
+    """Whether a stateful table keeps earlier values of these rows, which their types must hold."""
     offline: set[str] = field(default_factory=set)
     """The codes of the sources that could not be reached."""
     pipeline_override: Pipeline | None = None
+    """Options to use in place of the model's own."""
     drops_missing: bool = False
     """Whether this run is to drop the rows that the source no longer has."""
     on_wait: Callable[[str], None] = lambda message: None
@@ -80,7 +82,7 @@ class LoadSpec:
 
     @classmethod
     def of(cls, model: Model, name: str) -> LoadSpec:
-        """A spec to look at, such as for its fingerprints, and not to read with."""
+        """Return a spec that can be inspected, but is not meant for reading rows."""
         return cls(model, name, model.clock(), model.new_diagnostics())
 
     @property
@@ -93,7 +95,7 @@ class LoadSpec:
 
     @property
     def codes(self) -> list[str]:
-        """Of its source and that source's children."""
+        """The codes of its source and of that source's children."""
         codes = list(self.model.origins[self.name])
         return codes if self.is_merged else codes[:1]
 
@@ -109,7 +111,7 @@ class LoadSpec:
 
     @cached_property
     def now(self) -> datetime:
-        """The clock, unless that is in the future."""
+        """The earlier of the run's clock and the real time."""
         return min(self.clock, datetime.now(self.clock.tzinfo))
 
     @property
@@ -123,7 +125,7 @@ class LoadSpec:
 
     @property
     def keeps_types(self) -> bool:
-        """Whether types must hold values that are not read: of revisions, or of offline sources."""
+        """Whether types must also hold values that are not read: of history or offline sources."""
         return bool(self.offline) or self.feeds_history
 
     @property
@@ -157,7 +159,7 @@ class LoadSpec:
         return bool(self.source.children) and not all(map(self._is_shared, self.tables))
 
     def whole_tables(self) -> list[ReadSplit]:
-        """Each table of each source that can be reached, before it is split into parts."""
+        """Return each table of each source that can be reached, before it is split into parts."""
         return [
             ReadSplit(code, source, table)
             for position, (code, source) in enumerate(self.model.origins[self.name].items())
@@ -179,7 +181,7 @@ class LoadSpec:
 
     @cached_property
     def renames(self) -> dict[str, str]:
-        """Folded other spelling → the column that it is loaded into."""
+        """Maps each alias, in folded case, to the column that it is loaded into."""
         aliases = self.pipeline.aliases
         return {names.fold(other): name for name in aliases for other in (name, *aliases[name])}
 
@@ -190,22 +192,27 @@ class LoadSpec:
         return [*columns_in(pipeline.where), *filter(None, [pipeline.date_filter])]
 
     @property
+    def cursor_columns(self) -> list[str]:
+        return [self.cursor.column] if self.cursor else []
+
+    @property
     def filter_and_cursor_columns(self) -> list[str]:
-        return [*self.filter_columns, *([self.cursor.column] if self.cursor else [])]
+        return [*self.filter_columns, *self.cursor_columns]
 
     @property
     def named_columns(self) -> list[str]:
-        """Those that the pipeline cannot do without."""
+        """The columns that the source must have, because an option names them."""
         named = [*(self.wanted or []), *self.key, *self.pipeline.replace_by]
         return [*named, *self.filter_and_cursor_columns]
 
     @cached_property
     def wanted(self) -> list[str] | None:
         """The source's columns to read, or None for all."""
-        if self.pipeline.columns is None:
+        pipeline = self.pipeline
+        if pipeline.columns is None:
             return None
-        wanted = [*self.pipeline.columns, *(self.pipeline.key or []), *self.filter_columns]
-        wanted += [*self.pipeline.replace_by, *([self.cursor.column] if self.cursor else [])]
+        wanted = [*pipeline.columns, *(pipeline.key or []), *self.filter_columns]
+        wanted += [*pipeline.replace_by, *self.cursor_columns]
         return [name for name in wanted if names.fold(name) not in BOOKKEEPING]
 
     def order_of(self, pieces: Iterable[ReadSplit | PartState]) -> PartOrder:
@@ -214,34 +221,22 @@ class LoadSpec:
 
     def request(self, split: ReadSplit) -> ReadRequest:
         source, pipeline = split.source, self.pipeline
-        columns = None
-        if self.wanted is not None and "columns" in source.pushes_down:
-            spellings = [
-                s
-                for name in self.wanted
-                for s in pipeline.aliases.get(names.find(name, pipeline.aliases) or "", [])
-            ]
-            asked = [*self.wanted, *spellings]
-            # A source's own `_file` is known to the model as `_file_2`.
-            reserved = [name for name in BOOKKEEPING if names.find(f"{name}_2", asked)]
-            columns = tuple(dict.fromkeys([*asked, *reserved]))
         types = dict(pipeline.types)
-        types |= {
-            other: types[n]
-            for other, name in self.renames.items()
-            if (n := names.find(name, types))
-        }
+        for alias, name in self.renames.items():
+            if declared := names.find(name, pipeline.types):
+                types[alias] = pipeline.types[declared]
+        row_filter = None
+        if self._can_filter(source):
+            row_filter = pushed_filter(self.model, self.name, self.date_range)
         key = self.key if source.paged and pipeline.unique_key else []
         return ReadRequest(
             table=split.table or None,
             query=self._query(),
             part=split.part,
-            columns=columns,
+            columns=self._columns_to_request(source),
             types=types,
-            filter=pushed_filter(self.model, self.name, self.date_range)
-            if self._can_filter(source)
-            else None,
-            limit=self.limit and self.limit + 1,  # To tell whether there are more.
+            filter=row_filter,
+            limit=self.limit and self.limit + 1,  # The extra row shows whether there are more.
             allow_empty=pipeline.allow_empty,
             key=tuple(name for name in key if name != SOURCE),
             clock=self.clock,
@@ -258,7 +253,7 @@ class LoadSpec:
         return Test(column, cast(TestOperator, operator), (value,), declared)
 
     def for_columns(self, columns: list[str]) -> LoadSpec:
-        """The job of reading just these columns, of every row."""
+        """Return a spec that reads only these columns, of every row."""
         changes = {
             "columns": columns,
             "key": [],
@@ -271,11 +266,22 @@ class LoadSpec:
             self, pipeline_override=self.pipeline.model_copy(update=changes), date_range=None
         )
 
+    def _columns_to_request(self, source: Source) -> tuple[str, ...] | None:
+        if self.wanted is None or "columns" not in source.pushes_down:
+            return None
+        asked, aliases = list(self.wanted), self.pipeline.aliases
+        for name in self.wanted:
+            if found := names.find(name, aliases):
+                asked += aliases[found]
+        # A source's own `_file` is known to the model as `_file_2`.
+        reserved = [name for name in BOOKKEEPING if names.find(f"{name}_2", asked)]
+        return tuple(dict.fromkeys([*asked, *reserved]))
+
     def _is_shared(self, table: str) -> bool:
         return bool(names.find(table, self.source.shared))
 
     def _can_filter(self, source: Source) -> bool:
-        """A source cannot judge values that Starloom is still to respell."""
+        """A source cannot filter on values that options such as `null_values` will still change."""
         value_options = source.model_fields_set & set(ValueOptions.model_fields)
         return "filter" in source.pushes_down and not value_options and bool(self.filter_columns)
 

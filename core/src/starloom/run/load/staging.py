@@ -1,4 +1,4 @@
-"""All rows that the warehouse has from one pipeline's source: in staging, or hidden beside it.
+"""Gives access to a pipeline's stored rows: those in staging, and those hidden beside it.
 
 Hidden rows are in no result. They are kept because their source may lose them, and a later change
 of a file or of the model can bring them back.
@@ -29,16 +29,16 @@ FILE, ROW = "_file", "_row"
 STATUS = "starloom status"
 
 NEW = "new"
-"""It has just been read."""
+"""The row has just been read."""
 STAGED = "staged"
 SUPERSEDED = "superseded"
-"""A later file has its key, or its value of `replace_by`."""
+"""A later file has the row's key, or its value of `replace_by`."""
 FILTERED = "filtered"
-"""It was loaded, and an edit of `where` has since left it out."""
+"""The row was loaded, and an edit of `where` has since left it out."""
 KEY_ONLY = "key only"
-"""It never passed `where`, so only what lets it supersede an earlier file's row is stored."""
+"""The row never passed `where`. Only its key and group are stored, to supersede earlier rows."""
 REJECTED = "rejected"
-"""The key of a bad row."""
+"""The row was bad, and only its key is stored."""
 PASSING = (NEW, STAGED, SUPERSEDED)
 WITH_VALUES = (*PASSING, FILTERED)
 
@@ -48,7 +48,7 @@ def hidden_table(pipeline: str) -> exp.Table:
 
 
 class StoredRows:
-    """Its queries give every stored column, and then the status."""
+    """Builds queries on the stored rows. Each gives every stored column, and then the status."""
 
     def __init__(self, ctx: RunContext, pipeline: str, loaded: StagingState) -> None:
         self._ctx, self._store, self._pipeline = ctx, ctx.store, pipeline
@@ -68,13 +68,13 @@ class StoredRows:
         return union(parts)
 
     def of(self, rows: Node, where: Node | None = None) -> exp.Select:
-        """From other rows with the same columns."""
+        """Select from another table or query that has the same columns."""
         return trees.select([*self.names, STATUS], rows.copy(), _copy(where))
 
     def padded(
         self, rows: Node, given: Iterable[str], as_: str, where: Node | None = None
     ) -> exp.Select:
-        """From rows that have only the `given` columns."""
+        """Select from rows that have only the `given` columns. The others are NULL."""
         given = set(given)
         items = [
             each.name if each.name in given else null(each.name, each) for each in self.columns
@@ -90,17 +90,21 @@ class StoredRows:
             self._store.create_table(self.hidden, rows)
 
     def delete_hidden(self, where: Node) -> None:
-        """A run that finds none writes nothing."""
+        """Look before deleting, so that a run with nothing to delete writes nothing."""
         if self.has_hidden and self._store.has_rows(self.of(self.hidden, where)):
             self._store.delete(self.hidden, where)
 
     def reshape_from(self, former: StoredRows) -> None:
-        """Bring both tables from the `former` columns to these, which are as wide or wider."""
-        tables = [(self.staging, ())] + [(self.hidden, (Column(STATUS, TEXT),))] * self.has_hidden
-        for table, more in tables:
-            query, guards = reshaped(Relation(table, former.columns + more), self.columns + more)
-            self._ctx.enforce(guards, self._ctx.model.pipelines[self._pipeline].sensitive)
-            self._store.replace(table, query)
+        """Change both tables from the `former` columns to these, which are at least as wide."""
+        self._reshape(self.staging, former.columns, self.columns)
+        if self.has_hidden:
+            extra = Column(STATUS, TEXT)
+            self._reshape(self.hidden, (*former.columns, extra), (*self.columns, extra))
+
+    def _reshape(self, table: exp.Table, old: tuple[Column, ...], new: tuple[Column, ...]) -> None:
+        query, guards = reshaped(Relation(table, old), new)
+        self._ctx.enforce(guards, self._ctx.model.pipelines[self._pipeline].sensitive)
+        self._store.replace(table, query)
 
     def is_from(self, codes: Iterable[str]) -> Node:
         codes = sorted(codes)
@@ -109,7 +113,7 @@ class StoredRows:
         return is_in(SOURCE, codes)
 
     def is_in_files(self, files: Iterable[File]) -> Node:
-        """The name None stands for rows that have no file."""
+        """Test whether a row is from one of these files. The name None matches rows without one."""
         if FILE not in self.names:
             return self.is_from(code for code, name in files if name is None)
         return either(

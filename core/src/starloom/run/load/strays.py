@@ -1,6 +1,6 @@
-"""Looks into the columns that are inferred to be text, for numbers or dates among stray values.
+"""Finds text columns that would be numbers or dates, but for a few stray values.
 
-A sample settles nearly every column. The others are searched for what their sample lacks.
+A sample decides nearly every column. The others are searched for values that their sample lacks.
 """
 
 from __future__ import annotations
@@ -41,7 +41,7 @@ def find_strays_in_sample(extract: ExtractResult, batches: list[pa.RecordBatch])
 
 
 def find_strays(ctx: RunContext, extract: ExtractResult, incoming: exp.Table) -> None:
-    """Of the `incoming` rows, and the stored ones that stay beside them."""
+    """Inspect the `incoming` rows, and the stored rows that stay beside them."""
     assert extract.scan
     spec, columns, store = extract.spec, extract.scan.columns, ctx.store
     readers = _inferred_text_columns(extract)
@@ -59,17 +59,17 @@ def find_strays(ctx: RunContext, extract: ExtractResult, incoming: exp.Table) ->
         survey.add(sample[position].combine_chunks())
         if has_more:
             _search(store, survey, reader, rows, earlier)
-        verdict = _finding(spec, reader, survey)
-        if verdict.obstacle != "words" and earlier.obstacle and _may_hide_strays(extract):
-            verdict = earlier
-        elif spec.feeds_history and before and before.type == "text" and not verdict.obstacle:
-            strays = earlier.strays or verdict.strays
-            verdict = StrayFinding(strays=strays and replace(strays, cure="rename"))
+        finding = _finding(spec, reader, survey)
+        if finding.obstacle != "words" and earlier.obstacle and _may_hide_strays(extract):
+            finding = earlier
+        elif spec.feeds_history and before and before.type == "text" and not finding.obstacle:
+            strays = earlier.strays or finding.strays
+            finding = StrayFinding(strays=strays and replace(strays, cure="rename"))
         elif earlier.strays and (spec.feeds_history or (has_more and len(rows) > 1)):
             # Earlier revisions and stored rows past the sample were not looked at.
-            is_same = verdict.obstacle == earlier.obstacle
-            verdict = earlier if is_same and not verdict.strays else verdict
-        columns.stray_findings[reader.name] = verdict
+            is_same = finding.obstacle == earlier.obstacle
+            finding = earlier if is_same and not finding.strays else finding
+        columns.stray_findings[reader.name] = finding
 
 
 def _search(
@@ -79,11 +79,13 @@ def _search(
     rows: list[exp.Select],
     earlier: StrayFinding,
 ) -> None:
-    """Past the sample, for values that are unlike it. `rows` are the incoming and the stored."""
-    column, (incoming, *_) = Column(reader.name, TEXT), rows
+    """Search beyond the sample for values unlike it. The first of `rows` is the incoming."""
+    column, incoming = Column(reader.name, TEXT), rows[0]
 
     def look_at(query: exp.Select) -> None:
-        for batch in () if survey.is_conclusive else fetch_batches(store, query, [column]):
+        if survey.is_conclusive:
+            return
+        for batch in fetch_batches(store, query, [column]):
             if not survey.is_conclusive:
                 survey.add(batch[0])
 
@@ -103,28 +105,29 @@ def _search(
 
 
 def is_repaired(spec: LoadSpec, old: StoredColumn, new: StoredColumn) -> bool:
-    """Whether what kept a column text has gone."""
+    """Whether the values that kept a column from having another type are gone."""
     has_gone = old.obstacle is not None and new.obstacle not in (old.obstacle, "words")
     return has_gone and not (spec.keeps_types or old.keeps_text)
 
 
 def _inferred_text_columns(extract: ExtractResult) -> list[ColumnReader]:
-    """Not those that the model or the source itself says are text."""
+    """Return the text columns, except those that the model or the source declares as text."""
     assert extract.scan
     columns = extract.scan.columns
-    return [
-        reader
-        for reader in columns.readers
-        if reader.type == TEXT and not (reader.declared or reader.is_declared_text)
-        if reader.is_inferred
-        or ((before := columns.stored_as(reader.name)) and (before.obstacle or before.strays))
-    ]
+    found = []
+    for reader in columns.readers:
+        if reader.type != TEXT or reader.declared or reader.is_declared_text:
+            continue
+        before = columns.stored_as(reader.name)
+        if reader.is_inferred or (before and (before.obstacle or before.strays)):
+            found.append(reader)
+    return found
 
 
 def _rows_to_search(
     ctx: RunContext, extract: ExtractResult, incoming: exp.Table, columns: list[str]
 ) -> list[exp.Select]:
-    """Queries for these columns: of the incoming rows, and of the stored ones that may stay."""
+    """Select these columns from the incoming rows, and from the stored ones that may stay."""
     assert extract.scan
     spec, plan, stored = extract.spec, extract.plan, extract.stored
     queries = [trees.select(columns, incoming.copy())]
@@ -140,17 +143,23 @@ def _rows_to_search(
             sets = stored.settings.identity.sets.values()
             goes += [matches(each, incoming) for each in sets if set(each) <= set(given)]
         stays = negated(either(goes))
-    items = [
-        trees.named(trees.column(was.name), name)
-        if (was := extract.scan.columns.stored_as(name)) and was.type == "text"
-        else trees.named(trees.cast(exp.Null(), TEXT), name)
-        for name in columns
-    ]
-    return queries if stays == exp.false() else [*queries, trees.select(items, rows.select(stays))]
+    if stays == exp.false():
+        return queries
+    items = []
+    for name in columns:
+        before = extract.scan.columns.stored_as(name)
+        if before and before.type == "text":
+            items.append(trees.named(trees.column(before.name), name))
+        else:
+            items.append(trees.named(trees.cast(exp.Null(), TEXT), name))
+    return [*queries, trees.select(items, rows.select(stays))]
 
 
 def _may_hide_strays(extract: ExtractResult) -> bool:
-    """Rows that `where` left out are not stored, but have a say until their file is replaced."""
+    """Whether strays may be in rows that cannot be searched.
+
+    Rows that `where` left out are not stored, but they count until their file is replaced.
+    """
     spec, plan = extract.spec, extract.plan
     is_partial = not (plan.is_reload or plan.replaced_files or extract.replaces_all)
     return bool(spec.offline or (spec.filter_columns and is_partial))

@@ -1,4 +1,4 @@
-"""Removes a source's rows on purpose: from staging, and from the hidden rows beside it."""
+"""Removes rows for `starloom unload`, from staging and from the hidden rows beside it."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ from starloom.sql.trees import Node, template
 @dataclass
 class Removed:
     rows: Relation
-    """Every stored version that went, in a temporary table."""
+    """Every stored version that was removed, in a temporary table."""
     count: int
     """How many of them were in staging."""
 
@@ -28,10 +28,10 @@ class Removed:
 def remove_rows(
     ctx: RunContext, name: str, *, files: Sequence[str] = (), where: Node | None = None
 ) -> Removed:
-    """What the source still has comes back at the next run, as it would at a first one.
+    """Remove the rows of these files, or those that meet `where`.
 
-    Without a file, the rows that it superseded count again. A row that meets `where` takes its
-    earlier versions with it.
+    When a file is removed, the rows that it superseded count again. A row that meets `where` takes
+    its earlier versions with it. Rows that the source still has come back at the next run.
     """
     store, loaded = ctx.store, replace(ctx.state.loaded[name])
     ctx.state.loaded[name] = loaded
@@ -79,6 +79,7 @@ def _promote(ctx: RunContext, name: str, loaded: StagingState, rows: StoredRows)
 def _forget_reads(
     ctx: RunContext, loaded: StagingState, rows: StoredRows, removed: Node, files: Sequence[str]
 ) -> None:
+    """Forget the cursors and versions that would stop the removed rows from being read again."""
     loaded.pieces = [replace(split) for split in loaded.pieces if split.part not in files]
     if not ctx.store.has_rows(rows.of(removed)):
         return
@@ -88,6 +89,8 @@ def _forget_reads(
         touched = {file for (file,) in ctx.store.session.rows(query)}
     loaded.cursors = {}
     for split in loaded.pieces:
-        split.bookmarks, split.rows = {}, split.rows if loaded.rows else 0
+        split.bookmarks = {}
+        if not loaded.rows:
+            split.rows = 0
         if split.part in touched:
             split.version = None

@@ -46,9 +46,9 @@ class Load(PipelineTask):
     date_range: DateRange | None = None
     feeds_history: bool = False
     limit: int | None = None
-    """If this is set, only so many first rows are read. The outcome's value is the reading."""
+    """If this is set, only so many rows are read, and the outcome's value is the extract."""
     readers: tuple[str, int] | None = None
-    """Its source, and how many of that source's tables may be read at once."""
+    """The source's name, and how many of its tables may be read at once."""
 
     @property
     def pool(self) -> tuple[str, int] | None:
@@ -124,7 +124,7 @@ class Load(PipelineTask):
 
 @dataclass(frozen=True, kw_only=True)
 class ReadDateRange(Task):
-    """Its value is the first and the last day of the date pipeline."""
+    """Finds the first and the last day of the date pipeline."""
 
     needed_by: str
     """The first pipeline with a `date_filter`."""
@@ -165,8 +165,10 @@ class MigrateStaging(PipelineTask):
 
 @dataclass(frozen=True, kw_only=True)
 class ResetChanges(PipelineTask):
-    """Changes to `_row` and the like are logged only while a step names them. When that starts or
-    ends, the earlier changes say too little."""
+    """Marks all of staging as changed, when a step starts or stops using a column like `_row`.
+
+    Changes to such columns are logged only while a step uses them, so the log so far is incomplete.
+    """
 
     visible: list[str]
 
@@ -205,5 +207,7 @@ def _store(
 
 def _follows_the_clock(extract: ExtractResult) -> bool:
     """Whether the source would give other parts today, as a calendar that ends this year may."""
-    today = list_splits(replace(extract.spec, clock=extract.spec.now)) if extract.scan else []
+    if extract.scan is None:
+        return False
+    today = list_splits(replace(extract.spec, clock=extract.spec.now))
     return bool(today) and [p.part for p in today] != [p.part for p in extract.plan.present]
