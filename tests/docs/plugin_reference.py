@@ -73,7 +73,7 @@ TASKS = {
         "atomic",
     ],
     "Reporting errors and hiding secrets": ["errors", "model.diagnostics", "names", "redactor"],
-    "Testing a plugin": ["testing", "look.trial"],
+    "Testing a plugin": ["testing", "inspection.trial"],
     "Running a model from Python": [
         "project",
         "model",
@@ -82,7 +82,7 @@ TASKS = {
         "plugin.results",
         "runlog",
     ],
-    "Inspecting a model and its data": ["look"],
+    "Inspecting a model and its data": ["inspection"],
 }
 NO_TASK = "Other names"
 # Only Starloom makes these, so their constructors are not public.

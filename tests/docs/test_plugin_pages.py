@@ -60,3 +60,10 @@ def test_the_reference_is_current_and_complete():
     for module in modules:
         public |= {f"{module}.{name}" for name in import_module(f"starloom.{module}").__all__}
     assert set(re.findall(r"^### `([\w.]+)`", text, re.MULTILINE)) == public
+
+
+def test_every_name_and_member_in_the_reference_has_a_description():
+    assert [entry.title for entry in plugin_reference.entries() if not entry.doc] == []
+    rows = [line for line in plugin_reference.page().splitlines() if line.startswith("| `")]
+    assert rows
+    assert [row for row in rows if re.search(r"\| *\|$", row)] == []

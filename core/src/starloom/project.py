@@ -59,11 +59,12 @@ def load(
     variables: Mapping[str, str] | None = None,
     published: bool = False,
 ) -> Project:
-    """The model in `folder`. `plugins` are modules with hooks, to use beside the installed ones.
+    """Open the model in `folder`.
 
-    `files` has texts to take for files of the model, such as `starloom.yaml`, and `variables`
-    count before the environment: with them, a model can be tried before it is saved. With
-    `published`, every operation takes the model that is stored in the warehouse.
+    `plugins` are modules with hooks, to use beside the installed ones. `files` maps names such as
+    `starloom.yaml` to texts that replace those files, and `variables` override the process's
+    environment. With these two, a model can be tried before it is saved. With `published`, every
+    operation uses the model that is stored in the warehouse.
     """
     return Project(Path(folder), env, tuple(plugins), files or {}, variables or {}, published)
 
@@ -103,15 +104,18 @@ class Project:
         self.folder = folder.expanduser().absolute()
         if self.folder.is_file():
             self.folder = self.folder.parent
-        self._env, self._files = env, Files(self.folder, files, variables)
-        self._registry, self._is_published = Registry(plugins), is_published
+        self._env = env
+        self._files = Files(self.folder, files, variables)
+        self._registry = Registry(plugins)
+        self._is_published = is_published
 
     def about(self) -> About:
-        """The model's top level. Only errors there are raised."""
-        model = self._read(None, unused=("source", "step", "semantic target"))
+        """Return the model's top-level information. Errors in pipelines are ignored."""
+        model = self._read(allow_missing=("source", "step", "semantic target"))
         if any(not each.pipeline for each in model.errors):
             raise InvalidModel(model.problems)
-        settings, modules = model.settings, [m for p in model.pipelines.values() for m in p.modules]
+        settings = model.settings
+        modules = [name for pipeline in model.pipelines.values() for name in pipeline.modules]
         return About(
             model.name,
             settings.description,
@@ -123,7 +127,7 @@ class Project:
         )
 
     def validate(self, *, params: Mapping[str, object] | None = None) -> list[Problem]:
-        """Every error and warning. Nothing is written."""
+        """Return every error and warning in the model. Nothing is written."""
         model = self._read(params)
         return validate(model, model.clock())
 
@@ -163,8 +167,9 @@ class Project:
             dry_run=dry_run,
             offline=offline,
         )
-        model = self._read(params, published, unused=("source",))  # The plan asks for its own.
-        clock = model.clock(_moment(as_of))
+        # The planner reports the missing options of just those sources that this run loads.
+        model = self._read(params, published=published, allow_missing=("source",))
+        clock = model.clock(_parse_as_of(as_of))
         return self._run(model, clock, plan_run(model, clock, request), trigger, on_event)
 
     def publish(
@@ -177,7 +182,7 @@ class Project:
     ) -> RunResult:
         """Bring the warehouse to the model's structure, and store the model. No row is loaded."""
         model = self._read(params)
-        clock = model.clock(_moment(as_of))
+        clock = model.clock(_parse_as_of(as_of))
         return self._run(model, clock, plan_publish(model, clock), trigger, on_event)
 
     def unload(
@@ -196,31 +201,34 @@ class Project:
     ) -> RunResult:
         """Remove a file's rows, or those that meet a condition, and all that is made from them.
 
-        It works on the published model. With `history`, it erases their past too; `checked` names
-        histories whose revisions may stay where it cannot tell whose they are.
+        It works on the published model. With `history`, it erases their past revisions too. Where
+        it cannot tell whether a revision came from those rows, name the history in `checked` to
+        keep it.
         """
         from starloom.run.unload.planner import plan_unload
 
         request = Unload(pipeline, tuple(as_list(file)), where, history, tuple(as_list(checked)))
-        model = self._read(params, published=True, unused=("source", "section"))
-        clock = model.clock(_moment(as_of))
+        # Unloading reads no source, and uses no section such as the schedules.
+        model = self._read(params, published=True, allow_missing=("source", "section"))
+        clock = model.clock(_parse_as_of(as_of))
         operation = plan_unload(model, clock, request, dry_run)
         return self._run(model, clock, operation, trigger, on_event)
 
     def diff(self, before: Project | None = None) -> Diff:
-        """What this model changes, against another or else the published one."""
+        """Compare this model with `before`, or else with the published model."""
         from starloom.inspection.diff import diff
 
         if before:
-            return diff(before._read(None), self._read(None))
+            return diff(before._read(), self._read())
         try:
-            return diff(self._read(None, published=True, unused=KINDS), self._read(None))
+            # The published model is only compared, so it needs none of its withheld options.
+            return diff(self._read(published=True, allow_missing=KINDS), self._read())
         except NothingPublished:
-            return diff(None, self._read(None))
+            return diff(None, self._read())
 
     def runs(self) -> RunLog:
-        """The runs of this environment, past and under way."""
-        self._files.model_file()
+        """Return the log of this environment's runs, both past and under way."""
+        self._files.model_file()  # This raises if the folder has no model.
         return RunLog(self.folder, environment_of(self._files, self._env))
 
     def query(self, sql: str) -> pa.Table:
@@ -230,7 +238,7 @@ class Project:
 
     @contextmanager
     def stream(self, sql: str) -> Iterator[pa.RecordBatchReader]:
-        """Like `query`, a batch at a time."""
+        """Read the warehouse as `query` does, but one batch at a time."""
         with self._warehouse() as (warehouse, zone), _connected(warehouse, zone) as connection:
             yield connection.fetch(sql)
 
@@ -244,7 +252,7 @@ class Project:
         user: str | None = None,
         params: Mapping[str, object] | None = None,
     ) -> pa.Table:
-        """Measures by columns, which are `Pipeline.Column`. Each names a column of the result."""
+        """Return the values of measures, grouped by columns written as `Pipeline.Column`."""
         with self.reporting(measures, by, where, role=role, user=user, params=params) as report:
             return report.batches().read_all()
 
@@ -259,13 +267,13 @@ class Project:
         user: str | None = None,
         params: Mapping[str, object] | None = None,
     ) -> Iterator[Report]:
-        """Like `report`, with its SQL, its formats, and its rows a batch at a time."""
+        """Open a report as `report` does, with its SQL, its formats and its rows in batches."""
         options = ReportOptions(as_list(measures), as_list(by), as_list(where), role, user)
         with self._reporting(self._read(params)) as (stage, published):
             yield stage.report(published, options)
 
     def semantic_model(self, *, params: Mapping[str, object] | None = None) -> SemanticModel:
-        """As the targets get it."""
+        """Return the semantic model that the targets export."""
         with self._reporting(self._read(params)) as (stage, _):
             return stage.semantic_model()
 
@@ -277,7 +285,7 @@ class Project:
         options: Mapping[str, object] | None = None,
         params: Mapping[str, object] | None = None,
     ) -> ExportResult:
-        """Write the semantic model. `options` stand over those of its entry in `semantic`."""
+        """Export the semantic model. `options` override the target's entry in `semantic`."""
         model = self._read(params)
         require_reporting(model)
         chosen = read_target(model, target, options or {})
@@ -288,22 +296,24 @@ class Project:
             return stage.export(published, chosen, None if to is None else Path(to).expanduser())
 
     def sources(self) -> list[str]:
-        model = self._read(None)
+        """Return the names of the model's sources."""
+        model = self._read()
         if not model.settings.sources and model.errors:
             raise InvalidModel(model.problems)
         return list(model.settings.sources)
 
     def pipelines(self) -> dict[str, str | None]:
-        """Each with its source, if it has one."""
-        model = self._read(None)
+        """Map the name of each pipeline to its source, or to None if it has none."""
+        model = self._read()
         sources = {name: each.source for name, each in model.pipelines.items()}
         return {name: sources.get(name) for name in model.settings.pipelines}
 
     def tables(self, source: str) -> list[str]:
-        """What a source has. The rest of the model may have errors."""
+        """List the tables of a source. Errors in the rest of the model are ignored."""
         from starloom.inspection.profile import tables_of
 
-        with _explained(model := self._read(None)):
+        model = self._read()
+        with _locating_errors(model):
             return tables_of(model, model.source_name(source))
 
     def profile(
@@ -314,17 +324,19 @@ class Project:
         rows: int | None = None,
         options: Mapping[str, Any] | None = None,
     ) -> Profile:
-        """Of a pipeline, or of a source's `table` with `options` over the source's own.
+        """Profile the pipeline `name`, or the `table` of the source `name`.
 
-        It reads only the first `rows`; by default the source's `profile_rows`.
+        `options` override the source's own. Only the first `rows` rows are read, and the default is
+        the source's `profile_rows`.
         """
         from starloom.inspection.profile import profile_pipeline, profile_table
 
-        with _explained(model := self._read(None)):
+        model = self._read()
+        with _locating_errors(model):
             if table is not None:
                 source = model.source_name(name)
                 return profile_table(model, model.clock(), source, table, rows, options or {})
-            model.require_valid(name := model.pipeline_name(name))
+            name = _valid_pipeline(model, name)
             return profile_pipeline(model, model.clock(), name, rows)
 
     def preview(
@@ -340,33 +352,35 @@ class Project:
         params: Mapping[str, object] | None = None,
         as_of: date | str | None = None,
     ) -> Preview:
-        """The rows of its result, or after a step. Nothing is written, and no service called.
+        """Return a pipeline's result, or its rows after a step.
 
-        It starts from the rows in the warehouse if they are all there; else, or `from_source`, or
-        with a `sample`, from so many first rows of each source table.
+        Nothing is written, and no service is called. It starts from the warehouse if all the inputs
+        are there. Otherwise, or with `from_source` or `sample`, it reads the first rows of each
+        source table, and `sample` says how many.
         """
         from starloom.inspection.preview import PreviewRequest, preview
 
         if limit < 0 or (sample is not None and sample < 1):
             raise ModelError("The number of rows must be positive.")
-        with _explained(model := self._read(params)):
-            model.require_valid(name := model.pipeline_name(pipeline))
+        model = self._read(params)
+        with _locating_errors(model):
+            name = _valid_pipeline(model, pipeline)
             request = PreviewRequest(name, step, where, as_list(order_by), limit)
-            return preview(model, model.clock(_moment(as_of)), request, sample, from_source)
+            return preview(model, model.clock(_parse_as_of(as_of)), request, sample, from_source)
 
     def structure(self, *, params: Mapping[str, object] | None = None) -> Structure:
-        """The pipelines, their columns and their lineage, as far as errors allow."""
+        """Return the pipelines, their columns and their lineage, as far as errors allow."""
         from starloom.inspection.structure import structure_of
 
         model = self._read(params)
         return structure_of(examine(model, model.clock()))
 
     def steps(self, pipeline: str, *, params: Mapping[str, object] | None = None) -> list[StepInfo]:
-        """Its input and each of its steps, with columns and SQL."""
+        """Describe a pipeline's input and each of its steps, with their columns and SQL."""
         from starloom.inspection.steps import steps_of
 
         model = self._read(params)
-        model.require_valid(name := model.pipeline_name(pipeline))
+        name = _valid_pipeline(model, pipeline)
         known = examine(model, model.clock(), model.with_upstream([name]))
         if found := steps_of(known, name):
             return found
@@ -374,7 +388,7 @@ class Project:
         raise ModelError("\n".join(map(str, diagnostics.errors or diagnostics.warnings)))
 
     def all_steps(self, *, params: Mapping[str, object] | None = None) -> dict[str, list[StepInfo]]:
-        """Like `steps`, for each pipeline whose columns can be known."""
+        """Return the `steps` of each pipeline whose columns can be known."""
         from starloom.inspection.steps import steps_of
 
         model = self._read(params)
@@ -382,7 +396,7 @@ class Project:
         return {name: found for name in model.uses if (found := steps_of(known, name))}
 
     def version(self) -> str:
-        """A text that changes with the model's files, and whenever a run starts or ends."""
+        """Return a text that changes with the model's files, and when a run starts or ends."""
         log = self.runs()
         runs = (log.file(each, "json") for each in log.ids()[:5])
         found = []
@@ -396,19 +410,19 @@ class Project:
         from starloom.inspection.pipeline_tests import run_tests
 
         model = self._read(params)
-        chosen = [*map(model.pipeline_name, pipelines)] or list(model.settings.pipelines)
+        chosen = [model.pipeline_name(name) for name in pipelines or model.settings.pipelines]
         model.require_valid(*chosen)
         return list(run_tests(model, model.clock(), chosen))
 
     @contextmanager
     def durable_tables(self) -> Iterator[DurableTables]:
-        """The tables that steps own, such as history."""
+        """Open the tables that steps own, such as history, for reading."""
         with self._warehouse() as (warehouse, zone), warehouse.connect(zone) as connection:
             yield DurableTables(connection)
 
     @contextmanager
     def editing_durable_tables(self) -> Iterator[DurableTablesEditor]:
-        """What the block changes is published at its end, all or nothing."""
+        """Open those tables for editing. The changes are published together when the block ends."""
         model = self._read_warehouse()
         with self._warehouse(model) as (warehouse, zone), warehouse.begin(zone) as session:
             editor = DurableTablesEditor(session, model)
@@ -417,8 +431,8 @@ class Project:
 
     @contextmanager
     def cache(self) -> Iterator[starloom.Cache]:
-        """The answers that external lookups have fetched, for all environments."""
-        self._files.model_file()
+        """Open the cache of external lookups' answers, which all environments share."""
+        self._files.model_file()  # This raises if the folder has no model.
         with closing(starloom.Cache(self.folder)) as cache:
             yield cache
 
@@ -430,7 +444,7 @@ class Project:
 
     @contextmanager
     def _warehouse(self, model: Model | None = None) -> Iterator[tuple[Warehouse, str]]:
-        """The warehouse and the model's time zone; by default, whatever errors the rest has."""
+        """Yield the warehouse and the time zone. Without `model`, only those two must be valid."""
         model = model or self._read_warehouse()
         if model.warehouse is None or model.errors:
             raise InvalidModel(model.problems)
@@ -444,15 +458,25 @@ class Project:
 
     def _read(
         self,
-        params: Mapping[str, object] | None,
+        params: Mapping[str, object] | None = None,
+        *,
         published: bool = False,
-        unused: tuple[str, ...] = (),
+        allow_missing: tuple[str, ...] = (),
     ) -> Model:
+        """Read the model from its files, or the published one from the warehouse.
+
+        A published model takes its secret options from the files, which may no longer have them.
+        `allow_missing` names the kinds of plugin whose options the operation can do without.
+        """
         files = self._files
         if published or self._is_published:
             files = published_files(files, self._registry, environment_of(files, self._env))
         return read_model(
-            files, self._registry, environment=self._env, parameters=params, unused=unused
+            files,
+            self._registry,
+            environment=self._env,
+            parameters=params,
+            allow_missing=allow_missing,
         )
 
     def _run(
@@ -463,12 +487,21 @@ class Project:
         trigger: str,
         on_event: Callable[[Event], object] | None,
     ) -> RunResult:
-        listeners = self._registry.listeners() + ([("this program", on_event)] if on_event else [])
+        listeners = list(self._registry.listeners())
+        if on_event:
+            listeners.append(("this program", on_event))
         return runner.run(model, clock, operation, trigger, listeners)
 
 
-def _moment(as_of: date | str | None) -> datetime | None:
-    """A date stands for its midnight."""
+def _valid_pipeline(model: Model, name: str) -> str:
+    """Return a pipeline's name as the model spells it. Raise if an error affects the pipeline."""
+    name = model.pipeline_name(name)
+    model.require_valid(name)
+    return name
+
+
+def _parse_as_of(as_of: date | str | None) -> datetime | None:
+    """Parse `as_of`. A date stands for its midnight."""
     if as_of is None or isinstance(as_of, datetime):
         return as_of
     try:
@@ -488,8 +521,8 @@ def _connected(warehouse: Warehouse, zone: str) -> Iterator[Connection]:
 
 
 @contextmanager
-def _explained(model: Model) -> Iterator[None]:
-    """An error gets its place in the model file, and loses any secret."""
+def _locating_errors(model: Model) -> Iterator[None]:
+    """Add the file and line to an error that the block raises, and hide any secret in it."""
     try:
         yield
     except InvalidModel:

@@ -12,7 +12,7 @@ from starloom.plugin.scalars import Place
 
 
 class InvalidModel(ModelError):
-    """The model has errors; `problems` has them all, and the warnings."""
+    """The model has errors. `problems` lists them, together with the warnings."""
 
     def __init__(self, problems: Iterable[Problem]) -> None:
         """Keep the errors and warnings in `problems`."""
@@ -22,7 +22,7 @@ class InvalidModel(ModelError):
 
 
 class Diagnostics:
-    """What one stage or task has found. Each has its own, and returns the `problems`."""
+    """Collects the problems that one stage or task finds."""
 
     def __init__(self, place_of: Callable[[KeyPath], Place | None], secrets: Secrets) -> None:
         self.problems: list[Problem] = []
@@ -40,6 +40,7 @@ class Diagnostics:
         return [problem for problem in self.problems if problem.severity == "warning"]
 
     def take_errors(self) -> list[Problem]:
+        """Remove the errors, and return them."""
         errors, self.problems = self.errors, self.warnings
         return errors
 
@@ -77,7 +78,7 @@ class Diagnostics:
             self.add(error)
 
     def hide_again(self) -> None:
-        """For the problems that were found before the secrets were known."""
+        """Hide the secrets in the problems that were found before the secrets were known."""
         self.problems = [replace(p, message=self.secrets.hide(p.message)) for p in self.problems]
 
     def fresh(self) -> Diagnostics:
@@ -86,14 +87,20 @@ class Diagnostics:
     def _record(
         self, severity: Severity, category: Category, message: str, at: KeyPath, place: Place | None
     ) -> None:
-        place = place or (self.place_of(at) if at else None)
+        if place is None and at:
+            place = self.place_of(at)
+        pipeline = check = None
+        if len(at) > 1 and at[0] == "pipelines":
+            pipeline = str(at[1])
+            if len(at) > 3 and at[2] == "checks":
+                check = str(at[3])
         problem = Problem(
             severity,
             category,
             self.secrets.hide(message, at if category in ("model", "data") else ()),
-            pipeline=str(at[1]) if len(at) > 1 and at[0] == "pipelines" else None,
+            pipeline=pipeline,
             file=place.file if place else None,
-            line=place.line or None if place else None,
-            check=str(at[3]) if at[:1] + at[2:3] == ("pipelines", "checks") and at[3:] else None,
+            line=place.line if place and place.line else None,
+            check=check,
         )
         self.extend([problem])

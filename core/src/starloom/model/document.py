@@ -40,12 +40,14 @@ class _NeedsQuotes(Exception):
 def read_document(
     file: Path | str, name: str, diagnostics: Diagnostics, shows_values: bool = True
 ) -> dict[str, Any] | None:
-    """The mapping in a file or a text, or None if it cannot be read. Messages call it `name`.
+    """Return the mapping in a file or a text, or None if it cannot be read.
 
-    A value that needs quotes is reported and then read as if it had them, to find further errors.
-    It may be a password, so it is shown only if the document can tell the caller what to hide.
+    Messages call the file `name`. A value that needs quotes is reported and then read as if it had
+    them, so that further errors are found. Such a value may be a password. It is shown only if the
+    document could be read, because only then can the caller tell what to hide.
     """
-    document, repairs, unreadable = None, list[_NeedsQuotes](), None
+    document = unreadable = None
+    repairs: list[_NeedsQuotes] = []
     try:
         lines = re.split(r"\r\n?|\n", file) if isinstance(file, str) else _read_lines(file)
         while document is None and len(repairs) < _MOST_REPAIRS:
@@ -65,8 +67,7 @@ def read_document(
 
 
 def place_in(document: Any, path: KeyPath) -> Place | None:
-    """The place of the deepest key on `path`. Steps of the path that are not there are passed
-    over."""
+    """Return the place of the deepest key on `path`, skipping keys that the document lacks."""
     place, node = None, document
     for step in path:
         if isinstance(node, dict) and step in node:
@@ -99,8 +100,8 @@ def _compose(lines: list[str]) -> Node | None:
     return documents[0] if documents else None
 
 
-def _refuse_too_much(root: Node) -> None:
-    """Counts what each alias stands for without expanding it, so a bomb is refused at once."""
+def _check_size(root: Node) -> None:
+    """Count the values without expanding aliases, so that a YAML bomb is refused at once."""
 
     @cache
     def count(node: Node, level: int) -> int:
@@ -122,6 +123,10 @@ def _refuse_too_much(root: Node) -> None:
     count(root, 0)
 
 
+def _is_empty(node: Node) -> bool:
+    return isinstance(node, ScalarNode) and node.value == "" and node.style is None
+
+
 class _Builder:
     def __init__(self, lines: list[str], name: str, diagnostics: Diagnostics) -> None:
         self._lines, self._name, self._diagnostics = lines, name, diagnostics
@@ -130,7 +135,7 @@ class _Builder:
         try:
             root = _compose(self._lines)
         except MarkedYAMLError as error:
-            raise self._explained(error) from None
+            raise self._explain(error) from None
         except YAMLError as error:
             line = "\n".join(self._lines).count("\n", 0, getattr(error, "position", 0)) + 1
             raise _Unreadable(
@@ -144,11 +149,11 @@ class _Builder:
             raise _Unreadable(
                 "The file must be a mapping of keys to values, such as `name: Sales`."
             )
-        _refuse_too_much(root)
+        _check_size(root)
         return self._mapping(root)
 
-    def _explained(self, error: MarkedYAMLError) -> Exception:
-        """A unquoted if quoting one value takes YAML further; otherwise YAML's own complaint."""
+    def _explain(self, error: MarkedYAMLError) -> Exception:
+        """Blame a value if quoting it takes the parser further. Otherwise give YAML's own error."""
         mark = error.problem_mark or error.context_mark
         indexes = [each.line for each in (mark, error.context_mark) if each] + [mark.line - 1]
         for index in dict.fromkeys(i for i in indexes if 0 <= i < len(self._lines)):
@@ -170,11 +175,9 @@ class _Builder:
             return _Unreadable("YAML does not allow tabs for indenting. Use spaces.", line + 1)
         if "\u00a0" in "".join(self._lines[max(line - 1, 0) : line + 1]):
             return _Unreadable("There is a non-breaking space here. Use plain spaces.", line + 1)
-        context = (
-            f" ({error.context} from line {error.context_mark.line + 1})"
-            if error.context_mark and error.context
-            else ""
-        )
+        context = ""
+        if error.context_mark and error.context:
+            context = f" ({error.context} from line {error.context_mark.line + 1})"
         return _Unreadable(f"This is not valid YAML: {error.problem}{context}.", line + 1)
 
     def _place(self, node: Node) -> Place:
@@ -188,12 +191,12 @@ class _Builder:
         assert isinstance(node, ScalarNode)
         self._check_quoting(node, in_flow)
         plain = node.style is None and not self._text(node).startswith("!!str")
-        return (
-            None if plain and node.value in _NULLS else Scalar(node.value, plain, self._place(node))
-        )
+        if plain and node.value in _NULLS:
+            return None
+        return Scalar(node.value, plain, self._place(node))
 
     def _text(self, node: Node) -> str:
-        """The node's text on its first line."""
+        """Return the part of the node's text that is on its first line."""
         start, end = node.start_mark, node.end_mark
         line = self._lines[min(start.line, len(self._lines) - 1)]
         return line[start.column : end.column if end.line == start.line else None]
@@ -218,7 +221,7 @@ class _Builder:
 
     def _sequence(self, node: SequenceNode) -> Items:
         for item in node.value:
-            if isinstance(item, ScalarNode) and item.value == "" and item.style is None:
+            if _is_empty(item):
                 self._refuse_lone_parameter(item.start_mark.line, item.start_mark.column)
         items = Items(self._value(item, node.flow_style) for item in node.value)
         items.places = [self._place(item) for item in node.value]
@@ -234,11 +237,7 @@ class _Builder:
                 raise _Unreadable(
                     "A key must be plain text: leave out the brackets, or quote it.", line
                 )
-            if (
-                isinstance(value_node, ScalarNode)
-                and value_node.value == ""
-                and value_node.style is None
-            ):
+            if _is_empty(value_node):
                 self._refuse_lone_parameter(key.end_mark.line, key.end_mark.column + 1)
             value = self._value(value_node, node.flow_style)
             if key.value == "<<" and key.style is None:
@@ -254,7 +253,8 @@ class _Builder:
                 )
             else:
                 is_lone = node.flow_style and value is None and not self._has_colon(key)
-                own[(LoneKey if is_lone else Scalar)(key.value, False, self._place(key))] = value
+                key_class = LoneKey if is_lone else Scalar
+                own[key_class(key.value, False, self._place(key))] = value
         return {key: value for key, value in merged.items() if key not in own} | own
 
     def _has_colon(self, key: Node) -> bool:
@@ -262,7 +262,9 @@ class _Builder:
         return line[key.end_mark.column :].lstrip().startswith(":")
 
     def _refuse_lone_parameter(self, index: int, column: int) -> None:
-        if index < len(self._lines) and (
-            unquoted := quoting.swallowed_parameter(self._lines[index], column, column)
-        ):
+        """A value that starts with `#Name#` looks empty, as YAML takes it for a comment."""
+        if index >= len(self._lines):
+            return
+        unquoted = quoting.swallowed_parameter(self._lines[index], column, column)
+        if unquoted:
             raise _NeedsQuotes(unquoted, index)

@@ -1,10 +1,9 @@
-"""What an environment changes in the model, and the places that are its own."""
+"""Names environments, and gives each one its own folders."""
 
 from __future__ import annotations
 
 import hashlib
 import re
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
@@ -28,7 +27,7 @@ def described(environment: str | None) -> str:
 
 
 def subfolder(environment: str | None) -> Path:
-    """Its place within `.starloom`. No two share one, on any file system."""
+    """Return the environment's folder within `.starloom`, which is unique on any file system."""
     if not environment:
         return Path()
     name = quote(names.fold(environment), safe=" ", errors="surrogatepass")
@@ -39,7 +38,7 @@ def subfolder(environment: str | None) -> Path:
 
 
 def overrides_of(model: Model, environment: str | None) -> dict[str, Any]:
-    """As they are written."""
+    """Return an environment's overrides as they are written, with no variable filled in."""
     environments = model.written.get("environments")
     if not (environment and isinstance(environments, dict)):
         return {}
@@ -48,21 +47,28 @@ def overrides_of(model: Model, environment: str | None) -> dict[str, Any]:
 
 
 def placed_target(model: Model, entry: Any) -> Any:
-    """An entry of `semantic`, in the environment's own folder unless that gives it a `path`."""
+    """Point an entry of `semantic` at the environment's own folder.
+
+    An entry stays as it is if the environment itself gives it a `path`.
+    """
     if not (model.environment and isinstance(entry, dict)):
         return entry
     is_inherited = "semantic" not in overrides_of(model, model.environment)
-    if is_inherited or not entry.get("path"):
-        with suppress(StarloomError):  # Reading the entry reports it.
-            kind = model.registry.get("semantic target", str(entry.get("type")))
-            if isinstance(path := entry.get("path") or f"out/{kind.type}", str):
-                left = kind.location_options if is_inherited else ()
-                kept = {key: value for key, value in entry.items() if key not in left}
-                return kept | {"path": str(_own_export(model.environment, Path(path)))}
-    return entry
+    if entry.get("path") and not is_inherited:
+        return entry
+    try:
+        target = model.registry.get("semantic target", str(entry.get("type")))
+    except StarloomError:  # This is reported when the entry is read.
+        return entry
+    path = entry.get("path") or f"out/{target.type}"
+    if not isinstance(path, str):
+        return entry
+    if is_inherited:
+        entry = {key: value for key, value in entry.items() if key not in target.location_options}
+    return entry | {"path": str(_own_export(model.environment, Path(path)))}
 
 
 def _own_export(environment: str, path: Path) -> Path:
-    """Beside the usual folder, a BI tool that reads the folder above might pick it up."""
+    """Keep the export away from the usual folder, where a BI tool might pick it up."""
     parts = ("_" if each == ".." else each for each in path.parts if each != path.anchor)
     return Path(OWN_FOLDER, subfolder(environment), "exports", *parts)

@@ -21,21 +21,22 @@ _SUFFIXES = (".yaml", ".yml")
 class Files:
     folder: Path
     texts: Mapping[str, str] = field(default_factory=dict)
-    """Path in the folder → what counts in place of that file."""
+    """Texts that replace files, by their paths in the folder."""
     variables: Mapping[str, str] = field(default_factory=dict)
-    """They count before the environment and `.env`."""
+    """Variables that override the process's environment and `.env`."""
     stored: str | None = None
-    """A published model, which counts in place of all the files."""
-    _asked: set[str] = field(default_factory=set)
+    """The text of a published model, which replaces all the files."""
+    _requested: set[str] = field(default_factory=set)
 
     def get(self, name: str) -> Path | str | None:
+        """Return the file's path or the text that replaces it, or None if there is neither."""
         path = self.folder / Path(name).expanduser()
-        self._asked.add(name)
+        self._requested.add(name)
         return self.texts.get(name, path if path.is_file() else None)
 
     def paths(self) -> list[Path]:
-        """Of all that the model is read from, as far as it has been read."""
-        known = {MODEL_FILE, ".env", *self._asked.copy()}
+        """List the files that the model is read from, as far as they are known yet."""
+        known = {MODEL_FILE, ".env", *self._requested.copy()}
         with suppress(ModelError):  # Reading the model reports it.
             known.update(["pipelines", *self.pipeline_files()])
         return [self.folder / Path(name).expanduser() for name in known]
@@ -54,24 +55,27 @@ class Files:
 
 
 def pipeline_files(folder: Path) -> list[str]:
-    """The YAML files at any depth of `pipelines/`, as paths in the model's `folder`.
+    """List the YAML files at any depth of `pipelines/`, as paths in the model's `folder`.
 
     Hidden files and folders are left out. Links are followed, and each file is listed once.
     Whatever cannot be read raises ModelError, as it may hold pipelines.
     """
     if not os.path.lexists(folder / _FOLDER):
         return []
-    # A link to a folder above is a loop, too.
+    # The folders above count as seen, because a link to one of them would be a loop.
     home = folder.resolve()
     seen, found = {home, *home.parents}, []
     # What is reached through the fewest links comes first, so that a file keeps its real name.
-    waiting = [(0, _FOLDER)]
-    while waiting:
-        links, name = heappop(waiting)
+    pending = [(0, _FOLDER)]
+    while pending:
+        links, name = heappop(pending)
         path = folder / name
         try:
             is_folder = stat.S_ISDIR(path.stat().st_mode)
-            if not (is_folder or is_pipeline_file(name)) or (real := path.resolve()) in seen:
+            if not (is_folder or is_pipeline_file(name)):
+                continue
+            real = path.resolve()
+            if real in seen:
                 continue
             seen.add(real)
             if not is_folder:
@@ -79,10 +83,10 @@ def pipeline_files(folder: Path) -> list[str]:
                 continue
             for entry in path.iterdir():
                 if not entry.name.startswith("."):
-                    heappush(waiting, (links + entry.is_symlink(), f"{name}/{entry.name}"))
+                    heappush(pending, (links + entry.is_symlink(), f"{name}/{entry.name}"))
         except OSError as error:
             raise ModelError(
-                f"Cannot read {name}, which may hold pipelines: {error.strerror}. Mend its "
+                f"Cannot read {name}, which may hold pipelines: {error.strerror}. Correct its "
                 "permissions or its link, or remove it."
             ) from None
     return sorted(found)

@@ -16,19 +16,21 @@ _MOST_KEPT = 2000
 
 
 class Fingerprints:
-    """Those of earlier runs are kept in `.starloom/private`, so that each is made only once."""
+    """Makes slow fingerprints, and caches them in `.starloom/private` for later runs."""
 
     def __init__(self, model_folder: Path) -> None:
-        self._model_folder, self._has_new = model_folder, False
+        self._model_folder = model_folder
+        self._has_new = False
 
     def of(self, text: str, salt: str = "starloom") -> str:
         key = hashlib.sha256(json.dumps([text, salt]).encode()).hexdigest()[:32]
         if key not in self._known:
-            self._known[key], self._has_new = slow_fingerprint(text, salt), True
+            self._known[key] = slow_fingerprint(text, salt)
+            self._has_new = True
         return self._known[key]
 
     def keep(self) -> None:
-        """A failure only costs the next run some time."""
+        """Save the cache. A failure is ignored, as it only costs the next run some time."""
         if self._has_new:
             with suppress(OSError, EnvironmentFailure):
                 own_folder(self._model_folder, create=True)

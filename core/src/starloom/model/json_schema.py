@@ -39,11 +39,11 @@ def json_schema(registry: Registry) -> dict[str, Any]:
         "condition": [_EXPRESSION, reference(Comparison), reference(Group)],
     }
     severity = {"severity": definition(Check)["properties"]["severity"]}
-    weighed = [
+    with_severity = [
         definition(form) | {"properties": definition(form)["properties"] | severity}
         for form in (Comparison, Group)
     ]
-    choices["check"] = [_EXPRESSION, reference(Check), *weighed]
+    choices["check"] = [_EXPRESSION, reference(Check), *with_severity]
     for kind in _TYPED_KINDS:
         choices[kind] = [reference(offer.offered) for offer in offers[kind]]
         for offer in offers[kind]:
@@ -64,8 +64,7 @@ def json_schema(registry: Registry) -> dict[str, Any]:
 
 
 def _finished(node: Any, choices: dict[str, list[Any]]) -> Any:
-    """Fill in the plugin types. YAML scalars are typed by their field, so allow what that
-    allows."""
+    """Fill in the plugins' types, and allow every YAML scalar that a field would accept."""
     if isinstance(node, list):
         return [_finished(item, choices) for item in node]
     if not isinstance(node, dict):

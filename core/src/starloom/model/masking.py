@@ -1,4 +1,7 @@
-"""What may be stored and shown of each value in a model's files."""
+"""Decides which values in a model's files may be stored and shown, and masks the rest.
+
+An option of a plugin is withheld unless the plugin declares it harmless.
+"""
 
 from __future__ import annotations
 
@@ -17,15 +20,15 @@ from starloom.plugin.registry import Registry
 from starloom.plugin.step import Step
 from starloom.redactor import MASK, URL_PASSWORD, without_credentials
 
-# The model format fixes this default; the core asks nothing else of that plugin.
+# The model file's format defines this default. The core knows nothing else about that plugin.
 DEFAULT_WAREHOUSE = "duckdb"
 
-# Only the core words the messages about these options of a pipeline.
-_CORES_OWN = (
+# Messages about these options of a pipeline come from the core, so they quote no plugin's option.
+_CORE_OPTIONS = (
     "columns", "key", "types", "aliases", "where", "sensitive", "checks", "relationships", "fields",
     "measures", "hierarchies", "indexes",
 )  # fmt: skip
-_UNTYPED = re.compile(r"(?:(?:Bearer|Basic|Token) )?(?:\$\{\w+(?::-)?\})*")
+_ONLY_VARIABLES = re.compile(r"(?:(?:Bearer|Basic|Token) )?(?:\$\{\w+(?::-)?\})*")
 # A password that was not escaped may hold any character but a space, so the last @ ends it.
 _LOGIN = re.compile(r"(\w+://)([^/\s:@?]*)(?::(?!\d+[/?])(\S*))?@")
 _QUERY = re.compile(r"(://[^?\s]*\?(?=[^/]*(?:=|$))|\?(?=[\w$.%\[\]-]+=))(.*)", re.DOTALL)
@@ -33,11 +36,11 @@ _QUERY = re.compile(r"(://[^?\s]*\?(?=[^/]*(?:=|$))|\?(?=[\w$.%\[\]-]+=))(.*)", 
 
 @dataclass(frozen=True)
 class Option:
-    """A value in the options of a plugin's type."""
+    """Identifies one option of a plugin's type."""
 
     kind: str
     form: type[PluginType]
-    """The bare base class if no installed plugin has the type."""
+    """The plugin's class, or `PluginType` itself if no installed plugin has the type."""
     path: KeyPath = ()
 
     def shown(self, text: str) -> str:
@@ -47,7 +50,7 @@ class Option:
 
 
 class _Table(PluginType):
-    """A pipeline's `table` may be an address, and is then as harmless as any other."""
+    """Stands for a pipeline's `table`, which is shown without the login and query of a URL."""
 
     harmless_options = frozenset({"table"})
 
@@ -55,23 +58,25 @@ class _Table(PluginType):
 
 
 class OptionMasker:
+    """Knows which plugin owns each value in a document, and so what may be shown of it."""
+
     def __init__(self, document: dict[str, Any], registry: Registry, secrets: Secrets) -> None:
         self._document, self._registry, self.secrets = document, registry, secrets
         self._sections = {offer.name for offer in registry.offers("section")}
-        self._owners: set[KeyPath] = set()
-        """The sources, pipelines and the like that have a withheld option."""
+        self._masked_entries: set[KeyPath] = set()
+        """The places of the sources, pipelines and other entries that have a withheld option."""
 
     def shown(self, at: KeyPath, written: str) -> str:
-        """With MASK for all that is neither harmless nor a `${NAME}`."""
+        """Return a value with MASK for each part that is neither harmless nor a `${NAME}`."""
         if option := self.option(at):
-            written = option.shown(written) if not self.is_credential(at, written) else MASK
+            written = MASK if self.is_credential(at, written) else option.shown(written)
         return self.without_credentials(at, written)
 
     def is_credential(self, at: KeyPath, written: str) -> bool:
         if self.option(at):
             return self.secrets.is_credential(at, written)
-        is_named_so = at[0] == "environments" and CREDENTIAL_KEY.search(str(key_of(at)))
-        return bool(is_named_so) and "${" not in written
+        has_credential_name = at[0] == "environments" and CREDENTIAL_KEY.search(str(key_of(at)))
+        return bool(has_credential_name) and "${" not in written
 
     def without_credentials(self, at: KeyPath, written: str) -> str:
         if self.is_credential(at, written):
@@ -79,9 +84,13 @@ class OptionMasker:
         is_sql = at[0] in ("pipelines", "scripts", "roles") and not self.option(at)
         return URL_PASSWORD.sub(rf"\1{MASK}", written) if is_sql else without_credentials(written)
 
-    def note_for_messages(self) -> None:
-        """A word that the model also has in a harmless place, such as a table's name, stays."""
-        withheld, harmless = dict[str, str](), set[object]()
+    def register_withheld_values(self) -> None:
+        """Tell `secrets` which values to hide in messages.
+
+        A word that the model also has in a harmless place, such as a table's name, is not hidden.
+        """
+        withheld: dict[str, str] = {}
+        harmless: set[object] = set()
         for at, text in walk(self._document):
             harmless.update(at[-1:])
             if isinstance(text, str) and (option := self.option(at)):
@@ -89,7 +98,8 @@ class OptionMasker:
                 name = ".".join(step for step in option.path if isinstance(step, str))
                 label = f"<{name}>" if shown == MASK else MASK
                 withheld |= dict.fromkeys(_withheld_parts(text, shown), label)
-                self._owners |= {at[:2]} if shown != text else set()
+                if shown != text:
+                    self._masked_entries.add(at[:2])
                 harmless.add(shown)
             elif isinstance(text, str):
                 harmless.add(text)
@@ -102,61 +112,71 @@ class OptionMasker:
         match at:
             case ("pipelines", _, "steps", _, *_):
                 return self.option(at) is not None
-            case ("pipelines", _, option, *_) if option in _CORES_OWN:
+            case ("pipelines", _, option, *_) if option in _CORE_OPTIONS:
                 return False
             case ("pipelines", name, *_):
-                source = _below(self._document, "pipelines", name, "source")
-                sources = [str(each[-1]) for each in self._owners if each[0] == "sources"]
-                has_own = ("pipelines", name) in self._owners
+                source = _lookup(self._document, "pipelines", name, "source")
+                sources = [str(each[-1]) for each in self._masked_entries if each[0] == "sources"]
+                has_own = ("pipelines", name) in self._masked_entries
                 return has_own or bool(isinstance(source, str) and names.find(source, sources))
         return True
 
     def option(self, at: KeyPath) -> Option | None:
-        """None for what the core itself defines, and for the steps that call no service."""
-        is_own = at[:1] == ("environments",)
-        layers = [_below(self._document, *at[:2])] * is_own + [self._document]
-        match at[2:] if is_own else at:
+        """Return the plugin's option at this place.
+
+        Return None for the core's own options, and for those of a step that calls no service.
+        """
+        candidates = [self._document]
+        if at[:1] == ("environments",):
+            candidates.insert(0, _lookup(self._document, *at[:2]))
+            at = at[2:]
+        match at:
             case ("warehouse", *path):
-                given = [_below(each, "warehouse") for each in layers]
-                return self._of("warehouse", [*given, {"type": DEFAULT_WAREHOUSE}], path)
+                given = [_lookup(each, "warehouse") for each in candidates]
+                return self._plugin_option("warehouse", [*given, {"type": DEFAULT_WAREHOUSE}], path)
             case ("sources", name, *path):
-                return self._of_source([_below(each, "sources", name) for each in layers], path)
+                return self._source_option(
+                    [_lookup(each, "sources", name) for each in candidates], path
+                )
             case ("semantic", *path):
-                return self._of_item("semantic target", _below(layers[0], "semantic"), path)
+                return self._item_option(
+                    "semantic target", _lookup(candidates[0], "semantic"), path
+                )
             case ("pipelines", name, "table", *_):
                 return Option("source", _Table, ("table",))
             case ("pipelines", name, "options", *path):
-                pipeline = _below(self._document, "pipelines", name)
-                source = _below(self._document, "sources", _below(pipeline, "source"))
-                return self._of_source([_below(pipeline, "options"), source], path)
+                pipeline = _lookup(self._document, "pipelines", name)
+                source = _lookup(self._document, "sources", _lookup(pipeline, "source"))
+                return self._source_option([_lookup(pipeline, "options"), source], path)
             case ("pipelines", name, "steps", *path):
-                return self._of_step(_below(self._document, "pipelines", name, "steps"), path)
+                return self._step_option(_lookup(self._document, "pipelines", name, "steps"), path)
             case (name, *path) if name in self._sections:
-                option = self._of("section", [{"type": name}], path)
+                option = self._plugin_option("section", [{"type": name}], path)
                 whole = getattr(option.form, "whole", None)
                 return replace(option, path=(whole, *path)) if whole else option
         return None
 
-    def _of_source(self, layers: list[Any], path: list[Any]) -> Option:
+    def _source_option(self, candidates: list[Any], path: list[Any]) -> Option:
         if path[:1] == ["children"] and path[2:]:
-            children = [_below(each, *path[:2]) for each in layers]
-            return self._of_source([*children, *layers], path[2:])
-        return self._of("source", layers, path)
+            children = [_lookup(each, *path[:2]) for each in candidates]
+            return self._source_option([*children, *candidates], path[2:])
+        return self._plugin_option("source", candidates, path)
 
-    def _of_step(self, steps: Any, path: list[Any]) -> Option | None:
-        option = self._of_item("step", steps, path)
+    def _step_option(self, steps: Any, path: list[Any]) -> Option | None:
+        option = self._item_option("step", steps, path)
         is_service = issubclass(option.form, Step) and option.form.calls_service
         is_common = option.path[:1] and option.path[0] in Step.model_fields
         return option if is_service and not is_common else None
 
-    def _of_item(self, kind: str, items: Any, path: list[Any]) -> Option:
-        """One item may stand alone."""
-        position, *path = path if isinstance(items, list) and path else [0, *path]
-        return self._of(kind, as_list(items)[position : position + 1], path)
+    def _item_option(self, kind: str, items: Any, path: list[Any]) -> Option:
+        position = 0  # A single item may be written without a list around it.
+        if isinstance(items, list) and path:
+            position, *path = path
+        return self._plugin_option(kind, as_list(items)[position : position + 1], path)
 
-    def _of(self, kind: str, layers: list[Any], path: list[Any]) -> Option:
-        """Of the `layers`, each overrides the next."""
-        type_ = next(filter(None, (_below(each, "type") for each in layers)), None)
+    def _plugin_option(self, kind: str, candidates: list[Any], path: list[Any]) -> Option:
+        """The first of the `candidates` that has a `type` decides which plugin it is."""
+        type_ = next(filter(None, (_lookup(each, "type") for each in candidates)), None)
         with suppress(StarloomError):
             if isinstance(type_, str):
                 return Option(kind, self._registry.get(kind, type_), tuple(path))
@@ -164,11 +184,11 @@ class OptionMasker:
 
 
 def without_login_and_query(text: str, harmless: Collection[str] = ()) -> str:
-    """An address, with MASK for its password and for each parameter that is not `harmless`."""
+    """Mask a URL's password, and the value of each parameter that is not in `harmless`."""
 
     def login(found: re.Match[str]) -> str:
         scheme, user, password = found.groups()
-        is_web = scheme.lower().startswith("http")  # There, the user's name may be the key.
+        is_web = scheme.lower().startswith("http")  # The user's name may be an API key.
         password = "" if password is None else f":{_masked(password)}"
         return f"{scheme}{_masked(user) if is_web else user}{password}@"
 
@@ -185,18 +205,18 @@ def without_login_and_query(text: str, harmless: Collection[str] = ()) -> str:
 
 
 def _masked(text: str) -> str:
-    return text if _UNTYPED.fullmatch(text) else MASK
+    return text if _ONLY_VARIABLES.fullmatch(text) else MASK
 
 
 def _withheld_parts(text: str, shown: str) -> Iterator[str]:
-    """Each as a whole, and the arguments of a command or the values of a form."""
+    """Yield each masked part of `text`, and the command arguments or form values within it."""
     found = re.fullmatch("(.*?)".join(map(re.escape, shown.split(MASK))), text, re.DOTALL)
     for part in found.groups() if found else [text]:
         yield from (part, unquote(part), unquote_plus(part))
         yield from re.findall(r"""(?:(?<!\S)--?[\w-]+\s+|[=:]-?\s*)["']?([^\s"'&;,}]+)""", part)
 
 
-def _below(node: Any, *keys: Any) -> Any:
+def _lookup(node: Any, *keys: Any) -> Any:
     for key in keys:
         if not (isinstance(node, dict) and isinstance(key, str)):
             return None

@@ -1,4 +1,4 @@
-"""A model that has been read: its settings, sources and pipelines."""
+"""A model that has been read and checked."""
 
 from __future__ import annotations
 
@@ -30,13 +30,13 @@ from starloom.plugin.warehouse import Warehouse
 
 @dataclass(frozen=True)
 class Model:
-    """A model as it was read. No later stage changes it."""
+    """The settings, sources and pipelines of a model. No later stage changes it."""
 
     files: Files
     registry: Registry
     secrets: Secrets
     place_of: Callable[[KeyPath], Place | None]
-    """Gives the file and line of an option."""
+    """A function that gives the file and line of an option."""
     settings: Settings
     problems: tuple[Problem, ...] = ()
     """The errors and warnings that reading it has found."""
@@ -54,16 +54,16 @@ class Model:
     pipelines: Mapping[str, Pipeline] = field(default_factory=dict)
     """The pipelines that could be read; `settings.pipelines` has the names of all."""
     origins: Mapping[str, Mapping[str, Source]] = field(default_factory=dict)
-    """Pipeline → code → its source or a child of it, with the pipeline's `options` applied."""
+    """For each pipeline, its source and that source's children by code, with `options` applied."""
     sections: Mapping[str, Section] = field(default_factory=dict)
     targets: Mapping[int, SemanticTarget] = field(default_factory=dict)
     """The entries of `semantic`, by position."""
     uses: Mapping[str, Sequence[str]] = field(default_factory=dict)
-    """Pipeline → the pipelines that it reads. Each comes after those; faulty ones are left out."""
+    """For each valid pipeline, the pipelines that it reads. It comes after them in this mapping."""
     takes_rows: Mapping[str, Mapping[str, bool]] = field(default_factory=dict)
-    """Pipeline, faulty or not → each that it reads → False if it only looks values up there."""
+    """For each pipeline and each one that it reads, whether it takes rows and not just lookups."""
     checked_against: Mapping[str, Set[str]] = field(default_factory=dict)
-    """Pipeline → the pipelines that its `checks` read. They make no dependency."""
+    """For each pipeline, those that its `checks` read. They do not affect the build order."""
 
     @property
     def errors(self) -> list[Problem]:
@@ -73,7 +73,7 @@ class Model:
         return any(at[: len(path)] == path for at in self.error_paths)
 
     def new_diagnostics(self) -> Diagnostics:
-        """An empty list for a later stage's problems, which gives each its place in the files."""
+        """Return an empty collector for a later stage's problems."""
         return Diagnostics(self.place_of, self.secrets)
 
     @property
@@ -89,11 +89,11 @@ class Model:
         return OptionMasker(dict(self.written), self.registry, self.secrets)
 
     def shown_table(self, table: str) -> str:
-        """Of a source."""
+        """Return the name of a source's table without any secret that it may hold."""
         return self.secrets.hide_in_harmless(without_login_and_query(table))
 
     def missing_option_errors(self, pipelines: Iterable[str]) -> Iterator[ModelError]:
-        """An error for each withheld option that these pipelines need in order to be loaded."""
+        """Yield an error for each missing option that is needed to load these pipelines."""
         for name in pipelines:
             source = names.find(self.pipelines[name].source or "", self.settings.sources)
             for at in self.missing_options:
@@ -101,6 +101,7 @@ class Model:
                     yield missing_option_error(at)
 
     def continues_after(self, error: Problem) -> bool:
+        """Return whether `on_error: continue` lets a run go on after this error."""
         pipeline = self.pipelines.get(error.pipeline or "")
         return bool(pipeline and pipeline.on_error == "continue" and error.category != "model")
 
@@ -109,7 +110,7 @@ class Model:
         return self.settings.name or self.folder.name
 
     def clock(self, as_of: datetime | None = None) -> datetime:
-        """In the model's time zone; by default now."""
+        """Return `as_of`, or else the current time, in the model's time zone."""
         zone = ZoneInfo(self.settings.timezone)
         if as_of is None:
             return datetime.now(zone)
@@ -123,7 +124,7 @@ class Model:
         return names.resolve(name, self.settings.pipelines, "pipeline")
 
     def source_name(self, name: str) -> str:
-        """Raises if it has errors."""
+        """Return a source's name as the model spells it. Raise if that source has errors."""
         if not self.settings.sources and self.errors:
             raise InvalidModel(self.problems)
         name = names.resolve(name, self.settings.sources, "source")
@@ -132,7 +133,7 @@ class Model:
         return name
 
     def require_valid(self, *pipelines: str) -> None:
-        """Errors in pipelines that these do not read do not matter."""
+        """Raise if these pipelines, those that they read, or the settings have an error."""
         needed = {None, *self.with_upstream(list(pipelines)), *pipelines}
         is_ordered = all(name in self.uses for name in pipelines)
         if not is_ordered or any(each.pipeline in needed for each in self.errors):
@@ -142,8 +143,11 @@ class Model:
         return self.pipelines[pipeline].physical_name or self.reported_name(pipeline)
 
     def reported_name(self, pipeline: str) -> str:
+        """Return the name of the pipeline's unified layer, or else its own."""
         use = self.pipelines[pipeline].unified_layer
-        return (use and names.find(use.name, self.settings.unified_layers)) or pipeline
+        if use is None:
+            return pipeline
+        return names.find(use.name, self.settings.unified_layers) or pipeline
 
     def unified_layer(self, pipeline: str) -> UnifiedLayer | None:
         if not self.pipelines[pipeline].unified_layer:
@@ -151,7 +155,7 @@ class Model:
         return self.settings.unified_layers.get(self.reported_name(pipeline))
 
     def description_of(self, pipeline: str, column: str | None = None) -> str | None:
-        """A unified layer's stands before the pipeline's own."""
+        """Return the unified layer's description, or else the pipeline's own."""
         own, layer = self.pipelines[pipeline], self.unified_layer(pipeline)
         given: list[Any] = [layer, own]
         if column:
@@ -177,7 +181,7 @@ class Model:
         raise ModelError(f"There is no parameter '{name}'. {names.suggest(name, known)}")
 
     def with_upstream(self, pipelines: list[str]) -> list[str]:
-        """These pipelines and all that they read, in an order that they can be built in."""
+        """Return these pipelines and all that they read, in build order."""
         wanted = set(pipelines)
         for name in reversed(list(self.uses)):
             if name in wanted:
@@ -185,7 +189,7 @@ class Model:
         return [name for name in self.uses if name in wanted]
 
     def with_downstream(self, pipelines: Iterable[str]) -> list[str]:
-        """These pipelines and all that read them, in an order that they can be built in."""
+        """Return these pipelines and all that read them, in build order."""
         found = set(pipelines)
         for name, used in self.uses.items():
             if found.intersection(used):

@@ -13,6 +13,8 @@ from starloom.sql.placeholders import split_path, unbracket
 
 @dataclass(frozen=True, eq=False)
 class Hop:
+    """One relationship on a lookup's path, which leads from `owner` to `target`."""
+
     owner: str
     name: str
     relationship: Relationship
@@ -39,9 +41,12 @@ def hop(model: Model, owner: str, name: str, from_result: bool = True) -> Hop:
 
 
 def follow(model: Model, pipeline: str, path: str) -> LookupPath:
-    """Names may hold dots: each part is the longest name of a relationship, and the rest the
-    column."""
-    parts, hops = split_path(path.strip()), list[Hop]()
+    """Split a lookup into its relationships and its column.
+
+    Names may contain dots, so at each hop the longest matching name of a relationship is taken.
+    """
+    parts = split_path(path.strip())
+    hops: list[Hop] = []
     while pipeline in model.pipelines:
         relationships = model.pipelines[pipeline].relationships
         for length in range(len(parts) - 1, 0, -1):

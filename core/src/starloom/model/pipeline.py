@@ -51,7 +51,7 @@ class Relationship(Options):
     )
     as_of: str | ByName[str] | None = Field(
         None,
-        description=("Finds the related row that was in force at the time in this column."),
+        description="Finds the related row that was in force at the time in this column.",
     )
     report: bool = Field(False, description="Lets reports follow the relationship.")
     active: bool = Field(
@@ -76,7 +76,7 @@ class Relationship(Options):
         return self
 
     def renamed(self, new_names: dict[str, str]) -> Relationship:
-        """With its own columns under these names."""
+        """Return a copy in which this pipeline's columns have the new names."""
 
         def new(given: Any) -> Any:
             if isinstance(given, dict):
@@ -105,7 +105,7 @@ class Check(Options):
     severity: Literal["error", "warn"] = Field("error", description="`warn` lets the run publish.")
 
     @model_validator(mode="after")
-    def _one_form(self) -> Self:
+    def _has_one_form(self) -> Self:
         if (self.assert_ is None) == (self.sql is None) or (self.by and self.sql):
             raise ValueError("A check is a condition, or has either `assert` (and `by`) or `sql`.")
         return self
@@ -148,7 +148,7 @@ def _step(given: Any, info: ValidationInfo) -> Any:
     return build("step", given, info.context, default=Step.type)  # type: ignore[arg-type]
 
 
-def _share(given: Any) -> Any:
+def _parse_share(given: Any) -> Any:
     percentage = re.fullmatch(r"(\d+(?:\.\d+)?) ?%", str(given))
     return float(percentage[1]) / 100 if percentage else given
 
@@ -199,11 +199,11 @@ class Pipeline(DisplayOptions):
     )
     file_order: ListOf[str] = Field(
         [],
-        description=("The order of files, if their names leave it open."),
+        description="The order of files, if their names leave it open.",
     )
     sync_deletes: bool = Field(False, description="Removes the rows that the source no longer has.")
     allow_empty: bool = Field(False, description="Accepts a source that suddenly has no rows.")
-    max_shrink: Annotated[float, BeforeValidator(_share)] = Field(
+    max_shrink: Annotated[float, BeforeValidator(_parse_share)] = Field(
         0.5,
         ge=0,
         le=1,

@@ -1,4 +1,4 @@
-"""The ways in which YAML bends or refuses an unquoted expression, and how to write each."""
+"""Finds the values that YAML misreads or refuses unless they are in quotes."""
 
 from __future__ import annotations
 
@@ -33,9 +33,9 @@ class UnquotedValue:
 
 
 def swallowed_parameter(line: str, start: int, end: int) -> UnquotedValue | None:
-    """`Net * #Rate# + 1`, where the unquoted value from `start` to `end` stops before a comment."""
+    """Find a value such as `Net * #Rate# + 1`, which YAML ends at `end` because of the `#`."""
     rest = line[end:]
-    is_prose = start < end and re.match(r" #[\d{]", rest)  # `our #1 complaint`, `ticket #{No}`
+    is_prose = start < end and re.match(r" #[\d{]", rest)  # An example is `our #1 complaint`.
     if not (is_prose or re.match(rf"\s*{_PARAMETER}", rest)):
         return None
     if start == end:
@@ -46,7 +46,7 @@ def swallowed_parameter(line: str, start: int, end: int) -> UnquotedValue | None
 
 
 def split_at_comma(line: str, start: int, end: int) -> UnquotedValue | None:
-    """`{t: decimal(18,2)}`, where the unquoted value from `start` to `end` stops at a comma."""
+    """Find a value such as that in `{t: decimal(18,2)}`, which YAML ends at its comma."""
     value = line[start:end]
     if line[end:].lstrip().startswith(",") and (
         value.count("(") > value.count(")") or value.count("'") % 2
@@ -63,7 +63,7 @@ def misread_start(line: str, start: int) -> UnquotedValue:
 
 
 def suspects(line: str) -> Iterator[UnquotedValue]:
-    """The values on a line that may be why YAML refused it, innermost first."""
+    """Yield the values that may be why YAML refused a line, innermost first."""
     for match in reversed(list(_VALUE_START.finditer(line))):
         start = match.end()
         end = _end_of_value(line, start)
@@ -79,13 +79,16 @@ def suspects(line: str) -> Iterator[UnquotedValue]:
 
 
 def _end_of_value(line: str, start: int) -> int:
-    """Where the value would end if YAML read it as the user meant it."""
+    """Return where the value would end if YAML read it as the user meant it."""
     before = line[:start]
     in_flow = before.count("{") + before.count("[") > before.count("}") + before.count("]")
     depth, end = 0, len(line)
     tokens = rf"""'[^']*'|"[^"]*"|\s?{_PARAMETER}|\s#(?![\d{{])|[][(){{}},]"""
     for token in re.finditer(tokens, line[start:]):
-        depth += (token[0] in ("(", "[", "{")) - (token[0] in (")", "]", "}"))
+        if token[0] in ("(", "[", "{"):
+            depth += 1
+        elif token[0] in (")", "]", "}"):
+            depth -= 1
         is_comment = token[0].strip() == "#"
         if is_comment or (in_flow and (depth < 0 or (token[0] == "," and not depth))):
             end = start + token.start()

@@ -1,11 +1,10 @@
-"""Reads a model folder. Errors go to the diagnostics; reading goes on where it can."""
+"""Turns a model's files into a `Model`. It notes each error, and goes on where it can."""
 
 from __future__ import annotations
 
 from collections.abc import Collection, Mapping
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 from pydantic import SecretStr
@@ -14,15 +13,16 @@ from starloom import names
 from starloom.errors import KeyPath, ModelError
 from starloom.model import stored
 from starloom.model.diagnostics import Diagnostics, InvalidModel
-from starloom.model.document import LoneKey, place_in, read_document
+from starloom.model.document import LoneKey, place_in
 from starloom.model.environments import placed_target
 from starloom.model.files import MODEL_FILE, Files
 from starloom.model.masking import DEFAULT_WAREHOUSE, OptionMasker
+from starloom.model.merging import merged, read_files, with_environment
 from starloom.model.model import Model, missing_option_error
 from starloom.model.pipeline import Pipeline
 from starloom.model.references import check_references
 from starloom.model.secrets import Secrets
-from starloom.model.settings import Environment, Settings
+from starloom.model.settings import Settings
 from starloom.model.validation import validated
 from starloom.model.variables import interpolate, read_variables
 from starloom.plugin.options import ParseContext, build, walk
@@ -32,7 +32,7 @@ from starloom.plugin.scalars import Place, Value
 from starloom.plugin.source import Source
 from starloom.plugin.target import SemanticTarget
 
-_FOR_THE_WAREHOUSE = ("warehouse", "timezone")
+_WAREHOUSE_KEYS = ("warehouse", "timezone")
 
 
 def read_model(
@@ -42,13 +42,21 @@ def read_model(
     environment: str | None = None,
     parameters: Mapping[str, object] | None = None,
     warehouse_only: bool = False,
-    unused: Collection[str] = (),
+    allow_missing: Collection[str] = (),
 ) -> Model:
-    """A published model may lack withheld options of the `unused` kinds, such as `source`."""
+    """Read and check a model. Its errors are in `Model.problems`.
+
+    With `warehouse_only`, only what is needed to connect to the warehouse is read.
+
+    A published model does not store options that may be secret, but takes them from the files
+    again. It is an error if the files no longer have one, unless the option belongs to a kind of
+    plugin in `allow_missing`, such as `source`.
+    """
     reader = _Reader(files, registry)
-    model, diagnostics = reader.read(environment, warehouse_only, unused), reader.diagnostics
+    model = reader.read(environment, warehouse_only, allow_missing)
+    diagnostics = reader.diagnostics
     if not warehouse_only:
-        model = replace(model, overrides=_overrides(model, parameters or {}, diagnostics))
+        model = replace(model, overrides=_parameter_overrides(model, parameters or {}, diagnostics))
         model = check_references(_with_problems(model, diagnostics), diagnostics)
     return _with_problems(model, diagnostics)
 
@@ -60,19 +68,20 @@ def _with_problems(model: Model, diagnostics: Diagnostics) -> Model:
 
 
 def environment_of(files: Files, given: str | None) -> str | None:
-    unheard = Diagnostics(lambda path: None, Secrets(files.folder))
-    return given or read_variables(files, unheard).get("STARLOOM_ENV") or None
+    """Return the environment that was given, or else the one that `STARLOOM_ENV` names."""
+    ignored = Diagnostics(lambda path: None, Secrets(files.folder))
+    return given or read_variables(files, ignored).get("STARLOOM_ENV") or None
 
 
 def read_target(model: Model, type_: str, options: Mapping[str, object]) -> SemanticTarget:
-    """With `options` over those of the model's own entry of this type."""
+    """Build a semantic target from the model's entry of this type, overridden by `options`."""
     name = model.registry.get("semantic target", type_).type
     own = (model.settings.semantic[n] for n, each in model.targets.items() if each.type == name)
     given = placed_target(model, next(own, {"type": name})) | dict(options)
-    reading = ParseContext(model.registry, model.folder)
+    context = ParseContext(model.registry, model.folder)
     diagnostics = model.new_diagnostics()
     target: SemanticTarget | None = validated(
-        partial(build, "semantic target", given, reading), (), reading, diagnostics
+        partial(build, "semantic target", given, context), (), context, diagnostics
     )
     if target is None or model.errors or diagnostics.errors:
         raise InvalidModel([*model.problems, *diagnostics.problems])
@@ -80,7 +89,7 @@ def read_target(model: Model, type_: str, options: Mapping[str, object]) -> Sema
 
 
 def with_pipeline(model: Model, name: str, given: dict[str, Any]) -> Model:
-    """A copy that has only this pipeline, which the files do not have."""
+    """Return a copy of the model whose only pipeline is the given one."""
     reader = _Reader(model.files, model.registry)
     reader.model, reader.diagnostics = model, model.new_diagnostics()
     reader.read_pipelines({name: given})
@@ -91,41 +100,44 @@ def with_pipeline(model: Model, name: str, given: dict[str, Any]) -> Model:
 
 class _Reader:
     def __init__(self, files: Files, registry: Registry) -> None:
-        self.files, folder = files, files.folder
+        self.files = files
+        folder = files.folder
         self.document: dict[str, Any] = {}
-        self.reading = ParseContext(registry, folder)
+        self.context = ParseContext(registry, folder)
         secrets = Secrets(folder)
         whole = Place("the published model", 0) if files.stored else Place(MODEL_FILE, 1)
         self.diagnostics = Diagnostics(lambda path: place_in(self.document, path) or whole, secrets)
         self.model = Model(
             files, registry, secrets, self.diagnostics.place_of, Settings.model_construct()
         )
-        """What has been read so far."""
+        """The model as far as it has been read."""
 
-    def read(self, environment: str | None, warehouse_only: bool, unused: Collection[str]) -> Model:
-        registry, secrets = self.model.registry, self.model.secrets
-        if self.files.stored:
-            only = (*_FOR_THE_WAREHOUSE, "environments") if warehouse_only else ()
-            self.document = stored.restore(self.files.stored, self._design(), secrets, only)
-        elif not self._read_files(warehouse_only):
+    def read(
+        self, environment: str | None, warehouse_only: bool, allow_missing: Collection[str]
+    ) -> Model:
+        document = self._read_document(warehouse_only)
+        if document is None:
             return replace(self.model, environment=environment_of(self.files, environment))
+        self.document = document
         variables = read_variables(self.files, self.diagnostics)
         environment = environment or variables.get("STARLOOM_ENV") or None
-        self.model = replace(self.model, written=self.document, environment=environment)
-        self._choose_environment(environment, warehouse_only)
+        self.model = replace(self.model, written=document, environment=environment)
+        if environment:
+            sections = [] if warehouse_only else self._sections()
+            self.document = with_environment(
+                document, environment, sections, self.diagnostics, warehouse_only
+            )
         if warehouse_only:
-            self.document = {k: v for k, v in self.document.items() if k in _FOR_THE_WAREHOUSE}
-        masker = OptionMasker(self.document, registry, secrets)
+            self.document = {k: v for k, v in self.document.items() if k in _WAREHOUSE_KEYS}
+
+        masker = OptionMasker(self.document, self.model.registry, self.model.secrets)
         self._refuse_lone_keys(masker)
-        masker.note_for_messages()
+        masker.register_withheld_values()
         self.diagnostics.hide_again()
-        self._refuse_lacking(masker, unused)
-        self.document = {
-            key: value
-            if key == "environments"
-            else interpolate(value, variables, secrets, self.diagnostics, (key,))
-            for key, value in self.document.items()
-        }
+        if self.files.stored:
+            self._check_missing_options(masker, allow_missing)
+        self._fill_in_variables(variables)
+
         self._read_settings()
         self._read_warehouse()
         self._read_sources()
@@ -133,8 +145,27 @@ class _Reader:
         self._read_targets()
         return self.model
 
+    def _read_document(self, warehouse_only: bool) -> dict[str, Any] | None:
+        if not self.files.stored:
+            return read_files(self.files, self.diagnostics, warehouse_only)
+        current = None
+        if stored.withholds(self.files.stored) and self.files.get(MODEL_FILE):
+            # The files supply only the withheld options, so their own errors do not matter.
+            current = read_files(self.files, self.diagnostics.fresh())
+        only = (*_WAREHOUSE_KEYS, "environments") if warehouse_only else ()
+        return stored.restore(self.files.stored, current or {}, self.model.secrets, only)
+
+    def _fill_in_variables(self, variables: Mapping[str, str]) -> None:
+        document = dict(self.document)
+        for key, value in self.document.items():
+            if key != "environments":  # The variables of other environments need not be set.
+                document[key] = interpolate(
+                    value, variables, self.model.secrets, self.diagnostics, (key,)
+                )
+        self.document = document
+
     def _read_warehouse(self) -> None:
-        given = _merged({"type": DEFAULT_WAREHOUSE}, self.model.settings.warehouse or {})
+        given = merged({"type": DEFAULT_WAREHOUSE}, self.model.settings.warehouse or {})
         self.model = replace(self.model, warehouse=self._plugin("warehouse", given, ("warehouse",)))
 
     def _read_sources(self) -> None:
@@ -154,7 +185,7 @@ class _Reader:
         self.model = replace(self.model, targets=targets)
 
     def _refuse_lone_keys(self, masker: OptionMasker) -> None:
-        """Keys are stored and shown, and such a key may be a secret or a part of one."""
+        """Drop each key without a value that may be part of a secret, as keys are not masked."""
         mappings = [(at, each) for at, each in walk(self.document) if isinstance(each, dict)]
         for at, mapping in mappings:
             for key in [key for key in mapping if isinstance(key, LoneKey)]:
@@ -169,114 +200,21 @@ class _Reader:
                         key.place,
                     )
 
-    def _refuse_lacking(self, masker: OptionMasker, unused: Collection[str]) -> None:
-        if not self.files.stored:
-            return
-        lacking = tuple(
+    def _check_missing_options(self, masker: OptionMasker, allowed: Collection[str]) -> None:
+        missing = tuple(
             at
             for at, value in walk(self.document)
             if isinstance(value, stored.MissingValue) and at[0] != "environments"
         )
-        for at in lacking:
+        for at in missing:
             option = masker.option(at)
-            if not (option and option.kind in unused):
+            if option is None or option.kind not in allowed:
                 self.diagnostics.add(missing_option_error(at))
-        self.model = replace(self.model, missing_options=lacking)
-
-    def _read_files(self, warehouse_only: bool = False) -> bool:
-        document = read_document(
-            self.files.model_file(), MODEL_FILE, self.diagnostics, shows_values=not warehouse_only
-        )
-        if document is None:
-            return False
-        self.document = document
-        if not warehouse_only:
-            self._add_pipeline_files()
-            self._add_layer_files()
-        return True
-
-    def _design(self) -> dict[str, Any]:
-        """Whatever can be read of the files, where a published model withholds an option."""
-        reader = _Reader(replace(self.files, stored=None), self.model.registry)
-        if stored.withholds(self.files.stored or "") and self.files.get(MODEL_FILE):
-            reader._read_files()
-        return reader.document
-
-    def _choose_environment(self, name: str | None, warehouse_only: bool) -> None:
-        if not name:
-            return
-        environments = self.document.get("environments")
-        environments = environments if isinstance(environments, dict) else {}
-        with self.diagnostics.catching("environments"):
-            name = names.resolve(name, environments, "environment")
-            chosen = environments[name] if isinstance(environments[name], dict) else {}
-            if warehouse_only:
-                chosen = {k: v for k, v in chosen.items() if k == "warehouse"}
-            for source in chosen.get("sources") or {}:
-                with self.diagnostics.catching("environments", name, "sources", source):
-                    names.resolve(source, self.document.get("sources") or {}, "source")
-            sections = [] if warehouse_only else self._sections()
-            overrides = {
-                k: v for k, v in chosen.items() if k in (*Environment.model_fields, *sections)
-            }
-            self.document = _merged(self.document, overrides)
-            for key in overrides.keys() & {"scripts", *sections}:  # Here, null takes away.
-                if (value := self.document[key]) is None:
-                    del self.document[key]
-                elif isinstance(value, dict):
-                    self.document[key] = {k: v for k, v in value.items() if v is not None}
+        self.model = replace(self.model, missing_options=missing)
 
     def _sections(self) -> list[str]:
         offered = self.model.registry.known_names("section")
         return [name for name in offered if name not in Settings.model_fields]
-
-    def _add_pipeline_files(self) -> None:
-        pipelines = self.document.get("pipelines") or {}
-        if not isinstance(pipelines, dict):
-            return
-        for file in self._pipeline_files():
-            if (found := self.files.get(file)) is None:
-                self.diagnostics.error("This is not a file that can be read.", place=Place(file, 1))
-                continue
-            more = read_document(found, file, self.diagnostics) or {}
-            if list(more) == ["pipelines"] and isinstance(more["pipelines"], dict | None):
-                more = more["pipelines"] or {}
-            for name, pipeline in more.items():
-                if first := names.find(name, pipelines):
-                    place = place_in(pipelines, (first,))
-                    assert place
-                    message = (
-                        f"The pipeline '{name}' is already defined at {place.file}:{place.line}."
-                    )
-                    self.diagnostics.error(message, place=getattr(name, "place", None))
-                else:
-                    pipelines[name] = pipeline
-        self.document["pipelines"] = pipelines
-
-    def _pipeline_files(self) -> list[str]:
-        """The file of a unified layer may lie among them."""
-        layers = self.document.get("unified_layers")
-        named = layers.values() if isinstance(layers, dict) else ()
-        others = {Path(each) for each in named if isinstance(each, str)}
-        with self.diagnostics.catching():
-            return [file for file in self.files.pipeline_files() if Path(file) not in others]
-        return []
-
-    def _add_layer_files(self) -> None:
-        layers = self.document.get("unified_layers")
-        if not isinstance(layers, dict):
-            return
-        for name, file in [each for each in layers.items() if isinstance(each[1], str)]:
-            found = self.files.get(file)
-            read = None if found is None else read_document(found, str(file), self.diagnostics)
-            if read is None:
-                message = (
-                    f"The file {file} {'does not exist' if found is None else 'cannot be read'}."
-                )
-                self.diagnostics.error(message, ("unified_layers",), getattr(name, "place", None))
-                del layers[name]
-            else:
-                layers[name] = read
 
     def _read_settings(self) -> None:
         model, given = self.model, dict(self.document)
@@ -292,12 +230,13 @@ class _Reader:
             given["environments"] = {n: _without(e, sections) for n, e in environments.items()}
         settings = self._options(Settings, given, ())
         if settings is None:
-            sound = {
+            # The keys without errors are read again, so that the rest can still be checked.
+            valid = {
                 k: v
                 for k, v in given.items()
                 if not self.diagnostics.has_error_in(k) or k == "sources"
             }
-            settings = self._options(Settings, sound, ()) or model.settings
+            settings = self._options(Settings, valid, ()) or model.settings
         self.model = replace(model, settings=settings, sections=read_sections)
 
     def read_pipelines(self, written: Mapping[str, Any]) -> None:
@@ -321,28 +260,30 @@ class _Reader:
     def _with_children(
         self, given: dict[str, Any], parent: Source, options: dict[str, Any], at: KeyPath
     ) -> dict[str, Source] | None:
-        """Code → source, for the source and each of its children, with `options` over them."""
-        origins = {
-            parent.code or "": self._plugin("source", _merged(given, options), at)
-            if options
-            else parent
-        }
-        inherited = {key: value for key, value in given.items() if key != "children"}
+        """Return a source and its children by code, each overridden by `options`.
+
+        Return None if any of them has an error.
+        """
+        own = self._plugin("source", merged(given, options), at) if options else parent
+        origins = {parent.code or "": own}
+        inherited = _without(given, ["children"])
         for code, overrides in parent.children.items():
-            child = _merged(_merged(inherited, overrides or {}), options | {"code": code})
+            child = merged(merged(inherited, overrides or {}), options | {"code": code})
             origins[code] = self._plugin("source", child, (*at, "children", code))
         return origins if all(origins.values()) else None
 
     def _options(self, form: Any, given: Any, at: KeyPath) -> Any:
-        make = partial(form.model_validate, given, context=self.reading)
-        return self._noting_secrets(validated(make, at, self.reading, self.diagnostics))
+        make = partial(form.model_validate, given, context=self.context)
+        return self._register_secrets(validated(make, at, self.context, self.diagnostics))
 
     def _plugin(self, kind: str, given: Any, at: KeyPath) -> Any:
-        make = partial(build, kind, given, self.reading)
-        return self._noting_secrets(validated(make, at, self.reading, self.diagnostics))
+        make = partial(build, kind, given, self.context)
+        return self._register_secrets(validated(make, at, self.context, self.diagnostics))
 
-    def _noting_secrets(self, options: Any) -> Any:
-        for path, value in walk(options) if not isinstance(options, Settings) else ():
+    def _register_secrets(self, options: Any) -> Any:
+        if isinstance(options, Settings):  # Its sources and pipelines are read one by one later.
+            return options
+        for path, value in walk(options):
             if isinstance(value, SecretStr):
                 self.model.secrets.add_credential(path, value.get_secret_value())
             elif isinstance(value, str):
@@ -350,30 +291,14 @@ class _Reader:
         return options
 
 
-def _merged(base: Any, overrides: Any) -> Any:
-    """Mappings merge key by key, unless they name different types; anything else is replaced."""
-    if not (isinstance(base, dict) and isinstance(overrides, dict)):
-        return overrides
-    if overrides.get("type", base.get("type")) != base.get("type", overrides.get("type")):
-        return overrides
-    merged = dict(base)
-    for key, value in overrides.items():
-        same = key if key in base else names.find(key, base)
-        if same and isinstance(value, dict):
-            merged[same] = _merged(base[same], value)
-        else:  # The override's own key stays, as it has the line that messages should name.
-            merged.pop(same, None)
-            merged[key] = value
-    return merged
-
-
 def _without(given: Any, keys: list[str]) -> Any:
     return {k: v for k, v in given.items() if k not in keys} if isinstance(given, dict) else given
 
 
-def _overrides(
+def _parameter_overrides(
     model: Model, given: Mapping[str, object], diagnostics: Diagnostics
 ) -> dict[str, Parameter]:
+    """Check the parameters that were given with the call against the declared ones."""
     declared = {n: p for source in model.sources.values() for n, p in source.parameters.items()}
     declared |= model.parameters
     overrides = {}

@@ -29,7 +29,7 @@ Use = tuple[str, KeyPath]
 
 
 def check_references(model: Model, diagnostics: Diagnostics) -> Model:
-    """Returns the model with the dependencies among its pipelines."""
+    """Return the model with the dependencies among its pipelines filled in."""
     for message in model.registry.failure_messages():
         diagnostics.warn(message, category="environment")
     if not model.settings.pipelines and not diagnostics.errors:
@@ -48,38 +48,46 @@ def check_references(model: Model, diagnostics: Diagnostics) -> Model:
         feeding = {used for used, at in found if _takes_rows(at)}
         uses[name] = dict(found)
         takes_rows[name] = {used: used in feeding for used in uses[name]}
-    sound: dict[str, list[str]] = {}
+    valid: dict[str, list[str]] = {}
     for name in _in_order(uses, diagnostics):
         if (
-            all(used in sound for used in uses[name])
-            and _has_its_layer(model, name, diagnostics)
+            all(used in valid for used in uses[name])
+            and _check_unified_layer(model, name, diagnostics)
             and (name in model.origins or not model.pipelines[name].source)
         ):
-            sound[name] = list(uses[name])
-    return replace(model, uses=sound, takes_rows=takes_rows, checked_against=checked_against)
+            valid[name] = list(uses[name])
+    return replace(model, uses=valid, takes_rows=takes_rows, checked_against=checked_against)
 
 
 def _takes_rows(at: KeyPath) -> bool:
     return at[2] != "date_filter" and at[4:5] != ("lookups",)
 
 
-def _has_its_layer(model: Model, name: str, diagnostics: Diagnostics) -> bool:
-    use = model.pipelines[name].unified_layer
-    if use and not diagnostics.has_error_in("unified_layers"):
+def _check_unified_layer(model: Model, name: str, diagnostics: Diagnostics) -> bool:
+    """Return whether the pipeline has no unified layer, or one that it can use."""
+    pipeline = model.pipelines[name]
+    use = pipeline.unified_layer
+    if use is None:
+        return True
+    if not diagnostics.has_error_in("unified_layers"):
         with diagnostics.catching("pipelines", name, "unified_layer"):
             names.resolve(use.name, model.settings.unified_layers, "unified layer")
-    if not (use and (layer := model.unified_layer(name))):
-        return not use
-    kept, known = [*layer.columns, *use.map.values()], diagnostics.error_count
-    for title, each in model.pipelines[name].relationships.items():
-        if each.report and (lost := [own for own in each.match if not names.find(own, kept)]):
+    layer = model.unified_layer(name)
+    if layer is None:
+        return False
+    kept = [*layer.columns, *use.map.values()]
+    is_usable = True
+    for title, relationship in pipeline.relationships.items():
+        lost = [column for column in relationship.match if not names.find(column, kept)]
+        if relationship.report and lost:
             message = f"The unified layer drops '{lost[0]}', which reports need here. Map it."
             diagnostics.error(message, ("pipelines", name, "relationships", title, "match"))
-    return diagnostics.error_count == known
+            is_usable = False
+    return is_usable
 
 
 def _check_sections(model: Model, diagnostics: Diagnostics) -> None:
-    if diagnostics.errors:  # They may hide a name.
+    if diagnostics.errors:  # An entry that could not be read may define the name.
         return
     known = {
         "pipeline": list(model.pipelines),
@@ -108,7 +116,7 @@ def _check_physical_names(model: Model, diagnostics: Diagnostics) -> None:
 
 
 def _check_parameters(model: Model, diagnostics: Diagnostics) -> None:
-    """A database or a cast would read such text as a date in an order of its own."""
+    """Refuse unquoted text that looks like a date, as a database would guess its day and month."""
     scopes: dict[KeyPath, Mapping[str, Parameter]] = {(): model.parameters}
     scopes |= {("sources", name): each.parameters for name, each in model.sources.items()}
     for at, parameters in scopes.items():
@@ -132,6 +140,7 @@ def _may_be_date(text: str) -> bool:
 
 
 def _uses(model: Model, name: str, diagnostics: Diagnostics) -> Iterator[Use]:
+    """Yield each pipeline that this one reads, and check the other names that it mentions."""
     pipeline, here = model.pipelines[name], ("pipelines", name)
     source = model.source_of(name)
     if source and pipeline.sql and not source.takes_sql:
@@ -190,14 +199,17 @@ def _uses_in_sql(model: Model, name: str, text: str, at: KeyPath) -> Iterator[Us
             if at[2] == "measures":
                 raise ModelError("A measure has no subquery. Write `Pipeline.Column`.")
             yield model.pipeline_name(placeholder.name), at
-    if not is_for_source:
-        (parse_query if at[-1] == "sql" and "calculations" not in at[-3:-2] else parse_expression)(
-            text
-        )
+    if is_for_source:
+        return
+    # The text is parsed only so that a syntax error is raised.
+    if at[-1] == "sql" and at[-3] != "calculations":
+        parse_query(text)
+    else:
+        parse_expression(text)
 
 
 def _in_order(uses: dict[str, dict[str, KeyPath]], diagnostics: Diagnostics) -> list[str]:
-    """Each pipeline after those that it uses, and otherwise as they are written."""
+    """Sort each pipeline after those that it uses, and otherwise keep the written order."""
     graph = {name: list(used) for name, used in uses.items()}
     while True:
         try:
@@ -205,7 +217,7 @@ def _in_order(uses: dict[str, dict[str, KeyPath]], diagnostics: Diagnostics) -> 
             break
         except CycleError as error:
             circle = error.args[1][::-1]
-            diagnostics.add(_circle_error(circle, uses))
+            diagnostics.add(_cycle_error(circle, uses))
             for name in circle:
                 graph.pop(name, None)
     ordered: dict[str, None] = {}
@@ -219,16 +231,16 @@ def _in_order(uses: dict[str, dict[str, KeyPath]], diagnostics: Diagnostics) -> 
     return list(ordered)
 
 
-def _circle_error(circle: list[str], uses: dict[str, dict[str, KeyPath]]) -> ModelError:
+def _cycle_error(circle: list[str], uses: dict[str, dict[str, KeyPath]]) -> ModelError:
     reasons = [
         f"'{user}' reads '{used}' in {_option(uses[user][used])}" for user, used in pairwise(circle)
     ]
-    cure = "Move one of these into a new pipeline that reads `from` the one that has it now."
+    hint = "Move one of these into a new pipeline that reads `from` the one that has it now."
     if len(circle) == 2:
-        cure = "A step reads its own pipeline's rows as @IN."
+        hint = "A step reads its own pipeline's rows as @IN."
     return ModelError(
         f"Pipelines need each other in a circle: {' → '.join(circle)} ({'; '.join(reasons)}). "
-        f"{cure}",
+        f"{hint}",
         at=uses[circle[0]][circle[1]],
     )
 

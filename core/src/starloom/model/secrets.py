@@ -1,4 +1,4 @@
-"""Keeps what came from the environment, and what is not harmless, out of all that is shown."""
+"""Keeps credentials, variables' values and withheld options out of everything that is shown."""
 
 from __future__ import annotations
 
@@ -16,13 +16,15 @@ from starloom.plugin.scalars import Value
 from starloom.redactor import MASK, SHORTEST, Redactor, without_credentials
 
 _SIGNATURE = re.compile(r"[?&](?:x-\w+-)?sig(?:nature)?=", re.IGNORECASE)
-# What is issued anew with a signature, by S3, Google Cloud Storage, CloudFront and Azure.
-_TERMS = re.compile(
+# S3, Google Cloud Storage, CloudFront and Azure renew these parameters with each signature.
+_SIGNATURE_PARAMETER = re.compile(
     r"(?:x-(?:amz|goog)-[\w-]+|awsaccesskeyid|googleaccessid|expires|policy|key-pair-id"
     r"|s(?:[eiprstv]|rt|pr|ip|es|dd|cid|[au]oid|k(?:oid|tid|[estv])))=.*",
     re.IGNORECASE,
 )
-_ORDINARY = re.compile(r"[A-Za-z][a-z]*(?:[ _][a-z]+)*|\d{4}(?:-\d\d){0,2}")
+_ORDINARY_WORDS = re.compile(r"[A-Za-z][a-z]*(?:[ _][a-z]+)*|\d{4}(?:-\d\d){0,2}")
+# These are the usual names of mappings that any plugin passes on to fsspec or to a driver. Their
+# credentials are left out of stored fingerprints, so a change to this list would cause reloads.
 _PASSED_ON = ("storage_options", "connect_args")
 CREDENTIAL_KEY = re.compile(
     r"pwd|passw|passphrase|secret|cookie|credential|(?:token|key|auth|authorization)$",
@@ -38,13 +40,13 @@ class Secrets:
         self._known = Redactor()
         """The credentials, and the values from the environment."""
         self._withheld: dict[str, str] = {}
-        """The value of each other option that is not harmless → what is shown for it."""
+        """Maps the value of each other withheld option to the text that is shown for it."""
         self._redactors: dict[bool, Redactor] = {}
-        """Made of those two when needed, and forgotten when they change."""
+        """A cache of redactors for `_known` and `_withheld`, cleared when either changes."""
         self._in_sql: list[tuple[KeyPath, str, Redactor]] = []
         """Each variable that can become a part of SQL: its place, value and spellings."""
         self.may_quote_options: Callable[[KeyPath], bool] = lambda at: True
-        """Whether a plugin that has withheld options may have worded a message about this place."""
+        """Says whether a message about this place may quote a plugin's withheld options."""
         self._credentials: set[tuple[object, str]] = set()
 
     def add_variable(self, name: str, value: str, at: KeyPath) -> None:
@@ -54,7 +56,8 @@ class Secrets:
         for text in (value, *(_literals_in(value) if is_in_sql else ())):
             self._known.add(text, f"${{{name}}}")
             spellings.add(text)
-        self._in_sql += [(at, value, spellings)] if is_in_sql else []
+        if is_in_sql:
+            self._in_sql.append((at, value, spellings))
         self._redactors.clear()
 
     def add_credential(self, path: KeyPath, value: str) -> None:
@@ -63,7 +66,7 @@ class Secrets:
         self._redactors.clear()
 
     def add_option(self, path: KeyPath, value: str) -> None:
-        """Notes an option that is a credential, or the credentials that stand within it."""
+        """Note an option that is a credential, or the credentials within its value."""
         if _is_passed_on(path) and any(CREDENTIAL_KEY.search(str(key)) for key in path):
             self.add_credential(path, value)
         elif "://" in value or _is_passed_on(path):
@@ -76,25 +79,31 @@ class Secrets:
             self._redactors.clear()
 
     def add_column(self, name: str) -> None:
-        """Its name is stored anyway, so an option such as `sort: name` does not hide it."""
+        """Stop hiding a column's name, which is stored anyway, even if an option has that value."""
         if self._withheld.pop(name, None):
             self._redactors.clear()
 
     def slow_fingerprints(self, is_used: Callable[[KeyPath], bool]) -> list[str]:
-        """Parts for a quick fingerprint of SQL, which make each guess at its variables slow."""
-        return self._slow({value for at, value, _ in self._in_sql if is_used(at)})
+        """Return slow fingerprints of the variables in the options that `is_used` selects.
+
+        Add them to a quick fingerprint of SQL. Otherwise someone could find a variable's value by
+        trying many guesses against that fingerprint.
+        """
+        return self._fingerprints_of({value for at, value, _ in self._in_sql if is_used(at)})
 
     def slow_fingerprints_in(self, sql: str) -> list[str]:
-        """The same for compiled SQL, which no longer tells where its values came from."""
-        return self._slow({value for _, value, each in self._in_sql if each.appears_in(sql)})
+        """Return slow fingerprints of the variables whose values appear in compiled SQL."""
+        return self._fingerprints_of(
+            {value for _, value, each in self._in_sql if each.appears_in(sql)}
+        )
 
     def is_credential(self, at: KeyPath, written: str) -> bool:
-        """Such an option may be renewed, and the source still gives the same rows."""
+        """Return whether an option is a credential, which can be renewed without a reload."""
         return (key_of(at), written) in self._credentials
 
     @contextmanager
     def hidden(self) -> Iterator[None]:
-        """From the message of an error in the block."""
+        """Hide the secrets in the message of an error that the block raises."""
         try:
             yield
         except StarloomError as error:
@@ -105,34 +114,43 @@ class Secrets:
         return self._known.appears_in(text)
 
     def hide(self, text: str, at: KeyPath = ()) -> str:
-        """`text`, with `${NAME}` in place of each value that came from there, and without the
-        withheld options. Where it is about a place that has none, ordinary words stay."""
-        return self._redactor(spares_words=bool(at) and not self.may_quote_options(at)).hide(text)
+        """Replace each variable's value by its `${NAME}`, and mask the other secrets.
+
+        `at` is the place that the text is about. If no withheld option can be quoted there, an
+        ordinary word that happens to equal one is left alone.
+        """
+        keeps_ordinary_words = bool(at) and not self.may_quote_options(at)
+        return self._redactor(keeps_ordinary_words).hide(text)
 
     def hide_in_harmless(self, text: str) -> str:
-        """For a name or for the model's own SQL, in which an option's value is a coincidence."""
+        """Hide only credentials and variables' values.
+
+        This is for names and the model's own SQL, which match a withheld option only by chance.
+        """
         return self._known.hide(text)
 
-    def _redactor(self, spares_words: bool) -> Redactor:
-        if (redactor := self._redactors.get(spares_words)) is None:
+    def _redactor(self, keeps_ordinary_words: bool) -> Redactor:
+        redactor = self._redactors.get(keeps_ordinary_words)
+        if redactor is None:
             redactor = deepcopy(self._known)
             for value, shown_as in self._withheld.copy().items():
-                if not (spares_words and _ORDINARY.fullmatch(value)):
+                if not (keeps_ordinary_words and _ORDINARY_WORDS.fullmatch(value)):
                     redactor.add(value, shown_as, as_word=True)
-            self._redactors[spares_words] = redactor
+            self._redactors[keeps_ordinary_words] = redactor
         return redactor
 
-    def _slow(self, values: set[str]) -> list[str]:
+    def _fingerprints_of(self, values: set[str]) -> list[str]:
         return [self.fingerprints.of(value, "sql") for value in sorted(values)]
 
 
 def without_url_passwords(text: str) -> str:
-    """What stays the same in a URL when its password, token or signature is renewed."""
+    """Return the part of a URL that stays the same when its password or signature is renewed."""
     if "://" not in text:
         return text
     if _SIGNATURE.search(text):
         address, _, query = text.partition("?")
-        text = f"{address}?{'&'.join(p for p in query.split('&') if not _TERMS.fullmatch(p))}"
+        kept = [each for each in query.split("&") if not _SIGNATURE_PARAMETER.fullmatch(each)]
+        text = f"{address}?{'&'.join(kept)}"
     return without_credentials(text)
 
 
@@ -145,7 +163,7 @@ def _is_passed_on(path: KeyPath) -> bool:
 
 
 def _literals_in(value: str) -> Iterator[str]:
-    """What SQL makes of a value: the items of a list, each spelt as its type spells it."""
+    """Yield the spellings that a value, or each item of a list, may have as a SQL literal."""
     quoted = [each.replace("''", "'") for each in re.findall(r"'((?:[^']|'')*)'", value)]
     for item in (value.strip(), *quoted, *(each.text for each in split_commas(Value(value)))):
         yield item
@@ -153,6 +171,7 @@ def _literals_in(value: str) -> Iterator[str]:
         for each in (item, text):
             with suppress(ValueError, ArithmeticError):
                 typed = natural_type(each).value(each)
-                yield from [] if isinstance(typed, bool) else [str(typed)]
+                if not isinstance(typed, bool):
+                    yield str(typed)
         if re.fullmatch(r"\d+\.\d+", text):
             yield text.rstrip("0").rstrip(".")

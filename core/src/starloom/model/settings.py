@@ -16,7 +16,7 @@ Moment = Literal["before_load", "after_load", "after_transform"]
 
 
 class Script(Options):
-    """SQL of your own, inside the run's transaction."""
+    """SQL of your own, which runs inside the run's transaction."""
 
     sql: str = Field(
         description="SQL in the warehouse's own dialect. It may use `#Parameter#` and `$Pipeline`."
@@ -36,7 +36,7 @@ class RunLogOptions(Options):
 
 
 def _read_later(schema: dict[str, Any]) -> Any:
-    """Each source and pipeline is checked apart, so that an error in one hides none in the next."""
+    """Accept any value for now. Each entry is validated alone, so that one error hides no other."""
     return checked_by(lambda given: given, schema)
 
 

@@ -1,8 +1,8 @@
-"""A model's files as one text, which is stored with the warehouse and holds no secret.
+"""Turns a model into one JSON text without secrets, which is stored in the warehouse.
 
-It is JSON. Each scalar starts with a mark: it was plain, was quoted, or is withheld and is then
-read from the model's files again. A credential may have been renewed there. Any other value must
-still have its fingerprint, or an edit that is not published would take effect.
+Each scalar starts with a mark that says whether it was plain, was quoted, or is withheld. A
+withheld value is read from the model's files again. A credential may have been renewed there. Any
+other value must match its stored fingerprint, or an unpublished edit would take effect.
 """
 
 from __future__ import annotations
@@ -27,15 +27,20 @@ class MissingValue(Scalar):
 
 
 def dump(document: Any, masker: OptionMasker, salt: str | None) -> str:
-    """Without a `salt` it has no fingerprints, and is only for showing."""
+    """Encode a document. Without a `salt`, the text has no fingerprints and is only for showing."""
     encoded = _encoded(document, masker, salt, ())
     return json.dumps(encoded, ensure_ascii=False, separators=(",", ":"))
 
 
-def restore(text: str, design: Any, secrets: Secrets, only: tuple[str, ...] = ()) -> dict[str, Any]:
-    """`design` is the document that the files have now, if they can be read."""
+def restore(
+    text: str, current: Any, secrets: Secrets, only: tuple[str, ...] = ()
+) -> dict[str, Any]:
+    """Decode a stored text.
+
+    Withheld values come from `current`, which is what the files have now.
+    """
     stored = {key: value for key, value in json.loads(text).items() if not only or key in only}
-    document: dict[str, Any] = _decoded(stored, design, secrets)
+    document: dict[str, Any] = _decoded(stored, current, secrets)
     return document
 
 
@@ -44,7 +49,7 @@ def withholds(text: str) -> bool:
 
 
 def readable(node: Any) -> Any:
-    """A part of a stored text's JSON, without the marks."""
+    """Remove the marks from a part of a stored text's JSON."""
     if isinstance(node, dict):
         return {key: readable(value) for key, value in node.items()}
     if isinstance(node, list):
@@ -62,45 +67,45 @@ def _encoded(node: Any, masker: OptionMasker, salt: str | None, at: KeyPath) -> 
         return [_encoded(v, masker, salt, (*at, n)) for n, v in enumerate(node)]
     if node is None:
         return None
-    is_lacking = isinstance(node, MissingValue)
-    if is_lacking and node.stored[0] == _FINGERPRINT:
+    is_missing = isinstance(node, MissingValue)
+    if is_missing and node.stored[0] == _FINGERPRINT:
         return node.stored
-    text = node.stored[1:] if is_lacking else node
+    text = node.stored[1:] if is_missing else node
     shown = masker.shown(at, text)
-    if shown == text and not is_lacking:
+    if shown == text and not is_missing:
         return (_PLAIN if node.plain else _QUOTED) + node
     if salt is None or shown == masker.without_credentials(at, text):
         return _CREDENTIAL + shown
     return f"{_FINGERPRINT}{salt}:{_fingerprint(text, salt, masker.secrets)}:{shown}"
 
 
-def _decoded(node: Any, design: Any, secrets: Secrets) -> Any:
+def _decoded(node: Any, current: Any, secrets: Secrets) -> Any:
     if isinstance(node, dict):
-        own = design if isinstance(design, dict) else {}
+        own = current if isinstance(current, dict) else {}
         return {Scalar(key): _decoded(value, own.get(key), secrets) for key, value in node.items()}
     if isinstance(node, list):
-        others = dict(enumerate(design if isinstance(design, list) else []))
+        others = dict(enumerate(current if isinstance(current, list) else []))
         items = Items(_decoded(value, others.get(n), secrets) for n, value in enumerate(node))
         items.places = []
         return items
     if node is None or node[0] in (_PLAIN, _QUOTED):
         return node and Scalar(node[1:], plain=node[0] == _PLAIN)
     shown = node[1:] if node[0] == _CREDENTIAL else node.split(":", 2)[2]
-    if isinstance(design, Scalar) and _is_same(node, design, secrets):
-        return design
-    # Whatever the files have now is more likely to be of the option's type than the mask is.
-    is_usable = isinstance(design, Scalar) and shown == MASK
-    lacking = MissingValue(design, design.plain) if is_usable else MissingValue(shown)
-    lacking.stored = node
-    return lacking
+    if isinstance(current, Scalar) and _matches(node, current, secrets):
+        return current
+    # The current value is a better placeholder than the mask, as it has the option's type.
+    is_usable = isinstance(current, Scalar) and shown == MASK
+    missing = MissingValue(current, current.plain) if is_usable else MissingValue(shown)
+    missing.stored = node
+    return missing
 
 
-def _is_same(stored: str, design: str, secrets: Secrets) -> bool:
+def _matches(stored: str, current: str, secrets: Secrets) -> bool:
     if stored[0] == _CREDENTIAL:
         pattern = ".*".join(map(re.escape, stored[1:].split(MASK)))
-        return bool(re.fullmatch(pattern, design, re.DOTALL))
+        return bool(re.fullmatch(pattern, current, re.DOTALL))
     salt, fingerprint, _ = stored[1:].split(":", 2)
-    return _fingerprint(design, salt, secrets) == fingerprint
+    return _fingerprint(current, salt, secrets) == fingerprint
 
 
 def _fingerprint(text: str, salt: str, secrets: Secrets) -> str:

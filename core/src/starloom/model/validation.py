@@ -1,4 +1,4 @@
-"""Puts pydantic's complaints in the words of the model file."""
+"""Rewords pydantic's validation errors in the terms of the model file."""
 
 from __future__ import annotations
 
@@ -29,9 +29,9 @@ _EXPECTED = {
 
 
 def validated(
-    build: Callable[[], T], at: KeyPath, reading: ParseContext, diagnostics: Diagnostics
+    build: Callable[[], T], at: KeyPath, context: ParseContext, diagnostics: Diagnostics
 ) -> T | None:
-    """What `build` makes of the options at `at`, or None once its errors are noted."""
+    """Return what `build` makes of the options at `at`, or note its errors and return None."""
     try:
         return build()
     except ValidationError as error:
@@ -45,9 +45,9 @@ def validated(
     except ValueError as error:
         diagnostics.error(str(error), (*at, "type"))
     finally:
-        for key, message in reading.unknown_keys:
+        for key, message in context.unknown_keys:
             diagnostics.error(message, at, getattr(key, "place", None))
-        reading.unknown_keys.clear()
+        context.unknown_keys.clear()
     return None
 
 
@@ -58,7 +58,7 @@ def _is_union_tag(step: str | int) -> bool:
 
 
 def _one_per_union(errors: list[ErrorDetails]) -> list[ErrorDetails]:
-    """A value that fits none of several forms fails once for each; the deepest says the most."""
+    """Keep only the deepest error of a union, for which pydantic reports one for each member."""
     chosen: dict[object, ErrorDetails] = {}
     for position, details in enumerate(errors):
         loc = details["loc"]
@@ -89,8 +89,11 @@ def _message(details: ErrorDetails, path: KeyPath) -> str:
     if kind == "string_type" and isinstance(given, list | dict):
         return f"`{key}`: {not_one_value(given)}"
     if kind.endswith(("_type", "_parsing")) and (expected := _EXPECTED.get(kind.split("_")[0])):
-        found = (
-            "is empty" if given is None else "is a list" if isinstance(given, list) else "is not"
-        )
+        if given is None:
+            found = "is empty"
+        elif isinstance(given, list):
+            found = "is a list"
+        else:
+            found = "is not"
         return f"`{key}` must be {expected}, and {found}."
     return f"`{key}`: {details['msg'].replace('Input', 'it', 1)}."

@@ -19,14 +19,14 @@ _VARIABLE = re.compile(r"\$\$(?=\{)|\$\{(?P<name>\w+)(?::-(?P<default>[^}]*))?\}
 
 
 def read_variables(files: Files, diagnostics: Diagnostics) -> dict[str, str]:
-    """The environment, over the `.env` beside the model."""
+    """Return the variables. The process's environment overrides the model's `.env`."""
     path = files.folder / ".env"
-    stored = _stored_variables(path, diagnostics) if path.is_file() else {}
+    stored = _read_dotenv(path, diagnostics) if path.is_file() else {}
     return {**stored, **os.environ, **files.variables}
 
 
-def _stored_variables(path: Path, diagnostics: Diagnostics) -> dict[str, str]:
-    """A line that dotenv would pass over is an error, or a default would take its place unseen."""
+def _read_dotenv(path: Path, diagnostics: Diagnostics) -> dict[str, str]:
+    """Report each line that dotenv would skip, or a default would silently take its place."""
     from dotenv.parser import parse_stream
 
     try:
@@ -53,7 +53,7 @@ def interpolate(
     diagnostics: Diagnostics,
     at: KeyPath = (),
 ) -> Any:
-    """A copy of `node` with the variables filled in. `$${` stands for a plain `${`."""
+    """Return a copy of `node` with the variables filled in. `$${` stands for a plain `${`."""
     if isinstance(node, dict):
         return {
             k: interpolate(v, variables, secrets, diagnostics, (*at, k)) for k, v in node.items()
@@ -64,7 +64,7 @@ def interpolate(
         )
         items.places, items.written = node.places, node.written
         return items
-    if not isinstance(node, Scalar) or "${" not in node or _is_only_shown(at):
+    if not isinstance(node, Scalar) or "${" not in node or _is_display_text(at):
         return node
 
     def value_of(match: re.Match[str]) -> str:
@@ -86,8 +86,8 @@ def interpolate(
     return Scalar(_VARIABLE.sub(value_of, node), node.plain, node.place)
 
 
-def _is_only_shown(at: KeyPath) -> bool:
-    """Such a text would have to be hidden again wherever it is used."""
+def _is_display_text(at: KeyPath) -> bool:
+    """Labels and descriptions take no variables, whose values would have to be hidden again."""
     *above, key = at[::2]  # Keys and names alternate.
     if not above:
         return key in ("name", "description")

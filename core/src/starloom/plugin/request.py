@@ -10,6 +10,7 @@ from typing import Any, Literal
 from starloom.datatypes import DataType, PythonValue
 
 TestOperator = Literal["=", "<>", "<", "<=", ">", ">=", "in", "not in", "is null", "is not null"]
+"""The comparisons that a `Test` can make."""
 
 
 @dataclass(frozen=True)
