@@ -67,3 +67,7 @@ def test_every_name_and_member_in_the_reference_has_a_description():
     rows = [line for line in plugin_reference.page().splitlines() if line.startswith("| `")]
     assert rows
     assert [row for row in rows if re.search(r"\| *\|$", row)] == []
+
+
+def test_every_name_in_the_reference_is_listed_under_a_task():
+    assert f"## {plugin_reference.NO_TASK}" not in plugin_reference.page()

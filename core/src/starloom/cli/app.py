@@ -12,8 +12,18 @@ from typing import Annotated
 
 import typer
 
-from starloom.cli import commands, lineage, output, pipeline_tests, preview, profile, run
-from starloom.cli.plugins import plugins
+from starloom.cli import (
+    diff,
+    lineage,
+    output,
+    pipeline_tests,
+    preview,
+    profile,
+    query,
+    run,
+    validate,
+)
+from starloom.cli.plugins import plugins, schema
 from starloom.cli.run_log import runs
 from starloom.cli.unload import unload
 from starloom.errors import ModelError, StarloomError
@@ -26,9 +36,9 @@ _COMMANDS: dict[str, Callable[..., object]] = {
     "run": run.run,
     "publish": run.publish,
     "unload": unload,
-    "diff": run.diff,
-    "validate": commands.validate,
-    "query": commands.query,
+    "diff": diff.diff,
+    "validate": validate.validate,
+    "query": query.query,
     "tables": profile.tables,
     "profile": profile.profile,
     "preview": preview.preview,
@@ -36,10 +46,10 @@ _COMMANDS: dict[str, Callable[..., object]] = {
     "test": pipeline_tests.run_tests,
     "runs": runs,
     "plugins": plugins,
-    "schema": commands.schema,
+    "schema": schema,
 }
 _PACKAGES = {"report": "starloom-reporting", "export": "starloom-reporting"}
-"""The package that has each standard command which is not the core's."""
+"""The packages of the standard commands that are not in the core."""
 
 
 def _print_version(wanted: bool) -> None:
@@ -60,7 +70,7 @@ def _root(
 
 
 def build_app(called: str = "") -> typer.Typer:
-    """If `called` is one of the core's commands, the app has only that one, which saves time."""
+    """Build the app. If `called` is a command of the core, only that one is added, to save time."""
     app = typer.Typer(
         name="starloom",
         no_args_is_help=True,

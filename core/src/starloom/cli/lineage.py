@@ -18,7 +18,7 @@ from starloom.errors import ModelError
 if TYPE_CHECKING:
     from starloom.inspection.structure import Link, Thing
 
-Next = Callable[["Thing"], list[tuple["Thing", "Link"]]]
+Neighbours = Callable[["Thing"], list[tuple["Thing", "Link"]]]
 _SHAPES = {"source": "[({})]", "pipeline": "[{}]", "measure": "([{}])"}
 
 
@@ -44,8 +44,9 @@ def lineage(
     structure = starloom.load(model, env=env).structure()
     if errors := [each for each in structure.problems if each.severity == "error"]:
         raise ModelError("\n".join(map(str, errors)))
-    for problem in (each for each in structure.problems if each.category == "source"):
-        output.show_problem(problem)
+    for problem in structure.problems:
+        if problem.category == "source":
+            output.show_problem(problem)
 
     def up(thing: Thing) -> list[tuple[Thing, Link]]:
         return [(each.origin, each) for each in structure.uses(thing)]
@@ -61,42 +62,45 @@ def lineage(
     elif format == LineageFormat.mermaid:
         print("\n".join(_mermaid(roots, [*sides["uses"], *sides["used_by"]])))
     elif subject:
-        for title, next_ in (("uses", up), ("is used by", down)):
-            branches = list(_branches(roots[0], next_, set()))
-            print(
-                output.printable(
-                    "\n".join([f"{roots[0]} {title}{'' if branches else ' nothing'}", *branches])
-                )
-            )
+        for title, neighbours in (("uses", up), ("is used by", down)):
+            branches = list(_branches(roots[0], neighbours, set()))
+            heading = f"{roots[0]} {title}" if branches else f"{roots[0]} {title} nothing"
+            print(output.printable("\n".join([heading, *branches])))
     else:
         shown: set[Thing] = set()
-        for root in (each for each in roots if not down(each)):
-            print(output.printable("\n".join([str(root), *_branches(root, up, shown)])))
+        for root in roots:
+            if not down(root):
+                print(output.printable("\n".join([str(root), *_branches(root, up, shown)])))
 
 
-def _links(roots: list[Thing], next_: Next) -> list[Link]:
+def _links(roots: list[Thing], neighbours: Neighbours) -> list[Link]:
     links, things = [], list(roots)
     for thing in things:
-        for other, link in next_(thing):
+        for other, link in neighbours(thing):
             links.append(link)
-            things += [other] * (other not in things)
+            if other not in things:
+                things.append(other)
     return links
 
 
-def _branches(thing: Thing, next_: Next, shown: set[Thing]) -> Iterator[str]:
-    """What has been shown with its own branches is not unfolded again."""
-    found = next_(thing)
+def _branches(thing: Thing, neighbours: Neighbours, shown: set[Thing]) -> Iterator[str]:
+    """Yield the lines of a tree. A node that is in `shown` is not expanded again."""
+    found = neighbours(thing)
     for number, (other, link) in enumerate(found, 1):
-        is_last, is_repeated = number == len(found), other in shown and bool(next_(other))
-        notes = [other.kind] * (other.kind != "pipeline")
-        notes += [link.how] * (link.how in ("lookup", "computed") and other.kind != "measure")
-        notes += ["as above"] * is_repeated
-        yield f"{'└── ' if is_last else '├── '}{other}" + f" ({', '.join(notes)})" * bool(notes)
+        is_repeated = other in shown and bool(neighbours(other))
+        notes = []
+        if other.kind != "pipeline":
+            notes.append(other.kind)
+        if link.how in ("lookup", "computed") and other.kind != "measure":
+            notes.append(link.how)
+        if is_repeated:
+            notes.append("as above")
+        fork, stem = output.tree_prefixes(is_last=number == len(found))
+        yield f"{fork}{other} ({', '.join(notes)})" if notes else f"{fork}{other}"
         shown.add(other)
         if not is_repeated:
-            yield from (
-                ("    " if is_last else "│   ") + each for each in _branches(other, next_, shown)
-            )
+            for line in _branches(other, neighbours, shown):
+                yield stem + line
 
 
 def _mermaid(roots: list[Thing], links: list[Link]) -> Iterator[str]:

@@ -59,16 +59,15 @@ class LiveTree:
             output.show_problem(warning)
 
     def on_event(self, event: Event) -> None:
+        # Another thread draws the tree, so a dictionary is replaced and never changed in place.
         if event.phase == "script" or event.kind == "rejected":
             return
         if event.kind == "started" and event.pipeline not in self._pipelines:
             self._pipelines = self._pipelines | {event.pipeline or "": _PipelineProgress()}
         progress = self._pipelines.get(event.pipeline or "")
         if event.kind == "run_started":
-            self._title, self._pipelines = (
-                event.message,
-                {name: _PipelineProgress() for name in event.pipelines},
-            )
+            self._title = event.message
+            self._pipelines = {name: _PipelineProgress() for name in event.pipelines}
         elif event.problem and event.problem.severity == "warning":
             if event.problem.category == "environment":  # The user may fix it during the run.
                 output.show_problem(event.problem)
@@ -96,11 +95,11 @@ class LiveTree:
             progress = self._pipelines[name]
             cells: list[RenderableType] = []
             for phase in ("load", "transform"):
-                event = progress.phases.get(phase)
-                rows = (
-                    "" if event is None or event.rows is None else names.counted(event.rows, "row")
-                )
-                doing = "" if event is None else event.message or f"{phase}ing"
+                rows = doing = ""
+                if event := progress.phases.get(phase):
+                    doing = event.message or f"{phase}ing"
+                    if event.rows is not None:
+                        rows = names.counted(event.rows, "row")
                 cells += [Text(f" {rows}"), Text(output.printable(doing), "dim")]
             grid.add_row(
                 Text("└──" if name == shown[-1] else "├──", "dim"),

@@ -28,6 +28,7 @@ FileOption = Annotated[
         "--to", "--output", metavar="FILE", help="Write a file, in the format of its ending."
     ),
 ]
+TriggerOption = Annotated[str, typer.Option(help="What started the run, for the run log.")]
 ParamOption = Annotated[
     list[str] | None,
     typer.Option("--param", metavar="NAME=VALUE", help="Set a parameter. This may be repeated."),

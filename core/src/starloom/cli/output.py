@@ -42,11 +42,9 @@ def say(message: str) -> None:
 
 
 def show_problem(problem: Problem) -> None:
-    label = (
-        problem.severity
-        if problem.category == "model"
-        else f"{problem.category} {problem.severity}"
-    )
+    label: str = problem.severity
+    if problem.category != "model":
+        label = f"{problem.category} {label}"
     # The older console of Windows would print the codes.
     if sys.stderr.isatty() and (os.name != "nt" or "WT_SESSION" in os.environ):
         label = f"\x1b[{_COLOURS[problem.severity]}m{label}\x1b[0m"
@@ -84,6 +82,11 @@ def redirected(file: Path | None, for_excel: bool = False) -> Iterator[None]:
             yield
     except OSError as error:
         raise cannot_write(file, error) from None
+
+
+def tree_prefixes(is_last: bool) -> tuple[str, str]:
+    """Return what a tree draws before a node, and before each line of that node's children."""
+    return ("└── ", "    ") if is_last else ("├── ", "│   ")
 
 
 def print_json(value: object) -> None:

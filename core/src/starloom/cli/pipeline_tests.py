@@ -45,7 +45,9 @@ def run_tests(
             print(output.printable("\n".join(lines)))
         counts = f"{len(results) - len(failed):,} of {names.counted(len(results), 'test')} passed."
         print(counts if results else "There are no tests. Add some under a pipeline's `tests`.")
-    raise typer.Exit(2 if any(each.is_invalid for each in failed) else 1 if failed else 0)
+    if any(each.is_invalid for each in failed):
+        raise typer.Exit(2)
+    raise typer.Exit(1 if failed else 0)
 
 
 def _described(difference: Difference) -> str:
@@ -56,7 +58,8 @@ def _described(difference: Difference) -> str:
         return f"row {difference.row} is missing: {_row(expected)}"
     same = _row({name: value for name, value in found.items() if name not in difference.columns})
     wrong = (f"{n} is {_value(found[n])}, not {_value(expected[n])}" for n in difference.columns)
-    return f"row {difference.row}{f' ({same})' * bool(same)}: {'; '.join(wrong)}"
+    row = f"row {difference.row} ({same})" if same else f"row {difference.row}"
+    return f"{row}: {'; '.join(wrong)}"
 
 
 def _row(values: Mapping[str, Any]) -> str:

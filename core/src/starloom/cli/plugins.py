@@ -1,4 +1,4 @@
-"""`starloom plugins`: lists what is installed."""
+"""The commands `plugins` and `schema`, which show what the installed plugins offer."""
 
 from __future__ import annotations
 
@@ -52,3 +52,10 @@ def _offers(registry: Registry, plugin: Plugin) -> dict[str, list[str]]:
         for kind in KINDS
         if (types := [each.name for each in registry.offers(kind) if each.plugin is plugin])
     }
+
+
+def schema(model: ModelOption = HERE, env: EnvOption = None, json: JsonOption = False) -> None:
+    """Print the JSON Schema of the model file, for editors."""
+    from starloom.model.json_schema import json_schema
+
+    output.print_json(json_schema(Registry()))

@@ -6,9 +6,8 @@ import io
 import re
 import sys
 import zipfile
-from contextlib import redirect_stdout
 from enum import StrEnum
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
@@ -73,16 +72,18 @@ def preview(
     json: Annotated[bool, typer.Option("--json", help="The same as --format json.")] = False,
 ) -> None:
     """Show a pipeline's rows after any step. Nothing is written, and no service is called."""
-    format = PreviewFormat.json if json else format or output.format_of(to, PreviewFormat)
-    if step is not None and not re.fullmatch(r"all|[0-9]+", step):
-        raise ModelError(f"--step takes a number or `all`, not '{step}'.")
+    if json:
+        format = PreviewFormat.json
+    elif format is None:
+        format = output.format_of(to, PreviewFormat)
+    wanted = _parse_step(step)
     if step == "all" and format == PreviewFormat.csv:
         raise ModelError("A CSV file holds one step. For all of them, use --format zip.")
     if format == PreviewFormat.zip and not (to or sql) and sys.stdout.isatty():
         raise ModelError("A zip needs a file. Add --to steps.zip.")
     found = starloom.load(model, env=env).preview(
         pipeline,
-        step="all" if step == "all" else None if step is None else int(step),
+        step=wanted,
         where=where,
         order_by=order_by or [],
         limit=0 if sql else limit,
@@ -98,18 +99,30 @@ def preview(
             _print(found, format, are_several=step == "all")
     for problem in found.warnings:
         output.show_problem(problem)
-    for note in [] if sql else _notes(found):
-        output.say(note)
+    if not sql:
+        for note in _notes(found):
+            output.say(note)
+
+
+def _parse_step(given: str | None) -> int | Literal["all"] | None:
+    if given is None:
+        return None
+    if given == "all":
+        return "all"
+    if not re.fullmatch(r"[0-9]+", given):
+        raise ModelError(f"--step takes a number or `all`, not '{given}'.")
+    return int(given)
 
 
 def _print(found: Preview, format: PreviewFormat, are_several: bool) -> None:
     from starloom.cli import rows
 
     if format == PreviewFormat.zip:
-        with zipfile.ZipFile(content := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
+        content = io.BytesIO()
+        with zipfile.ZipFile(content, "w", zipfile.ZIP_DEFLATED) as archive:
             for step in found.steps:
-                with redirect_stdout(text := io.StringIO()):
-                    _print_step(step, PreviewFormat.csv)
+                text = io.StringIO()
+                rows.write_csv(step.rows.to_reader(), text)
                 name = re.sub(r"[^\w -]", "", step.title)
                 archive.writestr(f"{name}.csv", text.getvalue().encode("utf-8-sig"))
         sys.stdout.buffer.write(content.getvalue())
@@ -119,7 +132,9 @@ def _print(found: Preview, format: PreviewFormat, are_several: bool) -> None:
         output.print_json({s.title: list(rows.objects(s.rows.to_reader())) for s in found.steps})
     else:
         for number, step in enumerate(found.steps):
-            print("\n" * bool(number) + output.printable(f"{found.pipeline}, {step.title}"))
+            if number > 0:
+                print()
+            print(output.printable(f"{found.pipeline}, {step.title}"))
             _print_step(step, format)
 
 

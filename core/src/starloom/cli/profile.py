@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -34,8 +35,9 @@ def tables(
         output.print_json(found)
         return
     output.print_table(["Source", "Table"], [(s, t) for s, each in found.items() for t in each])
-    for name in (name for name, each in found.items() if not each):
-        output.say(f"The source '{name}' lists no table.")
+    for name, listed in found.items():
+        if not listed:
+            output.say(f"The source '{name}' lists no table.")
 
 
 def profile(
@@ -66,7 +68,8 @@ def profile(
         for problem in each.warnings:
             output.show_problem(problem)
         if not json:
-            print(end="\n" * bool(number))
+            if number > 0:
+                print()
             _print(each)
     if json:
         output.print_json(list(map(_as_json, found)))
@@ -75,6 +78,7 @@ def profile(
 def _subjects(
     project: starloom.Project, name: str | None, table: str | None
 ) -> list[tuple[str, str | None]]:
+    """Return what the arguments ask for, as pairs of a pipeline or source and a table."""
     sources, pipelines = project.sources(), project.pipelines()
     if name is None:
         return [(each, None) for each, source in pipelines.items() if source]
@@ -93,11 +97,8 @@ def _subjects(
 
 def _print(found: Profile) -> None:
     count = names.counted(len(found.rows), "row")
-    print(
-        output.printable(
-            f"{found.name}: {f'a sample, the first {count}' if found.is_sample else count}"
-        )
-    )
+    extent = f"a sample, the first {count}" if found.is_sample else count
+    print(output.printable(f"{found.name}: {extent}"))
     output.print_table(
         ["Column", "Type", "NULLs", "Distinct", "Least", "Greatest", "Histogram"],
         [
@@ -125,9 +126,12 @@ def _print(found: Profile) -> None:
 
 
 def _uncertain(found: Profile) -> list[str]:
-    is_declared = bool(found.info.columns) and all(each.type for each in found.info.columns)
+    """List the figures that rest on a sample."""
+    if not found.is_sample:
+        return []
     figures = ["NULLs", "distinct counts", "ranges", "histograms", "candidate keys"]
-    return (["inferred types"] * (not is_declared) + figures) * found.is_sample
+    is_declared = bool(found.info.columns) and all(each.type for each in found.info.columns)
+    return figures if is_declared else ["inferred types", *figures]
 
 
 def _short(value: Any) -> str:
@@ -139,9 +143,8 @@ def _short(value: Any) -> str:
 
 def _bars(column: ColumnProfile) -> str:
     most = max((bar.count for bar in column.histogram), default=0) or 1
-    shape = "".join(
-        _HEIGHTS[-(-bar.count * (len(_HEIGHTS) - 1) // most)] for bar in column.histogram
-    )
+    tallest = len(_HEIGHTS) - 1
+    shape = "".join(_HEIGHTS[math.ceil(bar.count * tallest / most)] for bar in column.histogram)
     if column.type.is_number or column.type.is_moment or most == 1:
         return shape
     return f"{shape} {_short(column.histogram[0].least)}: {most:,}"

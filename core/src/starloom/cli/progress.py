@@ -1,4 +1,4 @@
-"""Shows a run: as a live tree on a terminal, and as plain lines elsewhere."""
+"""Shows a run's progress as a live tree on a terminal, and as plain lines elsewhere."""
 
 from __future__ import annotations
 
@@ -22,13 +22,15 @@ _SECONDS_BETWEEN_COUNTS = 10
 
 @contextmanager
 def progress_view(as_json: bool = False) -> Iterator[Callable[[Event], None]]:
-    if as_json or not sys.stderr.isatty():
-        yield print_event if as_json else _PlainLines().on_event
-        return
-    from starloom.cli.live_tree import LiveTree
+    if as_json:
+        yield print_event
+    elif not sys.stderr.isatty():
+        yield _PlainLines().on_event
+    else:
+        from starloom.cli.live_tree import LiveTree
 
-    with LiveTree() as tree:
-        yield tree.on_event
+        with LiveTree() as tree:
+            yield tree.on_event
 
 
 def print_event(event: Event) -> None:
@@ -47,7 +49,7 @@ class _PlainLines:
             rows = "" if event.rows is None else f", {names.counted(event.rows, 'row')}"
             self._say(event, "; ".join([f"{outcome}{rows}, {event.seconds:.2f} s", *counts]))
         elif event.kind == "progress" and event.message:
-            is_wait = event.phase == "load"  # Sources report their waits seldom enough.
+            is_wait = event.phase == "load"  # Sources report waits so seldom that all are shown.
             if is_wait or time.monotonic() > self._last + _SECONDS_BETWEEN_COUNTS:
                 self._say(event, event.message)
         elif event.problem and event.problem.severity == "warning":
@@ -59,7 +61,7 @@ class _PlainLines:
 
 
 def print_plan(result: RunResult) -> None:
-    """The tasks of a dry run, and the calls that they would make."""
+    """Print the tasks of a dry run, and the calls to services that they would make."""
     rows = [(task.pipeline, task.action, task.reason) for task in result.tasks]
     output.print_table(["Pipeline", "Task", "Because"], rows)
     steps = [(name, calls) for name, each in result.pipelines.items() for calls in each.external]

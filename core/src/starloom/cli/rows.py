@@ -27,7 +27,7 @@ def _rows(batches: pa.RecordBatchReader) -> Iterator[tuple[Any, ...]]:
 
 
 def plain(value: Any) -> Any:
-    """What JSON cannot hold exactly becomes a string."""
+    """Convert a value for JSON. One that JSON cannot hold exactly becomes a string."""
     match value:
         case None | str() | int():
             return value
@@ -50,8 +50,10 @@ def plain(value: Any) -> Any:
 
 
 def as_text(value: Any, null: str) -> str:
-    if value is None or isinstance(value, str):
-        return null if value is None else value
+    if value is None:
+        return null
+    if isinstance(value, str):
+        return value
     return json.dumps(value, ensure_ascii=False)
 
 
@@ -70,7 +72,7 @@ def write_table(batches: pa.RecordBatchReader) -> None:
 
 
 def write_csv(batches: pa.RecordBatchReader, file: TextIO | None = None) -> None:
-    """No text becomes a formula when a spreadsheet opens it."""
+    """Write CSV in which no text becomes a formula when a spreadsheet opens it."""
     batches = spreadsheets.without_formulas(batches)
     # Some versions of Python quote a carriage return only if it is part of the line end.
     write = (file or sys.stdout).write

@@ -1,10 +1,8 @@
-"""The commands `run`, `publish` and `diff`."""
+"""The commands `run` and `publish`."""
 
 from __future__ import annotations
 
-import json as json_module
 from collections.abc import Callable
-from dataclasses import asdict
 from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -12,7 +10,6 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 import starloom
-from starloom import names
 from starloom.cli import output
 from starloom.cli.options import (
     HERE,
@@ -21,17 +18,15 @@ from starloom.cli.options import (
     JsonOption,
     ModelOption,
     ParamOption,
+    TriggerOption,
     parse_clock,
     parse_pairs,
 )
-from starloom.errors import ModelError, Problem, StarloomError
+from starloom.errors import Problem, StarloomError
 
 if TYPE_CHECKING:
-    from starloom.inspection.diff import Change
     from starloom.plugin.events import Event
     from starloom.plugin.results import RunResult
-
-_SIGNS = {"added": "+", "removed": "-", "changed": "~"}
 
 
 class LogFormat(StrEnum):
@@ -47,7 +42,6 @@ LogFormatOption = Annotated[
     LogFormat,
     typer.Option(envvar="STARLOOM_LOG_FORMAT", help="With `json`, each event is one line of JSON."),
 ]
-TriggerOption = Annotated[str, typer.Option(help="What started the run, for the run log.")]
 
 
 def run(
@@ -59,21 +53,28 @@ def run(
         typer.Option(metavar="NAME", help="Run this module's pipelines. This may be repeated."),
     ] = None,
     published: Annotated[
-        bool, _flag("--published", "Take the stored model, not the files.")
+        bool, _flag("--published", "Use the published model, not the files.")
     ] = False,
     full: Annotated[
-        bool, _flag("--full", "Read and build all again. What only the warehouse has stays.")
+        bool,
+        _flag(
+            "--full", "Read and build everything again. Rows that only the warehouse has are kept."
+        ),
     ] = False,
     drop_missing: Annotated[
-        bool, _flag("--drop-missing", "With --full: drop the rows that a source no longer has.")
+        bool, _flag("--drop-missing", "With --full, drop the rows that a source no longer has.")
     ] = False,
     allow_shrink: Annotated[
         bool, _flag("--allow-shrink", "Let this run remove more rows than `max_shrink` allows.")
     ] = False,
     quick: Annotated[bool, _flag("--quick", "Only add new rows to the results.")] = False,
-    no_dependencies: Annotated[bool, _flag("--no-dependencies", "Not what these read.")] = False,
+    no_dependencies: Annotated[
+        bool, _flag("--no-dependencies", "Do not run the pipelines that these read.")
+    ] = False,
     no_load: Annotated[bool, _flag("--no-load", "Read no source.")] = False,
-    no_transform: Annotated[bool, _flag("--no-transform", "Only load.")] = False,
+    no_transform: Annotated[
+        bool, _flag("--no-transform", "Load the sources, and build no result.")
+    ] = False,
     offline: Annotated[
         bool, _flag("--offline", "Work in place, and commit each pipeline.")
     ] = False,
@@ -141,10 +142,11 @@ def _follow(
     as_json: bool,
     is_offline: bool = False,
 ) -> None:
+    """Start a run, show its progress and its result, and exit with its code."""
     from starloom.cli import progress
 
     is_text = log_format == LogFormat.text
-    kept = "What it had finished stays." if is_offline else "The warehouse is unchanged."
+    after_failure = "What it had finished stays." if is_offline else "The warehouse is unchanged."
     try:
         with progress.progress_view(as_json=not is_text) as view:
             result = start(view)
@@ -158,57 +160,17 @@ def _follow(
         if is_text:
             output.say("The run was cancelled.")
         raise
-    for problem in result.errors if is_text else ():
-        output.show_problem(problem)
+    if is_text:
+        for problem in result.errors:
+            output.show_problem(problem)
     if result.dry_run and not as_json and result.status != "failed":
         progress.print_plan(result)
     if is_text and result.published_kept_work:
         output.say("Published the work that an earlier run had kept.")
-        kept = kept if is_offline else "Nothing else has changed."
+        if not is_offline:
+            after_failure = "Nothing else has changed."
     if is_text:
-        output.say(progress.summary(result, folder, env, kept))
+        output.say(progress.summary(result, folder, env, after_failure))
     if as_json:
         output.print_json(result.to_dict())
     raise typer.Exit(result.exit_code)
-
-
-def diff(
-    folders: Annotated[
-        list[Path] | None,
-        typer.Argument(
-            metavar="[BEFORE [AFTER]]",
-            help="The folders to compare. The defaults are the published model and this one.",
-        ),
-    ] = None,
-    model: ModelOption = HERE,
-    env: EnvOption = None,
-    json: JsonOption = False,
-) -> None:
-    """Show how the model differs from the published one, and what each change will cost."""
-    if len(folders := folders or []) > 2:
-        raise ModelError("`diff` compares two models at most.")
-    *before, after = (starloom.load(each, env=env) for each in [*folders, model][:2])
-    found = after.diff(*before)
-    for problem in found.warnings:
-        output.show_problem(problem)
-    if json:
-        output.print_json(asdict(found))
-        return
-    lines = [_described(each) for each in found.settings]
-    for each in found.pipelines:
-        lines.append(f"{_SIGNS[each.kind]} pipeline {each.name}: {each.cost} ({each.reason})")
-        lines += [f"    {_described(change)}" for change in each.changes]
-    print(output.printable("\n".join(lines)) if found else "There is no difference.")
-    if found:
-        costs = [each.cost for each in found.pipelines]
-        reloads, rebuilds = (names.counted(costs.count(c), c) for c in ("reload", "rebuild"))
-        output.say(f"That costs {reloads} and {rebuilds}.")
-
-
-def _described(change: Change) -> str:
-    def shown(value: object) -> str:
-        text = value if isinstance(value, str) else json_module.dumps(value, ensure_ascii=False)
-        return " ".join(text.split())
-
-    values = " → ".join(shown(each) for each in (change.before, change.after) if each is not None)
-    return f"{_SIGNS[change.kind]} {change.what}: {values}"

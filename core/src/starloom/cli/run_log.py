@@ -1,4 +1,4 @@
-"""The command `runs`: the run log."""
+"""The command `runs`, which reads the run log."""
 
 from __future__ import annotations
 
@@ -81,7 +81,8 @@ def show(
 ) -> None:
     """Show a run's tree of timings, and its errors and warnings."""
     log = _log(context, model, env)
-    record, phases = log.get(id), defaultdict[str, dict[str, dict[str, Any]]](dict)
+    record = log.get(id)
+    phases: dict[str, dict[str, dict[str, Any]]] = defaultdict(dict)
     problems = []
     for entry in log.entries(record.id):
         if entry["kind"] in ("started", "finished"):
@@ -94,14 +95,12 @@ def show(
     about = f"{record.action}; {record.trigger}; {_time(record.started)}"
     lines = [f"Run {record.id}: {record.status}, {record.seconds:.2f} s ({about})"]
     for number, (phase, parts) in enumerate(phases.items(), 1):
-        fork, stem = ("└── ", "    ") if number == len(phases) else ("├── ", "│   ")
-        lines.append(
-            f"{fork}{phase}: {sum(each.get('seconds', 0) for each in parts.values()):.2f} s"
-        )
+        fork, stem = output.tree_prefixes(is_last=number == len(phases))
+        seconds = sum(each.get("seconds", 0) for each in parts.values())
+        lines.append(f"{fork}{phase}: {seconds:.2f} s")
         for place, (name, entry) in enumerate(parts.items(), 1):
-            lines.append(
-                f"{stem}{'└── ' if place == len(parts) else '├── '}{name}: {_outcome(entry)}"
-            )
+            inner_fork, _ = output.tree_prefixes(is_last=place == len(parts))
+            lines.append(f"{stem}{inner_fork}{name}: {_outcome(entry)}")
     lines += [f"{each.category} {each.severity}: {each}" for each in problems]
     print(output.printable("\n".join(lines)))
 
@@ -112,7 +111,9 @@ def show_log(
     id: Id,
     model: ModelOption = HERE,
     env: EnvOption = None,
-    json: Annotated[bool, typer.Option("--json", help="One object a line.")] = False,
+    json: Annotated[
+        bool, typer.Option("--json", help="Print one JSON object on each line.")
+    ] = False,
 ) -> None:
     """Show a run's full log, with its SQL."""
     for entry in _log(context, model, env).entries(id):
@@ -181,7 +182,7 @@ def cancel(
 
 
 def _log(context: typer.Context, model: Path, env: str | None) -> RunLog:
-    """The options may stand before the subcommand, or after it."""
+    """Open the run log. `--model` and `--env` may come before the subcommand or after it."""
     outer_model, outer_env = context.obj
     return starloom.load(outer_model if model == HERE else model, env=env or outer_env).runs()
 

@@ -1,4 +1,4 @@
-"""Rows for a spreadsheet, in which text never becomes a formula."""
+"""Writes rows for spreadsheets, so that text never becomes a formula."""
 
 from __future__ import annotations
 
@@ -15,7 +15,9 @@ import pyarrow.compute as pc
 from starloom.errors import DataError
 
 _LIKE_A_FORMULA = r"^([\t\r\n]|[\s\p{Z}]*[=+\-@＝＋－＠])"
-_MOST_ROWS, _MOST_CHARACTERS, _MOST_DIGITS = 1_048_576, 32_767, 15
+_MOST_ROWS = 1_048_576
+_MOST_CHARACTERS = 32_767
+_MOST_DIGITS = 15
 _FIRST_DAY = date(1900, 3, 1)
 _FORMATS = {datetime: "yyyy-mm-dd hh:mm:ss", date: "yyyy-mm-dd", time: "hh:mm:ss"}
 
@@ -50,8 +52,10 @@ def write_workbook(
     import xlsxwriter
 
     options = {"strings_to_formulas": False, "strings_to_urls": False, "remove_timezone": True}
-    with xlsxwriter.Workbook(content := io.BytesIO(), options) as book:
-        sheet, number = book.add_worksheet("Report"), 0
+    content = io.BytesIO()
+    with xlsxwriter.Workbook(content, options) as book:
+        sheet = book.add_worksheet("Report")
+        row_count = 0
         styles = {
             code: book.add_format({"num_format": code})
             for code in filter(None, [*formats, *_FORMATS.values()])
@@ -60,21 +64,21 @@ def write_workbook(
         for column, heading in enumerate(batches.schema.names):
             sheet.write_string(0, column, heading, bold)
         for batch in batches:
-            if number + batch.num_rows >= _MOST_ROWS:
+            if row_count + batch.num_rows >= _MOST_ROWS:
                 raise DataError(
                     f"A sheet holds {_MOST_ROWS:,} rows. Narrow the report, or use CSV."
                 )
             for column, (values, code) in enumerate(zip(batch.columns, formats, strict=True)):
-                for row, value in enumerate(map(_cell, values.to_pylist()), number + 1):
+                for row, value in enumerate(map(_cell, values.to_pylist()), row_count + 1):
                     if isinstance(value, str):
                         sheet.write_string(row, column, value)
                     elif value is not None:
                         sheet.write(
                             row, column, value, styles.get(code or _FORMATS.get(type(value), ""))
                         )
-            number += batch.num_rows
+            row_count += batch.num_rows
         sheet.freeze_panes(1, 0)
-        sheet.autofilter(0, 0, number, len(formats) - 1)
+        sheet.autofilter(0, 0, row_count, len(formats) - 1)
         sheet.autofit()
     file.write(content.getvalue())
 

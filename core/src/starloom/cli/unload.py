@@ -1,4 +1,4 @@
-"""`starloom unload`: removes rows on purpose."""
+"""The command `unload`, which removes rows on purpose."""
 
 from __future__ import annotations
 
@@ -16,10 +16,10 @@ from starloom.cli.options import (
     JsonOption,
     ModelOption,
     ParamOption,
+    TriggerOption,
     parse_clock,
     parse_pairs,
 )
-from starloom.cli.run import TriggerOption
 from starloom.errors import Problem, StarloomError
 
 if TYPE_CHECKING:
@@ -44,7 +44,7 @@ def unload(
     ] = False,
     checked: Annotated[
         list[str] | None,
-        typer.Option(metavar="NAME", help="Let this history's doubtful revisions stay."),
+        typer.Option(metavar="NAME", help="Keep this history's revisions whose origin is unclear."),
     ] = None,
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="Count the rows, and change nothing.")
@@ -104,4 +104,7 @@ def _remarks(result: RunResult) -> list[str]:
     if result.status == "failed":
         return [*result.notes, "Nothing was unloaded."]
     exports = [each.summary for each in result.exports if each.written or each.removed]
-    return [*exports, *result.notes, *["This was a dry run. Nothing was changed."] * result.dry_run]
+    remarks = [*exports, *result.notes]
+    if result.dry_run:
+        remarks.append("This was a dry run. Nothing was changed.")
+    return remarks

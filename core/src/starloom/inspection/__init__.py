@@ -1,1 +1,1 @@
-"""Looking at sources and pipelines, without changing anything."""
+"""Previews, profiles, tests, lineage and diffs. None of them changes the warehouse."""

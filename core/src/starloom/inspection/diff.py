@@ -1,4 +1,4 @@
-"""How one model differs from another, and what it costs to go from the one to the other."""
+"""Compares two models, and says what work each change would cause in the next run."""
 
 from __future__ import annotations
 
@@ -15,6 +15,7 @@ from starloom.errors import Problem
 from starloom.model import stored
 from starloom.model.diagnostics import InvalidModel
 from starloom.model.model import Model
+from starloom.plugin.options import as_list
 from starloom.run.load.fingerprints import LoadFingerprints
 from starloom.run.load.spec import LoadSpec
 from starloom.run.state import State
@@ -72,24 +73,27 @@ class Diff:
 
 
 class _Side:
+    """One of the two models, compiled against the warehouse's state."""
+
     def __init__(self, model: Model, clock: datetime, state: State) -> None:
-        self.model, self._clock = model, clock
+        self.model = model
         self.written = json.loads(stored.dump(model.written, model.masker, state.identity))
         self.known = compile_all(model, clock, state, list(model.uses), prefer_stored=True)
 
-    def loading(self, name: str) -> str | None:
+    def settings(self) -> dict[str, Any]:
+        return {key: value for key, value in self.written.items() if key != "pipelines"}
+
+    def load_fingerprint(self, name: str) -> str | None:
         if self.model.missing_options and (loaded := self.known.state.loaded.get(name)):
             return loaded.definition
-        return (
-            LoadFingerprints(LoadSpec.of(self.model, name)).definition
-            if name in self.model.origins
-            else None
-        )
+        if name not in self.model.origins:
+            return None
+        return LoadFingerprints(LoadSpec.of(self.model, name)).definition
 
-    def design(self, name: str) -> str | None:
+    def input_fingerprint(self, name: str) -> str | None:
         return input_fingerprint(self.known.compiler, name, self.known.staged.get(name))
 
-    def definition(self, name: str) -> str | None:
+    def sql_fingerprint(self, name: str) -> str | None:
         if name not in self.known.results:
             return None
         plan = self.known.plan(name)
@@ -107,64 +111,59 @@ def diff(before: Model | None, after: Model) -> Diff:
     diagnostics = after.new_diagnostics()
     diagnostics.extend(after.problems)
     clock, state = after.clock(), stored_state(after, diagnostics)
-    new, old = _Side(after, clock, state), _Side(before, clock, state) if before else None
+    new = _Side(after, clock, state)
+    old = _Side(before, clock, state) if before else None
     diagnostics.extend(new.known.diagnostics.problems)
     if diagnostics.errors:
         raise InvalidModel(diagnostics.problems)
-    had = old.written["pipelines"] if old else {}
+    old_pipelines = old.written["pipelines"] if old else {}
     found: dict[str, PipelineChanges] = {}
     renamed = {}
     for name in after.uses:
-        former = names.find(after.pipelines[name].renamed_from or name, had)
-        if old and name in had:
+        former = names.find(after.pipelines[name].renamed_from or name, old_pipelines)
+        if old and name in old_pipelines:
             each = _changed(name, name, old, new, found)
         elif old and former and former not in after.uses:
             each = renamed[former] = _changed(former, name, old, new, found)
         else:
             columns = list(_columns({}, new.columns(name) or {}))
-            each = PipelineChanges(
-                name,
-                "added",
-                columns,
-                "reload" if name in after.origins else "rebuild",
-                "it is new",
-            )
+            cost: Cost = "reload" if name in after.origins else "rebuild"
+            each = PipelineChanges(name, "added", columns, cost, "it is new")
         if each.changes or each.cost != "nothing":
             found[name] = each
-    for name in (name for name in had if name not in after.uses and name not in renamed):
+    for name in old_pipelines:
+        if name in after.uses or name in renamed:
+            continue
         keeps = "; its history is kept" if names.find(name, state.kept) else ""
         found[name] = PipelineChanges(
             name, "removed", [], "nothing", f"its tables are dropped{keeps}"
         )
-    was, now = (
-        {k: v for k, v in w.items() if k != "pipelines"}
-        for w in (old.written if old else {}, new.written)
-    )
-    return Diff(list(_options(was, now, "")), list(found.values()), diagnostics.warnings)
+    settings = list(_options(old.settings() if old else {}, new.settings(), ""))
+    return Diff(settings, list(found.values()), diagnostics.warnings)
 
 
 def _changed(
     former: str, name: str, old: _Side, new: _Side, earlier: dict[str, PipelineChanges]
 ) -> PipelineChanges:
     was, now = dict(old.written["pipelines"][former]), dict(new.written["pipelines"][name])
-    steps = [
-        each if isinstance(each, list) else [each]
-        for each in (was.pop("steps", None) or [], now.pop("steps", None) or [])
-    ]
-    changes = [*_options(was, now, ""), *_steps(*steps)]
+    old_steps = as_list(was.pop("steps", None) or [])
+    new_steps = as_list(now.pop("steps", None) or [])
+    changes = [*_options(was, now, ""), *_steps(old_steps, new_steps)]
     before, after = old.columns(former), new.columns(name)
-    changes += _columns(before, after) if before and after else ()
+    if before and after:
+        changes += _columns(before, after)
     inputs = [u for u in new.model.uses[name] if u in earlier and earlier[u].cost != "nothing"]
+    have_dates_changed = names.find(new.model.settings.dates or "", inputs)
     cost: Cost = "rebuild"
-    if new.loading(name) and old.loading(former) != new.loading(name):
+    if new.load_fingerprint(name) and old.load_fingerprint(former) != new.load_fingerprint(name):
         cost, reason = "reload", "what it reads from its source changes"
-    elif new.model.pipelines[name].date_filter and names.find(
-        new.model.settings.dates or "", inputs
-    ):
+    elif new.model.pipelines[name].date_filter and have_dates_changed:
         cost, reason = "reload", "the range of dates may change"
     elif former != name:
         reason = f"it is renamed from '{former}'"
-    elif old.design(name) != new.design(name) and old.definition(name) != new.definition(name):
+    elif old.input_fingerprint(name) != new.input_fingerprint(name) and old.sql_fingerprint(
+        name
+    ) != new.sql_fingerprint(name):
         reason = "its SQL changes"
     elif changes and not (before and after):
         reason = "its SQL may change; its columns are not known"
@@ -186,11 +185,14 @@ def _options(before: Any, after: Any, path: str) -> Iterator[Change]:
 
 
 def _steps(before: list[Any], after: list[Any]) -> Iterator[Change]:
-    """A removed step has the number that it had."""
-    was, now = [[json.dumps(stored.readable(step)) for step in each] for each in (before, after)]
-    for kind, *ends in SequenceMatcher(None, was, now, autojunk=False).get_opcodes():
-        pairs = zip_longest(range(*ends[:2]), range(*ends[2:])) if kind != "equal" else ()
-        for old, new in pairs:
+    """Compare two lists of steps. A removed step is named by the number that it had."""
+    was = [json.dumps(stored.readable(step)) for step in before]
+    now = [json.dumps(stored.readable(step)) for step in after]
+    matcher = SequenceMatcher(None, was, now, autojunk=False)
+    for kind, old_start, old_end, new_start, new_end in matcher.get_opcodes():
+        if kind == "equal":
+            continue
+        for old, new in zip_longest(range(old_start, old_end), range(new_start, new_end)):
             if new is None:
                 yield Change("removed", f"step {old + 1}", stored.readable(before[old]))
             elif old is None:
@@ -205,7 +207,11 @@ def _columns(before: dict[str, str], after: dict[str, str]) -> Iterator[Change]:
 
 
 def _change(what: str, old: Any, new: Any) -> Iterator[Change]:
-    if old != new:
-        yield Change(
-            "added" if old is None else "removed" if new is None else "changed", what, old, new
-        )
+    if old == new:
+        return
+    if old is None:
+        yield Change("added", what, old, new)
+    elif new is None:
+        yield Change("removed", what, old, new)
+    else:
+        yield Change("changed", what, old, new)

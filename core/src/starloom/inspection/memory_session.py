@@ -1,4 +1,4 @@
-"""A warehouse that lasts for one look."""
+"""An in-memory warehouse, which lasts for one preview, profile or test."""
 
 from __future__ import annotations
 
@@ -14,12 +14,15 @@ from starloom.sql import trees
 from starloom.sql.errors import duckdb_errors
 from starloom.sql.memory import closed_engine
 
-_GIVEN = "starloom given"
+_INGESTED = "starloom given"
 
 
 class MemorySession(Session):
-    """It has no base class in common with the DuckDB plugin's session: they would share only six
-    one-line statements, and the base would have to be public."""
+    """A session on an in-memory DuckDB.
+
+    It has no base class in common with the DuckDB plugin's session. They would share only six
+    one-line statements, and the base class would have to be public.
+    """
 
     def __init__(self, timezone: str) -> None:
         self._engine = closed_engine(timezone)
@@ -46,8 +49,8 @@ class MemorySession(Session):
         schema = pa.schema((each.name, each.type.arrow()) for each in columns)
         rows = pa.Table.from_batches([each.cast(schema) for each in batches], schema)
         items = [trees.named(trees.cast(each.ref(), each.type), each.name) for each in columns]
-        self._engine.register(_GIVEN, rows)
-        self.create_table(table, trees.select(items, trees.table(None, _GIVEN)))
+        self._engine.register(_INGESTED, rows)
+        self.create_table(table, trees.select(items, trees.table(None, _INGESTED)))
 
     def create_table(self, table: exp.Table, query: exp.Query) -> int:
         return self._run(exp.Create(this=table, kind="TABLE", expression=query))
@@ -70,7 +73,7 @@ class MemorySession(Session):
         self._run(exp.Drop(tables=[table], kind=kind, exists=True))
 
     def publish(self, state: str | None) -> None:
-        """Nobody else can read it."""
+        """There is nothing to do, as nobody else can read this warehouse."""
 
     def _run(self, statement: exp.Expr) -> int:
         with duckdb_errors():

@@ -61,7 +61,8 @@ def run_tests(model: Model, clock: datetime, pipelines: list[str]) -> Iterator[T
     )
     for pipeline in tested:
         for name, example in model.pipelines[pipeline].tests.items():
-            place = model.place_of(at := ("pipelines", pipeline, "tests", name))
+            at = ("pipelines", pipeline, "tests", name)
+            place = model.place_of(at)
             result = TestResult(pipeline, name, f"{place.file}:{place.line}" if place else "")
             now = model.clock(example.as_of or clock)
             try:
@@ -77,17 +78,20 @@ class _Test:
     def __init__(self, box: Sandbox, pipeline: str, example: Example, known: CompiledModel) -> None:
         self._box, self._model, self._name = box, box.model, pipeline
         self._example, self._known = example, known
-        self._given = {self._model.pipeline_name(n): rows for n, rows in example.given.items()}
-        if (source := self._model.pipelines[pipeline].from_) and pipeline in self._given:
-            if (source := self._model.pipeline_name(source)) in self._given:
-                raise ModelError(f"Its input is the result of '{source}'. Give rows for only one.")
-            self._given[source] = self._given.pop(pipeline)
         self._zone = ZoneInfo(self._model.settings.timezone)
         self._used: set[str] = set()
+        self._given = {self._model.pipeline_name(n): rows for n, rows in example.given.items()}
+        # If the pipeline reads `from` another, the rows for its input are that one's result.
+        from_ = self._model.pipelines[pipeline].from_
+        if from_ and pipeline in self._given:
+            source = self._model.pipeline_name(from_)
+            if source in self._given:
+                raise ModelError(f"Its input is the result of '{source}'. Give rows for only one.")
+            self._given[source] = self._given.pop(pipeline)
 
     def run(self) -> list[Difference]:
         box = self._box
-        self._make(self._name)
+        self._build(self._name)
         if unused := [name for name in self._given if name not in self._used]:
             raise ModelError(
                 f"Nothing in this test reads the rows that are given for '{unused[0]}'."
@@ -100,8 +104,11 @@ class _Test:
         found = box.session.fetch(result.select()).read_all().to_pylist()
         return differences(expected, found, result, self._zone)
 
-    def _make(self, name: str) -> None:
-        """A pipeline that is given no rows has none from its source."""
+    def _build(self, name: str) -> None:
+        """Build a pipeline and its inputs.
+
+        No source is read, so one without given rows is empty.
+        """
         box, model = self._box, self._model
         if name in box.compiler.results:
             return
@@ -109,8 +116,9 @@ class _Test:
             box.compiler.assume(name, self._put_result(name))
             return
         for used in model.uses[name]:
-            self._make(used)
-        box.build(box.compile(name, self._put_input(name) if name in model.origins else None))
+            self._build(used)
+        staged = self._put_input(name) if name in model.origins else None
+        box.build(box.compile(name, staged))
 
     def _put_result(self, name: str) -> Relation:
         pipeline, known = self._model.pipelines[name], self._known.results.get(name)
@@ -124,12 +132,9 @@ class _Test:
         box, pipeline = self._box, self._model.pipelines[name]
         unknown = Relation(trees.table(STAGING, name), (), tuple(pipeline.key or ()))
         rows = self._put(name, self._known.staged.get(name) or unknown, pipeline.types)
-        if passes := row_filter(
-            LoadSpec(self._model, name, box.clock, box.diagnostics), rows, box.compiler.scope(name)
-        ):
-            box.session.delete(
-                rows.table.copy(), trees.template("NOT coalesce(:passes, FALSE)", passes=passes)
-            )
+        spec = LoadSpec(self._model, name, box.clock, box.diagnostics)
+        if condition := row_filter(spec, rows, box.compiler.scope(name)):
+            box.filter(rows, condition)
         return rows
 
     def _put(self, name: str, known: Relation, declared: Mapping[str, DataType]) -> Relation:
@@ -156,7 +161,10 @@ class _Test:
 def _typed_rows(
     rows: Sequence[Row], known: Relation, fixed: Mapping[str, DataType], zone: ZoneInfo
 ) -> tuple[Relation, dict[str, list[Any]]]:
-    """Columns that the rows leave out are NULL. Without known columns, it has the rows' own."""
+    """Return the columns of the given rows, and each column's typed values.
+
+    A column that the rows leave out is NULL. If no columns are known, those of the rows are used.
+    """
     columns = {names.fold(each.name): each for each in known.columns}
     for title in (title for row in rows for title in row):
         if known.columns and names.fold(title) not in BOOKKEEPING:
@@ -171,12 +179,12 @@ def _typed_rows(
         values[column.name] = [None if each is None else typed(each, type_, zone) for each in given]
         columns[folded] = replace(column, type=type_)
     key = [columns.get(names.fold(name)) for name in known.key]
-    names_of_key = tuple(each.name for each in key if each and all(key))
+    names_of_key = tuple(each.name for each in key if each) if all(key) else ()
     return replace(known, columns=tuple(columns.values()), key=names_of_key), values
 
 
 def _type_for(known: DataType, values: list[Value | None], zone: ZoneInfo) -> DataType:
-    """As when loading, an inferred type widens for the values that need it."""
+    """Widen an inferred type for the values that need it, as a load would."""
 
     def widened(type_: DataType, value: Value) -> DataType:
         try:

@@ -1,4 +1,4 @@
-"""The rows after any step: from the warehouse where it has the inputs, or else from samples."""
+"""Previews the rows after any step, from the warehouse or from samples of the sources."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ from starloom.compile.scope import Scope
 from starloom.datatypes import TEXT
 from starloom.errors import EnvironmentFailure, ModelError, Problem
 from starloom.inspection.sandbox import sandbox
-from starloom.inspection.steps import StepInfo, Steps, described, stages_of
+from starloom.inspection.steps import StepInfo, Steps, step_info, step_relations
 from starloom.model.model import Model
 from starloom.plugin.options import Expression
 from starloom.plugin.relation import Relation
@@ -71,8 +71,6 @@ class Preview:
 
 @dataclass(frozen=True)
 class PreviewRequest:
-    """What is asked for."""
-
     pipeline: str
     step: Steps = None
     where: str | None = None
@@ -94,21 +92,18 @@ def preview(
 def _from_warehouse(
     model: Model, clock: datetime, request: PreviewRequest, connection: Connection
 ) -> Preview | None:
-    """None unless the warehouse has all that the pipeline reads, as the model now describes it."""
+    """Return None unless the warehouse has all the pipeline's inputs, and they fit the model."""
     name = request.pipeline
     state = State.read(connection)
     compiler = Compiler(model, clock, state.stored_tables())
     for each in model.with_upstream([name]):
         loaded, built = state.loaded.get(each), state.built.get(each)
-        if each in model.origins and not (
-            loaded and loaded.definition == LoadFingerprints(LoadSpec.of(model, each)).definition
-        ):
-            return None
-        staged = (
-            visible_part(loaded.relation(each), model.pipelines[each])
-            if loaded and each in model.origins
-            else None
-        )
+        staged = None
+        if each in model.origins:
+            definition = LoadFingerprints(LoadSpec.of(model, each)).definition
+            if loaded is None or loaded.definition != definition:
+                return None
+            staged = visible_part(loaded.relation(each), model.pipelines[each])
         if each != name and built and built.design == input_fingerprint(compiler, each, staged):
             compiler.assume(each, built.relation())
             continue
@@ -119,7 +114,8 @@ def _from_warehouse(
         is_stored = built and built.definition == sql_fingerprint(model, plan)
         if not is_stored and (each != name or plan.preparations):
             return None
-    return Preview(name, _steps(compiler, compiler.plans[name], request, connection), True)
+    steps = _steps(compiler, compiler.plans[name], request, connection)
+    return Preview(name, steps, is_from_warehouse=True)
 
 
 def from_samples(
@@ -127,35 +123,49 @@ def from_samples(
 ) -> Preview:
     with sandbox(model, clock) as box:
         for name in model.with_upstream([request.pipeline]):
-            plan = box.compile(name, box.load(name, rows) if name in model.origins else None)
+            staged = box.load(name, rows) if name in model.origins else None
+            plan = box.compile(name, staged)
             if name != request.pipeline:
                 box.build(plan)
             elif isinstance(request.step, int):  # A later step may be the one that fails.
-                stages_of(box.model, plan, request.step)
-                wanted = [n for n, each in enumerate(plan.steps) if each.number <= request.step]
+                step_relations(
+                    box.model, plan, request.step
+                )  # This raises if there is no such step.
+                wanted = [each for each in plan.steps if each.number <= request.step]
                 plan = box.prepare(replace(plan, steps=plan.steps[: len(wanted)]))
             else:
                 plan = box.build(plan)
-        steps = _steps(box.compiler, plan, request, box.session)
-        unanswered = [name for name in model.uses if name in box.incomplete]
-        problems, begun = box.diagnostics.problems, list(box.state.kept)
-        return Preview(plan.name, steps, False, box.sampled, unanswered, problems, begun)
+        return Preview(
+            plan.name,
+            _steps(box.compiler, plan, request, box.session),
+            is_from_warehouse=False,
+            sampled=box.sampled,
+            unanswered=[name for name in model.uses if name in box.incomplete],
+            warnings=box.diagnostics.problems,
+            begun_anew=list(box.state.kept),
+        )
 
 
 def _steps(
     compiler: Compiler, plan: PipelinePlan, request: PreviewRequest, connection: Connection
 ) -> list[StepRows]:
-    """Among all steps, those that lack a column of the filter or the order go without."""
-    model, found = compiler.model, list[StepRows]()
-    stages, mistakes = stages_of(model, plan, request.step), list[ModelError]()
-    for number, (title, rows) in stages.items():
+    """Fetch the rows of the requested steps.
+
+    A step that lacks a column of the filter or the order is shown without them. That is an error
+    only if every step lacks one.
+    """
+    model = compiler.model
+    relations = step_relations(model, plan, request.step)
+    found: list[StepRows] = []
+    mistakes: list[ModelError] = []
+    for number, (title, rows) in relations.items():
         shown, is_narrowed = compiler.binder.register(_masked(rows)), True
         try:
             query = _narrowed(shown, request, compiler.scope(plan.name))
         except ModelError as error:
             mistakes.append(error)
             query, is_narrowed = shown.select(), False
-        if len(mistakes) == len(stages):
+        if len(mistakes) == len(relations):
             raise mistakes[-1]
         items = [
             trees.named(trees.literal(MASK), c.name) if c.sensitive else c.name
@@ -164,7 +174,7 @@ def _steps(
         whole = plan.with_last_cte(shown.table.name, rows.select(items))
         with masked(bool(plan.sensitive)):
             table = connection.fetch(whole.complete(query.limit(request.limit + 1))).read_all()
-        step = vars(described(model, plan, number, title, rows))
+        step = vars(step_info(model, plan, number, title, rows))
         has_more = len(table) > request.limit
         found.append(
             StepRows(
@@ -182,7 +192,8 @@ def _masked(rows: Relation) -> Relation:
 def _narrowed(rows: Relation, request: PreviewRequest, scope: Scope) -> exp.Select:
     query = rows.select()
     if request.where and request.where.strip():
-        refuse_other_grains(condition := scope.condition(Expression(request.where), rows))
+        condition = scope.condition(Expression(request.where), rows)
+        refuse_other_grains(condition)
         query.where(condition, copy=False)
     if request.order_by:
         query.order_by(*scope.ordering(request.order_by, rows), copy=False)

@@ -1,4 +1,4 @@
-"""What the first rows of a table say about it."""
+"""Computes the statistics of a table from its first rows."""
 
 from __future__ import annotations
 
@@ -82,13 +82,19 @@ def profile_table(
     rows: int | None,
     options: Mapping[str, Any],
 ) -> Profile:
-    """What is sensitive in any pipeline of the source is masked."""
+    """Profile a source's table.
+
+    A column is masked if any pipeline of the source lists it as sensitive.
+    """
     written = model.settings.pipelines
     unread = [n for n in written if n not in model.pipelines and "sensitive" in (written[n] or {})]
     if unread:
         model.require_valid(*unread)
     own = {n: p for n, p in model.pipelines.items() if names.find(p.source or "", [source])}
-    sensitive = [n for p in own.values() for s in p.sensitive for n in (s, *p.aliases.get(s, []))]
+    sensitive: list[str] = []
+    for pipeline in own.values():
+        for column in pipeline.sensitive:
+            sensitive += [column, *pipeline.aliases.get(column, [])]
 
     def read_with(options: Mapping[str, Any]) -> Profile:
         given = {"source": source, "table": table, "options": dict(options), "sensitive": sensitive}
@@ -121,7 +127,7 @@ def _may_load(model: Model, clock: datetime, pipeline: str, table: str) -> bool:
 
 
 def profile_pipeline(model: Model, clock: datetime, name: str, rows: int | None) -> Profile:
-    """The rows that it would load; without a source, its result."""
+    """Profile the rows that a pipeline would load, or its result if it has no source."""
     if name in model.origins:
         return _profile_input(model, clock, name, rows)
     found = from_samples(model, clock, PreviewRequest(name, limit=_ALL_ROWS), rows)
@@ -134,7 +140,7 @@ def _profile_input(model: Model, clock: datetime, name: str, rows: int | None) -
     pipeline, source = model.pipelines[name], model.source_of(name)
     assert source
     unchecked: dict[str, Any] = {"key": [], "load": "full", "replace_by": [], "date_filter": None}
-    with sandbox(_changed(model, name, unchecked), clock) as box:
+    with sandbox(_with_options(model, name, unchecked), clock) as box:
         staged = box.load(name, rows)
         table = box.session.fetch(staged.select()).read_all()
         with categorised("pipelines", name):
@@ -146,7 +152,7 @@ def _profile_input(model: Model, clock: datetime, name: str, rows: int | None) -
         return _profile(name, info, table, columns, bool(box.sampled), box.diagnostics.problems)
 
 
-def _changed(model: Model, name: str, changes: dict[str, Any]) -> Model:
+def _with_options(model: Model, name: str, changes: dict[str, Any]) -> Model:
     changed: Pipeline = model.pipelines[name].model_copy(update=changes)
     return replace(model, pipelines={**model.pipelines, name: changed})
 
@@ -159,12 +165,13 @@ def _profile(
     is_sample: bool,
     warnings: list[Problem],
 ) -> Profile:
-    types = (  # An instant keeps the model's zone.
+    types = (  # A timestamp with a time zone keeps the model's zone.
         (each.name, given if each.type.kind == "timestamptz" else each.type.arrow())
         for each, given in zip(columns, rows.schema.types, strict=True)
     )
     rows = rows.cast(pa.schema(types))
-    profiles, keys = list(map(_column, columns, rows.columns)), candidate_keys(rows, columns)
+    profiles = list(map(_column, columns, rows.columns))
+    keys = candidate_keys(rows, columns)
     for position, column in enumerate(columns):
         if column.sensitive:
             rows = rows.set_column(position, column.name, pa.repeat(MASK, len(rows)))

@@ -1,4 +1,4 @@
-"""Sets the rows that a test expects against those that it got."""
+"""Compares the rows that a test expects with those that the pipeline gave."""
 
 from __future__ import annotations
 
@@ -33,7 +33,7 @@ class Difference:
 
 
 def typed(value: Value, type_: DataType, zone: tzinfo) -> Any:
-    """Raises ValueError if it does not fit."""
+    """Convert a value from the model file to a type. Raise ValueError if it does not fit."""
     found = type_.value(value.text)
     if type_.kind == "timestamptz" and isinstance(found, datetime) and not found.tzinfo:
         return found.replace(tzinfo=zone)
@@ -45,13 +45,17 @@ def typed(value: Value, type_: DataType, zone: tzinfo) -> Any:
 def differences(
     expected: Sequence[Row], found: list[dict[str, Any]], result: Relation, zone: tzinfo
 ) -> list[Difference]:
+    """Pair the equal rows, and describe each other row by the one that is most like it."""
+
     def unequal(want: Row, got: dict[str, Any]) -> list[str]:
         return [n for n, v in want.items() if not _is_same(v, got[n], result.column(n).type, zone)]
 
+    # wrong[e][f] lists the columns in which expected row e differs from found row f.
     wrong = [[unequal(want, got) for got in found] for want in expected]
-    pairs = _matching([[n for n, columns in enumerate(row) if not columns] for row in wrong])
+    equal = [[n for n, columns in enumerate(row) if not columns] for row in wrong]
+    pairs = _maximum_matching(equal)
     listed = [n for n in result.names if not expected or any(n in row for row in expected)]
-    left = [number for number in range(len(found)) if number not in pairs]
+    unpaired = [number for number in range(len(found)) if number not in pairs]
     changes = []
     for number, want in enumerate(expected):
         if number in pairs.values():
@@ -59,16 +63,17 @@ def differences(
         texts = {name: value.text if value else None for name, value in want.items()}
         is_keyed = bool(result.key) and set(result.key) < want.keys()
         if is_keyed:
-            alike = [n for n in left if set(result.key).isdisjoint(wrong[number][n])]
+            alike = [n for n in unpaired if set(result.key).isdisjoint(wrong[number][n])]
         else:
-            alike = [n for n in left if len(wrong[number][n]) < len(want) or len(left) == 1]
+            alike = [n for n in unpaired if len(wrong[number][n]) < len(want) or len(unpaired) == 1]
         if not alike:
             changes.append(Difference("missing", number + 1, texts, {}, []))
             continue
-        left.remove(nearest := min(alike, key=lambda n: len(wrong[number][n])))
+        nearest = min(alike, key=lambda n: len(wrong[number][n]))
+        unpaired.remove(nearest)
         got = {name: found[nearest][name] for name in want}
         changes.append(Difference("changed", number + 1, texts, got, wrong[number][nearest]))
-    extra = ({name: found[number][name] for name in listed} for number in left)
+    extra = ({name: found[number][name] for name in listed} for number in unpaired)
     return [*changes, *(Difference("unexpected", None, {}, row, []) for row in extra)]
 
 
@@ -84,8 +89,12 @@ def _is_same(want: Value | None, got: Any, type_: DataType, zone: tzinfo) -> boo
     return math.isclose(value, got, rel_tol=1e-9) if type_.kind == "float" else bool(value == got)
 
 
-def _matching(choices: list[list[int]]) -> dict[int, int]:
-    """Found row → expected row, for as many as can be. One with few columns may fit several."""
+def _maximum_matching(choices: list[list[int]]) -> dict[int, int]:
+    """Map as many found rows as possible to expected rows.
+
+    `choices` lists the found rows that fit each expected row. An expected row with few columns may
+    fit several, so an earlier pair is moved if that makes room for another.
+    """
     taken: dict[int, int] = {}
 
     def place(wanted: int, seen: set[int]) -> bool:

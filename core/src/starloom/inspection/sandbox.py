@@ -1,4 +1,4 @@
-"""Builds pipelines in memory, with the tasks of a first run. Nothing is kept."""
+"""Builds pipelines in memory, with the executor and the tasks of a first run."""
 
 from __future__ import annotations
 
@@ -27,12 +27,13 @@ from starloom.run.state import State
 from starloom.run.tasks.load import DateRange, Load, ReadDateRange
 from starloom.run.tasks.transform import Transform
 from starloom.run.transform.steps import run_steps
+from starloom.sql import trees
 from starloom.sql.trees import Node
 
 
 @dataclass(frozen=True, kw_only=True)
 class Insert(Task):
-    """Makes a table of rows that are given, in place of a source's or a pipeline's."""
+    """Makes a table from given rows, in place of a source's table or a pipeline's result."""
 
     place: Relation
     rows: Sequence[pa.Array]
@@ -46,8 +47,21 @@ class Insert(Task):
 
 
 @dataclass(frozen=True, kw_only=True)
+class Filter(Task):
+    """Keeps only those of a table's rows that meet a condition."""
+
+    place: Relation
+    condition: Node
+
+    def run(self, ctx: RunContext) -> Outcome:
+        fails = trees.template("NOT coalesce(:condition, FALSE)", condition=self.condition)
+        ctx.store.delete(self.place.table, fails)
+        return Outcome()
+
+
+@dataclass(frozen=True, kw_only=True)
 class PrepareSteps(PipelineTask):
-    """Does what the steps need, and stores no result. Its value is the plan to query."""
+    """Runs the steps' preparations, but stores no result. Its value is the plan to query."""
 
     compiled: PipelinePlan
     only: Node | None = None
@@ -60,7 +74,10 @@ class PrepareSteps(PipelineTask):
 
 
 class Sandbox:
-    """Each method plans one task, has the executor run it, and raises its error."""
+    """Has the executor run tasks in memory, and raises the error of a task that fails.
+
+    Each plan has one task, because a pipeline can be compiled only once its input is loaded.
+    """
 
     def __init__(
         self, model: Model, clock: datetime, session: MemorySession, options: TaskOptions
@@ -69,8 +86,9 @@ class Sandbox:
         self.diagnostics = model.new_diagnostics()
         self.compiler = Compiler(model, clock, {})
         self.sampled: dict[str, int] = {}
-        """Pipeline → how many rows were read, for those whose source has more."""
-        self._options, self._built = options, set[str]()
+        """The number of rows that were read for each pipeline whose source has more."""
+        self._options = options
+        self._built: set[str] = set()
         reporter = Reporter(self.diagnostics, [])
         reporter.expect(model, model.uses)
         self._executor = Executor(model, clock, State(), session, reporter)
@@ -84,9 +102,10 @@ class Sandbox:
         return self._executor.progress.having(Status.INCOMPLETE)
 
     def load(self, name: str, rows: int | None = None) -> Relation:
-        """The first rows of its source; by default as many as its `profile_rows`."""
-        pipeline, source, dates = self.model.pipelines[name], self.model.source_of(name), None
+        """Load the first rows of a pipeline's source. The default number is `profile_rows`."""
+        pipeline, source = self.model.pipelines[name], self.model.source_of(name)
         assert source
+        dates = None
         if pipeline.date_filter:
             dates = cast(DateRange, self._run(ReadDateRange(needed_by=name)))
         load = Load(pipeline=name, date_range=dates, limit=rows or source.profile_rows)
@@ -99,6 +118,9 @@ class Sandbox:
     def put(self, place: Relation, rows: Sequence[pa.Array], guards: Sequence[Guard] = ()) -> None:
         self._run(Insert(place=place, rows=rows, guards=guards))
 
+    def filter(self, place: Relation, condition: Node) -> None:
+        self._run(Filter(place=place, condition=condition))
+
     def compile(self, name: str, staged: Relation | None) -> PipelinePlan:
         with categorised("pipelines", name):
             compilation = self.compiler.compile(name, staged)
@@ -109,16 +131,15 @@ class Sandbox:
         return plan
 
     def prepare(self, plan: PipelinePlan, only: Node | None = None) -> PipelinePlan:
-        """Do what its steps need, so that the plan that is returned can be queried."""
+        """Run the steps' preparations, and return a plan that can be queried."""
         task = PrepareSteps(pipeline=plan.name, compiled=plan, only=only, after=self._inputs(plan))
         return cast(PipelinePlan, self._run(task))
 
     def build(self, plan: PipelinePlan) -> PipelinePlan:
-        table, after = replace(plan, is_table=True), self._inputs(plan)
+        as_table = replace(plan, is_table=True)
+        task = Transform(pipeline=plan.name, compiled=as_table, after=self._inputs(plan))
         self._built.add(plan.name)
-        return cast(
-            PipelinePlan, self._run(Transform(pipeline=plan.name, compiled=table, after=after))
-        )
+        return cast(PipelinePlan, self._run(task))
 
     def _inputs(self, plan: PipelinePlan) -> tuple[str, ...]:
         return tuple(Transform.id_of(n) for n in self.model.uses[plan.name] if n in self._built)
@@ -136,7 +157,7 @@ class Sandbox:
 def sandbox(
     model: Model, clock: datetime, is_strict: bool = False, calls_services: bool = False
 ) -> Iterator[Sandbox]:
-    """Unless it `is_strict`, a broken rule is only a warning."""
+    """Open a sandbox. A failed assertion is an error if `is_strict`, and else a warning."""
     options = TaskOptions(
         is_discarded=not calls_services,
         calls_services=calls_services,

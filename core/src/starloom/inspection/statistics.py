@@ -1,4 +1,4 @@
-"""Histograms and candidate keys, of rows in memory."""
+"""Finds histograms and candidate keys of rows in memory."""
 
 from __future__ import annotations
 
@@ -14,7 +14,10 @@ import pyarrow.compute as pc
 from starloom.datatypes import DataType
 from starloom.plugin.relation import Column
 
-_BARS, _MOST_KEYS, _WIDEST_KEY, _MOST_TRIES = 10, 5, 4, 500
+_BINS = 10
+_MOST_KEYS = 5
+_WIDEST_KEY = 4
+_MOST_TRIES = 500
 
 
 @dataclass(frozen=True)
@@ -30,24 +33,29 @@ class Bar:
 
 
 def histogram(values: pa.ChunkedArray, type_: DataType) -> list[Bar]:
-    """Equal ranges of numbers and times; else, or of few values, the commonest."""
+    """Bin numbers and times in equal ranges.
+
+    With few values, or with any other type, each of the commonest values has a bin of its own.
+    """
     counts = pa.Table.from_struct_array(pc.value_counts(values))
-    if len(counts) <= _BARS or not (type_.is_number or type_.is_moment):
-        is_scale = type_.is_number or type_.is_moment
-        order = [("counts", "descending")] * (not is_scale) + [("values", "ascending")]
+    is_scale = type_.is_number or type_.is_moment
+    if len(counts) <= _BINS or not is_scale:
+        order = [("values", "ascending")]
+        if not is_scale:
+            order.insert(0, ("counts", "descending"))
         return [
             Bar(e["values"], e["values"], e["counts"])
-            for e in counts.sort_by(order)[:_BARS].to_pylist()
+            for e in counts.sort_by(order)[:_BINS].to_pylist()
         ]
     numbers = values.cast(pa.timestamp("us")).cast(pa.int64()) if type_.is_moment else values
     numbers = numbers.cast(pa.float64(), safe=False)
     is_finite = pc.is_finite(numbers)
     values, numbers = values.filter(is_finite), numbers.filter(is_finite)
     least, greatest = pc.min_max(numbers).as_py().values()
-    width = (greatest / _BARS - least / _BARS) or 1
-    places = pc.min_element_wise(pc.floor(pc.divide(pc.subtract(numbers, least), width)), _BARS - 1)
+    width = (greatest / _BINS - least / _BINS) or 1
+    places = pc.min_element_wise(pc.floor(pc.divide(pc.subtract(numbers, least), width)), _BINS - 1)
     bars = []
-    for place in range(_BARS):
+    for place in range(_BINS):
         inside = values.filter(pc.equal(places, place))
         ends = pc.min_max(inside).as_py()
         bars.append(Bar(ends["min"], ends["max"], len(inside)))
@@ -55,14 +63,16 @@ def histogram(values: pa.ChunkedArray, type_: DataType) -> list[Bar]:
 
 
 def candidate_keys(rows: pa.Table, columns: Sequence[Column]) -> list[tuple[str, ...]]:
-    """No key holds another. Among those of one size, the ones further left come first."""
+    """Return the minimal sets of columns that identify a row, narrowest and leftmost first."""
     sizes = {
         each.name: pc.count_distinct(rows[each.name]).as_py()
         for each in columns
         if each.type.kind not in ("float", "json", "binary") and not rows[each.name].null_count
     }
     keys: list[tuple[str, ...]] = []
-    for width in range(1, _WIDEST_KEY + 1) if len(rows) else ():
+    if len(rows) == 0:
+        return keys
+    for width in range(1, _WIDEST_KEY + 1):
         usable = [
             name for name, size in sizes.items() if (name,) not in keys and (size > 1 or width == 1)
         ]
@@ -72,9 +82,8 @@ def candidate_keys(rows: pa.Table, columns: Sequence[Column]) -> list[tuple[str,
             for others in combinations(usable[:end], width - 1)
         )
         for each in islice(sets, None if width == 1 else _MOST_TRIES):
-            if prod(sizes[name] for name in each) < len(rows) or any(
-                set(k) < set(each) for k in keys
-            ):
+            has_too_few_values = prod(sizes[name] for name in each) < len(rows)
+            if has_too_few_values or any(set(key) < set(each) for key in keys):
                 continue
             if width == 1 or _count_distinct(rows.select(each)) == len(rows):
                 keys.append(each)
@@ -84,6 +93,6 @@ def candidate_keys(rows: pa.Table, columns: Sequence[Column]) -> list[tuple[str,
 
 
 def _count_distinct(rows: pa.Table) -> int:
-    """Arrow would take a name that starts with a dot for a path."""
+    """The columns are numbered, as Arrow would take a name with a leading dot for a path."""
     numbered = rows.rename_columns([str(position) for position in range(rows.num_columns)])
     return len(numbered.group_by(numbered.column_names).aggregate([]))

@@ -11,6 +11,7 @@ from starloom.compile.plan import PipelinePlan
 from starloom.errors import ModelError
 from starloom.model import stored
 from starloom.model.model import Model
+from starloom.plugin.options import as_list
 from starloom.plugin.relation import Column, Relation
 from starloom.run.validate import CompiledModel
 from starloom.sql import trees
@@ -36,28 +37,28 @@ class StepInfo:
     """The query that gives the step's rows."""
 
 
-def described(
+def step_info(
     model: Model, plan: PipelinePlan, number: int | None, title: str, rows: Relation
 ) -> StepInfo:
     own = {"pipelines": {plan.name: model.written["pipelines"][plan.name]}}
     shown = stored.dump(own, model.masker, salt=None)
     written = stored.readable(json.loads(shown))["pipelines"][plan.name]
     steps = written.get("steps") or []
-    options = (steps if isinstance(steps, list) else [steps])[number - 1] if number else {}
+    options = as_list(steps)[number - 1] if number else {}
     sql = model.secrets.hide_in_harmless(trees.render(plan.complete(rows.select()), pretty=True))
     return StepInfo(number, title, options, rows.columns, rows.key, sql)
 
 
-def stages_of(
+def step_relations(
     model: Model, plan: PipelinePlan, wanted: Steps
 ) -> dict[int | None, tuple[str, Relation]]:
-    """Number → its title, and the table or layer with its rows."""
+    """Return the title and the relation of each wanted step, by its number."""
     pipeline = model.pipelines[plan.name]
     titles = ["input"] + [
         f"step {number}: {step.name or step.type}" for number, step in enumerate(pipeline.steps, 1)
     ]
     rows = {0: plan.input} | {each.number: each.rows for each in plan.steps}
-    stages: dict[int | None, tuple[str, Relation]] = {
+    relations: dict[int | None, tuple[str, Relation]] = {
         number: (titles[number], each)
         for number, each in rows.items()
         if each and number < len(titles)
@@ -65,22 +66,22 @@ def stages_of(
     if wanted is None or (wanted == "all" and pipeline.unified_layer):
         last = plan.steps[-1].rows if plan.steps else plan.input
         assert last
-        stages[None] = "result", last
+        relations[None] = "result", last
     if wanted == "all":
-        return stages
-    if wanted not in stages:
+        return relations
+    if wanted not in relations:
         steps = names.counted(len(pipeline.steps), "step")
         raise ModelError(f"'{plan.name}' has {steps}, and no step {wanted}. Its input is step 0.")
-    return {wanted: stages[wanted]}
+    return {wanted: relations[wanted]}
 
 
 def steps_of(known: CompiledModel, name: str) -> list[StepInfo]:
-    """Empty where its columns cannot be known."""
+    """Describe a pipeline's steps. Return none if its columns cannot be known."""
     if name not in known.results:
         return []
     compiler = known.compiler
     plan = known.plan(name)
     if plan is None:
         return []
-    stages = stages_of(compiler.model, plan, "all")
-    return [described(compiler.model, plan, n, *each) for n, each in stages.items()]
+    relations = step_relations(compiler.model, plan, "all")
+    return [step_info(compiler.model, plan, n, *each) for n, each in relations.items()]

@@ -1,4 +1,4 @@
-"""A model's pipelines with their columns, and what each is made from."""
+"""Describes a model's pipelines, their columns and their lineage."""
 
 from __future__ import annotations
 
@@ -130,16 +130,15 @@ class Structure:
 
 
 def structure_of(known: CompiledModel) -> Structure:
-    compiler, model, pipelines = known.compiler, known.compiler.model, dict[str, PipelineInfo]()
+    compiler, model = known.compiler, known.compiler.model
+    pipelines: dict[str, PipelineInfo] = {}
     for name in model.uses:
         pipelines[name] = _info(name, known, pipelines)
     faulty = {name: _info(name, known, {}) for name in model.pipelines if name not in pipelines}
     reporting = semantic_stage(known.stages)
-    links = [
-        *_table_links(compiler, pipelines | faulty),
-        *_column_links(compiler, pipelines),
-        *(_measure_links(reporting) if reporting else ()),
-    ]
+    links = [*_table_links(compiler, pipelines | faulty), *_column_links(compiler, pipelines)]
+    if reporting:
+        links += _measure_links(reporting)
     return Structure(
         pipelines,
         faulty,
@@ -152,7 +151,9 @@ def structure_of(known: CompiledModel) -> Structure:
 def _info(name: str, known: CompiledModel, earlier: Mapping[str, PipelineInfo]) -> PipelineInfo:
     model, state = known.compiler.model, known.state
     pipeline, result = model.pipelines[name], known.results.get(name)
-    loaded = state.loaded.get(name) if pipeline.source else None
+    loaded = None
+    if pipeline.source and name in state.loaded:
+        loaded = tuple(c.column() for c in state.loaded[name].columns if c.name not in BOOKKEEPING)
     made = known.compiler.plans.get(name) or state.built.get(name)
     place = model.place_of(("pipelines", name))
     return PipelineInfo(
@@ -167,16 +168,15 @@ def _info(name: str, known: CompiledModel, earlier: Mapping[str, PipelineInfo]) 
         source=pipeline.source and names.find(pipeline.source, model.settings.sources),
         tables=tuple(map(model.shown_table, pipeline.table)),
         uses=tuple(model.takes_rows[name]),
-        loaded=tuple(c.column() for c in loaded.columns if c.name not in BOOKKEEPING)
-        if loaded
-        else None,
+        loaded=loaded,
         columns=result.columns if result else None,
         key=result.key if result else (),
     )
 
 
 def _rows(name: str, state: State) -> int | None:
-    if not (built := state.built.get(name)):
+    built = state.built.get(name)
+    if built is None:
         return None
     shows_staging = name in state.loaded and built.log == staging_log(name)
     return state.loaded[name].rows if shows_staging else built.rows
@@ -199,18 +199,15 @@ def _status(name: str, known: CompiledModel, earlier: Mapping[str, PipelineInfo]
         and loaded.definition != LoadFingerprints(LoadSpec.of(model, name)).definition
     ):
         return "changed"
-    is_as_designed = built.design == input_fingerprint(compiler, name, known.staged.get(name))
-    if not (is_as_designed or (plan and built.definition == sql_fingerprint(model, plan))):
+    has_same_inputs = built.design == input_fingerprint(compiler, name, known.staged.get(name))
+    if not (has_same_inputs or (plan and built.definition == sql_fingerprint(model, plan))):
         return "changed"
     versions = {
         log: state.logs[log].version if log in state.logs else 0 for log in built.watermarks
     }
     is_behind = versions != built.watermarks or built.rebuild_for
-    return (
-        "stale"
-        if is_behind or any(earlier[u].status == "stale" for u in model.uses[name])
-        else "current"
-    )
+    has_stale_input = any(earlier[used].status == "stale" for used in model.uses[name])
+    return "stale" if is_behind or has_stale_input else "current"
 
 
 def _blocks(used: PipelineInfo, diagnostics: Diagnostics) -> bool:

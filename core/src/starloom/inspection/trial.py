@@ -1,4 +1,4 @@
-"""What the test suites for plugins need of the core: a model that runs in memory."""
+"""Runs a model in memory, for the test suites that plugins use."""
 
 from __future__ import annotations
 

@@ -1,10 +1,8 @@
-"""The core's commands. Each imports what it needs when it is called."""
+"""The command `validate`."""
 
 from __future__ import annotations
 
 from dataclasses import asdict
-from enum import StrEnum
-from typing import Annotated
 
 import typer
 
@@ -20,13 +18,6 @@ from starloom.cli.options import (
     parse_pairs,
 )
 from starloom.errors import Problem, StarloomError
-from starloom.plugin.registry import Registry
-
-
-class QueryFormat(StrEnum):
-    table = "table"
-    csv = "csv"
-    json = "json"
 
 
 def validate(
@@ -51,24 +42,3 @@ def validate(
         counts = f"{names.counted(len(errors), 'error')}, {names.counted(len(warnings), 'warning')}"
         print(f"The model is {'not ' if errors else ''}valid: {counts}.")
     raise typer.Exit(2 if errors else 0)
-
-
-def query(
-    sql: Annotated[str, typer.Argument(help="The query, which goes to the warehouse unchanged.")],
-    model: ModelOption = HERE,
-    env: EnvOption = None,
-    format: Annotated[QueryFormat, typer.Option(help="How to print the rows.")] = QueryFormat.table,
-    json: Annotated[bool, typer.Option("--json", help="The same as --format json.")] = False,
-) -> None:
-    """Read the warehouse."""
-    from starloom.cli.rows import WRITERS
-
-    with starloom.load(model, env=env).stream(sql) as batches:
-        WRITERS[QueryFormat.json if json else format](batches)
-
-
-def schema(model: ModelOption = HERE, env: EnvOption = None, json: JsonOption = False) -> None:
-    """Print the JSON Schema of the model file, for editors."""
-    from starloom.model.json_schema import json_schema
-
-    output.print_json(json_schema(Registry()))
