@@ -35,6 +35,12 @@ def test_plugins_lists_who_offers_what(cli):
     assert listing["starloom-duckdb"] == {"warehouse": ["duckdb"]}
 
 
+def test_plugins_pads_no_line_when_it_is_piped(cli):
+    lines = cli("plugins").stdout.splitlines()
+    assert any(line.endswith(" source: csv") for line in lines)
+    assert [line for line in lines if line.endswith(" ")] == []
+
+
 def test_broken_plugins_are_named_and_leave_the_others_working(bench, cli):
     install(bench, "acme-import", "import a_library_that_is_missing")
     install(bench, "acme-typo", "import starloom\n@starloom.hookimpl\ndef starloom_sorces(): pass")

@@ -111,7 +111,8 @@ class Structure:
         ends = [n for n, character in enumerate(written) if character == "."]
         for end in reversed(ends):
             if name := names.find(written[:end], self.pipelines):
-                if (columns := self.pipelines[name].columns) is None:
+                columns = self.pipelines[name].columns
+                if columns is None:
                     why = next((f" {e}" for e in self.problems if e.pipeline), "")
                     raise ModelError(f"The columns of '{name}' are not known.{why}")
                 known = [each.name for each in columns]

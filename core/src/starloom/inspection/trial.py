@@ -131,6 +131,7 @@ def _put(box: Sandbox, name: str, rows: pa.Table, key: tuple[str, ...]) -> None:
 def _column(name: str, array: pa.Array) -> Column:
     if pa.types.is_decimal128(array.type):
         return Column(name, DataType("decimal", array.type.precision, array.type.scale))
-    if not (shape := shape_of(array)):
+    shape = shape_of(array)
+    if not shape:
         raise ModelError(f"The column '{name}' is {array.type}, for which Starloom has no type.")
     return Column(name, DataType(shape.kind))

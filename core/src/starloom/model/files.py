@@ -45,12 +45,12 @@ class Files:
         return sorted({*pipeline_files(self.folder), *filter(is_pipeline_file, self.texts)})
 
     def model_file(self) -> Path | str:
-        if (found := self.get(MODEL_FILE)) is None:
-            hint = " Rename starloom.yml." if (self.folder / "starloom.yml").exists() else ""
-            raise ModelError(
-                f"There is no {MODEL_FILE} in {self.folder}."
-                + (hint or " Give its folder with --model, or make one with `starloom init`.")
-            )
+        found = self.get(MODEL_FILE)
+        if found is None:
+            hint = "Give its folder with --model, or make one with `starloom init`."
+            if (self.folder / "starloom.yml").exists():
+                hint = "Rename starloom.yml."
+            raise ModelError(f"There is no {MODEL_FILE} in {self.folder}. {hint}")
         return found
 
 

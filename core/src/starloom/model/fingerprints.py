@@ -44,7 +44,8 @@ class Fingerprints:
     @cached_property
     def _known(self) -> dict[str, str]:
         with suppress(EnvironmentFailure):
-            if isinstance(kept := PrivateValue(self._path).read(), dict):
+            kept = PrivateValue(self._path).read()
+            if isinstance(kept, dict):
                 return kept
         return {}
 

@@ -226,7 +226,8 @@ class _Reader:
                 options = {section.whole: options} if section.whole else options
                 if read := self._options(section, options, (name,)):
                     read_sections[name] = read
-        if isinstance(environments := given.get("environments"), dict):
+        environments = given.get("environments")
+        if isinstance(environments, dict):
             given["environments"] = {n: _without(e, sections) for n, e in environments.items()}
         settings = self._options(Settings, given, ())
         if settings is None:

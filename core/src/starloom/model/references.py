@@ -111,7 +111,9 @@ def _check_physical_names(model: Model, diagnostics: Diagnostics) -> None:
         at = ("pipelines", name, "physical_name")
         if not physical.strip() or not name.strip():
             diagnostics.error("A pipeline's name cannot be blank.", at)
-        elif (owner := owners.setdefault(names.fold(physical), name)) != name:
+            continue
+        owner = owners.setdefault(names.fold(physical), name)
+        if owner != name:
             diagnostics.error(f"The table '{physical}' is already the result of '{owner}'.", at)
 
 

@@ -11,7 +11,7 @@ from typing import Annotated
 import typer
 
 import starloom
-from starloom import ModelError, StoredTable, console, names
+from starloom import ModelError, console, names
 from starloom.console import EnvOption, JsonOption, ModelOption
 
 HERE = Path()
@@ -152,7 +152,7 @@ def redate(model: ModelOption = HERE, env: EnvOption = None) -> None:
     console.say(done if moved else "No revision is dated in the future.")
 
 
-def _histories(tables: Iterable[StoredTable]) -> dict[str, StoredTable]:
+def _histories(tables: Iterable[starloom.StoredTable]) -> dict[str, starloom.StoredTable]:
     """Return only the history tables, because other steps own durable tables too."""
     from starloom_history.notes import Notes
 
