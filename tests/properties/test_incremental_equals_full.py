@@ -38,7 +38,7 @@ class Story:
         result = self._run()
         assert (result.errors, result.stale) == ([], [])
         done = result.pipelines.values()
-        self.patched += sum(each.rows_written for each in done if each.detail == "patched")
+        self.patched += sum(each.rows_written for each in done if each.detail.startswith("patched"))
         self._check_staging()
         assert self.bench.contents() == self._rebuilt().contents()
 

@@ -14,6 +14,8 @@ from starloom import names
 from starloom.compile import checks
 from starloom.compile.binder import Binder
 from starloom.compile.ctes import CteChain
+from starloom.compile.incremental.patching import with_patching
+from starloom.compile.incremental.reads import Reads
 from starloom.compile.inputs import steps_of
 from starloom.compile.keys import key_guard
 from starloom.compile.lineage import lineage_of
@@ -146,9 +148,10 @@ class _PipelineCompiler:
         table = trees.table(WAREHOUSE, self._model.physical_name(name))
         parts = self._parts(chain)
         before_own_steps = sum(part.at == self._at for part in parts)
-        last_guard = None
+        last_guard, reads = None, Reads()
         for number, part in enumerate(parts, 1):
             chain.begin_step(part.label.partition(":")[0])
+            scope.reads = chain.step.reads
             if first and number == 1:
                 chain.add_named(INPUT, chain.rows.select(), chain.rows.columns)
             with located(*part.at):
@@ -161,20 +164,28 @@ class _PipelineCompiler:
             if rows.key and not rows.unique and pipeline.unique_key:
                 at = (*part.at, "key")
                 if number < len(parts):
-                    chain.step.guards.append(key_guard(rows, at, f" after {part.label}"))
+                    self._check_key(chain, key_guard(rows, at, f" after {part.label}"))
                 else:
                     last_guard = key_guard(replace(rows, table=table.copy()), at, " in the result")
                 chain.rows = replace(rows, unique=True)
             chain.step.number = max(number - before_own_steps, 0)
             chain.step.rows = chain.rows
+            reads.add(chain.step.reads)
         result = replace(chain.rows, table=table)
         result = replace(result, lineage=lineage_of(chain.steps, first, result, scope.binder))
         self._check_result(result)
-        plan = PipelinePlan(
-            name, marked, chain.steps, result, scope.reads, chain.input_key, last_guard
-        )
+        plan = PipelinePlan(name, marked, chain.steps, result, reads, chain.input_key, last_guard)
         plan.is_table = self._is_table(plan)
-        return plan
+        return (
+            with_patching(plan, scope) if plan.is_table and not self._diagnostics.errors else plan
+        )
+
+    @staticmethod
+    def _check_key(chain: CteChain, guard: Guard) -> None:
+        chain.step.key_guard = guard
+        chain.step.guards.append(guard)
+        if not (chain.input_key and set(chain.input_key) <= set(chain.rows.key)):
+            chain.step.reads.note_other_rows("the check of its key")
 
     def _parts(self, chain: CteChain) -> list[_Part]:
         model, pipeline = self._model, self._pipeline

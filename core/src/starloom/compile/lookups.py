@@ -5,8 +5,8 @@ from __future__ import annotations
 from sqlglot import exp
 
 from starloom import names
+from starloom.compile.incremental.reads import Trace
 from starloom.compile.matching import Match
-from starloom.compile.reach import Trace
 from starloom.compile.scope import Scope
 from starloom.errors import ModelError
 from starloom.model import paths

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from sqlglot import exp
 
-from starloom.compile.reach import Reads
+from starloom.compile.incremental.reads import JoinTrace, Reads, Trace
 from starloom.errors import KeyPath
 from starloom.plugin.durable import Durable
 from starloom.plugin.preparation import Preparation
@@ -18,6 +19,66 @@ STAGING, WAREHOUSE, HISTORY, STATE = "staging", "warehouse", "history", "_starlo
 SEMANTIC = "semantic"
 INPUT = "input"
 """The name of the first CTE. A patch narrows it to the rows that are affected."""
+
+
+@dataclass(frozen=True)
+class OwnQuery:
+    """The CTE that a step's type has made, and what the type says of it."""
+
+    cte: str
+    guards: Sequence[Guard]
+    is_row_by_row: bool
+    partition_by: tuple[str, ...] | None
+
+
+@dataclass(frozen=True)
+class PartialSums:
+    """An aggregate as two CTEs: sums and counts by group, and the step's output from those.
+
+    A run stores the first, and adds what changed rows bring and take away.
+    """
+
+    cte: str
+    table: Relation
+    """The stored table. Its key is the groups, and the next column counts a group's rows."""
+
+
+@dataclass(frozen=True)
+class Patching:
+    """How to recompute only the partitions of a result that a change touches.
+
+    A partition is the rows that are equal in some columns, which pass unchanged from the CTE `cut`
+    to the result. Up to the cut, no row affects another. After it, no partition affects another.
+    """
+
+    cut: str
+    columns: tuple[str, ...]
+    """The partition's columns at the cut. Without any, all that follows the cut is recomputed."""
+    in_result: tuple[str, ...]
+    is_by_key: bool = False
+    """Whether they are the input's key, so that its changed keys are the touched partitions."""
+    in_durable: tuple[str, ...] = ()
+    """The names that they have in the step that owns a durable table."""
+    before_cut: Mapping[str, Sequence[Trace | JoinTrace]] = field(default_factory=dict)
+    """For each related pipeline, the traces that give keys of the input."""
+    after_cut: Mapping[str, Sequence[Trace | JoinTrace]] = field(default_factory=dict)
+    """For each related pipeline, the traces that give partitions."""
+    appended: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    """For each pipeline whose rows a union adds, the CTEs that do so."""
+    untraced: frozenset[str] = frozenset()
+    """The pipelines in which any change may affect any row."""
+    whole_guards: Sequence[Guard] = ()
+    """The guards that must see all rows."""
+    guards_before_cut: Sequence[Guard] = ()
+    """The guards that need only see the changed rows. The others see the affected partitions."""
+
+    def needs_rows_of(self, pipeline: str | None) -> bool:
+        """Return whether changed keys are not enough for this pipeline, or for the input (None)."""
+        traces = self.after_cut.get(pipeline or "", ())
+        if any(isinstance(trace, JoinTrace) for trace in traces):
+            return True
+        is_before_cut = pipeline is None or pipeline in (*self.before_cut, *self.appended)
+        return is_before_cut and not self.is_by_key
 
 
 @dataclass
@@ -41,6 +102,10 @@ class StepPlan:
     sensitive: set[str] = field(default_factory=set)
     """The names under which sensitive columns pass through it."""
     checked_relationships: set[str] = field(default_factory=set)
+    reads: Reads = field(default_factory=Reads)
+    own_query: OwnQuery | None = None
+    key_guard: Guard | None = None
+    """The one of its guards that checks its key."""
 
     @property
     def durable(self) -> Durable | None:
@@ -64,8 +129,17 @@ class PipelinePlan:
     key_guard: Guard | None
     """The check of the result's key. It is None if the key is known to be unique."""
     is_table: bool = False
+    patching: Patching | None = None
+    """It is None if every change rebuilds the result."""
+    partial_sums: PartialSums | None = None
+    stored_steps: list[StepPlan] | None = None
+    """The steps that a run uses if there are partial sums. Their aggregate is split in two."""
     has_problems: bool = False
     """Whether compiling it gave a warning or an error, which the next run must give again."""
+
+    @property
+    def ctes(self) -> dict[str, exp.Query]:
+        return {name: cte for step in self.steps for name, cte in step.ctes.items()}
 
     @property
     def sensitive(self) -> set[str]:
@@ -92,7 +166,8 @@ class PipelinePlan:
     @property
     def staging_tables(self) -> list[exp.Table]:
         """The tables that its steps keep in `staging`."""
-        return [step.staging_table.table for step in self.steps if step.staging_table]
+        tables = [step.staging_table.table for step in self.steps if step.staging_table]
+        return [*tables, self.partial_sums.table.table] if self.partial_sums else tables
 
     @property
     def checked_in_steps(self) -> list[str]:
@@ -100,7 +175,7 @@ class PipelinePlan:
         return sorted(name for step in self.steps for name in step.checked_relationships)
 
     @property
-    def why_not_patchable(self) -> str | None:
+    def why_not_row_by_row(self) -> str | None:
         """Why the result cannot be patched row by row. It is None if it can."""
         if self.reads.needs_all_rows:
             return f"{self.reads.needs_all_rows} needs all rows"
@@ -142,21 +217,40 @@ class PipelinePlan:
         ]
         return replace(self, steps=steps)
 
-    def with_table(self, old: exp.Table, new: exp.Table) -> PipelinePlan:
-        """Return a plan that reads `new` in place of `old`."""
+    def narrowed(self, name: str, condition: Node) -> PipelinePlan:
+        """Return a plan in which a CTE keeps only the rows that meet a condition on its name."""
+        body = trees.aliased(self.ctes[name].copy(), name)
+        return self.with_cte(name, trees.select([exp.Star()], body, condition))
 
-        def swapped(query: exp.Query) -> exp.Query:
-            query = query.copy()
+    def with_table(
+        self, old: exp.Table, new: Node, ctes: Sequence[str] | None = None
+    ) -> PipelinePlan:
+        """Return a plan that reads `new` in place of `old`, in these CTEs or else in all."""
+        plan = self
+        for name in self.ctes if ctes is None else ctes:
+            query = self.ctes[name].copy()
             for table in list(query.find_all(exp.Table)):
                 if (table.db, table.name) == (old.db, old.name):
                     table.replace(trees.aliased(new.copy(), table.alias_or_name))
-            return query
+            plan = plan.with_cte(name, query)
+        return plan
 
+    def without_guards(self, guards: Sequence[Guard]) -> PipelinePlan:
         steps = [
-            replace(step, ctes={name: swapped(cte) for name, cte in step.ctes.items()})
+            replace(step, guards=[each for each in step.guards if each not in guards])
             for step in self.steps
         ]
         return replace(self, steps=steps)
+
+    def guards_before(self, cte: str) -> list[Guard]:
+        """Return the guards that read neither this CTE nor a later one."""
+        order = list(self.ctes)
+        later = order[order.index(cte) :]
+        guards = (guard for step in self.steps for guard in step.guards)
+        return [guard for guard in guards if _ctes_read(guard.query).isdisjoint(later)]
+
+    def complete_guard(self, guard: Guard, only: Node | None = None) -> Guard:
+        return replace(guard, query=self.complete(guard.query, only))
 
     def with_last_cte(self, name: str, query: exp.Query) -> PipelinePlan:
         return replace(self, steps=[*self.steps, StepPlan(ctes={name: query})])

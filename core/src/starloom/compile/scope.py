@@ -15,8 +15,8 @@ from starloom.compile import collating, decimals, tiebreak
 from starloom.compile.binder import Binder
 from starloom.compile.conditions import Typed, compare
 from starloom.compile.ctes import CteChain
+from starloom.compile.incremental.reads import Reads
 from starloom.compile.plan import HISTORY, STAGING
-from starloom.compile.reach import Reads
 from starloom.datatypes import TEXT, TIMESTAMP, DataType, natural_type
 from starloom.errors import ModelError, located
 from starloom.model.model import Model

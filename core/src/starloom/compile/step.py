@@ -12,13 +12,14 @@ from starloom import names
 from starloom.compile.ctes import CteChain, NewColumns
 from starloom.compile.derived import DerivedColumns
 from starloom.compile.grain import refuse_other_grains, top_level
+from starloom.compile.plan import OwnQuery
 from starloom.compile.scope import Scope
 from starloom.datatypes import NULL
 from starloom.errors import KeyPath, ModelError
 from starloom.model.diagnostics import Diagnostics
 from starloom.plugin.durable import Durable
 from starloom.plugin.relation import Guard, Relation
-from starloom.plugin.step import Step
+from starloom.plugin.step import Output, Step
 from starloom.sql import convert, trees
 
 
@@ -47,12 +48,8 @@ class StepCompiler:
     def _apply(self) -> None:
         step, chain = self._step, self._chain
         before, plan = chain.rows, chain.step
-        plan.type, plan.at, plan.input, plan.input_key = (
-            step.type,
-            self._at,
-            before,
-            chain.input_key,
-        )
+        plan.type, plan.at = step.type, self._at
+        plan.input, plan.input_key = before, chain.input_key
         output = step.apply(before, self._scope)
         if output is None:
             return
@@ -64,7 +61,8 @@ class StepCompiler:
             self._check_owns(plan.durable)
         if step.reach != "row" or plan.durable:
             self._scope.reads.note_other_rows(f"its {step.type} step")
-        plan.guards += [replace(guard, at=(*self._at, *guard.at)) for guard in output.guards]
+        guards = [replace(guard, at=(*self._at, *guard.at)) for guard in output.guards]
+        plan.guards += guards
         keeps_rows = step.reach == "row" and output.key == before.key
         chain.add(
             step.type,
@@ -75,8 +73,22 @@ class StepCompiler:
             unique=output.unique,
             revisions=before.revisions if keeps_rows else output.revisions,
         )
+        is_row_by_row = not plan.reads.needs_all_rows
+        partition_by = self._partition(output, before)
+        plan.own_query = OwnQuery(chain.rows.table.name, guards, is_row_by_row, partition_by)
         if casts:
             chain.add("types", chain.rows.select(casts), columns)
+
+    def _partition(self, output: Output, rows: Relation) -> tuple[str, ...] | None:
+        if not output.partition_by:
+            return None
+        for name in output.partition_by:
+            if not (rows.find(name) and self._chain.rows.find(name)):
+                raise ModelError(
+                    f"The {self._step.type} step is partitioned by '{name}', which must be a "
+                    "column of both its input and its output."
+                )
+        return output.partition_by
 
     def _check_owns(self, durable: Durable) -> None:
         type_, scope = self._step.type, self._scope

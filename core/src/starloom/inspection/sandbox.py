@@ -28,6 +28,7 @@ from starloom.run.tasks.load import DateRange, Load, ReadDateRange
 from starloom.run.tasks.transform import Transform
 from starloom.run.transform.steps import run_steps
 from starloom.sql import trees
+from starloom.run.transform.workspace import Narrowing
 from starloom.sql.trees import Node
 
 
@@ -70,7 +71,8 @@ class PrepareSteps(PipelineTask):
         if Status.INCOMPLETE in ctx.status:
             ctx.mark_incomplete(self.pipeline)
         with masked(bool(self.compiled.sensitive)):
-            return Outcome(value=run_steps(ctx, self.compiled, self.only))
+            narrowing = Narrowing(self.only, self.compiled) if self.only else None
+            return Outcome(value=run_steps(ctx, self.compiled, narrowing))
 
 
 class Sandbox:

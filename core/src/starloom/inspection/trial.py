@@ -86,7 +86,7 @@ class TrialResult:
         self._box, self._plan = box, plan
         self.input_key = tuple(plan.input_key)
         self.reads_all_rows = bool(plan.reads.needs_all_rows)
-        self.rebuild_reason = plan.why_not_patchable or None
+        self.rebuild_reason = plan.why_not_row_by_row or None
         box.build(plan)
         query = plan.result.select()
         if plan.result.key:

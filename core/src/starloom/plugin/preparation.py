@@ -54,9 +54,10 @@ class Workspace(Protocol):
 
     @property
     def only(self) -> exp.Table | None:
-        """During an `unload`, this table holds the keys of the input rows that were changed.
+        """The keys of the input rows that have changed. It is None if any row may have.
 
-        A `Durable` may leave all other rows until the next run. Otherwise it is None.
+        During an `unload`, a `Durable` may leave all other rows until the next run. If its step
+        gives the key as `Output.partition_by`, it must: a patch then shows it only these rows.
         """
 
     @property

@@ -48,6 +48,10 @@ class Output:
     """The stateful table that the step owns. It may equally be given as `prepare`."""
     prepare: Preparation | None = None
     """The work that fills a table which the query reads. The core does it before the query runs."""
+    partition_by: tuple[str, ...] = ()
+    """Set this if input rows that differ in these columns never affect each other, also in the
+    guards, and the output has the columns unchanged. A run then recomputes only the partitions that
+    changed. The core sees that for itself in a plain GROUP BY or window."""
     unique: bool = False
     """Set this only if the key cannot repeat. The core then does not check it."""
 

@@ -90,11 +90,19 @@ class ChangeLog:
         self._state, self._store = state, store
         self.run = state.runs + 1
         self._fresh: dict[str, tuple[exp.Table, Sequence[str]]] = {}
+        self._versions_before: dict[str, int] = {}
+        """The version that each log had before its fresh changes."""
 
     @property
     def store(self) -> Store:
         assert self._store, "This plan runs without a warehouse."
         return self._store
+
+    def count_rows(self, log: str) -> int:
+        """Return how many rows the table has whose changes go to this log, or 0 if not known."""
+        counts = {staging_log(name): each.rows for name, each in self._state.loaded.items()}
+        counts |= {result_log(name): each.rows or 0 for name, each in self._state.built.items()}
+        return counts.get(log, 0)
 
     def was_reset_since(self, log: str, watermark: int) -> bool:
         return log not in self._state.logs or self._state.logs[log].reset > watermark
@@ -102,6 +110,7 @@ class ChangeLog:
     def add(self, changes: Changes) -> None:
         logs, log = self._state.logs, changes.log
         if changes.rows and changes.key and log in logs:
+            self._versions_before[log] = logs[log].version
             logs[log] = Log(self.run, logs[log].reset)
             self._fresh[log] = changes.rows, changes.key
         else:
@@ -117,6 +126,11 @@ class ChangeLog:
         if log in self._fresh:
             parts.append(trees.select(columns, self._fresh[log][0].copy()))
         return union(parts)
+
+    def rows_since(self, log: str, watermark: int) -> exp.Table | None:
+        """Return the old and the new rows, if all changes after `watermark` are from this run."""
+        is_known = log in self._fresh and self._versions_before[log] == watermark
+        return self._fresh[log][0] if is_known else None
 
     def flush(self) -> None:
         """Store the keys that some consumer has still to read, and delete those that all have."""

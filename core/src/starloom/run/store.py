@@ -102,6 +102,10 @@ class Store:
     def has_rows(self, query: exp.Query) -> bool:
         return bool(self.session.rows(trees.select([exp.Literal.number(1)], query.copy()).limit(1)))
 
+    def has_nulls(self, table: exp.Table, columns: Sequence[str]) -> bool:
+        is_null = (exp.Is(this=trees.column(name), expression=exp.Null()) for name in columns)
+        return self.has_rows(trees.select([exp.Star()], table.copy(), trees.any_of(is_null)))
+
     def value(self, query: exp.Query) -> Any:
         return self.session.rows(query)[0][0]
 

@@ -89,7 +89,9 @@ class HistoryStep(Step):
         durable = Durable(
             table, recorder.fill, self.renamed_from, is_self_contained=True, renames=renames
         )
-        return replace(output, nullable_key=rows.nullable_key, prepare=durable)
+        return replace(
+            output, nullable_key=rows.nullable_key, prepare=durable, partition_by=rows.key
+        )
 
     @classmethod
     def erasable_by(cls, table: StoredTable) -> tuple[str, ...] | None:

@@ -10,7 +10,7 @@ from sqlglot import exp
 
 from starloom import names
 from starloom.compile.constraints import outlines_of
-from starloom.compile.plan import PipelinePlan
+from starloom.compile.plan import Patching, PipelinePlan
 from starloom.errors import ModelError
 from starloom.plugin.events import Phase
 from starloom.plugin.relation import Relation
@@ -23,9 +23,10 @@ from starloom.run.plan import PipelineTask, Task
 from starloom.run.report import Outcome
 from starloom.run.state import ResultState, StoredColumn
 from starloom.run.transform import rebuild
+from starloom.run.transform.affected import Affected, InputChanges
 from starloom.run.transform.durable import Erased
 from starloom.run.transform.fingerprints import signature
-from starloom.run.transform.patch import apply_patch, dirty_keys
+from starloom.run.transform.patch import Patch
 from starloom.run.transform.steps import keys_due, next_due
 from starloom.sql import trees
 
@@ -173,7 +174,8 @@ class _Transformer:
             if self._name in ctx.state.unscrubbed:
                 harmless = rebuild.harmless_views(ctx, plan)
                 views = [each for each in views if each in harmless]
-        self._save(replace(self._new, views=views, due=next_due(ctx, plan)))
+        tables = [each.name for each in plan.staging_tables if ctx.store.kind_of(each)]
+        self._save(replace(self._new, views=views, answers=tables, due=next_due(ctx, plan)))
         return self._reported(outcome) if outcome else _skipped(ctx, self._name, "nothing new")
 
     def _has_work(self, built: ResultState) -> bool:
@@ -242,7 +244,6 @@ class _Transformer:
             log=result_log(self._name) if plan.is_table or plan.steps else self._logs[None],
             watermarks={log: self._ctx.state.version(log) for log in self._logs.values()},
             is_durable=plan.durable is not None,
-            answers=[table.name for table in plan.staging_tables],
             checked_in_steps=plan.checked_in_steps,
             lineage=dict(result.lineage),
         )
@@ -282,7 +283,7 @@ class _Transformer:
             return self._rebuild("revisions were erased")
         seen = {used: built.watermarks.get(log, -1) for used, log in logs.items()}
         behind = [used for used, log in logs.items() if seen[used] != ctx.state.version(log)]
-        add_only = self._task.add_only and not plan.why_not_patchable
+        add_only = self._task.add_only and not plan.why_not_row_by_row
         due = next_due(ctx, plan) if ctx.options.renews and not add_only else None
         is_due = due is not None and due <= ctx.now
         others = self._erased_keys()
@@ -292,43 +293,74 @@ class _Transformer:
             return _updated("view", 0)
         if not plan.is_table:
             return self._rebuild("an input changed")
-        if plan.why_not_patchable:
-            return self._rebuild(plan.why_not_patchable)
-        dirty, reason = None, self._why_not_by_keys(behind, seen)
+        if plan.patching is None or (erased and plan.why_not_row_by_row):
+            return self._rebuild(plan.why_not_row_by_row or "")
+        reason = self._why_not_patch(plan.patching, behind, seen)
         if not reason:
-            changed = {
-                used: ctx.log.keys_since(logs[used], seen[used], self._key_of(used))
-                for used in behind
-            }
             if is_due:
-                others += keys_due(ctx, plan, self._key_of(None))
-            dirty, count = ctx.store.hold(dirty_keys(plan, changed, others))
-            if count > max(_MANY_ROWS, _MANY_SHARE * (built.rows or 0)):
-                reason = f"{count:,} rows are affected"
+                others += keys_due(ctx, plan, self._table_of(None).key)
+            changes = {used: self._changes(used, seen[used]) for used in behind}
+            patch, reason = self._find_affected(built, changes, others)
+        else:
+            patch = Patch(ctx, plan, None)
         if reason and not add_only:
             return self._rebuild(reason)
         # In an `unload`, an `add_only` result loses rows too, but only those that it reaches.
-        return self._patch(built, dirty, add_only and not erased)
+        return self._patch(built, patch, add_only and not erased)
 
-    def _why_not_by_keys(self, behind: list[str | None], seen: Mapping[str | None, int]) -> str:
-        reason = ""
+    def _why_not_patch(
+        self, patching: Patching, behind: list[str | None], seen: Mapping[str | None, int]
+    ) -> str:
+        log, sums, reason = self._ctx.log, self._plan.partial_sums, ""
+        if sums and not self._ctx.store.kind_of(sums.table.table):
+            reason = "its sums are not stored yet"
         for used in behind:
             which = f"'{used}'" if used else "its input"
-            if used in self._plan.reads.pipelines:
+            if used in patching.untraced:
                 reason = f"any change in {which} may affect any row"
-            elif self._ctx.log.was_reset_since(self._logs[used], seen[used]):
+            elif log.was_reset_since(self._logs[used], seen[used]):
                 reason = f"{which} was made anew"
+            elif patching.needs_rows_of(used) and not log.rows_since(self._logs[used], seen[used]):
+                reason = f"{which} was changed by an earlier run"
         return reason
 
-    def _patch(self, built: ResultState, dirty: exp.Table | None, add_only: bool) -> Outcome:
-        ctx = self._ctx
-        patch = apply_patch(ctx, self._plan, dirty, add_only)
-        self._new = replace(self._new, rows=(built.rows or 0) + patch.growth)
-        if not patch.is_complete and ctx.model.update_of(self._name).default != "add_only":
+    def _changes(self, used: str | None, seen: int) -> InputChanges:
+        log, table = self._ctx.log, self._table_of(used)
+        keys = log.keys_since(self._logs[used], seen, table.key)
+        return InputChanges(table, keys, log.rows_since(self._logs[used], seen))
+
+    def _find_affected(
+        self,
+        built: ResultState,
+        changes: Mapping[str | None, InputChanges],
+        others: list[exp.Query],
+    ) -> tuple[Patch, str]:
+        """Return the patch, and the reason why a rebuild would cost less, if it would."""
+        ctx, plan = self._ctx, self._plan
+        assert plan.patching
+        affected = Affected(ctx, plan, changes)
+        input_rows, result_rows = ctx.log.count_rows(self._logs[None]), built.rows or 0
+        count = affected.count_input_rows()
+        if _is_many(count, input_rows):
+            return Patch(ctx, plan, None), f"{count:,} rows are affected"
+        partitions, count = affected.partitions(others)
+        patch = Patch(ctx, plan, partitions)
+        if plan.patching.is_by_key:
+            return patch, f"{count:,} rows are affected" if _is_many(count, result_rows) else ""
+        if not plan.partial_sums and input_rows > _MANY_ROWS:
+            share = patch.count_stored_rows() / max(result_rows, 1)
+            if _is_many(share * input_rows, input_rows):
+                return patch, f"{share:.0%} of its rows are affected"
+        return patch, ""
+
+    def _patch(self, built: ResultState, patch: Patch, add_only: bool) -> Outcome:
+        ctx, patched = self._ctx, patch.apply(add_only)
+        self._new = replace(self._new, rows=(built.rows or 0) + patched.growth)
+        if not patched.is_complete and ctx.model.update_of(self._name).default != "add_only":
             watermarks = {log: built.watermarks.get(log, -1) for log in self._new.watermarks}
             self._new = replace(self._new, watermarks=watermarks)
             ctx.status |= Status.STALE
-        return _updated("added new rows only" if add_only else "patched", patch.count)
+        return _updated("added new rows only" if add_only else _how(self._plan), patched.count)
 
     def _erased_keys(self) -> list[exp.Query]:
         erased, plan = self._task.erased, self._plan
@@ -337,11 +369,24 @@ class _Transformer:
         items = map(trees.named, map(trees.column, plan.input_key), plan.input.key)
         return [trees.select(items, erased.rows.copy())]
 
-    def _key_of(self, used: str | None) -> tuple[str, ...]:
+    def _table_of(self, used: str | None) -> Relation:
         if used:
-            return tuple(self._ctx.state.built[used].key)
+            return self._ctx.state.built[used].relation()
         assert self._plan.input
-        return self._plan.input.key
+        return self._plan.input
+
+
+def _is_many(affected: float, rows: int) -> bool:
+    return affected > max(_MANY_ROWS, _MANY_SHARE * rows)
+
+
+def _how(plan: PipelinePlan) -> str:
+    assert plan.patching
+    if plan.partial_sums:
+        return "patched (its sums by the changed rows)"
+    if plan.patching.is_by_key:
+        return "patched"
+    return f"patched (for each changed {names.listed(plan.patching.in_result)})"
 
 
 def _updated(detail: str, rows: int) -> Outcome:

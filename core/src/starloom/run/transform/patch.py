@@ -1,84 +1,134 @@
-"""Recomputes only the rows that the logged changes can affect."""
+"""Recomputes only the affected partitions of a result, and writes the rows that differ."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from sqlglot import exp
 
-from starloom.compile.plan import PipelinePlan
-from starloom.run.changes import SIGN, Changes, among, differences, keys_of, result_log, union
+from starloom.compile.plan import INPUT, Patching, PipelinePlan
+from starloom.run.changes import SIGN, Changes, among, differences, keys_of, result_log
 from starloom.run.context import RunContext
+from starloom.run.transform import partial_sums
 from starloom.run.transform.steps import enforce, run_steps
+from starloom.run.transform.workspace import Narrowing
 from starloom.sql import trees
 from starloom.sql.trees import Node, template
 
 
 @dataclass
-class Patch:
+class Patched:
     count: int
     """How many of the result's rows were written or deleted."""
     growth: int
     is_complete: bool = True
-    """False if rows that differ were left as they are."""
+    """It is false if rows that differ were left as they are."""
 
 
-def dirty_keys(
-    plan: PipelinePlan, changed: Mapping[str | None, exp.Query], others: Sequence[exp.Query]
-) -> exp.Query:
-    """The input keys to recompute. `changed` has the keys of related pipelines, and under None the
-    input's; `others` give more."""
-    assert plan.input
-    key = plan.input.key
-    parts: list[exp.Query] = [trees.select(key, changed[None].copy())] if None in changed else []
-    for pipeline, traces in plan.reads.traces.items():
-        parts += [
-            trace.affected(changed[pipeline].copy(), key) for trace in traces if pipeline in changed
-        ]
-    return plan.complete(trees.select(key, union([*parts, *others])).distinct(copy=False))
+class Patch:
+    def __init__(self, ctx: RunContext, plan: PipelinePlan, partitions: exp.Table | None) -> None:
+        """Without `partitions`, every row is recomputed."""
+        assert plan.input
+        assert plan.patching
+        self._ctx, self._store, self._partitions = ctx, ctx.store, partitions
+        self._plan, self._result = partial_sums.reading_stored(plan), plan.result
+        self._patching: Patching = plan.patching
+        # Engines match much faster where NULL need not equal NULL.
+        may_be_null = plan.input.nullable_key or not plan.patching.is_by_key
+        self._has_nulls = bool(
+            partitions and may_be_null and ctx.store.has_nulls(partitions, plan.patching.columns)
+        )
+        self._is_affected = self._matches(self._result.table.name, self._patching.in_result)
 
+    def count_stored_rows(self) -> int:
+        """Return how many of the result's rows it would recompute."""
+        return self._store.count(self._stored_rows())
 
-def apply_patch(
-    ctx: RunContext, plan: PipelinePlan, dirty: exp.Table | None, add_only: bool
-) -> Patch:
-    """Without `dirty`, every row is recomputed."""
-    assert plan.input
-    store, result, nullable = ctx.store, plan.result, plan.input.nullable_key
-    only = dirty and among(plan.input.table.name, plan.input.key, dirty, nullable=nullable)
-    new, _ = store.hold(run_steps(ctx, plan, only, renew=not add_only).query(only))
-    if plan.key_guard:
-        enforce(ctx, plan, [replace(plan.key_guard, query=_over(plan.key_guard.query, new))])
-    was = dirty and among(result.table.name, plan.input_key, dirty, plan.input.key, nullable)
-    old = trees.select(result.names, result.table.copy(), was)
-    changed, differing = store.hold(differences(old, new, result.names))
-    count = differing
-    if add_only and count:
+    def apply(self, add_only: bool) -> Patched:
+        plan, narrowing = self._narrowed()
+        plan = run_steps(self._ctx, plan, narrowing, renew=not add_only)
+        new, _ = self._store.hold(plan.query(narrowing.condition if narrowing else None))
+        self._check_key(new)
+        changed, count = self._store.hold(differences(self._stored_rows(), new, self._result.names))
+        if not count:
+            patched = Patched(0, 0)
+        elif not self._result.unique:
+            patched = self._replace_partitions(new)
+        elif add_only:
+            patched = self._add_new_keys(changed, count)
+        else:
+            patched = self._replace_rows(changed)
+        self._store.drop(new)
+        return patched
+
+    def _narrowed(self) -> tuple[PipelinePlan, Narrowing | None]:
+        patching, columns = self._patching, self._patching.columns
+        plan = whole = self._plan.without_guards(patching.guards_before_cut)
+        if self._partitions is None:
+            return plan, None
+        assert plan.input
+        condition, keys = None, None
+        if patching.cut == INPUT:
+            condition = self._matches(plan.input.table.name, columns)
+        else:
+            plan = plan.narrowed(patching.cut, self._matches(patching.cut, columns))
+        for own in (step.own_query for step in plan.steps if step.durable):
+            assert own
+            plan = plan.narrowed(own.cte, self._matches(own.cte, patching.in_durable))
+            items = map(trees.named, map(trees.column, columns), patching.in_durable)
+            keys, _ = self._store.hold(trees.select(items, self._partitions.copy()))
+        return plan, Narrowing(condition, whole, keys, patching.whole_guards)
+
+    def _matches(self, table: str, columns: Sequence[str]) -> Node:
+        if self._partitions is None:
+            return exp.true()
+        return among(table, columns, self._partitions, self._patching.columns, self._has_nulls)
+
+    def _stored_rows(self) -> exp.Select:
+        result = self._result
+        return trees.select(result.names, result.table.copy(), self._is_affected.copy())
+
+    def _replace_partitions(self, new: exp.Table) -> Patched:
+        """Rows without a key cannot be told apart, so all rows of the partitions are replaced."""
+        result = self._result
+        deleted = self._store.delete(result.table, self._is_affected)
+        added = self._store.insert(result.table, result.names, trees.select(result.names, new))
+        self._ctx.changes.append(Changes(result_log(self._plan.name)))
+        return Patched(max(added, deleted), added - deleted)
+
+    def _add_new_keys(self, changed: exp.Table, differing: int) -> Patched:
+        result = self._result
         is_stored = among(changed.name, result.key, result.table, nullable=result.nullable_key)
-        changed, count = store.hold(
-            trees.select([exp.Star()], changed.copy(), exp.Not(this=is_stored))
-        )
-    is_complete, growth = count == differing, 0
-    if count:
-        if not add_only:
-            growth -= store.delete(result.table, _is_changed(result.table, plan, changed))
-        is_new = template(":sign > 0", sign=trees.column(SIGN))
-        growth += store.insert(
-            result.table, result.names, trees.select(result.names, changed.copy(), is_new)
-        )
-        ctx.changes.append(Changes(result_log(plan.name), changed, result.key))
-        count = store.count(keys_of(changed, result.key))
-    store.drop(new)
-    return Patch(count, growth, is_complete)
+        is_new = exp.Not(this=is_stored)
+        added, count = self._store.hold(trees.select([exp.Star()], changed.copy(), is_new))
+        patched = self._insert(added) if count else Patched(0, 0)
+        return replace(patched, is_complete=count == differing)
 
+    def _replace_rows(self, changed: exp.Table) -> Patched:
+        result = self._result
+        is_changed = among(result.table.name, result.key, changed, nullable=result.nullable_key)
+        # Otherwise a new row may repeat the key of a row in a partition that was not affected.
+        stays_in_partition = set(self._patching.in_result) <= set(result.key)
+        where = [is_changed] if stays_in_partition else [is_changed, self._is_affected]
+        deleted = self._store.delete(result.table, trees.all_of(each.copy() for each in where))
+        patched = self._insert(changed)
+        if not stays_in_partition:
+            stored = trees.select(result.key, result.table.copy(), is_changed)
+            self._check_key(trees.aliased(stored, result.table.name))
+        return replace(patched, growth=patched.growth - deleted)
 
-def _is_changed(table: exp.Table, plan: PipelinePlan, changed: exp.Table) -> Node:
-    return among(table.name, plan.result.key, changed, nullable=plan.result.nullable_key)
+    def _insert(self, changed: exp.Table) -> Patched:
+        result, is_new = self._result, template(":sign > 0", sign=trees.column(SIGN))
+        rows = trees.select(result.names, changed.copy(), is_new)
+        added = self._store.insert(result.table, result.names, rows)
+        self._ctx.changes.append(Changes(result_log(self._plan.name), changed, result.key))
+        return Patched(self._store.count(keys_of(changed, result.key)), added)
 
-
-def _over(query: exp.Query, table: exp.Table) -> exp.Query:
-    """Return a copy of a one-table query that reads `table` instead."""
-    query = query.copy()
-    for old in list(query.find_all(exp.Table)):
-        old.replace(table.copy())
-    return query
+    def _check_key(self, rows: Node) -> None:
+        """Run the result's key guard on other rows."""
+        if guard := self._plan.key_guard:
+            query = guard.query.copy()
+            for table in list(query.find_all(exp.Table)):
+                table.replace(rows.copy())
+            enforce(self._ctx, self._plan, [replace(guard, query=query)])

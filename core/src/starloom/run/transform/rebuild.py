@@ -10,6 +10,7 @@ from starloom.compile.compiler import holds_secret
 from starloom.compile.plan import STAGING, PipelinePlan
 from starloom.run.changes import Changes, differences, result_log
 from starloom.run.context import RunContext
+from starloom.run.transform import partial_sums
 from starloom.run.transform.durable import Erased
 from starloom.run.transform.steps import enforce, run_steps
 from starloom.sql import trees
@@ -23,6 +24,11 @@ def rebuild_table(
     With `compare`, the stored table has the same columns, and only the differences are logged.
     """
     store, result, log = ctx.store, plan.result, result_log(plan.name)
+    if sums := plan.partial_sums:
+        guards = partial_sums.computing(plan).guards_before(sums.cte)
+        enforce(ctx, plan, map(plan.complete_guard, guards))
+        partial_sums.rebuild(store, plan, sums)
+        plan = partial_sums.reading_stored(plan).without_guards(guards)
     plan = run_steps(ctx, plan, erased=erased)
     if compare:
         new = store.beside(result.table)

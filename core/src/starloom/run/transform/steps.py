@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
 
 from sqlglot import exp
 
@@ -15,22 +14,21 @@ from starloom.run.context import RunContext, Status
 from starloom.run.transform import durable
 from starloom.run.transform.workspace import Narrowing, StepWorkspace
 from starloom.sql import trees
-from starloom.sql.trees import Node
 
 
 def run_steps(
     ctx: RunContext,
     plan: PipelinePlan,
-    only: Node | None = None,
+    narrowing: Narrowing | None = None,
     renew: bool = True,
     erased: durable.Erased | None = None,
 ) -> PipelinePlan:
-    """Prepare each step and enforce its guards, for the input rows that meet `only`.
+    """Prepare each step and enforce its guards, for the rows that `narrowing` leaves.
 
     Return the plan to go on with, which reads the rows that the steps have held. With `renew`, the
     steps also refresh the rows of their tables that are due.
     """
-    narrowing = None if only is None else Narrowing(only, plan)
+    only = narrowing.condition if narrowing else None
     for step in plan.steps:
         for rows in step.held:
             held, _ = ctx.store.hold(plan.complete(rows.select(), only))
@@ -40,7 +38,11 @@ def run_steps(
         elif step.preparation:
             workspace = StepWorkspace(ctx, plan, step, narrowing, renew and ctx.options.renews)
             _prepare(step.preparation, workspace, erased)
-        enforce(ctx, plan, (replace(g, query=plan.complete(g.query, only)) for g in step.guards))
+        for guard in step.guards:
+            if narrowing and guard in narrowing.whole_guards:
+                enforce(ctx, plan, [narrowing.whole.complete_guard(guard)])
+            else:
+                enforce(ctx, plan, [plan.complete_guard(guard, only)])
     return plan
 
 
@@ -78,7 +80,8 @@ def _prepare(
     ctx, plan, step = workspace.ctx, workspace.plan, workspace.step
     if step.durable:
         durable.open_table(ctx, plan, step.durable)
-        workspace.only = durable.changed_keys(ctx, plan, erased)
+        narrowing = workspace.narrowing
+        workspace.only = narrowing.keys if narrowing else durable.changed_keys(ctx, plan, erased)
         # What an `unload` changes must be recorded, though it calls no service.
         is_trial = ctx.options.is_discarded
     else:

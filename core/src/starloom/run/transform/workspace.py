@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from datetime import datetime
@@ -15,7 +15,7 @@ from sqlglot import exp
 from starloom.compile.plan import PipelinePlan, StepPlan
 from starloom.errors import StarloomError, located
 from starloom.plugin.events import Event
-from starloom.plugin.relation import Relation
+from starloom.plugin.relation import Guard, Relation
 from starloom.plugin.results import Calls
 from starloom.run.context import RunContext
 from starloom.run.spool import Spool
@@ -29,10 +29,14 @@ if TYPE_CHECKING:
 class Narrowing:
     """Narrows a step's input to the rows that a patch recomputes."""
 
-    condition: Node
-    """The condition on the pipeline's input."""
+    condition: Node | None
+    """The condition on the pipeline's input. Without one, a later CTE has been narrowed."""
     whole: PipelinePlan
     """The plan before any of its CTEs was replaced by a table with only those rows."""
+    keys: exp.Table | None = None
+    """The keys for which a durable table is to be filled."""
+    whole_guards: Sequence[Guard] = ()
+    """The guards that must see all rows nevertheless."""
 
 
 @dataclass

@@ -93,7 +93,7 @@ def add_only_results(
     found = []
     for plan in plans:
         is_kept = (
-            ctx.model.update_of(plan.name).default == "add_only" and not plan.why_not_patchable
+            ctx.model.update_of(plan.name).default == "add_only" and not plan.why_not_row_by_row
         )
         rows = ctx.state.built[plan.name].relation()
         if is_kept and plan.is_table and rows.names == plan.result.names:

@@ -1,4 +1,4 @@
-"""Finds which input rows of a pipeline are affected by a change in a table that it looks up."""
+"""What a pipeline reads besides its input, and which of its rows a change there affects."""
 
 from __future__ import annotations
 
@@ -30,8 +30,8 @@ class Trace:
     """The joins that lead from the rows of a CTE to a related pipeline."""
 
     rows: Relation
-    input_key: tuple[str, ...]
-    """The names that the key of the pipeline's input has in `rows`."""
+    columns: tuple[str, ...]
+    """The columns of `rows` that tell what to recompute, such as the key of the input."""
     hops: tuple[Join, ...]
 
     @property
@@ -43,7 +43,7 @@ class Trace:
         )
 
     def affected(self, changed_keys: Node, names: tuple[str, ...]) -> exp.Select:
-        """Return a query for the input keys, as `names`, of the rows that look up a changed row.
+        """Return a query for the `columns`, as `names`, of the rows that look up a changed row.
 
         It joins the current tables only. Suppose that a sale used to point to another product. Then
         either the sale has changed, or a table between the two has. Both are in the change log, so
@@ -58,9 +58,37 @@ class Trace:
             hit = trees.select([exp.Star()], hop.own.source(hop.own_alias), exp.Exists(this=found))
         items = [
             trees.named(trees.column(now), name)
-            for now, name in zip(self.input_key, names, strict=True)
+            for now, name in zip(self.columns, names, strict=True)
         ]
         return trees.select(items, hit)
+
+
+@dataclass(frozen=True)
+class JoinTrace:
+    """A join in a step's own SQL. Its condition may read any column of the related pipeline."""
+
+    rows: Relation
+    columns: tuple[str, ...]
+    """The columns of `rows` that tell what to recompute."""
+    query: exp.Select
+    """The step's query, which selects from `rows`."""
+    position: int
+    """The position of the join among those of the query."""
+
+    def affected(self, changed_rows: Node, names: tuple[str, ...]) -> exp.Select:
+        """Return a query for the `columns`, as `names`, of the rows that join an old or new row.
+
+        The joins before it read the current tables, for the reason that `Trace.affected` gives.
+        """
+        source = self.query.args["from_"].this
+        *earlier, join = (each.copy() for each in self.query.args["joins"][: self.position + 1])
+        join.set("this", trees.aliased(changed_rows, join.this.alias_or_name))
+        join.set("side", None)
+        join.set("kind", None)
+        own = (trees.column(name, source.alias_or_name) for name in self.columns)
+        query = trees.select(map(trees.named, own, names), source.copy())
+        query.set("joins", [*earlier, join])
+        return query
 
 
 @dataclass
@@ -78,3 +106,10 @@ class Reads:
     def note_other_rows(self, reason: str) -> None:
         """Note that a row depends on other input rows. Only the first reason is kept."""
         self.needs_all_rows = self.needs_all_rows or reason
+
+    def add(self, other: Reads) -> None:
+        self.clock |= other.clock
+        self.needs_all_rows = self.needs_all_rows or other.needs_all_rows
+        self.pipelines |= other.pipelines
+        for pipeline, traces in other.traces.items():
+            self.traces.setdefault(pipeline, []).extend(traces)
