@@ -81,7 +81,7 @@ CASES = {
         "SELECT s, sum(d) FROM (FROM t UNION ALL FROM u) GROUP BY s",
     ),
     "pivot": (
-        BY_SUMS,
+        by("g"),
         [
             {"type": "pivot", "group_by": "g", "pivot_column": "s", "values": ["a", "b", None]}
             | {"aggregate": "sum(v)"}
@@ -183,7 +183,7 @@ CASES = {
         "SELECT id FROM t WHERE v = (SELECT max(v) FROM t)",
     ),
     "sql that swaps names": (
-        by("v"),
+        REBUILT,
         [sql("SELECT g AS v, max(v) AS g FROM @IN GROUP BY 1")],
         "SELECT g, max(v) FROM t GROUP BY 1",
     ),

@@ -80,7 +80,7 @@ def test_an_order_that_changes_its_customer_changes_its_lines(bench, memory, mod
     memory["orders"][0]["customer"] = "b"
     result = bench.run()
     assert said(result, "lines") == ("patched", 2)
-    assert said(result, "totals") == ("rebuilt (its aggregate step needs all rows)", 1)
+    assert said(result, "totals") == ("patched (its sums by the changed rows)", 2)
     assert bench.rows("lines", "customer, country") == [("b", "AU")] * 3
     assert logs(bench) == []
 
@@ -198,3 +198,45 @@ def test_what_was_dropped_by_hand_is_made_again(bench, model):
         connection.execute("DROP TABLE warehouse.lines; DROP TABLE staging.orders")
     bench.run()
     assert bench.rows("lines", "country") == [("AU",), ("NZ",), ("NZ",)]
+
+
+@pytest.mark.parametrize(
+    "steps",
+    [
+        [{"key": "n"}, {"key": "id"}],
+        [{"calculations": {"w": "count(*) over (partition by g)"}, "key": "n"}],
+        [{"key": "n"}, {"type": "aggregate", "group_by": "g", "aggregates": {"n": "sum"}}],
+        [{"type": "sql", "sql": "select id, n from @IN", "key": "n"}],
+    ],
+)
+def test_a_patch_finds_a_key_that_repeats_an_unchanged_row(bench, memory, steps):
+    memory["t"] = records("id g n", (1, "a", 1), (2, "b", 2))
+    bench.table({"type": "memory"}, "t", key="id", steps=steps)
+    bench.run()
+    memory["t"] = records("id g n", (1, "a", 1), (2, "b", 1))
+    assert "The key 'n' repeats" in bench.fail("data")
+
+
+def test_sums_that_were_dropped_by_hand_are_made_again(bench, memory):
+    memory["t"] = records("id g n", (1, "a", 1), (2, "a", 2))
+    steps = [{"type": "aggregate", "group_by": "g", "aggregates": {"n": "sum"}}]
+    bench.table({"type": "memory"}, "t", key="id", steps=steps)
+    bench.run()
+    with duckdb.connect(bench.folder / "starloom.duckdb") as connection:
+        ((name,),) = connection.sql(
+            "SELECT table_name FROM duckdb_tables() WHERE table_name LIKE 'T (sums %'"
+        ).fetchall()
+        connection.execute(f'DROP TABLE staging."{name}"')
+    memory["t"] = records("id g n", (1, "a", 1), (2, "a", 5))
+    bench.run()
+    assert bench.rows() == [("a", 6)]
+
+
+def test_random_rows_are_not_summed_by_deltas(bench, memory):
+    memory["t"] = records("id g n", (1, "a", 1), (2, "a", 2))
+    total = {"type": "aggregate", "group_by": "g", "aggregates": {"n": "sum"}}
+    bench.table({"type": "memory"}, "t", key="id", steps=[{"filter": "random() < 2"}, total])
+    bench.run()
+    memory["t"] = records("id g n", (1, "a", 1), (2, "a", 5))
+    assert said(bench.run(), "T") == ("patched (for each changed 'g')", 1)
+    assert bench.rows() == [("a", 6)]

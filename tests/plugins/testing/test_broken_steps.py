@@ -27,7 +27,7 @@ SETTINGS = {
 }
 
 
-def step(query, reach="whole", key=lambda rows: rows.key, guard=None):
+def step(query, reach="whole", key=lambda rows: rows.key, guard=None, partition_by=()):
     class Broken(Step):
         type = "broken"
         column: str = Field(description="Any.")
@@ -36,7 +36,9 @@ def step(query, reach="whole", key=lambda rows: rows.key, guard=None):
         def apply(self, rows, context):
             text = query(self) if callable(query) else query
             guards = [guard(self, rows, context)] if guard else []
-            return Output(context.query(text, rows), key(rows), guards=guards)
+            return Output(
+                context.query(text, rows), key(rows), guards=guards, partition_by=partition_by
+            )
 
     Broken.reach = reach
     return {"type": Broken, "column": "Amount", "salt": SECRET}
@@ -100,6 +102,14 @@ STEPS = {
     "a changed key": (
         step('SELECT * REPLACE ("Row number" + 1 AS "Row number") FROM @IN', "row"),
         "reach", "the row with the key",
+    ),
+    "a window across partitions": (
+        step("SELECT *, sum(Amount) OVER () AS Sum FROM @IN", partition_by=("Town",)),
+        "partitions", ALONE,
+    ),
+    "a changed partition": (
+        step("SELECT * REPLACE (upper(Town) AS Town) FROM @IN", partition_by=("Town",)),
+        "partitions", "Leave those columns",
     ),
     "a key that repeats": (step(f"{ALL} UNION ALL {ALL}"), "order", "a key that identifies"),
     "a key that is gone": (step("SELECT Town FROM @IN"), "order", "a key that identifies"),

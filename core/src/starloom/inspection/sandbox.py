@@ -27,8 +27,8 @@ from starloom.run.state import State
 from starloom.run.tasks.load import DateRange, Load, ReadDateRange
 from starloom.run.tasks.transform import Transform
 from starloom.run.transform.steps import run_steps
-from starloom.sql import trees
 from starloom.run.transform.workspace import Narrowing
+from starloom.sql import trees
 from starloom.sql.trees import Node
 
 

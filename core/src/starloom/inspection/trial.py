@@ -77,14 +77,18 @@ class TrialResult:
     """Its rows, in the order of its key."""
     input_key: tuple[str, ...]
     """The columns of the result that hold the key of the input."""
+    partition_by: tuple[str, ...]
+    """The columns that its last step gives as `Output.partition_by`."""
     reads_all_rows: bool
     """Whether the compiler saw in the SQL that a row depends on others, as it does in a window."""
     rebuild_reason: str | None
-    """Why a change to the input would rebuild the whole result, if it would."""
+    """Why a run could not compute the result row by row, if it could not."""
 
     def __init__(self, box: Sandbox, plan: PipelinePlan) -> None:
         self._box, self._plan = box, plan
         self.input_key = tuple(plan.input_key)
+        own = plan.steps[-1].own_query if plan.steps else None
+        self.partition_by = (own.partition_by if own else None) or ()
         self.reads_all_rows = bool(plan.reads.needs_all_rows)
         self.rebuild_reason = plan.why_not_row_by_row or None
         box.build(plan)

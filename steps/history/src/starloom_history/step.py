@@ -89,8 +89,13 @@ class HistoryStep(Step):
         durable = Durable(
             table, recorder.fill, self.renamed_from, is_self_contained=True, renames=renames
         )
+        # A key in a new spelling takes over revisions that are stored under another.
+        has_spellings = any(rows.column(name).has_spellings for name in rows.key)
         return replace(
-            output, nullable_key=rows.nullable_key, prepare=durable, partition_by=rows.key
+            output,
+            nullable_key=rows.nullable_key,
+            prepare=durable,
+            partition_by=() if has_spellings else rows.key,
         )
 
     @classmethod

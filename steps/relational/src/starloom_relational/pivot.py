@@ -82,7 +82,13 @@ class PivotStep(Step):
         query = sql.select([*map(grouping.group_value, groups), *items], cells)
         guards = [] if self.unlisted == "ignore" else [self._guard(rows, pivot, conditions)]
         key = tuple(column.name for column in groups)
-        return Output(grouping.group_by(query, groups), key, nullable_key=True, guards=guards)
+        return Output(
+            grouping.group_by(query, groups),
+            key,
+            nullable_key=True,
+            guards=guards,
+            partition_by=tuple(column.name for column in groups if not column.has_spellings),
+        )
 
     def _conditions(self, pivot: Column, context: Context) -> list[tuple[str, sql.Node]]:
         """Return each heading, with the condition for the rows that belong under it."""

@@ -91,7 +91,7 @@ def _locality(link: _Link, before: Relation) -> Locality:
         found = Locality(declared, frozenset(declared))
     elif own and link.step.preparation:
         found = WHOLE
-    elif own and own.is_row_by_row:
+    elif own and own.is_row_by_row and set(before.key) <= set(link.rows.key):
         key = {names.fold(name): names.fold(name) for name in before.key}
         found = Locality({**key, **found.carried})
     elif not own and not link.step.reads.needs_all_rows:

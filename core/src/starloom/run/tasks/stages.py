@@ -135,11 +135,12 @@ def _check_data(ctx: RunContext, stage: str, guards: Sequence[Guard]) -> None:
     for guard in guards:
         logs = dict.fromkeys(logs_read_by(guard.query, state))
         subject = fingerprint(trees.render(guard.query), [(n, state.version(n)) for n in logs])
-        problems_before = len(diagnostics.problems)
+        found = diagnostics.fresh()
         if subject not in stored.checked:
-            with diagnostics.catching(), categorised(*guard.at):
-                ctx.enforce([guard])
-        if len(diagnostics.problems) == problems_before:
+            with found.catching(), categorised(*guard.at):
+                replace(ctx, diagnostics=found).enforce([guard])
+        diagnostics.extend(found.problems)
+        if not found.problems:
             passed.append(subject)
     state.stages[stage] = replace(stored, checked=passed)
 

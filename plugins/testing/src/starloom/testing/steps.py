@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -85,6 +85,31 @@ class _RowsSuite(TypeSuite):
                 f"that follows a change would be wrong. Read only the row itself, {_OR_WHOLE} "
                 + _difference(patched, whole.rows)
             )
+
+    def test_its_partitions_are_true(self, options: Given) -> None:
+        """With `partition_by`, each partition alone gives its part of the whole result."""
+        trial = self._trial(options)
+        with _running(trial) as whole:
+            columns, expected = whole.partition_by, whole.rows
+        if not columns:
+            return
+        positions = defaultdict(list)
+        for position, row in enumerate(trial.rows.select(columns).to_pylist()):
+            positions[tuple(row.values())].append(position)
+        assert len(positions) > 1, f"Give it rows that differ in {', '.join(columns)}."
+        parts: list[Row] = []
+        for values, own in positions.items():
+            with _running(replace(trial, rows=trial.rows.take(own))) as alone:
+                parts += alone.rows
+                found = {tuple(row[name] for name in columns) for row in alone.rows}
+            assert found <= {values}, (
+                f"It claims partitions by {columns}, but the rows of {values} give {found}. Leave "
+                "those columns as they are, or remove `partition_by`."
+            )
+        assert _counted(parts) == _counted(expected), (
+            f"It claims partitions by {columns}, but they give something else alone than together, "
+            f"so a run that follows a change would be wrong. {_difference(parts, expected)}"
+        )
 
     def test_names_may_hold_quotes(self, options: Given, tmp_path: Path) -> None:
         """Columns with quotes in their names give the same result."""
