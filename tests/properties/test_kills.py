@@ -1,5 +1,8 @@
 """A run that is killed at any point leaves the old state or the new, and the next one finishes."""
 
+import sys
+
+import duckdb
 import pytest
 
 from support.bench import Bench
@@ -70,6 +73,45 @@ def test_a_killed_run_leaves_the_old_state_or_the_new(bench, count):
         assert read() == state_on(day)
         assert {each.suffix for each in bench.folder.glob("starloom.duckdb.*")} == {".lock"}
     assert outcomes == {True, False}
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="Only Linux has a spare.")
+@pytest.mark.parametrize(
+    ("package", "points"),
+    [
+        pytest.param("starloom_duckdb.spare", lambda last: [last // 2], marks=pytest.mark.extended),
+        pytest.param(
+            "starloom_duckdb.spare", lambda last: range(1, last + 1), marks=pytest.mark.slow
+        ),
+        pytest.param(
+            "starloom_duckdb", lambda last: range(last, last - 30, -1), marks=pytest.mark.slow
+        ),
+    ],
+)
+def test_a_kill_never_lets_a_wrong_spare_be_published(bench, package, points):
+    def read():
+        return bench.project.query(STATE).to_pylist()[0]
+
+    def run_next_day(point=None):
+        arrive(bench, day := read()["sales"] + 1)
+        passed = run_until(bench.folder, package, point)
+        assert read() in ([state_on(day - 1), state_on(day)] if point else [state_on(day)])
+        return passed
+
+    file = bench.folder / "starloom.duckdb"
+    bench.model(MODEL)
+    arrive(bench, 1)
+    bench.run()
+    with duckdb.connect(file) as connection:
+        connection.execute("CREATE TABLE large AS SELECT hash(range) AS v FROM range(2200000)")
+        total = connection.execute("SELECT sum(v) FROM large").fetchall()
+    run_next_day()
+    for point in points(run_next_day()):
+        assert run_next_day(point) == point
+        run_next_day()
+        assert bench.query("SELECT sum(v) FROM large") == total
+        left = {each.suffix for each in bench.folder.glob("starloom.duckdb.*")}
+        assert left == {".lock", ".spare", ".json"}
 
 
 @pytest.mark.parametrize(

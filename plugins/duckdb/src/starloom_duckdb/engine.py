@@ -55,11 +55,17 @@ class Engine:
             self.raw.execute("SET GLOBAL TimeZone = ?", [timezone])
             self.raw.execute("SET enable_progress_bar = false")
         self._is_attached = False
+        self.has_failed = False
+        """Whether a statement has failed for a reason such as a full disk."""
 
     def run(self, statement: exp.Expr | str) -> duckdb.DuckDBPyConnection:
         note_sql(text := _text(statement))
-        with sql.duckdb_errors():
-            return self.raw.execute(text)
+        try:
+            with sql.duckdb_errors():
+                return self.raw.execute(text)
+        except EnvironmentFailure:
+            self.has_failed = True
+            raise
 
     def relation(self, query: exp.Query | str) -> duckdb.DuckDBPyRelation | None:
         note_sql(text := _text(query))

@@ -1,26 +1,23 @@
-"""Manages the published file and those beside it: the lock, the working copy and kept work."""
+"""Manages the published file and those beside it: the lock, working copy, spare and kept work."""
 
 from __future__ import annotations
 
-import hashlib
 import os
 import shutil
 from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from threading import Thread
 from typing import Self
 
 from filelock import FileLock, Timeout
 
 from starloom import EnvironmentFailure
-from starloom_duckdb import replacing
+from starloom_duckdb import disk, replacing
+from starloom_duckdb.changes import Changes
 from starloom_duckdb.engine import FileInUse
 from starloom_duckdb.replacing import all_beside, beside
-
-_HEADER_BYTES = 3 * 4096  # DuckDB rewrites one of its headers with each checkpoint.
-_VERSION_DIGITS = 16
+from starloom_duckdb.spare import Spare
 
 
 class WarehouseFiles:
@@ -28,6 +25,9 @@ class WarehouseFiles:
         self.published = published
         self.work = beside(published, ".work")
         self.spill = beside(published, ".spill")
+        self.changes: Changes | None = None
+        """Where the finished working copy differs from the published file, if that is known."""
+        self._spare = Spare(published)
         self._version = ""
         """The version of the published file, as this run found or left it."""
         self._flushing = ThreadPoolExecutor(1)
@@ -69,19 +69,34 @@ class WarehouseFiles:
     def note_version(self) -> None:
         with _disk_errors():
             try:
-                self._version = _version_of(self.published)
+                self._version = disk.version_of(self.published)
             except PermissionError:
                 if os.name == "nt":  # There, a writer shuts out all readers.
                     raise FileInUse(self.published) from None
                 raise
 
-    def copy(self) -> None:
+    def copy(self) -> bool:
+        """Make the working copy, and return whether its changes are worth tracking."""
         with _disk_errors():
-            if self.latest.exists():
-                shutil.copy(self.latest, self.work)
-                # Flush the copy in the background, so that publishing has less to wait for.
-                if os.name == "posix":
-                    self._flushed = self._flushing.submit(_flush, self.work)
+            if not (latest := self.latest).exists():
+                return False
+            if latest != self.published or not self._spare.become(self.work):
+                shutil.copy(latest, self.work)
+            is_worthwhile = latest == self.published and self._spare.is_worthwhile(self.work)
+            # Flush the copy in the background, so that publishing has less to wait for.
+            if os.name == "posix":
+                self._flushed = self._flushing.submit(disk.flush, self.work)
+            return is_worthwhile
+
+    def recycle_work(self) -> None:
+        """Make a spare of a working copy that will not be published."""
+        if self.changes and not (self._flushed and self._flushed.exception()):
+            self._spare.recycle(self.work, self.changes, self._version)
+
+    def discard_spare(self) -> None:
+        self.changes = None
+        with _disk_errors():
+            self._spare.discard()
 
     def keep_permissions(self) -> None:
         with _disk_errors():
@@ -89,9 +104,11 @@ class WarehouseFiles:
 
     def flush(self) -> None:
         with _disk_errors():
+            changes, self.changes = self.changes, None  # A copy that fails here is not recycled.
             if self._flushed:
                 self._flushed.result()
-            _flush(self.work)
+            disk.flush(self.work)
+            self.changes = changes
 
     def keep_work(self) -> None:
         """Keep the working copy. It replaces any earlier kept work, which it was built on."""
@@ -100,7 +117,7 @@ class WarehouseFiles:
 
     def discard_outdated(self) -> bool:
         """Delete work that was kept for another version, and return whether there was any."""
-        all_kept = all_beside(self.published, f".{'[0-9a-f]' * _VERSION_DIGITS}.kept")
+        all_kept = all_beside(self.published, f".{'[0-9a-f]' * disk.VERSION_DIGITS}.kept")
         outdated = [each for each in all_kept if each != self.kept]
         with _disk_errors():
             for each in outdated:
@@ -112,19 +129,22 @@ class WarehouseFiles:
         with _disk_errors():
             try:
                 self._refuse_to_lose_changes()
-                with _freed_later(self.published):
-                    replacing.replace(new, self.published)
+                new_version = disk.version_of(new)
+                if self.changes:
+                    self._spare.link()
+                replacing.replace(new, self.published)
             except PermissionError:
                 return False
             self.kept.unlink(missing_ok=True)
             if os.name == "posix":
-                _flush(self.published.parent)
-            with suppress(PermissionError):  # A writer may have opened it already.
-                self._version = _version_of(self.published)
+                disk.flush(self.published.parent)
+            if self.changes:
+                self._spare.record(self.changes, new_version, self._version)
+            self._version, self.changes = new_version, None
         return True
 
     def _refuse_to_lose_changes(self) -> None:
-        version = _version_of(self.published)
+        version = disk.version_of(self.published)
         if self.has_log:
             raise FileInUse(self.published)
         if version != self._version:
@@ -136,40 +156,10 @@ class WarehouseFiles:
         with _disk_errors():
             replacing.recover(self.published)
             replacing.remove_replaced(self.published)
+            self._spare.discard_if_outdated()
             for leftover in (self.work, beside(self.work, ".wal")):
                 leftover.unlink(missing_ok=True)
         shutil.rmtree(self.spill, ignore_errors=True)
-
-
-def _version_of(file: Path) -> str:
-    """A hash that changes with the file's content. It reads only the headers, so it is quick."""
-    digest = hashlib.sha256()
-    with suppress(FileNotFoundError), file.open("rb") as opened:
-        status = os.fstat(opened.fileno())
-        digest.update(f"{status.st_size} {status.st_mtime_ns}".encode())
-        digest.update(opened.read(_HEADER_BYTES))
-    return digest.hexdigest()[:_VERSION_DIGITS]
-
-
-@contextmanager
-def _freed_later(file: Path) -> Iterator[None]:
-    """The last close of a deleted file waits until its space is freed, so a thread closes it."""
-    if os.name != "posix" or not file.exists():
-        yield
-        return
-    descriptor = os.open(file, os.O_RDONLY)
-    try:
-        yield
-    finally:
-        Thread(target=os.close, args=[descriptor], daemon=True).start()
-
-
-def _flush(path: Path) -> None:
-    descriptor = os.open(path, os.O_RDONLY if path.is_dir() else os.O_RDWR)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)
 
 
 @contextmanager

@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING
 import duckdb
 from sqlglot import exp
 
-from starloom import Column, EnvironmentFailure, Session, sql
+from starloom import Column, EnvironmentFailure, Session, StarloomError, sql
+from starloom_duckdb.changes import ChangeTracker
 from starloom_duckdb.connection import STATE, DuckDBConnection
 from starloom_duckdb.engine import READING, WORKING, WRITING, Engine, FileInUse
 from starloom_duckdb.files import WarehouseFiles
@@ -27,6 +28,7 @@ class DuckDBSession(DuckDBConnection, Session):
         super().__init__(engine)
         self._files, self._publisher = files, publisher
         self._has_copy = False
+        self._tracker: ChangeTracker | None = None
         self._schemas = {""}
         if files.has_log:  # Opening it for writing moves the log's commits into the file.
             engine.attach(files.published, WRITING)
@@ -95,17 +97,29 @@ class DuckDBSession(DuckDBConnection, Session):
         is_counted = [column[0] for column in result.description] == ["Count"]
         with sql.duckdb_errors():
             rows = result.fetchall()
+        if self._tracker:
+            self._tracker.check_settings()
         return int(rows[0][0]) if is_counted and rows else None
 
     def publish(self, state: str | None) -> None:
         self._store(state)
         if self._has_copy:
+            self._note_size()
             self._engine.run("CHECKPOINT")
         if self._has_copy or self._files.kept.exists():
-            self._engine.detach()
+            self._detach()
             self._publisher.publish()
 
+    def abandon(self) -> None:
+        """Keep what is unpublished from costing the next run a full copy, if that is possible."""
+        with suppress(StarloomError):
+            if self._tracker:
+                self._engine.run("SET checkpoint_on_detach = 'DISABLED'")
+                self._detach()
+            self._files.recycle_work()
+
     def purge(self, tables: Sequence[exp.Table]) -> str:
+        self._files.discard_spare()
         self._engine.attach(self._files.published, READING)
         self._engine.copy_to(self._files.work)
         self._engine.detach()
@@ -119,6 +133,11 @@ class DuckDBSession(DuckDBConnection, Session):
                 self._engine.attach(self._files.latest, READING)
         except FileInUse:  # Another program has it open for writing, but has written nothing.
             self._use_copy()
+
+    def _detach(self) -> None:
+        tracker, self._tracker = self._tracker, None
+        self._engine.detach()
+        self._files.changes = tracker.changes() if tracker else None
 
     def _store(self, state: str | None) -> None:
         if state is not None:
@@ -134,15 +153,23 @@ class DuckDBSession(DuckDBConnection, Session):
     def _prepare_for(self, table: exp.Table) -> None:
         if table.db and not self._has_copy:
             self._use_copy()
+        self._note_size()
         if table.db not in self._schemas:
             schema = exp.Table(db=sql.identifier(table.db))
             self._engine.run(exp.Create(this=schema, kind="SCHEMA", exists=True))
             self._schemas.add(table.db)
 
+    def _note_size(self) -> None:
+        if self._tracker:
+            self._tracker.note_size()
+
     def _use_copy(self) -> None:
         self._engine.detach()
-        self._files.copy()
+        tracker = ChangeTracker(self._engine, self._files.work) if self._files.copy() else None
         self._engine.attach(self._files.work, WORKING)
+        if tracker:
+            tracker.check_format()
+        self._tracker = tracker
         self._has_copy = True
 
 

@@ -9,11 +9,12 @@ from typing import TYPE_CHECKING
 
 from pydantic import Field, field_validator
 
-from starloom import Capabilities, Connection, EnvironmentFailure, Session, Warehouse
+from starloom import Capabilities, Connection, EnvironmentFailure, Session, StarloomError, Warehouse
 from starloom_duckdb import replacing
 
 if TYPE_CHECKING:
     from starloom_duckdb.engine import Engine
+    from starloom_duckdb.session import DuckDBSession
 
 
 class DuckDBWarehouse(Warehouse):
@@ -82,7 +83,7 @@ class DuckDBWarehouse(Warehouse):
         return self._session(InPlaceSession, timezone)
 
     @contextmanager
-    def _session(self, kind: Callable[..., Session], timezone: str) -> Iterator[Session]:
+    def _session(self, kind: Callable[..., DuckDBSession], timezone: str) -> Iterator[Session]:
         from starloom_duckdb.engine import Engine
         from starloom_duckdb.files import WarehouseFiles
         from starloom_duckdb.publisher import Publisher
@@ -91,7 +92,13 @@ class DuckDBWarehouse(Warehouse):
             WarehouseFiles(self._file).locked() as files,
             closing(Engine(timezone, self.memory_limit, self.threads, files.spill)) as engine,
         ):
-            yield kind(engine, files, Publisher(files, self.lock_timeout))
+            session = kind(engine, files, Publisher(files, self.lock_timeout))
+            try:
+                yield session
+            except StarloomError:  # Neither an interruption nor a bug waits for this.
+                session.abandon()
+                raise
+            session.abandon()
 
     @property
     def _file(self) -> Path:
