@@ -240,3 +240,52 @@ def test_random_rows_are_not_summed_by_deltas(bench, memory):
     memory["t"] = records("id g n", (1, "a", 1), (2, "a", 5))
     assert said(bench.run(), "T") == ("patched (for each changed 'g')", 1)
     assert bench.rows() == [("a", 6)]
+
+
+RULES = {
+    "a row": ({"checks": {"c": {"assert": "n < 9"}}}, (2, "b", 9), "id = 2, n = 9"),
+    "a group": ({"checks": {"c": {"assert": "sum(n) < 4", "by": "g"}}}, (2, "a", 3), "g = 'a'"),
+    "a total": ({"checks": {"c": {"assert": "sum(n) < 4"}}}, (2, "b", 3), "SUM(n) = 4"),
+    "an index": ({"indexes": [{"columns": ["n"], "unique": True}]}, (2, "b", 1), "n = 1"),
+    "a relationship": (
+        {"relationships": {"U": {"match": "n", "unmatched": "fail"}}},
+        (2, "b", 7),
+        "n = 7",
+    ),
+}
+
+
+def checked(bench, memory, rules):
+    memory["t"] = records("id g n", (1, "a", 1), (2, "b", 2), (3, "c", 0))
+    memory["u"] = records("id", (0,), (1,), (2,))
+    loaded = {"source": "s", "key": "id"}
+    pipelines = {"U": loaded | {"table": "u"}, "T": loaded | {"table": "t"} | rules}
+    bench.model(sources={"s": {"type": "memory"}}, pipelines=pipelines)
+    bench.run()
+
+
+@pytest.mark.parametrize("rule", RULES)
+def test_a_changed_row_can_break_a_rule_that_had_passed(bench, memory, rule):
+    rules, row, named = RULES[rule]
+    checked(bench, memory, rules)
+    memory["t"][1:2] = records("id g n", row)
+    assert named in bench.fail("data")
+
+
+def test_a_rule_is_broken_by_a_change_in_the_table_that_it_refers_to(bench, memory):
+    checked(bench, memory, RULES["a relationship"][0])
+    memory["t"][2]["g"] = "d"
+    del memory["u"][1]
+    assert "n = 1" in bench.fail("data")
+
+
+@pytest.mark.duckdb
+@pytest.mark.parametrize("rule", ["a row", "a relationship"])
+def test_a_rule_that_had_passed_reads_only_the_changed_rows(bench, memory, monkeypatch, rule):
+    checked(bench, memory, RULES[rule][0])
+    memory["t"][2]["g"] = "d"
+    sent = []
+    monkeypatch.setattr("starloom_duckdb.engine.note_sql", sent.append)
+    bench.run()
+    assert [sql for sql in sent if '"warehouse"."T"' in sql] == []
+    assert sent

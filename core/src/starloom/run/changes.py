@@ -91,7 +91,7 @@ class ChangeLog:
         self.run = state.runs + 1
         self._fresh: dict[str, tuple[exp.Table, Sequence[str]]] = {}
         self._versions_before: dict[str, int] = {}
-        """The version that each log had before its fresh changes."""
+        """The version that each log had before its latest changes in this run."""
 
     @property
     def store(self) -> Store:
@@ -109,12 +109,13 @@ class ChangeLog:
 
     def add(self, changes: Changes) -> None:
         logs, log = self._state.logs, changes.log
+        self._versions_before[log] = self._state.version(log)
         if changes.rows and changes.key and log in logs:
-            self._versions_before[log] = logs[log].version
             logs[log] = Log(self.run, logs[log].reset)
             self._fresh[log] = changes.rows, changes.key
         else:
             logs[log] = Log(self.run, self.run)
+            self._fresh.pop(log, None)
             self.store.drop(_table(log))
 
     def keys_since(self, log: str, watermark: int, columns: Sequence[str]) -> exp.Query:
@@ -127,9 +128,12 @@ class ChangeLog:
             parts.append(trees.select(columns, self._fresh[log][0].copy()))
         return union(parts)
 
+    def version_before(self, log: str) -> int:
+        return self._versions_before.get(log, self._state.version(log))
+
     def rows_since(self, log: str, watermark: int) -> exp.Table | None:
         """Return the old and the new rows, if all changes after `watermark` are from this run."""
-        is_known = log in self._fresh and self._versions_before[log] == watermark
+        is_known = log in self._fresh and self._versions_before[log] == watermark != self.run
         return self._fresh[log][0] if is_known else None
 
     def flush(self) -> None:

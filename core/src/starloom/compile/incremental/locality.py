@@ -77,9 +77,10 @@ def _of_union(union: exp.Union, rows: Relation) -> Locality:
         if locality is None or locality.partition_by is not None:
             return WHOLE
         tables.append(found[0])
-    if [table.name for table in tables if not table.db] != [rows.table.name]:
+    others = tuple(table for table in tables if table.db and _id(table) != _id(rows.table))
+    if [_id(table) for table in tables if table not in others] != [_id(rows.table)]:
         return WHOLE
-    return Locality(appended=tuple(table for table in tables if table.db))
+    return Locality(appended=others)
 
 
 def _branches(query: Node) -> list[Node]:

@@ -10,8 +10,8 @@ from starloom.model.model import Model
 from starloom.run.context import Status, TaskOptions
 from starloom.run.durables import warn_of_orphans
 from starloom.run.plan import Plan, Progress, Task
-from starloom.run.state import State, fingerprint
-from starloom.run.tasks.check import Check
+from starloom.run.state import ResultState, State, fingerprint
+from starloom.run.tasks.check import Check, fingerprint_of_check
 from starloom.run.tasks.prepare import ProtectRemoved
 from starloom.run.tasks.scrub import EarlierModels, Scrub
 from starloom.run.tasks.stages import PreparedStages, PrepareStages, PublishStages
@@ -33,14 +33,20 @@ def checks(model: Model, clock: datetime, progress: Progress, also: Sequence[str
     compiler, tasks = state.compiler(model, clock), []
     if not progress.having(Status.INCOMPLETE):
         for name in dict.fromkeys([*transformed(progress), *also]):
-            built, subject = state.built[name], _fingerprint_of_checks(model, state, name)
-            if not subject or subject != built.checked:
+            built, read = state.built[name], _read_by_checks(model, state, name)
+            rules = _fingerprint_of_rules(model, state, name, read)
+            versions = {each.log: state.version(each.log) for each in read}
+            if not rules or fingerprint_of_check(rules, versions) != built.checked:
                 final = compiler.final_guards(name, built.checked_in_steps)
                 diagnostics.extend(final.problems)
-                reason = "its rows or its rules may have changed"
-                tasks.append(
-                    Check(pipeline=name, guards=final.guards, checked=subject, reason=reason)
+                check = Check(
+                    pipeline=name,
+                    guards=final.guards,
+                    rules=rules,
+                    logs={each.table: each.log for each in read},
+                    reason="its rows or its rules may have changed",
                 )
+                tasks.append(check)
     compiled = {task.pipeline: task.compiled for task in progress.tasks(Transform)}
     diagnostics.extend(warn_of_orphans(model, state, compiled))
     return Plan(tasks, diagnostics.problems)
@@ -90,13 +96,18 @@ def publishing(
     )
 
 
-def _fingerprint_of_checks(model: Model, state: State, name: str) -> str:
-    """Hash a pipeline's checks and their rows. Return '' if time alone can change the outcome."""
-    pipeline, built = model.pipelines[name], state.built
-    rules = repr([pipeline.checks, pipeline.relationships])
-    if not built[name].is_settled or _MAY_READ_CLOCK.search(rules):
+def _read_by_checks(model: Model, state: State, name: str) -> list[ResultState]:
+    relationships = model.pipelines[name].relationships
+    related = [model.pipeline_name(each.to or title) for title, each in relationships.items()]
+    read = (name, *related, *sorted(model.checked_against[name]))
+    return [state.built[each] for each in read if each in state.built]
+
+
+def _fingerprint_of_rules(model: Model, state: State, name: str, read: list[ResultState]) -> str:
+    """Hash a pipeline's checks. Return '' if time alone can change their outcome."""
+    pipeline, built = model.pipelines[name], state.built[name]
+    if not built.is_settled or _MAY_READ_CLOCK.search(
+        repr([pipeline.checks, pipeline.relationships])
+    ):
         return ""
-    related = [model.pipeline_name(r.to or title) for title, r in pipeline.relationships.items()]
-    read = [built[n] for n in (name, *related, *sorted(model.checked_against[name])) if n in built]
-    tables = [(signature(each.relation()), each.log, state.version(each.log)) for each in read]
-    return fingerprint(built[name].design, tables)
+    return fingerprint(built.design, [signature(each.relation()) for each in read])

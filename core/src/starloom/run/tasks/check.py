@@ -2,14 +2,25 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from starloom.plugin.relation import Guard
+from sqlglot import exp
+
+from starloom.compile.incremental.locality import locality_of
+from starloom.plugin.relation import Guard, Relation
+from starloom.run.changes import SIGN, among
 from starloom.run.context import RunContext
 from starloom.run.failures import categorised
 from starloom.run.plan import PipelineTask
 from starloom.run.report import Outcome
+from starloom.run.state import fingerprint
+from starloom.sql import trees
+from starloom.sql.trees import template
+
+
+def fingerprint_of_check(rules: str, versions: Mapping[str, int]) -> str:
+    return fingerprint(rules, sorted(versions.items())) if rules else ""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -17,13 +28,57 @@ class Check(PipelineTask):
     """It reports every rule that is broken, and not only the first."""
 
     guards: Sequence[Guard]
-    checked: str
-    """The fingerprint to store if all of them pass."""
+    rules: str
+    """The fingerprint of its rules. It is empty if time alone can change their outcome."""
+    logs: Mapping[str, str]
+    """The change log of each table that the rules read, by the table's name."""
 
     def run(self, ctx: RunContext) -> Outcome:
+        before = {log: ctx.log.version_before(log) for log in self.logs.values()}
+        checked = ctx.state.built[self.pipeline].checked
+        has_passed = bool(checked) and checked == fingerprint_of_check(self.rules, before)
         for guard in self.guards:
             with ctx.diagnostics.catching(), categorised(*self.at):
-                ctx.enforce([guard])
-        has_passed = not ctx.diagnostics.problems
-        ctx.state.edit_result(self.pipeline, checked=self.checked if has_passed else "")
+                if not (has_passed and self._still_holds(ctx, guard, before)):
+                    ctx.enforce([guard])
+        now = {log: ctx.state.version(log) for log in self.logs.values()}
+        checked = "" if ctx.diagnostics.problems else fingerprint_of_check(self.rules, now)
+        ctx.state.edit_result(self.pipeline, checked=checked)
         return Outcome(action="check", reason=self.reason) if self.guards else Outcome()
+
+    def _still_holds(self, ctx: RunContext, guard: Guard, before: Mapping[str, int]) -> bool:
+        """Return whether the changed rows alone show that a rule which held is not broken."""
+        built = ctx.state.built[self.pipeline]
+        read = [table.name for table in guard.query.find_all(exp.Table) if table.db]
+        if not set(read) <= set(self.logs):
+            return False
+        changed = [n for n in read if ctx.state.version(self.logs[n]) != before[self.logs[n]]]
+        if not changed:
+            return True
+        rows = ctx.log.rows_since(built.log, before[built.log])
+        if changed != [built.table] or rows is None:
+            return False
+        query = _narrowed(guard.query, built.relation(), rows)
+        return query is not None and not ctx.store.has_rows(query)
+
+
+def _narrowed(query: exp.Query, result: Relation, changes: exp.Table) -> exp.Query | None:
+    """Return the query over only those rows of the result that the changes can affect."""
+    query, without_distinct = query.copy(), query.copy()
+    for distinct in list(without_distinct.find_all(exp.Distinct)):
+        if distinct.arg_key == "distinct" and not distinct.args.get("on"):
+            distinct.pop()
+    # Where no row affects another, DISTINCT does not decide whether there is any row.
+    if locality_of(without_distinct, result).partition_by is None:
+        is_new = template(":sign > 0", sign=trees.column(SIGN))
+        rows = trees.select(result.names, changes.copy(), is_new)
+    elif partition := locality_of(query, result).partition_by:
+        columns = [result.column(name).name for name in sorted(partition)]
+        is_affected = among(result.table.name, columns, changes, nullable=True)
+        rows = trees.select(result.names, result.table.copy(), is_affected)
+    else:
+        return None
+    for table in list(query.find_all(exp.Table)):
+        if (table.db, table.name) == (result.table.db, result.table.name):
+            table.replace(trees.aliased(rows, table.alias_or_name))
+    return query

@@ -245,6 +245,7 @@ class _Transformer:
             watermarks={log: self._ctx.state.version(log) for log in self._logs.values()},
             is_durable=plan.durable is not None,
             checked_in_steps=plan.checked_in_steps,
+            checked=self._built.checked if self._built else "",
             lineage=dict(result.lineage),
         )
 
