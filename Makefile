@@ -18,7 +18,7 @@ STARLOOM := $(BIN)/starloom
 WINDOWS_PYTHON := PYTHONPATH=tests $(BIN)/python -m support.windows
 
 .PHONY: demo test test-slow test-local test-llama test-judges test-browser check types imports format dist docs pins
-.PHONY: bench bench-scaling bench-overheads bench-connectors bench-external
+.PHONY: bench bench-goals bench-scaling bench-overheads bench-connectors bench-external
 .PHONY: bench-reports bench-studio bench-scheduler bench-postgres bench-trino
 .PHONY: test-windows test-postgres test-trino test-trino-slow trino trino-install
 
@@ -89,6 +89,9 @@ format: $(INSTALLED)  ## Format the code, and fix what ruff can
 
 bench: $(INSTALLED)  ## TPC-H beside hand-written SQL, dbt, SQLMesh and dlt
 	$(BENCHMARK).tpch.compare $(ARGS)
+
+bench-goals: $(INSTALLED)  ## Every goal for speed, each beside its yardstick; needs PostgreSQL
+	$(BENCHMARK).goals $(ARGS)
 
 bench-scaling: $(INSTALLED)  ## TPC-H at three sizes, in limited memory
 	$(BENCHMARK).tpch.scaling $(ARGS)

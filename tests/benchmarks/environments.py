@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 
 WORK = Path(__file__).parents[2] / ".bench"
+RELEASE = "dcaff7ea677d60a79e53f17eb1cd46a21ff5a149"
 BIN = Path(sys.executable).parent
 
 
@@ -14,6 +15,17 @@ def fresh(name):
     shutil.rmtree(folder, ignore_errors=True)
     folder.mkdir(parents=True)
     return folder
+
+
+def released_starloom():
+    """The program of the released commit, which is installed from this repository's history."""
+    folder = WORK / "release"
+    if not folder.exists():
+        git = ["git", "-c", "advice.detachedHead=false"]
+        subprocess.run([*git, "clone", "-q", "--no-checkout", WORK.parent, folder], check=True)
+        subprocess.run([*git, "checkout", "-q", RELEASE], cwd=folder, check=True)
+    subprocess.run(["make", "-s", ".venv/installed"], cwd=folder, stdout=sys.stderr, check=True)
+    return folder / ".venv/bin/starloom"
 
 
 def python_with(requirements):

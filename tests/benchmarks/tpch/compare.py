@@ -3,31 +3,43 @@
 import argparse
 import sys
 from collections import defaultdict
+from dataclasses import replace
 
+from benchmarks.environments import released_starloom
 from benchmarks.measure import hardware, median
-from benchmarks.tpch.checksums import checksums
-from benchmarks.tpch.contenders import HAND, PEERS, SCENARIOS, Starloom, data_of, play
+from benchmarks.tpch.contenders import JOBS, PEERS, SCENARIOS, data_of, play
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--job", choices=JOBS, default="star")
     parser.add_argument("--scale", default="1", help="the TPC-H scale factor")
     parser.add_argument("--rounds", type=int, default=3, help="the median round counts")
     parser.add_argument("--no-peers", action="store_true", help="only Starloom and plain SQL")
+    parser.add_argument("--release", action="store_true", help="also the released Starloom")
     options = parser.parse_args()
-    contenders = [HAND, Starloom(), *([] if options.no_peers else PEERS)]
-    data, costs, expected = data_of(options.scale), defaultdict(list), {}
+    job = JOBS[options.job]
+    others = PEERS if job.name == "star" and not options.no_peers else []
+    if options.release:
+        others = [replace(job.starloom, name="released", program=released_starloom()), *others]
     print(f"TPC-H SF{options.scale}, median of {options.rounds}; {hardware()}")
-    for _ in range(options.rounds):
-        for each in contenders:
+    costs = compare(job, others, options.scale, options.rounds)
+    print("All gave the same rows.\n")
+    report(list(dict.fromkeys(name for name, _ in costs)), costs)
+
+
+def compare(job, others, scale, rounds):
+    """Return the median cost for each contender's name and scenario."""
+    data, costs, expected = data_of(scale), defaultdict(list), {}
+    for _ in range(rounds):
+        for each in (job.by_hand, job.starloom, *others):
             for scenario, cost, work in play(each, data):
                 print(f"  {each.name}, {scenario}: {cost}", file=sys.stderr)
                 costs[each.name, scenario].append(cost)
-                found = checksums(work / each.file, each.is_current)
+                found = job.checksums(each, work)
                 if found != expected.setdefault(scenario, found):
                     sys.exit(f"{each.name} differs ({scenario}): {found} != {expected[scenario]}")
-    print("All gave the same rows.\n")
-    report([each.name for each in contenders], {k: median(each) for k, each in costs.items()})
+    return {key: median(each) for key, each in costs.items()}
 
 
 def report(names, costs):

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from benchmarks.environments import BIN, WORK, python_with
 from benchmarks.measure import measure
+from benchmarks.tpch.checksums import ANALYTICS, TABLES, checksums
 
 HERE = Path(__file__).parent
 SCENARIOS = {"full": "base", "1% changed": "delta", "nothing changed": None}
@@ -31,6 +32,7 @@ class Peer:
     folder: str
     options: tuple = ()
     needs_day: bool = False
+    script: str = "run.py"
     file = "warehouse.duckdb"
     is_current = "valid_to IS NULL"
 
@@ -38,7 +40,7 @@ class Peer:
         folder = HERE / "peers" / self.folder
         python = python_with(folder / "requirements.txt")
         days = [day] if self.needs_day else []
-        return [python, folder / "run.py", *self.options, work / "landing", work, *days]
+        return [python, folder / self.script, *self.options, work / "landing", work, *days]
 
 
 @dataclass
@@ -46,15 +48,17 @@ class Starloom:
     name: str = "Starloom"
     warehouse: str = ""
     """The model's `warehouse`, if not the default."""
+    model: str = "model"
+    program: Path = BIN / "starloom"
     file = "starloom.duckdb"
     is_current = "IsCurrent"
 
     def command(self, work, day):
-        model = (HERE / "model/starloom.yaml").read_text()
+        model = (HERE / self.model / "starloom.yaml").read_text()
         (work / "starloom.yaml").write_text(
             model + (self.warehouse and f"warehouse: {self.warehouse}\n")
         )
-        return [BIN / "starloom", "run", "--model", work]
+        return [self.program, "run", "--model", work]
 
 
 HAND = Peer("by hand", "hand")
@@ -65,14 +69,41 @@ PEERS = [
 ]
 
 
+@dataclass
+class Job:
+    name: str
+    by_hand: Peer
+    starloom: Starloom
+    tables: dict
+
+    def checksums(self, contender, work):
+        return checksums(work / contender.file, contender.is_current, self.tables)
+
+
+JOBS = {
+    "star": Job("star", HAND, Starloom(), TABLES),
+    "analytics": Job(
+        "analytics",
+        Peer("by hand", "hand", script="run_analytics.py"),
+        Starloom(model="analytics"),
+        ANALYTICS,
+    ),
+}
+
+
+def land(folder, work):
+    for file in folder.glob("*/*.csv"):
+        landed = work / "landing" / file.parent.name / file.name
+        landed.parent.mkdir(parents=True, exist_ok=True)
+        landed.hardlink_to(file)
+
+
 def play(contender, data):
     """Yields each scenario, its cost and the folder of the warehouse, starting from nothing."""
     work = WORK / "work"
     shutil.rmtree(work, ignore_errors=True)
     for day, (scenario, arriving) in enumerate(SCENARIOS.items()):
-        for file in (data / arriving).glob("*/*.csv") if arriving else ():
-            landed = work / "landing" / file.parent.name / file.name
-            landed.parent.mkdir(parents=True, exist_ok=True)
-            landed.hardlink_to(file)
+        if arriving:
+            land(data / arriving, work)
         yield scenario, measure(contender.command(work, day)), work
     shutil.rmtree(work)
