@@ -19,17 +19,27 @@ from starloom.reading.cells import (
     as_cells,
     batch_of,
     cells,
+    number_cells,
     plain_text,
     text_cells,
     to_json,
 )
 from starloom.reading.feed import feed
-from starloom.reading.records import OWN_TEXT, BadRecord, NumberedRecord, parse_json, record_batches
+from starloom.reading.records import (
+    BATCH_ROWS,
+    OWN_TEXT,
+    BadRecord,
+    Flattener,
+    NumberedRecord,
+    parse_json,
+    record_batches,
+)
 from starloom.reading.values import kernels
 from starloom.reading.values.amounts import as_numbers
 from starloom.reading.values.arrays import simplified
 
 __all__ = [
+    "BATCH_ROWS",
     "DECLARED_TEXT",
     "NOTES",
     "OWN_TEXT",
@@ -38,6 +48,7 @@ __all__ = [
     "SHEET",
     "BadRecord",
     "ErrorCell",
+    "Flattener",
     "JsonCell",
     "NumberedRecord",
     "as_cells",
@@ -47,6 +58,7 @@ __all__ = [
     "feed",
     "kernels",
     "limits",
+    "number_cells",
     "parse_json",
     "plain_text",
     "record_batches",

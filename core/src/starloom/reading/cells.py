@@ -72,9 +72,17 @@ class JsonCell:
     """The value to store."""
 
 
-def text_cells(texts: pa.Array) -> pa.Array:
-    """Make cells from an array of strings, without copying it."""
-    return pa.StructArray.from_arrays([texts], [TEXT])
+def text_cells(texts: pa.Array, *, numbers_in_text: bool = True) -> pa.Array:
+    """Make cells from an array of strings, without copying it. `numbers_in_text` is as in
+    `cells`."""
+    if numbers_in_text:
+        return pa.StructArray.from_arrays([texts], [TEXT])
+    return _cells_of_kind(texts, CellKind.STRING)
+
+
+def number_cells(texts: pa.Array) -> pa.Array:
+    """Make cells from exact numbers that are written plainly, as in `-1.50`."""
+    return _cells_of_kind(texts, CellKind.PLAIN)
 
 
 def cells(values: Sequence[Any], *, numbers_in_text: bool = True) -> pa.Array:

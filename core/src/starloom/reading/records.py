@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from decimal import Decimal
 from itertools import chain, count, islice
+from types import GenericAlias, NoneType
 from typing import Any
 
 import pyarrow as pa
@@ -19,6 +20,7 @@ from starloom.reading import limits
 from starloom.reading.cells import JsonCell, batch_of, cells
 
 BATCH_ROWS = 10_000
+"""The most records that `record_batches` puts in one batch."""
 _EARLY_CHECKS = (1, 100)
 OWN_TEXT = "#text"
 """The key for an object's own value, such as an XML element's text. It gets the object's name."""
@@ -71,53 +73,72 @@ def record_batches(
     Objects are flattened to `parent_child` columns. Lists stay JSON, as do objects that `types`
     declares as JSON. A record that is not an object becomes the column `value`.
     """
-    flattener = _Flattener(types, flatten)
-    numbered = (
-        record if isinstance(record, NumberedRecord) else NumberedRecord(position, record)
-        for position, record in enumerate(records, 1)
-    )
-    for chunk in _chunks(numbered, flattener):
-        bad = [each.record if isinstance(each.record, BadRecord) else None for each in chunk]
-        flat = flattener.columns(
-            [_NO_FIELDS if b else each.record for each, b in zip(chunk, bad, strict=True)]
-        )
-        columns = {name: cells(flat[name], numbers_in_text=numbers_in_text) for name in flat}
-        yield batch_of(
-            columns,
-            rows=[each.row for each in chunk],
-            problems=[b and b.problem for b in bad] if any(bad) else None,
-            raw=[b and b.text for b in bad] if any(bad) else None,
-        )
+    return Flattener(types, flatten=flatten, numbers_in_text=numbers_in_text).batches(records)
 
 
-def _chunks(
-    records: Iterator[NumberedRecord], flattener: _Flattener
-) -> Iterator[list[NumberedRecord]]:
-    """Group records into batches. The first few are checked early, so that records that are too
-    wide are refused before they fill the memory."""
-    chunk: list[NumberedRecord] = []
-    for size in _EARLY_CHECKS:
-        chunk += islice(records, min(size, BATCH_ROWS) - len(chunk))
-        if len(chunk) == size:
-            flattener.check_width([each.record for each in chunk])
-    chunk += islice(records, BATCH_ROWS - len(chunk))
-    yield chunk  # Even if it is empty, as a source must yield one batch for an empty table.
-    while chunk := list(islice(records, BATCH_ROWS)):
-        yield chunk
+class Flattener:
+    """Does the work of `record_batches` in several calls, and tells which fields it has met.
 
+    A field is named by its path, the keys that lead to it.
+    """
 
-class _Flattener:
-    def __init__(self, types: Mapping[str, DataType], flatten: bool) -> None:
+    def __init__(
+        self, types: Mapping[str, DataType], *, flatten: bool = True, numbers_in_text: bool = False
+    ) -> None:
         self._json = {names.fold(name) for name, type_ in types.items() if type_.kind == "json"}
-        self._flatten = flatten
+        self._flatten, self._numbers_in_text = flatten, numbers_in_text
         self._names: dict[_Path, str] = {}
         self._spellings: dict[str, str] = {}
-        self._objects: set[_Path] = set()
+        self._types: dict[_Path, set[Any]] = defaultdict(set)
         self._unchecked: list[Any] = []
         """The current batch, until its width has been checked."""
         self._keys_met = 0
 
-    def check_width(self, records: list[Any]) -> None:
+    def batches(self, records: Iterable[Any]) -> Iterator[pa.RecordBatch]:
+        """Turn records into batches. If there are none, yield one empty batch."""
+        first = 1
+        for chunk in self._chunks(iter(records)):
+            rows = [
+                each.row if isinstance(each, NumberedRecord) else position
+                for position, each in enumerate(chunk, first)
+            ]
+            first += len(chunk)
+            chunk = _without_numbers(chunk)
+            bad = [each if isinstance(each, BadRecord) else None for each in chunk]
+            flat = self._columns([_NO_FIELDS if isinstance(r, BadRecord) else r for r in chunk])
+            yield batch_of(
+                {name: cells(flat[name], numbers_in_text=self._numbers_in_text) for name in flat},
+                rows=rows,
+                problems=[b and b.problem for b in bad] if any(bad) else None,
+                raw=[b and b.text for b in bad] if any(bad) else None,
+            )
+
+    def field_types(self) -> dict[tuple[str, ...], set[Any]]:
+        """Return the Python types that each field's values have had, leaving out None.
+
+        A list of strings counts as both `list` and `list[str]`. A flattened object counts as
+        `dict`, and a value that is kept whole as `JsonCell`.
+        """
+        return {path: types - {NoneType} for path, types in self._types.items()}
+
+    def column_of(self, path: tuple[str, ...]) -> str:
+        """Return the column of a field that has been met, and is not a flattened object."""
+        return self._names[path]
+
+    def _chunks(self, records: Iterator[Any]) -> Iterator[list[Any]]:
+        """Group records into batches. The first few are checked early, so that records that are
+        too wide are refused before they fill the memory."""
+        chunk: list[Any] = []
+        for size in _EARLY_CHECKS:
+            chunk += islice(records, min(size, BATCH_ROWS) - len(chunk))
+            if len(chunk) == size:
+                self._check_width(_without_numbers(chunk))
+        chunk += islice(records, BATCH_ROWS - len(chunk))
+        yield chunk  # Even if it is empty, as a source must yield one batch for an empty table.
+        while chunk := list(islice(records, BATCH_ROWS)):
+            yield chunk
+
+    def _check_width(self, records: list[Any]) -> None:
         """Enforce the limits on columns, in time that grows with the values and not with all
         cells."""
         columns, values = set(self._spellings), 0
@@ -144,7 +165,7 @@ class _Flattener:
             else:
                 yield name, len(values)
 
-    def columns(self, records: list[Any]) -> dict[str, list[Any]]:
+    def _columns(self, records: list[Any]) -> dict[str, list[Any]]:
         """Flatten the records. Fields whose names differ only in letter case share a column, unless
         one record has both."""
         objects = [each if isinstance(each, dict) else {OWN_TEXT: each} for each in records]
@@ -176,22 +197,30 @@ class _Flattener:
         keys = dict.fromkeys(chain.from_iterable(objects))
         self._keys_met += len(keys)
         if self._unchecked and max(self._keys_met, len(self._names)) > limits.SPARSE_COLUMNS:
-            self.check_width(self._unchecked)
+            self._check_width(self._unchecked)
             self._unchecked = []
         for key in keys:
             path, values = (*parent, key), [each.get(key) for each in objects]
             if names.fold(_joined(path)) in self._json:
+                self._types[path].add(JsonCell)
                 yield path, [value if value is None else JsonCell(value) for value in values]
                 continue
-            inner = None
-            if self._flatten and dict in set(map(type, values)):
-                self._objects.add(path)
+            types, inner = self._types_of(values), None
+            self._types[path] |= types
+            if dict in types:
                 inner = [value if type(value) is dict else _NO_FIELDS for value in values]
                 values = [None if type(value) is dict else value for value in values]
-            if path not in self._objects or values.count(None) < len(values):
+            if dict not in self._types[path] or values.count(None) < len(values):
                 yield path, values
             if inner:
                 yield from self._fields(inner, path)
+
+    def _types_of(self, values: list[Any]) -> set[Any]:
+        types: set[Any] = set(map(type, values))
+        if list in types:
+            items = chain.from_iterable(value for value in values if type(value) is list)
+            types |= {GenericAlias(list, each) for each in set(map(type, items)) - {NoneType}}
+        return types if self._flatten else {JsonCell if each is dict else each for each in types}
 
     def _name(self, path: _Path) -> str:
         if path not in self._names:
@@ -205,6 +234,10 @@ class _Flattener:
         name = next(name for name in numbered if names.fold(name) not in self._spellings)
         self._names[path] = self._spellings[names.fold(name)] = name
         return name
+
+
+def _without_numbers(records: list[Any]) -> list[Any]:
+    return [each.record if isinstance(each, NumberedRecord) else each for each in records]
 
 
 def _joined(path: _Path) -> str:

@@ -4,22 +4,26 @@ from __future__ import annotations
 
 import io
 import re
-from collections.abc import Iterator
-from functools import partial
+from collections import deque
+from collections.abc import Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from itertools import islice
 from json import JSONDecodeError
 from typing import Any, BinaryIO, TextIO
 
 import pyarrow as pa
 
 from starloom import DataError, ModelError, ReadRequest
-from starloom.batches import BadRecord, NumberedRecord, limits, parse_json, record_batches
+from starloom.batches import BadRecord, Flattener, NumberedRecord, parse_json
 from starloom.files import marked_encoding
+from starloom_structured.json.columnar import ColumnarReader
+from starloom_structured.json.lines import BLANK, Block, blocks_of
 from starloom_structured.json.options import JsonOptions
 from starloom_structured.nested import listed, warn_of_envelope
 
 _LINES_SUFFIX = re.compile(r"\.(jsonl|ndjson)(\.\w+)?$", re.IGNORECASE)
 _UNDECODED = re.compile("[\0\udc80-\udcff]")
-_BLANK = "\ufeff \t\r\n"
+_BLOCKS_AHEAD = 2
 
 
 def read_json(
@@ -34,16 +38,21 @@ def read_json(
         raise ModelError(f"There is no encoding '{options.encoding}'.") from None
     named_as_lines = _LINES_SUFFIX.search(request.part.name)
     by_lines = named_as_lines if options.lines is None else options.lines
-    records = _lines(text, options) if by_lines else _document(text, options, request)
+    flattener = Flattener(request.types, flatten=options.flatten)
     try:
-        yield from record_batches(records, request.types, flatten=options.flatten)
+        if not by_lines:
+            yield from flattener.batches(_document(text, options, request))
+        elif options.records:
+            yield from flattener.batches(_records(blocks_of(text), options))
+        else:
+            yield from _batches(blocks_of(text), flattener, options)
     except UnicodeError:
         raise DataError(_wrong_encoding("It", options)) from None
 
 
 def _document(file: TextIO, options: JsonOptions, request: ReadRequest) -> Iterator[Any]:
     text = file.read()
-    if not text.strip(_BLANK):
+    if not text.strip(BLANK):
         return
     if undecoded := _UNDECODED.search(text):
         line = text.count("\n", 0, undecoded.start()) + 1
@@ -62,22 +71,42 @@ def _document(file: TextIO, options: JsonOptions, request: ReadRequest) -> Itera
         warn_of_envelope(document, ".", request)
 
 
-def _lines(file: TextIO, options: JsonOptions) -> Iterator[NumberedRecord]:
-    for number, line in enumerate(iter(partial(file.readline, limits.FIELD_BYTES + 1), ""), 1):
-        if len(line) > limits.FIELD_BYTES:
-            megabytes = limits.FIELD_BYTES // limits.MEGABYTE
-            raise DataError(f"Line {number} is longer than {megabytes} MB, which is the limit.")
-        if ("\0" in line or not line.isascii()) and _UNDECODED.search(line):
-            raise DataError(_wrong_encoding(f"Line {number}", options))
-        if number == 1 and line.strip(_BLANK) in ("[", "{"):
-            raise DataError("It is a document of many lines, not JSON Lines. Set `lines: false`.")
-        if line.strip(_BLANK):
-            for record in _records_of_line(line, options.records):
+def _batches(
+    blocks: Iterator[Block], flattener: Flattener, options: JsonOptions
+) -> Iterator[pa.RecordBatch]:
+    """Read the first block line by line, and likewise any other that holds something new or
+    invalid. Arrow reads the rest, in threads that work ahead."""
+    yield from flattener.batches(_records([next(blocks)], options))
+    reader = ColumnarReader.after(flattener)
+    waiting = deque[tuple[Block, Future[pa.RecordBatch | None] | None]]()
+    with ThreadPoolExecutor(_BLOCKS_AHEAD) as pool:
+        while True:
+            for block in islice(blocks, _BLOCKS_AHEAD + 1 - len(waiting)):
+                waiting.append((block, pool.submit(reader.read, block) if reader else None))
+            if not waiting:
+                return
+            block, attempt = waiting.popleft()
+            if attempt and (batch := attempt.result()) is not None:
+                yield batch
+            else:
+                yield from flattener.batches(_records([block], options))
+                reader = ColumnarReader.after(flattener)
+
+
+def _records(blocks: Iterable[Block], options: JsonOptions) -> Iterator[NumberedRecord]:
+    for block in blocks:
+        for number, line in zip(block.numbers, block.lines, strict=True):
+            if ("\0" in line or not line.isascii()) and _UNDECODED.search(line):
+                raise DataError(_wrong_encoding(f"Line {number}", options))
+            if number == 1 and line.strip(BLANK) in ("[", "{"):
+                raise DataError(
+                    "It is a document of many lines, not JSON Lines. Set `lines: false`."
+                )
+            for record in _records_of_line(line, options.records, number != block.unended):
                 yield NumberedRecord(number, record)
 
 
-def _records_of_line(line: str, path: str | None) -> list[Any]:
-    is_ended, line = line.endswith("\n"), line.rstrip("\n")
+def _records_of_line(line: str, path: str | None, is_ended: bool) -> list[Any]:
     try:
         document = parse_json(line)
     except ValueError as error:
