@@ -44,10 +44,6 @@ class Diagnostics:
         errors, self.problems = self.errors, self.warnings
         return errors
 
-    @property
-    def error_count(self) -> int:
-        return len(self.error_paths)
-
     def has_error_in(self, *path: str) -> bool:
         return any(at[: len(path)] == path for at in self.error_paths)
 

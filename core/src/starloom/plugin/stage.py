@@ -31,10 +31,6 @@ class ProblemList(Protocol):
     def problems(self) -> list[Problem]:
         """Everything that has been collected."""
 
-    @property
-    def error_count(self) -> int:
-        """How many errors have been reported, counting repeated ones."""
-
     def error(self, message: str, at: KeyPath = ()) -> None:
         """Add an error about the option at this path in the model."""
 

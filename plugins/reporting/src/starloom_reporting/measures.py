@@ -112,15 +112,14 @@ class MeasureBuilder:
         if name in self.by_name:
             return self.by_name[name]
         declared, diagnostics = self._parser.declared[name], self._builder.diagnostics
-        options, errors_before = declared.options, diagnostics.error_count
+        options = declared.options
         with diagnostics.catching(*declared.at):
             base = options.measure and self._parser.find(options.measure)
             format_ = options.format or (self._build_declared(base).format if base else None)
             attributes = display_attributes(name, options)
             self._build(self._parser.definition(name), declared.table, format=format_, **attributes)
-        if diagnostics.error_count > errors_before:
-            raise Unresolved(name)
-        return self.by_name[name]
+            return self.by_name[name]
+        raise Unresolved(name)
 
     def _measure_for(self, definition: Definition, owner: str, table: TableBuilder) -> Measure:
         """Return the measure with this definition. If there is none, add a hidden one."""

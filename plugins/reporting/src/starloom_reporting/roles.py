@@ -96,7 +96,8 @@ def _resolve_role(
     diagnostics = builder.diagnostics
     if len(rows) < len(options.rows) or not knows_hide or not knows_show:
         hidden = {(table, "") for table in builder.tables}
-        if not (builder.model.has_errors or diagnostics.error_count):
+        has_errors = any(each.severity == "error" for each in diagnostics.problems)
+        if not (builder.model.has_errors or has_errors):
             diagnostics.warn(
                 f"The role '{name}' sees nothing until all the pipelines that it names are built.",
                 ("roles", name),
