@@ -151,7 +151,7 @@ class _Run:
     def _leave_out_what_failed(self) -> bool:
         """Return whether the run is to start again without the pipelines that have failed.
 
-        It must start again because no warehouse can roll back only a part of a run.
+        It must start again because a session cannot roll back only a part of a run.
         """
         errors, known = self._diagnostics.errors, self._earlier.having(Status.FAILED)
         failed = {each.pipeline or "" for each in errors}
