@@ -120,8 +120,8 @@ def _after_grouping(query: exp.Select) -> Iterator[Node]:
     yield from query.expressions
     yield from filter(None, map(query.args.get, ("having", "qualify")))
     yield from query.args.get("windows") or []
-    order = query.args.get("order")
-    yield from (e for e in (order.expressions if order else []) if not _is_output(e.this, query))
+    if order := query.args.get("order"):
+        yield from (term for term in order.expressions if not _is_output(term.this, query))
 
 
 def _is_output(term: Node, query: exp.Select) -> bool:

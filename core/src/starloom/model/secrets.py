@@ -53,7 +53,8 @@ class Secrets:
         self.places.add(at)
         is_in_sql = at[0] not in ("sources", "warehouse") or "parameters" in at
         spellings = Redactor()
-        for text in (value, *(_literals_in(value) if is_in_sql else ())):
+        texts = [value, *_literals_in(value)] if is_in_sql else [value]
+        for text in texts:
             self._known.add(text, f"${{{name}}}")
             spellings.add(text)
         if is_in_sql:

@@ -144,8 +144,9 @@ class ChangeLog:
         }
         marks = defaultdict(list)
         for each in consumers:
-            for log, mark in each.watermarks.items() if each.is_table else ():
-                marks[log].append(mark)
+            if each.is_table:
+                for log, mark in each.watermarks.items():
+                    marks[log].append(mark)
         for log, entry in list(self._state.logs.items()):
             oldest = min((m for m in marks[log] if entry.reset <= m < entry.version), default=None)
             if log not in in_use:

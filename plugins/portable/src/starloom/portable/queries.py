@@ -251,8 +251,10 @@ class Translator:
     ) -> list[tuple[int, Type]]:
         """Return the columns to sort by, and add those that `items` does not have yet."""
         shown = [names.fold(name) for name, _ in items]
+        order = query.args.get("order")
+        terms = order.expressions if order else []
         positions: list[int] = []
-        for term in order.expressions if (order := query.args.get("order")) else []:
+        for term in terms:
             node = as_ordered(term).this
             if isinstance(node, exp.Var) and node.name.upper() == "ALL":
                 positions += range(len(shown))
