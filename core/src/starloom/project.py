@@ -381,10 +381,10 @@ class Project:
 
         model = self._read(params)
         name = _valid_pipeline(model, pipeline)
-        known = examine(model, model.clock(), model.with_upstream([name]))
-        if found := steps_of(known, name):
+        analysis = examine(model, model.clock(), model.with_upstream([name]))
+        if found := steps_of(analysis, name):
             return found
-        diagnostics = known.diagnostics
+        diagnostics = analysis.diagnostics
         raise ModelError("\n".join(map(str, diagnostics.errors or diagnostics.warnings)))
 
     def all_steps(self, *, params: Mapping[str, object] | None = None) -> dict[str, list[StepInfo]]:
@@ -392,8 +392,8 @@ class Project:
         from starloom.inspection.steps import steps_of
 
         model = self._read(params)
-        known = examine(model, model.clock())
-        return {name: found for name in model.uses if (found := steps_of(known, name))}
+        analysis = examine(model, model.clock())
+        return {name: found for name in model.uses if (found := steps_of(analysis, name))}
 
     def version(self) -> str:
         """Return a text that changes with the model's files, and when a run starts or ends."""

@@ -43,7 +43,7 @@ def collated(columns: Iterable[Column], query: exp.Query, binder: Binder) -> tup
     """Give each of a query's columns the collation of the columns that it is made from."""
     if not _has_any(_read_by(query, binder)):
         return tuple(columns)
-    found = _Reader(partial(_stored, binder)).outputs(query)
+    found = _CollationReader(partial(_stored, binder)).outputs(query)
     return tuple(
         replace(column, collation=_strictest(named(found, names.fold(column.name))))
         if column.type.kind == "text"
@@ -99,7 +99,7 @@ def perhaps_equal(one: exp.Select, other: exp.Select, collation: Collation) -> e
     return trees.select(["own", "related"], exp.union(pairs(True), pairs(False), copy=False))
 
 
-class _Reader(OutputReader[Fact]):
+class _CollationReader(OutputReader[Fact]):
     def _expression(self, node: Node) -> frozenset[Fact]:
         if isinstance(node, exp.Query):
             return merged(facts for _, facts in self.outputs(node))
@@ -116,7 +116,7 @@ class _Reader(OutputReader[Fact]):
         return merged(map(self._expression, lineage.kept_parts(node)))
 
 
-class _Folder(_Reader):
+class _Folder(_CollationReader):
     def fold(self, tree: Node) -> None:
         """Rewrite the innermost parts first, so that the added SQL is not folded again."""
         for part in list(tree.iter_expressions()):

@@ -44,7 +44,7 @@ def lineage_of(
             table = step.preparation.table.table
             filled[table.db, table.name] = _filled(columns_of(table), step.preparation, last)
         for name, query in step.ctes.items():
-            last = ctes[name] = _Reader(columns_of).outputs(query)
+            last = ctes[name] = _LineageReader(columns_of).outputs(query)
     return {name: tuple(sorted(named(last, names.fold(name)) or ())) for name in result.names}
 
 
@@ -59,7 +59,7 @@ def _filled(
     return [(name, computed) for name, _ in own]
 
 
-class _Reader(OutputReader[Origin]):
+class _LineageReader(OutputReader[Origin]):
     def _expression(self, node: Node) -> frozenset[Origin]:
         if isinstance(node, exp.Query):
             return merged(origins for _, origins in self.outputs(node))

@@ -34,7 +34,7 @@ def is_sensitive(node: Node, rows: Relation, binder: Binder) -> bool:
     """Return whether an expression can reveal the whole value of a sensitive column."""
     if not any(column.sensitive for column in rows.columns):
         return False
-    reader = _Reader(lambda table: _columns(binder.relation_of(table)))
+    reader = _SensitivityReader(lambda table: _columns(binder.relation_of(table)))
     reader.levels = [[("", _columns(rows))]]
     return _is_whole(reader.parts(node))
 
@@ -44,7 +44,7 @@ def sensitive_outputs(query: exp.Query, outputs: Sequence[str], binder: Binder) 
     relations = filter(None, map(binder.relation_of, query.find_all(exp.Table)))
     if not any(column.sensitive for each in relations for column in each.columns):
         return set()
-    found = _Reader(lambda table: _columns(binder.relation_of(table))).outputs(query)
+    found = _SensitivityReader(lambda table: _columns(binder.relation_of(table))).outputs(query)
     known, given = {name for name, _ in found}, set(map(names.fold, outputs))
     # The engine has its own names for an expression without one, and for a name that repeats.
     counts = Counter(name for name, _ in found)
@@ -88,7 +88,7 @@ def _largest(choices: list[frozenset[_Part]]) -> frozenset[_Part]:
     )
 
 
-class _Reader(OutputReader[_Part]):
+class _SensitivityReader(OutputReader[_Part]):
     def parts(self, node: Node) -> frozenset[_Part]:
         return self._expression(node)
 

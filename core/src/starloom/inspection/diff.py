@@ -78,29 +78,29 @@ class _Side:
     def __init__(self, model: Model, clock: datetime, state: State) -> None:
         self.model = model
         self.written = json.loads(stored.dump(model.written, model.masker, state.identity))
-        self.known = compile_all(model, clock, state, list(model.uses), prefer_stored=True)
+        self.analysis = compile_all(model, clock, state, list(model.uses), prefer_stored=True)
 
     def settings(self) -> dict[str, Any]:
         return {key: value for key, value in self.written.items() if key != "pipelines"}
 
     def load_fingerprint(self, name: str) -> str | None:
-        if self.model.missing_options and (loaded := self.known.state.loaded.get(name)):
+        if self.model.missing_options and (loaded := self.analysis.state.loaded.get(name)):
             return loaded.definition
         if name not in self.model.origins:
             return None
         return LoadFingerprints(LoadSpec.of(self.model, name)).definition
 
     def input_fingerprint(self, name: str) -> str | None:
-        return input_fingerprint(self.known.compiler, name, self.known.staged.get(name))
+        return input_fingerprint(self.analysis.compiler, name, self.analysis.staged.get(name))
 
     def sql_fingerprint(self, name: str) -> str | None:
-        if name not in self.known.results:
+        if name not in self.analysis.results:
             return None
-        plan = self.known.plan(name)
+        plan = self.analysis.plan(name)
         return sql_fingerprint(self.model, plan) if plan else None
 
     def columns(self, name: str) -> dict[str, str] | None:
-        result = self.known.results.get(name)
+        result = self.analysis.results.get(name)
         return {each.name: str(each.type) for each in result.columns} if result else None
 
 
@@ -113,7 +113,7 @@ def diff(before: Model | None, after: Model) -> Diff:
     clock, state = after.clock(), stored_state(after, diagnostics)
     new = _Side(after, clock, state)
     old = _Side(before, clock, state) if before else None
-    diagnostics.extend(new.known.diagnostics.problems)
+    diagnostics.extend(new.analysis.diagnostics.problems)
     if diagnostics.errors:
         raise InvalidModel(diagnostics.problems)
     old_pipelines = old.written["pipelines"] if old else {}

@@ -24,7 +24,7 @@ from starloom.plugin.relation import Column, Relation
 from starloom.plugin.scalars import Value
 from starloom.run.load.incoming import row_filter
 from starloom.run.load.spec import LoadSpec
-from starloom.run.validate import CompiledModel, compile_all, stored_state
+from starloom.run.validate import Analysis, compile_all, stored_state
 from starloom.sql import trees
 
 
@@ -56,7 +56,7 @@ class TestResult:
 def run_tests(model: Model, clock: datetime, pipelines: list[str]) -> Iterator[TestResult]:
     tested = [name for name in pipelines if model.pipelines[name].tests]
     needed = model.with_upstream(tested)
-    known = compile_all(
+    analysis = compile_all(
         model, clock, stored_state(model, model.new_diagnostics()), needed, prefer_stored=False
     )
     for pipeline in tested:
@@ -67,7 +67,9 @@ def run_tests(model: Model, clock: datetime, pipelines: list[str]) -> Iterator[T
             now = model.clock(example.as_of or clock)
             try:
                 with located(*at), sandbox(model, now, is_strict=True) as box:
-                    result = replace(result, differences=_Test(box, pipeline, example, known).run())
+                    result = replace(
+                        result, differences=_Test(box, pipeline, example, analysis).run()
+                    )
             except StarloomError as error:
                 message = model.secrets.hide(error.message)
                 result = replace(result, error=message, is_invalid=error.category == "model")
@@ -75,9 +77,9 @@ def run_tests(model: Model, clock: datetime, pipelines: list[str]) -> Iterator[T
 
 
 class _Test:
-    def __init__(self, box: Sandbox, pipeline: str, example: Example, known: CompiledModel) -> None:
+    def __init__(self, box: Sandbox, pipeline: str, example: Example, analysis: Analysis) -> None:
         self._box, self._model, self._name = box, box.model, pipeline
-        self._example, self._known = example, known
+        self._example, self._analysis = example, analysis
         self._zone = ZoneInfo(self._model.settings.timezone)
         self._used: set[str] = set()
         self._given = {self._model.pipeline_name(n): rows for n, rows in example.given.items()}
@@ -121,7 +123,7 @@ class _Test:
         box.build(box.compile(name, staged))
 
     def _put_result(self, name: str) -> Relation:
-        pipeline, known = self._model.pipelines[name], self._known.results.get(name)
+        pipeline, known = self._model.pipelines[name], self._analysis.results.get(name)
         keys = [k for k in (pipeline.key, *(step.key for step in pipeline.steps)) if k is not None]
         place = trees.table(WAREHOUSE, self._model.physical_name(name))
         return self._put(
@@ -131,7 +133,7 @@ class _Test:
     def _put_input(self, name: str) -> Relation:
         box, pipeline = self._box, self._model.pipelines[name]
         unknown = Relation(trees.table(STAGING, name), (), tuple(pipeline.key or ()))
-        rows = self._put(name, self._known.staged.get(name) or unknown, pipeline.types)
+        rows = self._put(name, self._analysis.staged.get(name) or unknown, pipeline.types)
         spec = LoadSpec(self._model, name, box.clock, box.diagnostics)
         if condition := row_filter(spec, rows, box.compiler.scope(name)):
             box.filter(rows, condition)

@@ -13,7 +13,7 @@ from starloom.model import stored
 from starloom.model.model import Model
 from starloom.plugin.options import as_list
 from starloom.plugin.relation import Column, Relation
-from starloom.run.validate import CompiledModel
+from starloom.run.validate import Analysis
 from starloom.sql import trees
 
 Steps = int | Literal["all"] | None
@@ -75,12 +75,12 @@ def step_relations(
     return {wanted: relations[wanted]}
 
 
-def steps_of(known: CompiledModel, name: str) -> list[StepInfo]:
+def steps_of(analysis: Analysis, name: str) -> list[StepInfo]:
     """Describe a pipeline's steps. Return none if its columns cannot be known."""
-    if name not in known.results:
+    if name not in analysis.results:
         return []
-    compiler = known.compiler
-    plan = known.plan(name)
+    compiler = analysis.compiler
+    plan = analysis.plan(name)
     if plan is None:
         return []
     relations = step_relations(compiler.model, plan, "all")

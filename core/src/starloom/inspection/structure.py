@@ -20,7 +20,7 @@ from starloom.run.load.spec import LoadSpec
 from starloom.run.stages import semantic_stage
 from starloom.run.state import State
 from starloom.run.transform.fingerprints import input_fingerprint, sql_fingerprint
-from starloom.run.validate import CompiledModel
+from starloom.run.validate import Analysis
 from starloom.semantic.model import Relationship
 
 Status = Literal["new", "changed", "stale", "current", "blocked"]
@@ -130,13 +130,13 @@ class Structure:
         return [each for each in self.links if each.origin == thing]
 
 
-def structure_of(known: CompiledModel) -> Structure:
-    compiler, model = known.compiler, known.compiler.model
+def structure_of(analysis: Analysis) -> Structure:
+    compiler, model = analysis.compiler, analysis.compiler.model
     pipelines: dict[str, PipelineInfo] = {}
     for name in model.uses:
-        pipelines[name] = _info(name, known, pipelines)
-    faulty = {name: _info(name, known, {}) for name in model.pipelines if name not in pipelines}
-    reporting = semantic_stage(known.stages)
+        pipelines[name] = _info(name, analysis, pipelines)
+    faulty = {name: _info(name, analysis, {}) for name in model.pipelines if name not in pipelines}
+    reporting = semantic_stage(analysis.stages)
     links = [*_table_links(compiler, pipelines | faulty), *_column_links(compiler, pipelines)]
     if reporting:
         links += _measure_links(reporting)
@@ -145,17 +145,17 @@ def structure_of(known: CompiledModel) -> Structure:
         faulty,
         tuple(dict.fromkeys(links)),
         tuple(reporting.relationships()) if reporting else (),
-        known.diagnostics.problems,
+        analysis.diagnostics.problems,
     )
 
 
-def _info(name: str, known: CompiledModel, earlier: Mapping[str, PipelineInfo]) -> PipelineInfo:
-    model, state = known.compiler.model, known.state
-    pipeline, result = model.pipelines[name], known.results.get(name)
+def _info(name: str, analysis: Analysis, earlier: Mapping[str, PipelineInfo]) -> PipelineInfo:
+    model, state = analysis.compiler.model, analysis.state
+    pipeline, result = model.pipelines[name], analysis.results.get(name)
     loaded = None
     if pipeline.source and name in state.loaded:
         loaded = tuple(c.column() for c in state.loaded[name].columns if c.name not in BOOKKEEPING)
-    made = known.compiler.plans.get(name) or state.built.get(name)
+    made = analysis.compiler.plans.get(name) or state.built.get(name)
     place = model.place_of(("pipelines", name))
     return PipelineInfo(
         name=name,
@@ -165,7 +165,7 @@ def _info(name: str, known: CompiledModel, earlier: Mapping[str, PipelineInfo]) 
         modules=tuple(pipeline.modules),
         is_table=bool(made and made.is_table),
         rows=_rows(name, state),
-        status=_status(name, known, earlier),
+        status=_status(name, analysis, earlier),
         source=pipeline.source and names.find(pipeline.source, model.settings.sources),
         tables=tuple(map(model.shown_table, pipeline.table)),
         uses=tuple(model.takes_rows[name]),
@@ -183,11 +183,11 @@ def _rows(name: str, state: State) -> int | None:
     return state.loaded[name].rows if shows_staging else built.rows
 
 
-def _status(name: str, known: CompiledModel, earlier: Mapping[str, PipelineInfo]) -> Status:
-    compiler, state, model = known.compiler, known.state, known.compiler.model
+def _status(name: str, analysis: Analysis, earlier: Mapping[str, PipelineInfo]) -> Status:
+    compiler, state, model = analysis.compiler, analysis.state, analysis.compiler.model
     built, loaded, plan = state.built.get(name), state.loaded.get(name), compiler.plans.get(name)
     if name not in model.uses or any(
-        _blocks(earlier[u], known.diagnostics) for u in model.uses[name]
+        _blocks(earlier[u], analysis.diagnostics) for u in model.uses[name]
     ):
         return "blocked"
     if not built:
@@ -200,7 +200,7 @@ def _status(name: str, known: CompiledModel, earlier: Mapping[str, PipelineInfo]
         and loaded.definition != LoadFingerprints(LoadSpec.of(model, name)).definition
     ):
         return "changed"
-    has_same_inputs = built.design == input_fingerprint(compiler, name, known.staged.get(name))
+    has_same_inputs = built.design == input_fingerprint(compiler, name, analysis.staged.get(name))
     if not (has_same_inputs or (plan and built.definition == sql_fingerprint(model, plan))):
         return "changed"
     versions = {

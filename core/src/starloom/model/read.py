@@ -52,7 +52,7 @@ def read_model(
     again. It is an error if the files no longer have one, unless the option belongs to a kind of
     plugin in `allow_missing`, such as `source`.
     """
-    reader = _Reader(files, registry)
+    reader = _ModelReader(files, registry)
     model = reader.read(environment, warehouse_only, allow_missing)
     diagnostics = reader.diagnostics
     if not warehouse_only:
@@ -90,7 +90,7 @@ def read_target(model: Model, type_: str, options: Mapping[str, object]) -> Sema
 
 def with_pipeline(model: Model, name: str, given: dict[str, Any]) -> Model:
     """Return a copy of the model whose only pipeline is the given one."""
-    reader = _Reader(model.files, model.registry)
+    reader = _ModelReader(model.files, model.registry)
     reader.model, reader.diagnostics = model, model.new_diagnostics()
     reader.read_pipelines({name: given})
     if reader.diagnostics.errors:
@@ -98,7 +98,7 @@ def with_pipeline(model: Model, name: str, given: dict[str, Any]) -> Model:
     return _with_problems(replace(reader.model, uses={name: []}), reader.diagnostics)
 
 
-class _Reader:
+class _ModelReader:
     def __init__(self, files: Files, registry: Registry) -> None:
         self.files = files
         folder = files.folder

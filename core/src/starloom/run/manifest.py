@@ -51,11 +51,11 @@ def manifest_of(
     mixed_model = read_model(
         replace(model.files, stored=candidate), model.registry, environment=model.environment
     )
-    compiled = compile_all(
+    analysis = compile_all(
         mixed_model, model.clock(), state, list(mixed_model.uses), prefer_stored=True
     )
-    start_stages(compiled.compiler, state, compiled.diagnostics)
-    errors = compiled.diagnostics.errors
+    start_stages(analysis.compiler, state, analysis.diagnostics)
+    errors = analysis.diagnostics.errors
     if not errors:
         return candidate
     diagnostics.warn(

@@ -31,7 +31,7 @@ from starloom.run.transform.fingerprints import input_fingerprint
 
 
 @dataclass
-class CompiledModel:
+class Analysis:
     """What can be known of a model's columns without a run."""
 
     compiler: Compiler
@@ -54,32 +54,32 @@ class CompiledModel:
 
 
 def validate(model: Model, clock: datetime) -> list[Problem]:
-    compiled = examine(model, clock)
-    diagnostics = compiled.diagnostics
+    analysis = examine(model, clock)
+    diagnostics = analysis.diagnostics
     diagnostics.extend(check_scripts(model))
     rules: list[Guard] = []
-    for stage in compiled.stages:
+    for stage in analysis.stages:
         with diagnostics.catching(), categorised():
             diagnostics.extend(stage.validate())
             rules += stage.guards()
     stored = {
-        r.table.name for name, r in compiled.results.items() if name not in compiled.compiler.plans
+        r.table.name for name, r in analysis.results.items() if name not in analysis.compiler.plans
     }
     _check_stored_rows(model, rules, stored, diagnostics)
     return _sorted(diagnostics.problems)
 
 
-def examine(model: Model, clock: datetime, pipelines: list[str] | None = None) -> CompiledModel:
+def examine(model: Model, clock: datetime, pipelines: list[str] | None = None) -> Analysis:
     diagnostics = model.new_diagnostics()
     state, pipelines = stored_state(model, diagnostics), pipelines or list(model.uses)
     for former, name in renames(model, state, diagnostics).items():
         rename_in(state, former, name)
-    compiled = _checked(compile_all(model, clock, state, pipelines, prefer_stored=True))
+    analysis = _checked(compile_all(model, clock, state, pipelines, prefer_stored=True))
     # Stored columns are quick to get, but the source may have gained the one that is missing.
-    if state.loaded and compiled.diagnostics.errors != model.errors:
-        compiled = _checked(compile_all(model, clock, state, pipelines, prefer_stored=False))
-    compiled.diagnostics.extend(diagnostics.problems)
-    return compiled
+    if state.loaded and analysis.diagnostics.errors != model.errors:
+        analysis = _checked(compile_all(model, clock, state, pipelines, prefer_stored=False))
+    analysis.diagnostics.extend(diagnostics.problems)
+    return analysis
 
 
 def stored_state(model: Model, diagnostics: Diagnostics) -> State:
@@ -95,16 +95,16 @@ def stored_state(model: Model, diagnostics: Diagnostics) -> State:
 
 def compile_all(
     model: Model, clock: datetime, state: State, pipelines: list[str], prefer_stored: bool
-) -> CompiledModel:
+) -> Analysis:
     diagnostics = model.new_diagnostics()
     diagnostics.extend(model.problems)
     compiler = Compiler(model, clock, state.stored_tables())
-    compiled = CompiledModel(compiler, state, diagnostics)
-    sampled = _sampled(compiled, pipelines, prefer_stored)
+    analysis = Analysis(compiler, state, diagnostics)
+    sampled = _sampled(analysis, pipelines, prefer_stored)
     for name in pipelines:
         with diagnostics.catching(), categorised("pipelines", name):
             if staged := sampled.staged(model, name):
-                compiled.staged[name] = staged
+                analysis.staged[name] = staged
             elif name in model.origins:
                 continue
             built, design = state.built.get(name), input_fingerprint(compiler, name, staged)
@@ -112,31 +112,31 @@ def compile_all(
                 compiler.assume(name, built.relation())
             else:
                 diagnostics.extend(compiler.compile(name, staged).problems)
-    return compiled
+    return analysis
 
 
-def _sampled(compiled: CompiledModel, pipelines: list[str], prefer_stored: bool) -> State:
+def _sampled(analysis: Analysis, pipelines: list[str], prefer_stored: bool) -> State:
     """The state with the columns that a run would give staging."""
-    model = compiled.compiler.model
+    model = analysis.compiler.model
     reporter = Reporter(model.new_diagnostics(), [])
     executor = Executor(
-        model, compiled.compiler.context.clock, compiled.state.copy(), None, reporter
+        model, analysis.compiler.context.clock, analysis.state.copy(), None, reporter
     )
     with suppress(Stopped):
         executor.execute([partial(samples, model, pipelines, prefer_stored)])
-    compiled.diagnostics.extend(reporter.diagnostics.problems)
+    analysis.diagnostics.extend(reporter.diagnostics.problems)
     return executor.progress.state
 
 
-def _checked(compiled: CompiledModel) -> CompiledModel:
-    compiler = compiled.compiler
+def _checked(analysis: Analysis) -> Analysis:
+    compiler = analysis.compiler
     for name in compiler.results:
-        made = compiler.plans.get(name) or compiled.state.built[name]
-        compiled.diagnostics.extend(compiler.final_guards(name, made.checked_in_steps).problems)
-    compiled.diagnostics.extend(refuse_restarts(compiler.model, compiled.state, compiler.plans))
-    compiled.diagnostics.extend(warn_of_orphans(compiler.model, compiled.state, compiler.plans))
-    compiled.stages = start_stages(compiler, compiled.state, compiled.diagnostics)
-    return compiled
+        made = compiler.plans.get(name) or analysis.state.built[name]
+        analysis.diagnostics.extend(compiler.final_guards(name, made.checked_in_steps).problems)
+    analysis.diagnostics.extend(refuse_restarts(compiler.model, analysis.state, compiler.plans))
+    analysis.diagnostics.extend(warn_of_orphans(compiler.model, analysis.state, compiler.plans))
+    analysis.stages = start_stages(compiler, analysis.state, analysis.diagnostics)
+    return analysis
 
 
 def _check_stored_rows(

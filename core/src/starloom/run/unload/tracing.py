@@ -99,7 +99,7 @@ class Tracer:
             if step.preparation and not self._is_start(step.preparation.table):
                 self._follow_into(step.preparation, last)
             for name, query in step.ctes.items():
-                last = ctes[name] = _Reader(stored, computed=self._computed).outputs(query)
+                last = ctes[name] = _TraceReader(stored, computed=self._computed).outputs(query)
         result = map(names.fold, plan.result.names)
         self._tables[_id(plan.result.table)] = [(name, _of(last, name)) for name in result]
 
@@ -118,7 +118,7 @@ class Tracer:
 
 
 @dataclass
-class _Reader(OutputReader[Trace]):
+class _TraceReader(OutputReader[Trace]):
     computed: set[tuple[str, str]] = field(default_factory=set)
     """The tables that steps compute row by row. A join with one looks up no other row."""
 
