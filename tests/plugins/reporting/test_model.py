@@ -287,6 +287,13 @@ def test_a_mistake_is_named_once_with_its_line(bench, sale, message):
     assert message in bench.fail("model")
 
 
+def test_a_faulty_measure_is_not_reported_again_at_one_that_uses_it(bench):
+    measures = {"Twice": "[Both] * 2", "Last": "max([day])", "Both": "[Last] + [Last]"}
+    sales(bench, {"measures": measures})
+    (error,) = bench.errors()
+    assert "Only numbers are added, not a date" in error
+
+
 def test_paths_that_meet_again_and_circles_are_ambiguous(bench):
     made = {"rows": "id,name,made,best;1,Cup,2024-01-01,1;2,Lid,2024-01-01,1"}
     sales(bench, item=made | {"relationships": {"Date": reported("made")}})

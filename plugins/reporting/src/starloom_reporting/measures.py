@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from typing import Any
 
 from sqlglot import exp
@@ -25,6 +26,10 @@ from starloom_reporting.expressions import Expressions
 from starloom_reporting.fields import has_explicit_summarize
 from starloom_reporting.histories import History
 from starloom_reporting.totals import TotalBuilder, aggregate_call
+
+
+class _FaultyMeasure(Unresolved):
+    """A measure has an error that is reported at that measure, and not at those that use it."""
 
 
 class MeasureBuilder:
@@ -113,13 +118,13 @@ class MeasureBuilder:
             return self.by_name[name]
         declared, diagnostics = self._parser.declared[name], self._builder.diagnostics
         options = declared.options
-        with diagnostics.catching(*declared.at):
+        with diagnostics.catching(*declared.at), suppress(_FaultyMeasure):
             base = options.measure and self._parser.find(options.measure)
             format_ = options.format or (self._build_declared(base).format if base else None)
             attributes = display_attributes(name, options)
             self._build(self._parser.definition(name), declared.table, format=format_, **attributes)
             return self.by_name[name]
-        raise Unresolved(name)
+        raise _FaultyMeasure(name)
 
     def _measure_for(self, definition: Definition, owner: str, table: TableBuilder) -> Measure:
         """Return the measure with this definition. If there is none, add a hidden one."""
