@@ -52,7 +52,7 @@ def spread(last, count):
     return [*range(last // count // 2, last, last // count), *range(last, last - count, -1)]
 
 
-@pytest.mark.parametrize("count", [1, pytest.param(20, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("count", [1, pytest.param(30, marks=pytest.mark.slow)])
 def test_a_killed_run_leaves_the_old_state_or_the_new(bench, count):
     def read():
         return bench.project.query(STATE).to_pylist()[0]
@@ -77,24 +77,15 @@ def test_a_killed_run_leaves_the_old_state_or_the_new(bench, count):
 
 @pytest.mark.skipif(sys.platform != "linux", reason="Only Linux has a spare.")
 @pytest.mark.parametrize(
-    ("package", "points"),
-    [
-        pytest.param("starloom_duckdb.spare", lambda last: [last // 2], marks=pytest.mark.extended),
-        pytest.param(
-            "starloom_duckdb.spare", lambda last: range(1, last + 1), marks=pytest.mark.slow
-        ),
-        pytest.param(
-            "starloom_duckdb", lambda last: range(last, last - 30, -1), marks=pytest.mark.slow
-        ),
-    ],
+    "step", [pytest.param(12, marks=pytest.mark.extended), pytest.param(1, marks=pytest.mark.slow)]
 )
-def test_a_kill_never_lets_a_wrong_spare_be_published(bench, package, points):
+def test_a_kill_never_lets_a_wrong_spare_be_published(bench, step):
     def read():
         return bench.project.query(STATE).to_pylist()[0]
 
     def run_next_day(point=None):
         arrive(bench, day := read()["sales"] + 1)
-        passed = run_until(bench.folder, package, point)
+        passed = run_until(bench.folder, "starloom_duckdb.spare", point)
         assert read() in ([state_on(day - 1), state_on(day)] if point else [state_on(day)])
         return passed
 
@@ -106,7 +97,7 @@ def test_a_kill_never_lets_a_wrong_spare_be_published(bench, package, points):
         connection.execute("CREATE TABLE large AS SELECT hash(range) AS v FROM range(2200000)")
         total = connection.execute("SELECT sum(v) FROM large").fetchall()
     run_next_day()
-    for point in points(run_next_day()):
+    for point in range(step, run_next_day() + 1, step):
         assert run_next_day(point) == point
         run_next_day()
         assert bench.query("SELECT sum(v) FROM large") == total

@@ -105,6 +105,7 @@ class DuckDBSession(DuckDBConnection, Session):
         self._store(state)
         if self._has_copy:
             self._note_size()
+            self._engine.run("SET fsync_mode = 'NONE'")  # The publisher flushes the file, once.
             self._engine.run("CHECKPOINT")
         if self._has_copy or self._files.kept.exists():
             self._detach()
