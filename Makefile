@@ -99,7 +99,7 @@ bench-scaling: $(INSTALLED)  ## TPC-H at three sizes, in limited memory
 bench-overheads: $(INSTALLED)  ## A model of 300 pipelines, and the file after 100 runs
 	$(BENCHMARK).overheads $(ARGS)
 
-bench-connectors: $(INSTALLED)  ## Speed and memory of each connector, beside dlt and pandas
+bench-connectors: $(INSTALLED)  ## Speed and memory of each connector, beside its peers
 	$(BENCHMARK).connectors.compare $(ARGS)
 
 bench-external: $(INSTALLED)  ## A cached external lookup beside an ordinary one

@@ -5,6 +5,7 @@ import json
 import sys
 import tempfile
 from contextlib import ExitStack
+from decimal import Decimal
 from functools import cache, partial
 from pathlib import Path
 
@@ -25,6 +26,7 @@ FILES = {
     "csv": ("csv", "csv"), "jsonl": ("json", "jsonl"), "parquet": ("parquet", "parquet"),
     "xml": ("xml", "xml"), "excel": ("excel", "xlsx"),
 }  # fmt: skip
+PEERS = {"jsonl": "DuckDB's read_json", "xml": "lxml loop", "excel": "read_excel, calamine"}
 
 
 def main():
@@ -50,6 +52,17 @@ def main():
                 report(name, rows, contenders(name, makers[name](rows), rows), arguments.rounds)
 
 
+def against_peer(name, scale=1, rounds=1):
+    """The costs of a whole run and of its peer in `PEERS`, at the larger size.
+
+    Both must give the expected checksum.
+    """
+    DATA.mkdir(parents=True, exist_ok=True)
+    rows = round(ROWS[name] * scale) * 10
+    programs = contenders(name, inputs.file(*FILES[name], DATA, rows), rows)
+    return costs_of([programs["starloom run"], programs[PEERS[name]]], rounds)
+
+
 def contenders(name, given, rows):
     found = {
         "starloom run": partial(starloom_run, given, rows),
@@ -59,16 +72,25 @@ def contenders(name, given, rows):
         found |= {
             f"dlt, {way}": partial(dlt, way, given, rows) for way in ("pyarrow", "connectorx")
         }
+    if name == "jsonl":
+        found[PEERS[name]] = partial(duckdb_reader, given, rows)
+    if name == "xml":
+        found[PEERS[name]] = partial(lxml, given, rows)
     if name == "excel":
         for way in ("openpyxl", "calamine"):
             found[f"read_excel, {way}"] = partial(pandas, way, given, rows)
     return found
 
 
+def costs_of(programs, rounds):
+    """The programs take turns."""
+    turns = [[afresh(program) for program in programs] for _ in range(rounds)]
+    return [median(each) for each in zip(*turns, strict=True)]
+
+
 def report(name, rows, programs, rounds):
-    """The programs take turns. The ratio is to the time of the first."""
-    turns = [[afresh(program) for program in programs.values()] for _ in range(rounds)]
-    costs = [median(each) for each in zip(*turns, strict=True)]
+    """The ratio is to the time of the first program."""
+    costs = costs_of(programs.values(), rounds)
     for program, cost in zip(programs, costs, strict=True):
         print(
             f"| {name} | {rows:,} | {program} | {cost.wall_seconds:.2f} | {cost.cpu_seconds:.2f} "
@@ -104,17 +126,37 @@ def dlt(backend, given, rows, folder):
     return cost
 
 
+def duckdb_reader(given, rows, folder):
+    file = Path(given.source["path"], given.table)
+    cost = measure([sys.executable, HERE / "with_duckdb.py", file], folder)
+    # It reads the amounts as floats.
+    check(folder / "peer.duckdb", rows, inputs.CHECK.replace("amount", "amount::decimal(12, 2)"))
+    return cost
+
+
+def lxml(given, rows, folder):
+    return in_memory([*peer("with_lxml.py"), Path(given.source["path"], given.table)], rows, folder)
+
+
 def pandas(engine, given, rows, folder):
-    return measure([*peer("with_pandas.py"), engine, given.source["path"], rows], folder)
+    return in_memory([*peer("with_pandas.py"), engine, given.source["path"]], rows, folder)
+
+
+def in_memory(command, rows, folder):
+    """Measure a peer that stores only its checksum."""
+    cost = measure(command, folder)
+    found = tuple(map(Decimal, (folder / "checksum.txt").read_text().split()))
+    assert found == inputs.expected(rows), found
+    return cost
 
 
 def peer(script):
     return python_with(HERE / "requirements.txt"), HERE / script
 
 
-def check(warehouse, rows):
+def check(warehouse, rows, query=inputs.CHECK):
     with duckdb.connect(warehouse, read_only=True) as connection:
-        [found] = connection.sql(inputs.CHECK).fetchall()
+        [found] = connection.sql(query).fetchall()
     assert found == inputs.expected(rows), found
 
 
