@@ -73,10 +73,11 @@ class Book(ABC):
 
 
 def calamine_rows(sheet: CalamineSheet) -> Iterator[Row]:
-    if sheet.start:
-        margin = [""] * sheet.start[1]
-        for number, values in enumerate(sheet.iter_rows(), 1):
-            yield number, [*margin, *values] if margin else values
+    if not sheet.start:
+        return iter(())
+    rows: Iterator[list[Any]] = sheet.iter_rows()
+    margin = [""] * sheet.start[1]
+    return enumerate((margin + values for values in rows) if margin else rows, 1)
 
 
 def put(values: list[Any], column: int, value: Any) -> None:

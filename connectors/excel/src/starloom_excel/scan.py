@@ -12,7 +12,7 @@ from starloom.batches import ErrorCell
 from starloom_excel.areas import Area, column_number
 from starloom_excel.book import NO_RESULT, Corrections
 
-_BLOCK_BYTES = 2**22
+_BLOCK_BYTES = 2**20
 _SMALL_GRID = 2_000_000
 _ROW_END = b"row>"
 
@@ -29,19 +29,41 @@ _PLAIN_START = b"<sheetData"
 
 
 @dataclass
+class SheetSize:
+    """What must be known about a sheet before calamine may read it."""
+
+    is_plain: bool = False
+    """Whether the XML is written in the usual way. If it is not, no search proves anything."""
+    size: int = 0
+    height: int = 0
+    width: int = 26
+
+    @classmethod
+    def of(cls, sheet: IO[bytes]) -> SheetSize:
+        found = cls()
+        for block in _whole_rows(sheet):
+            found.size += len(block)
+            found.is_plain = found.is_plain or _PLAIN_START in block
+            found.height = max([found.height, *map(int, _ROW_NUMBER.findall(block))])
+            far = {letters.decode() for letters in set(_FAR_COLUMN.findall(block))}
+            found.width = max([found.width, *map(column_number, far)])
+        return found
+
+    @property
+    def is_sparse(self) -> bool:
+        """Whether a stray cell lies far away. calamine would allocate every cell up to it."""
+        return self.height * self.width > max(_SMALL_GRID, self.size)
+
+
+@dataclass
 class SheetScan:
     """The result of a quick search through a sheet's bytes. It may give false alarms, but misses
     nothing."""
 
-    is_plain: bool = False
-    """Whether the XML is written in the usual way. If it is not, the search proves nothing."""
     has_doubtful_cells: bool = False
     has_zero_results: bool = False
     styles_of_negatives: set[int] = field(default_factory=set)
     merged: list[Area] = field(default_factory=list)
-    size: int = 0
-    height: int = 0
-    width: int = 26
 
     @classmethod
     def of(cls, sheet: IO[bytes]) -> SheetScan:
@@ -50,14 +72,7 @@ class SheetScan:
             scan._search(block)
         return scan
 
-    @property
-    def is_sparse(self) -> bool:
-        """Whether a stray cell lies far away. calamine would allocate every cell up to it."""
-        return self.height * self.width > max(_SMALL_GRID, self.size)
-
     def _search(self, block: bytes) -> None:
-        self.size += len(block)
-        self.is_plain |= _PLAIN_START in block
         self.has_doubtful_cells = self.has_doubtful_cells or bool(
             _ERROR.search(block) or _LONG_INTEGER.search(block) or _BARE_FORMULA.search(block)
         )
@@ -66,9 +81,6 @@ class SheetScan:
             end = negative.start()
             style = _STYLE.search(block, max(block.rfind(b"<c", 0, end), 0), end)
             self.styles_of_negatives.add(int(style[1]) if style else 0)
-        self.height = max([self.height, *map(int, _ROW_NUMBER.findall(block))])
-        far = {letters.decode() for letters in set(_FAR_COLUMN.findall(block))}
-        self.width = max([self.width, *map(column_number, far)])
         self.merged += filter(None, (Area.parse(ref.decode()) for ref in _MERGE.findall(block)))
 
 

@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
-from datetime import date, datetime, time
-from itertools import chain, count, islice, takewhile, zip_longest
+from itertools import chain, count, dropwhile, islice, zip_longest
 from typing import Any
 
 import pyarrow as pa
@@ -15,12 +14,12 @@ from starloom.batches import batch_of, cells, limits, plain_text
 from starloom.files import TOP_ROWS, Header, find_header, lay_out
 from starloom_excel.areas import Area
 from starloom_excel.book import Grid, Row, put
+from starloom_excel.columns import column_of, plain
 from starloom_excel.declared import DeclaredTypes
 from starloom_excel.opening import translating_errors
 from starloom_excel.options import ExcelOptions
 
 _BATCH_CELLS = 250_000
-_EXACT_INTEGERS = 2**53
 
 
 class SheetTable:
@@ -48,11 +47,15 @@ class SheetTable:
 
     def _rows(self) -> Iterator[Row]:
         """Yield the rows of the area that are not empty."""
-        area = self._area
+        top, bottom = self._area.top, self._area.bottom
+        start, stop = self._area.left - 1, self._area.right
         with translating_errors():
-            for number, values in takewhile(lambda row: row[0] <= area.bottom, self._grid.rows()):
-                values = values[area.left - 1 : area.right]
-                if number >= area.top and values.count("") < len(values):
+            for number, values in self._grid.rows():
+                if number > bottom:
+                    return
+                if start or len(values) > stop:
+                    values = values[start:stop]
+                if number >= top and (any(values) or values.count("") < len(values)):
                     yield number, values
 
     def _find_header(self) -> Header:
@@ -84,31 +87,32 @@ class SheetTable:
         return margin if margin < len(self.header.names) else 0
 
     def _batches(self) -> Iterator[pa.RecordBatch]:
-        rows = self._unmerged(row for row in self._rows() if row[0] > self.header.last_row)
-        chunk: list[Row] = []
+        last_row = self.header.last_row
+        numbers, chunk = list[int](), list[list[Any]]()
         width = named = len(self.header.names)
-        for number, values in rows:
+        for number, values in self._unmerged(dropwhile(lambda r: r[0] <= last_row, self._rows())):
             if len(values) > named:
                 values = values[: max(named, _extent(values))]
                 limits.check_columns(width := max(width, len(values)))
-            if chunk and len(chunk) * width >= _BATCH_CELLS:
-                yield self._batch(chunk)
-                chunk, width = [], max(named, len(values))
-            chunk.append((number, values))
-        yield self._batch(chunk)
+            if len(chunk) * width >= _BATCH_CELLS:
+                yield self._batch(numbers, chunk)
+                numbers, chunk, width = [], [], max(named, len(values))
+            numbers.append(number)
+            chunk.append(values)
+        yield self._batch(numbers, chunk)
 
-    def _batch(self, rows: list[Row]) -> pa.RecordBatch:
+    def _batch(self, numbers: list[int], rows: list[list[Any]]) -> pa.RecordBatch:
         names = list(self.header.names)
-        columns = list(zip_longest(*(values for _, values in rows), fillvalue=""))
+        columns = list(zip_longest(*rows, fillvalue=""))
         columns += [("",) * len(rows)] * (len(names) - len(columns))
         taken = set(map(str.lower, names))
         for position in range(len(names) + 1, len(columns) + 1):
             spellings = chain([f"column_{position}"], (f"column_{position}_{n}" for n in count(2)))
             names.append(next(name for name in spellings if name not in taken))
         arrays = dict(
-            zip(names, map(_column, map(self._declared.values, names, columns)), strict=True)
+            zip(names, map(column_of, map(self._declared.values, names, columns)), strict=True)
         )
-        return batch_of(arrays, rows=[number for number, _ in rows], sheet=self._sheet)
+        return batch_of(arrays, rows=numbers, sheet=self._sheet)
 
     def _unmerged(self, rows: Iterator[Row]) -> Iterator[Row]:
         area, choice = self._area, self._options.merged_cells
@@ -130,7 +134,7 @@ class SheetTable:
     def _refuse_number(self, merged: Area, value: Any) -> None:
         if type(value) in (int, float):
             raise DataError(
-                f"sheet {self._sheet}: The number {_plain([value])[0]} is merged over rows "
+                f"sheet {self._sheet}: The number {plain([value])[0]} is merged over rows "
                 f"{merged.top} to {merged.bottom}. Set `merged_cells: first` to count it once, as "
                 "suits an amount, or `merged_cells: fill` to repeat it, as suits a year."
             )
@@ -167,22 +171,5 @@ def _extent(values: list[Any]) -> int:
 
 
 def _texts(values: list[Any], width: int) -> list[str | None]:
-    texts: list[str | None] = plain_text(cells(_plain(values[:width]))).to_pylist()
+    texts: list[str | None] = plain_text(cells(plain(values[:width]))).to_pylist()
     return texts + [None] * (width - len(texts))
-
-
-def _column(values: Sequence[Any]) -> pa.Array:
-    types = set(map(type, values))
-    if types >= {date, datetime} and all(v == "" for v in values if isinstance(v, str)):
-        values = [datetime.combine(v, time()) if type(v) is date else v for v in values]
-    return cells(_plain(values))
-
-
-def _plain(values: Sequence[Any]) -> list[Any]:
-    """Turn whole floats into integers, since a workbook has only one type of number."""
-    return [
-        (int(value) if value.is_integer() and abs(value) <= _EXACT_INTEGERS else value)
-        if type(value) is float
-        else (None if value == "" else value)
-        for value in values
-    ]

@@ -7,17 +7,27 @@ import posixpath
 import warnings
 import zipfile
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from datetime import datetime, time
 from functools import cached_property, partial
-from typing import Any
+from typing import IO, Any
 from xml.etree.ElementTree import Element, fromstring
 
 from python_calamine import CalamineWorkbook
 
 from starloom_excel.areas import Area
-from starloom_excel.book import EPOCH_1904, USUAL_EPOCH, Book, Grid, Name, Row, calamine_rows
-from starloom_excel.scan import SheetScan, corrections
+from starloom_excel.book import (
+    EPOCH_1904,
+    USUAL_EPOCH,
+    Book,
+    Corrections,
+    Grid,
+    Name,
+    Row,
+    calamine_rows,
+)
+from starloom_excel.scan import SheetScan, SheetSize, corrections
 
 
 class XlsxBook(Book):
@@ -53,20 +63,30 @@ class XlsxBook(Book):
         ]
 
     def grid(self, sheet: str) -> Grid:
-        with self._archive.open(self._paths[sheet]) as xml:
-            scan = SheetScan.of(xml)
-        if scan.is_plain and not scan.is_sparse and not self._has_early_dates(scan):
-            rows = partial(calamine_rows, self.workbook.get_sheet_by_name(sheet))
-        else:
-            rows = partial(self._openpyxl_rows, sheet)
-        grid = Grid(rows, merged=scan.merged)
+        with self._open(sheet) as xml:
+            size = SheetSize.of(xml)
+        suits_calamine = size.is_plain and not size.is_sparse
+        # calamine lets other threads run, so we search for what it gets wrong while it reads.
+        with ThreadPoolExecutor(1) as pool:
+            cells = pool.submit(self.workbook.get_sheet_by_name, sheet) if suits_calamine else None
+            with self._open(sheet) as xml:
+                scan = SheetScan.of(xml)
+            corrected = self._corrections(sheet, scan, size.is_plain)
+        if cells and not self._has_early_dates(scan):
+            return Grid(partial(calamine_rows, cells.result()), corrected, scan.merged)
+        return Grid(partial(self._openpyxl_rows, sheet), corrected, scan.merged)
+
+    def _open(self, sheet: str) -> IO[bytes]:
+        return self._archive.open(self._paths[sheet])
+
+    def _corrections(self, sheet: str, scan: SheetScan, is_plain: bool) -> Corrections:
         settings = self._root.find("{*}calcPr")
         is_calculated = settings is None or settings.get("fullCalcOnLoad") not in ("1", "true")
         has_placeholders = scan.has_zero_results and not is_calculated
-        if scan.has_doubtful_cells or has_placeholders or not scan.is_plain:
-            with self._archive.open(self._paths[sheet]) as xml:
-                grid.corrections = corrections(xml, is_calculated)
-        return grid
+        if is_plain and not (scan.has_doubtful_cells or has_placeholders):
+            return {}
+        with self._open(sheet) as xml:
+            return corrections(xml, is_calculated)
 
     def _has_early_dates(self, scan: SheetScan) -> bool:
         """Test for dates before the epoch. They are negative numbers, and calamine gives only their
