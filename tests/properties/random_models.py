@@ -9,6 +9,14 @@ LOADS = {
     "files": {"source": "files", "load": "incremental", "sync_deletes": True},
     "full files": {"source": "files"},
 }
+# For each mode of history: its options, and the columns that it adds to the key.
+HISTORIES = [
+    ({}, ["RevisionStart"]),
+    ({"deleted": "keep"}, ["RevisionStart"]),
+    ({"mode": "compensating", "measures": "v"}, ["RevisionStart", "IsCompensating"]),
+    ({"mode": "snapshot"}, ["SnapshotDate"]),
+]
+OF_HISTORY = {name for _, key in HISTORIES for name in key}
 TYPES = dict.fromkeys(["id", "ref", "v"], "integer")
 
 
@@ -44,7 +52,7 @@ class RandomModel:
         }
 
     def add_pipeline(self):
-        plain = [n for n, each in self.pipelines.items() if "RevisionStart" not in each.key]
+        plain = [n for n, each in self.pipelines.items() if not each.has_history]
         name = self.random.choice(plain)
         number = self.random.randrange(10**9)
         self._add(f"p{number}", Pipeline({"from": name}, list(self.pipelines[name].key)))
@@ -73,22 +81,21 @@ class RandomModel:
         random, earlier = self.random, list(self.pipelines)
         by_row = [self._lookup] * 6 + [self._filter, self._calculation, self._rekey] * 2
         whole = [self._window, self._aggregate, self._union, self._subquery, self._unpivot]
+        whole += [self._sums, self._sums, self._pivot, self._sql_filter, self._sql_join]
         for _ in range(random.choice([0, 1, 1, 2, 3])):
             pipeline.steps += random.choice(by_row + whole)(pipeline, earlier)
-        if (
-            earlier
-            and random.random() < 0.25
-            and not any("group_by" in step for step in pipeline.steps)
-        ):
-            pipeline.steps.append({"type": "history", "track": random.choice(["v", "ref"])})
-            pipeline.key, pipeline.has_history = [*pipeline.key, "RevisionStart"], True
+        if earlier and random.random() < 0.25:
+            options, key = random.choice(HISTORIES)
+            track = random.choice(["v", "ref"])
+            pipeline.steps.append({"type": "history", "track": track, **options})
+            pipeline.key, pipeline.has_history = [*pipeline.key, *key], True
         elif random.random() < 0.25:
             pipeline.options["materialize"] = random.choice(["table", "view"])
         self.pipelines[name] = pipeline
 
     def _lookup(self, pipeline, earlier):
         random = self.random
-        targets = [n for n in earlier if set(self.pipelines[n].key) <= {"id", "RevisionStart"}]
+        targets = [n for n in earlier if set(self.pipelines[n].key) <= {"id", *OF_HISTORY}]
         if not targets:
             return []
         name, target = f"r{len(pipeline.relationships)}", random.choice(targets)
@@ -116,9 +123,8 @@ class RandomModel:
         return self.random.choice([[moved], [{"rename": {"id": "no"}}, {"rename": {"no": "id"}}]])
 
     def _window(self, pipeline, earlier):
-        window = self.random.choice(
-            ["max(v) over (partition by ref)", "lag(v) over (order by ref)"]
-        )
+        windows = ["max(v) over (partition by ref)", "lag(v) over (order by ref)"]
+        window = self.random.choice([*windows, "lag(v) over (partition by ref order by v)"])
         return [{"calculations": {"v": window}}]
 
     def _subquery(self, pipeline, earlier):
@@ -127,17 +133,47 @@ class RandomModel:
         other = self.random.choice(earlier)
         return [{"calculations": {"v": f"v + (select count(*) from ${other}) % 3"}}]
 
-    def _aggregate(self, pipeline, earlier, by="ref"):
+    def _aggregate(self, pipeline, earlier, by="ref", other="max(ref)"):
         pipeline.key = ["id"]
-        totals = {"total": "sum(v) % 9", "last": "max(ref)"}
-        rename = {"total": "v", "last": "ref"} | ({by: "id"} if by != "id" else {})
+        totals = {"total": "sum(v) % 9", "other": other}
+        rename = {"total": "v", "other": "ref"} | ({by: "id"} if by != "id" else {})
         return [{"type": "aggregate", "group_by": by, "aggregates": totals, "rename": rename}]
+
+    def _sums(self, pipeline, earlier, by="ref"):
+        return self._aggregate(pipeline, earlier, by, other="count(v) % 9")
+
+    def _pivot(self, pipeline, earlier):
+        pipeline.key = ["id"]
+        cells = {"pivot_column": "odd", "values": {"v": 0, "other": 1}, "aggregate": "max(v)"}
+        return [
+            {"calculations": {"odd": "abs(coalesce(id, 0)) % 2"}},
+            {"type": "pivot", "group_by": "ref", **cells, "rename": {"ref": "id", "other": "ref"}},
+        ]
 
     def _union(self, pipeline, earlier):
         if not earlier:
             return []
         union = {"type": "union", "with": self.random.choice(earlier), "key": []}
-        return [union, *self._aggregate(pipeline, earlier, by="id")]
+        combine = self.random.choice([self._aggregate, self._sums])
+        return [union, *combine(pipeline, earlier, by="id")]
+
+    def _sql_filter(self, pipeline, earlier):
+        conditions = ["WHERE v IS DISTINCT FROM 2", "QUALIFY v = max(v) OVER (PARTITION BY ref)"]
+        text = f"SELECT id, ref, v FROM @IN {self.random.choice(conditions)}"
+        return [{"type": "sql", "sql": text}, *self._sums(pipeline, earlier)]
+
+    def _sql_join(self, pipeline, earlier):
+        if not earlier:
+            return []
+        random, pipeline.key = self.random, ["id"]
+        join = f"{random.choice(['', 'LEFT'])} JOIN ${random.choice(earlier)} o"
+        on = random.choice(["o.id = i.ref", "o.ref = i.ref AND o.v <= i.v"])
+        group, other = random.choice(["i.ref", "o.v"]), random.choice(["count(*)", "min(o.ref)"])
+        text = (
+            f"SELECT coalesce({group}, 0) AS id, {other} % 9 AS ref, sum(i.v + o.v) % 9 AS v "
+            f"FROM @IN i {join} ON {on} GROUP BY 1"
+        )
+        return [{"type": "sql", "sql": text, "key": "id"}]
 
     def _unpivot(self, pipeline, earlier):
         if pipeline.key != ["id"]:

@@ -188,6 +188,143 @@ CASES = {
         "SELECT g, max(v) FROM t GROUP BY 1",
     ),
 }
+ANYHOW = ""
+
+
+def query(text, key=()):
+    """A `sql` step, which DuckDB can run as it is written."""
+    return ANYHOW, [sql(text, key)], text.replace("@IN", "t").replace("$", "")
+
+
+def pivot(cell):
+    return {"type": "pivot", "group_by": "g", "pivot_column": "s"} | {
+        "values": ["a"],
+        "unlisted": "ignore",
+        "aggregate": cell,
+    }
+
+
+# SQL that is easy to misread. It may be patched or rebuilt, so long as its rows are right.
+TRAPS = {
+    "keys": (ANYHOW, [{"filter": "v > 1"}], "SELECT * FROM t WHERE v > 1"),
+    "rows": (ANYHOW, [aggregate("g", v="max")], "SELECT g, max(v) FROM t GROUP BY g"),
+    "a sum that reads all rows": (
+        ANYHOW,
+        [aggregate("g", n="sum(v - (SELECT count(*) FROM @IN WHERE v > 1))")],
+        "SELECT g, sum(v - (SELECT count(*) FROM t WHERE v > 1)) FROM t GROUP BY g",
+    ),
+    "a count that reads all rows": query(
+        "SELECT count(*) FILTER (WHERE v > (SELECT avg(v) FROM @IN)) AS n FROM @IN"
+    ),
+    "a group that reads all rows": query(
+        "SELECT v > (SELECT avg(v) FROM @IN) AS big, count(*) AS n FROM @IN GROUP BY 1"
+    ),
+    "a pivot that reads all rows": (
+        ANYHOW,
+        [pivot("max(v) + (SELECT sum(v) FROM @IN)")],
+        "SELECT g, max(v) FILTER (s = 'a') + (SELECT sum(v) FROM t) FROM t GROUP BY g",
+    ),
+    "a pivot with a window": (
+        ANYHOW,
+        [pivot("max(v) + sum(sum(v)) OVER ()")],
+        "SELECT g, max(v) FILTER (s = 'a') + (SELECT sum(v) FROM t) FROM t GROUP BY g",
+    ),
+    "an alias in HAVING": query(
+        "SELECT g, sum(v) + 1 AS v FROM @IN GROUP BY g, v > 2 HAVING v > 2"
+    ),
+    "an alias in WHERE": query(
+        "SELECT v > 1 AS big, count(*) AS n FROM @IN WHERE big GROUP BY big"
+    ),
+    "an alias that hides a group": query("SELECT g > 1 AS g, sum(v) AS v FROM @IN GROUP BY g"),
+    "a total in a union": query(
+        "SELECT 0 AS a, a AS b, max(v) AS v FROM @IN UNION ALL SELECT id, id, v FROM $u", ["a"]
+    ),
+    "sums of a total in a union": query(
+        "SELECT sum(a) AS a FROM (SELECT max(v) AS a FROM @IN UNION ALL SELECT id FROM $u)"
+    ),
+    "distinct on a replaced column": query(
+        "SELECT DISTINCT ON (g) g AS h, * REPLACE (v AS g) FROM @IN ORDER BY id"
+    ),
+    "distinct on a joined column": query(
+        "SELECT DISTINCT ON (g) i.g AS h, o.g FROM @IN i JOIN $u o ON o.id = i.v ORDER BY i.id"
+    ),
+    "distinct on a joined star": query(
+        "SELECT DISTINCT ON (g) i.g AS h, o.* FROM @IN i JOIN $u o ON o.id = i.v ORDER BY i.id"
+    ),
+    "a name that the engine gives": query(
+        "SELECT g_1, count(DISTINCT v) AS v FROM (SELECT v, g, g, id AS g_1 FROM @IN) GROUP BY g_1"
+    ),
+    "a struct that is spread": query(
+        "SELECT g, max(v) AS v FROM (SELECT v, unnest({'g': v}), g FROM @IN) GROUP BY g"
+    ),
+    "rollup": query("SELECT g, s, min(v) AS v FROM @IN GROUP BY g, ROLLUP (s)"),
+    "sums in sets": query("SELECT g, sum(v) AS v FROM @IN GROUP BY GROUPING SETS ((g), ())"),
+    "a named window": query(
+        "SELECT id, g, sum(v) OVER w + count(*) OVER (PARTITION BY g) AS n FROM @IN "
+        "WINDOW w AS (PARTITION BY s)"
+    ),
+    "qualify by an alias": query(
+        "SELECT id, G, v AS k FROM @IN QUALIFY count(*) OVER (PARTITION BY K) > 1"
+    ),
+    "using": query("SELECT g, max(o.v) AS v FROM @IN LEFT JOIN $u o USING (g) GROUP BY g"),
+    "full using": query("SELECT g, count(*) AS n FROM @IN FULL JOIN $u USING (g) GROUP BY g"),
+    "natural": query("SELECT g, count(*) AS n FROM (SELECT g FROM @IN) NATURAL JOIN $u GROUP BY 1"),
+    "anti": query("SELECT s, sum(d) AS d FROM @IN i ANTI JOIN $u o ON i.v = o.v GROUP BY s"),
+    "as of": query(
+        "SELECT i.s, sum(o.v) AS v FROM @IN i ASOF LEFT JOIN $u o ON i.v >= o.id GROUP BY 1"
+    ),
+    "lateral": query(
+        "SELECT i.id, n FROM @IN i, LATERAL (SELECT count(*) AS n FROM $u o WHERE o.g = i.g)"
+    ),
+    "its input joined by name": query(
+        "SELECT i.g, sum(o.v) AS v FROM @IN i JOIN $t o ON o.g = i.v GROUP BY ALL"
+    ),
+    "union by name": query(
+        "SELECT id, g FROM @IN UNION ALL BY NAME SELECT g, -id AS id FROM $u", ["id"]
+    ),
+    "unnest": query(
+        "SELECT x, count(*) AS n FROM @IN, unnest(list_value(g, v)) AS z(x) GROUP BY x"
+    ),
+    "unioned and looked up": (
+        BY_SUMS,
+        [LOOKUP, {"type": "union", "with": ["u", "t"], "key": []}, aggregate("their", v="sum")],
+        "SELECT g, sum(v) FROM (SELECT u.g, t.v FROM t LEFT JOIN u ON t.g = u.id "
+        "UNION ALL SELECT NULL, v FROM u UNION ALL SELECT NULL, v FROM t) GROUP BY g",
+    ),
+    "a column of NULLs": (
+        ANYHOW,
+        [{"calculations": {"e": "NULL"}}, aggregate("g", c="count(e)", n="sum(coalesce(e, v))")],
+        "SELECT g, 0, sum(v) FROM t GROUP BY g",
+    ),
+    "a group of NULLs": (
+        ANYHOW,
+        [{"calculations": {"e": "NULL"}}, aggregate(["e", "g"], v="max")],
+        "SELECT NULL, g, max(v) FROM t GROUP BY g",
+    ),
+    "a collation in SQL": (
+        ANYHOW,
+        [
+            {"calculations": {"c": "CASE WHEN v > 1 THEN upper(s) ELSE s END COLLATE NOCASE"}},
+            aggregate("c", n="count(*)") | {"calculations": {"c": "lower(c)"}},
+        ],
+        "SELECT s, count(*) FROM t GROUP BY s",
+    ),
+    "a position after a star": query("SELECT *, max(v) AS m FROM @IN GROUP BY 1, 2, 3, 4, 5"),
+    "a position that a star moves": query(
+        "SELECT * EXCLUDE (id, g, d), g, min(id) AS id FROM @IN GROUP BY 1, 2, 3"
+    ),
+    "sums of COLUMNS": query("SELECT g, sum(COLUMNS('^[vd]$')) FROM @IN GROUP BY g"),
+    "a star in GROUP BY ALL": query("SELECT i.*, count(*) AS n FROM @IN i GROUP BY ALL"),
+    "an unknown aggregate": query(
+        "SELECT g, arbitrary(g) AS a, count(*) AS n FROM @IN GROUP BY ALL"
+    ),
+    "a checksum": query(
+        "SELECT g, sum(hash(v)) % 97 AS n, count(hash(s)) AS c FROM @IN GROUP BY g"
+    ),
+    "a large average": query(
+        "SELECT g, round(avg(CAST(v * 1e17 AS DECIMAL(38, 12))) / 1e17, 6) AS a FROM @IN GROUP BY g"
+    ),
+}
 HISTORIES = {
     "history": (BY_KEY, [LOOKUP], "SELECT t.*, u.g FROM t LEFT JOIN u ON t.g = u.id"),
     "history of sums": (
@@ -203,10 +340,10 @@ HISTORIES = {
 }
 
 
-def model():
+def model(cases):
     loaded = {"source": "db", "key": "id", "allow_empty": True, "max_shrink": "100%"}
     pipelines = {name: loaded | {"table": name} for name in "tu"}
-    for name, (_, steps, _) in (CASES | HISTORIES).items():
+    for name, (_, steps, _) in cases.items():
         steps = [*steps, {"type": "history"}] if name in HISTORIES else steps
         pipelines[name] = {"from": "t", "steps": steps, "max_shrink": "100%"}
         if LOOKUP in steps:
@@ -215,13 +352,14 @@ def model():
 
 
 class Story:
-    def __init__(self, bench, seed):
+    def __init__(self, bench, seed, cases):
+        self.cases = cases
         self.bench, self.random, self.memory = bench, Random(seed), Memory()
         self.tables = {name: {id_: self._row(id_) for id_ in range(1, 7)} for name in "tu"}
         self.clock = datetime(2025, 1, 1, tzinfo=UTC)
         self.details, self.revisions, self.current = defaultdict(set), Counter(), {}
         bench.plugins = [self.memory]
-        bench.model(**model())
+        bench.model(**model(cases))
 
     def change(self, table):
         for id_ in self.random.sample(range(1, 9), self.random.randint(1, 3)):
@@ -241,15 +379,18 @@ class Story:
             engine.execute("PRAGMA disable_optimizer")  # It would round an average twice.
             for name in self.tables:
                 engine.register(name, pa.table(self.memory[name]))
-            for name, (_, _, query) in (CASES | HISTORIES).items():
-                expected, rows = Counter(engine.sql(query).fetchall()), stored[name]
+            wrong = {}
+            for name, (_, _, text) in self.cases.items():
+                expected, rows = Counter(engine.sql(text).fetchall()), stored[name]
                 if name in HISTORIES:
                     self.revisions[name] += (expected - self.current.get(name, Counter())).total()
                     self.current[name] = expected
                     assert rows.total() == self.revisions[name], name
                     rows = Counter(row[:-4] for row in rows.elements() if row[-1])
-                assert rows == expected, name
+                if rows != expected:
+                    wrong[name] = rows, expected
                 self.details[name].add(result.pipelines[name].detail)
+        assert wrong == {}, list(wrong)
 
     def _row(self, id_):
         choices = {"g": [1, 2, 3], "v": [1, 2, 2, 5], "d": [Decimal("0.10"), Decimal("-7.35")]}
@@ -261,8 +402,8 @@ def is_like(detail, how):
     return detail == how if how == BY_KEY else detail.startswith(how)
 
 
-def play(bench, seed, rounds):
-    story = Story(bench, seed)
+def play(bench, seed, rounds, cases=CASES | HISTORIES):
+    story = Story(bench, seed, cases)
     story.check(story.run())
     story.details.clear()
     for number in range(rounds):
@@ -271,7 +412,7 @@ def play(bench, seed, rounds):
         story.check(story.run())
     unexpected = {
         name: detail
-        for name, (how, _, _) in (CASES | HISTORIES).items()
+        for name, (how, _, _) in cases.items()
         for detail in story.details[name]
         if not detail.startswith("skipped") and not is_like(detail, how)
     }
@@ -281,6 +422,12 @@ def play(bench, seed, rounds):
 
 def test_quickly(bench):
     play(bench, seed=1, rounds=2)
+
+
+@pytest.mark.slow
+@pytest.mark.duckdb
+def test_sql_that_is_easy_to_misread(bench):
+    play(bench, seed=1, rounds=4, cases=TRAPS)
 
 
 @pytest.mark.extended

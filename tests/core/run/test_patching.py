@@ -3,7 +3,10 @@
 from datetime import datetime
 
 import duckdb
+import pyarrow as pa
 import pytest
+
+import starloom
 
 from support.memory import records
 
@@ -119,7 +122,7 @@ def test_an_edited_step_rebuilds_its_pipeline_alone(bench, model):
 
 
 def test_many_changed_rows_are_rebuilt(bench, memory, model, monkeypatch):
-    monkeypatch.setattr("starloom.run.tasks.transform._MANY_ROWS", 1)
+    monkeypatch.setattr("starloom.run.transform.update._MANY_ROWS", 1)
     memory["orders"][0]["customer"] = "b"
     assert said(bench.run(), "lines") == ("rebuilt (2 rows are affected)", 3)
 
@@ -242,6 +245,141 @@ def test_random_rows_are_not_summed_by_deltas(bench, memory):
     assert bench.rows() == [("a", 6)]
 
 
+SUMS = {"type": "aggregate", "group_by": "g", "aggregates": {"n": "sum"}}
+
+
+def loaded(bench, *tables, **pipelines):
+    """Write a model that loads these tables by their `id`, and run it."""
+    own = {name: {"source": "s", "table": name, "key": "id"} for name in tables}
+    bench.model(sources={"s": {"type": "memory"}}, pipelines=own | pipelines)
+    return bench.run()
+
+
+@pytest.mark.parametrize(
+    "group",
+    [
+        "(SELECT name FROM $u u WHERE u.g = i.g LIMIT 1)",
+        "(SELECT any_value(name) FROM $u u WHERE u.g = i.g)",
+    ],
+)
+def test_an_old_row_is_not_computed_again_by_an_arbitrary_choice(bench, memory, group):
+    memory["a"] = records("id g n", (1, "a", 1), (2, "a", 2))
+    memory["u"] = records("id g name", (1, "a", "x"), (2, "a", "y"))
+    text = f"SELECT {group} AS name, sum(n) AS n FROM @IN i GROUP BY 1"
+    loaded(bench, "a", "u", T={"from": "a", "steps": {"type": "sql", "sql": text}})
+    memory["a"][1]["n"] = 5
+    assert bench.run().pipelines["T"].detail.startswith("rebuilt")
+    assert bench.rows(columns="n") == [(6,)]
+
+
+def test_a_pipeline_named_keys_keeps_its_other_rows(bench, memory):
+    memory["a"] = records("id n", (1, 1), (2, 2))
+    loaded(bench, "a", Keys={"from": "a", "steps": {"filter": "n > 0"}})
+    memory["a"][1]["n"] = 5
+    assert said(bench.run(), "Keys") == ("patched", 1)
+    assert bench.rows("Keys") == [(1, 1), (2, 5)]
+
+
+def test_a_view_that_turns_to_a_table_which_was_read_already(bench, memory):
+    memory["a"], memory["u"] = records("id n", (1, 1)), records("id n", (1, 2))
+    total = {"from": "view", "steps": [{"type": "union", "with": "u", "key": []}]}
+    for table, expected in [("a", [(1,), (2,)]), ("u", [(2,), (2,)])]:
+        loaded(bench, "a", "u", view={"from": table}, T=total)
+        assert bench.rows(columns="n") == expected
+
+
+def collated(collation, *rows):
+    schema = pa.schema([("id", pa.int64()), pa.field("g", pa.string(), True, collation.metadata)])
+    return pa.RecordBatch.from_pylist(records("id g", *rows), schema)
+
+
+def test_groups_follow_their_collation(bench, memory):
+    collation = starloom.Collation(ignores_case=True)
+    memory["a"] = collated(collation, (1, "a"), (2, "A"), (3, "b"))
+    steps = {
+        "Sums": {"type": "aggregate", "group_by": "g", "aggregates": {"n": "sum(id)"}},
+        "Counts": {"type": "sql", "sql": "SELECT count(*) AS n FROM @IN GROUP BY g"},
+        "Windows": {"calculations": {"n": "count(*) OVER (PARTITION BY g)"}},
+    }
+    loaded(bench, "a", **{name: {"from": "a", "steps": step} for name, step in steps.items()})
+    memory["a"] = collated(collation, (1, "a"), (2, "B"), (3, "b"), (4, "B"))
+    bench.run()
+    assert bench.rows("Sums") == [("B", 9), ("a", 1)]
+    assert bench.rows("Counts") == [(1,), (3,)]
+    assert bench.rows("Windows", "id, n") == [(1, 1), (2, 3), (3, 3), (4, 3)]
+
+
+@pytest.mark.parametrize(
+    "more", [[], [SUMS | {"group_by": "n", "aggregates": {"id": "sum"}}]], ids=["rows", "sums"]
+)
+def test_a_new_related_row_may_nearly_match_an_unchanged_row(bench, memory, more):
+    collation = starloom.Collation(ignores_case=True, known="a-zA-Z")
+    memory["a"], memory["u"] = collated(collation, (1, "e")), collated(collation, (1, "xy"))
+    sales = {"from": "a", "relationships": {"U": {"match": "g"}}}
+    sales["steps"] = [{"lookups": {"n": "U.id"}}, *more]
+    loaded(bench, "a", U={"source": "s", "table": "u", "key": "g"}, T=sales)
+    memory["u"] = collated(collation, (1, "xy"), (2, "é"))
+    assert "but their source may" in bench.fail("data")
+
+
+@pytest.mark.duckdb
+def test_unload_leaves_nothing_in_the_stored_sums(bench, memory):
+    memory["a"] = records("id g n", (1, "Ada Lovelace", 1), (2, "b", 2), (3, "b", 4))
+    loaded(bench, "a", T={"from": "a", "steps": [SUMS, {"filter": "n > 1"}]})
+    assert bench.project.unload("a", where="id < 3", history=True).status == "ok"
+    assert b"Ada Lovelace" not in bench.stored_bytes()
+    memory["a"] = records("id g n", (3, "b", 4), (4, "b", 1))
+    assert bench.run().pipelines["T"].detail.startswith("patched (its sums")
+    assert bench.rows() == [("b", 5)]
+
+
+@pytest.mark.duckdb
+def test_the_name_of_the_stored_sums_tells_nothing_of_a_secret(bench, memory, monkeypatch):
+    memory["a"], found = records("id g n", (1, "a", 1)), []
+    step = SUMS | {"aggregates": {"n": "count(md5(g || '${SALT}'))"}}
+    for salt in ("pepper", "nutmeg"):
+        monkeypatch.setenv("SALT", salt)
+        loaded(bench, "a", T={"from": "a", "steps": step})
+        found += bench.query("SELECT table_name FROM duckdb_tables() WHERE table_name LIKE 'T (%'")
+    assert found == [found[0]] * 2
+
+
+def test_the_reach_row_says_nothing_of_rows_without_a_key(bench, memory):
+    class Largest(starloom.Step):
+        type = "largest"
+        reach = "row"
+
+        def apply(self, rows, context):
+            text = "SELECT * FROM @IN QUALIFY n = max(n) OVER (PARTITION BY id)"
+            return starloom.Output(context.query(text, rows), rows.key)
+
+    class Plugin:
+        @starloom.hookimpl
+        def starloom_steps(self):
+            return [Largest]
+
+    bench.plugins = [*bench.plugins, Plugin()]
+    memory["a"] = records("id g n", (1, "a", 1), (2, "a", 2))
+    steps = [{"calculations": {"id": "0"}, "key": []}, {"type": "largest"}, SUMS]
+    loaded(bench, "a", T={"from": "a", "steps": steps})
+    memory["a"] += records("id g n", (3, "a", 5))
+    bench.run()
+    assert bench.rows() == [("a", 5)]
+
+
+def test_a_further_hop_may_read_all_of_the_pipeline_in_between(bench, memory):
+    memory["a"], memory["c"] = records("id b", (1, 1)), records("id name", (1, "x"))
+    memory["b"] = records("id c n", (1, 1, 1), (2, 1, 0))
+    largest = {"c": {"match": "c", "when": "n = (SELECT max(n) FROM @IN)"}}
+    between = {"source": "s", "table": "b", "key": "id", "relationships": largest}
+    first = {"from": "a", "relationships": {"b": {"match": "b"}}}
+    loaded(bench, "a", "c", b=between, T=first | {"steps": {"lookups": {"name": "b.c.name"}}})
+    assert bench.rows(columns="name") == [("x",)]
+    memory["b"][1]["n"] = 2
+    bench.run()
+    assert bench.rows(columns="name") == [(None,)]
+
+
 RULES = {
     "a row": ({"checks": {"c": {"assert": "n < 9"}}}, (2, "b", 9), "id = 2, n = 9"),
     "a group": ({"checks": {"c": {"assert": "sum(n) < 4", "by": "g"}}}, (2, "a", 3), "g = 'a'"),
@@ -258,8 +396,8 @@ RULES = {
 def checked(bench, memory, rules):
     memory["t"] = records("id g n", (1, "a", 1), (2, "b", 2), (3, "c", 0))
     memory["u"] = records("id", (0,), (1,), (2,))
-    loaded = {"source": "s", "key": "id"}
-    pipelines = {"U": loaded | {"table": "u"}, "T": loaded | {"table": "t"} | rules}
+    keyed = {"source": "s", "key": "id"}
+    pipelines = {"U": keyed | {"table": "u"}, "T": keyed | {"table": "t"} | rules}
     bench.model(sources={"s": {"type": "memory"}}, pipelines=pipelines)
     bench.run()
 

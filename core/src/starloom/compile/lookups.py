@@ -58,7 +58,11 @@ class Joins:
         self.guards += match.guards_against_several(self._query)
         # A reported relationship is checked later, on the result. So are the further hops.
         if len(joins) == 1 and not match.hop.relationship.report:
-            self.guards += match.guards_against_none(self._query)
+            guards = match.guards_against_none(self._query)
+            self.guards += guards
+            if match.hop.relationship.on_unmatched not in ("warn", "fail"):
+                # They are about near matches, which the keys of the changed rows do not find.
+                reads.guards.setdefault(match.hop.target, []).extend(guards)
             self.checked.add(match.hop.name)
         self._query.join(match.join(self._query), copy=False)
         trace = Trace(self._rows, self._carried, tuple(joins))

@@ -52,6 +52,9 @@ class Match:
                 join = exp.Join(this=related.source(alias), on=when.copy())
                 scope.binder.bind(trees.select([exp.Null()], own.source(own_alias)).join(join))
                 self._extra_conditions.append(when)
+                # On a further hop, a subquery of @IN reads all of the pipeline in between.
+                if own.table.db and own.table.name in {t.name for t in when.find_all(exp.Table)}:
+                    scope.reads.pipelines.add(hop.owner)
 
     def join(self, rows: exp.Select) -> exp.Join:
         if self._latest and not self._extra_conditions and not self._has_asof_joins:

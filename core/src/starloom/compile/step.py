@@ -59,6 +59,8 @@ class StepCompiler:
         plan.preparation = output.prepare or output.durable
         if plan.durable:
             self._check_owns(plan.durable)
+        # A window or subquery in the user's expressions may cross the partitions that are declared.
+        crosses_partitions = bool(plan.reads.needs_all_rows)
         if step.reach != "row" or plan.durable:
             self._scope.reads.note_other_rows(f"its {step.type} step")
         guards = [replace(guard, at=(*self._at, *guard.at)) for guard in output.guards]
@@ -74,7 +76,7 @@ class StepCompiler:
             revisions=before.revisions if keeps_rows else output.revisions,
         )
         is_row_by_row = not plan.reads.needs_all_rows
-        partition_by = self._partition(output, before)
+        partition_by = None if crosses_partitions else self._partition(output, before)
         plan.own_query = OwnQuery(chain.rows.table.name, guards, is_row_by_row, partition_by)
         if casts:
             chain.add("types", chain.rows.select(casts), columns)

@@ -22,6 +22,7 @@ from starloom.sql import trees
 from starloom.sql.trees import Node, template
 
 _RUN, SIGN = "starloom run", "starloom sign"
+_KEYS = "starloom keys"  # An alias must differ from the name of any table that it is matched with.
 
 
 def staging_log(pipeline: str) -> str:
@@ -74,9 +75,9 @@ def among(
     equal = trees.same if nullable else lambda left, right: exp.EQ(this=left, expression=right)
     pairs = zip(columns, names or columns, strict=True)
     match = trees.all_of(
-        equal(trees.column(mine, table), trees.column(theirs, "keys")) for mine, theirs in pairs
+        equal(trees.column(mine, table), trees.column(theirs, _KEYS)) for mine, theirs in pairs
     )
-    return exp.Exists(this=trees.select([exp.Null()], trees.aliased(keys.copy(), "keys"), match))
+    return exp.Exists(this=trees.select([exp.Null()], trees.aliased(keys.copy(), _KEYS), match))
 
 
 def union(queries: Sequence[exp.Query]) -> exp.Query:

@@ -9,6 +9,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
+from itertools import takewhile
 
 from sqlglot import exp
 
@@ -72,7 +73,9 @@ def _of_union(union: exp.Union, rows: Relation) -> Locality:
     tables = []
     for branch in _branches(union):
         found = list(branch.find_all(exp.Table))
-        read = [column.name for column in branch.find_all(exp.Column)]
+        # The table's columns are not known here, but a name that is no alias must be one of them.
+        aliases = {names.fold(each.alias) for each in branch.find_all(exp.Alias)}
+        read = {names.fold(column.name) for column in branch.find_all(exp.Column)} - aliases
         locality = _Reader(branch, found[0], read).query(branch) if len(found) == 1 else None
         if locality is None or locality.partition_by is not None:
             return WHOLE
@@ -142,18 +145,19 @@ class _Select:
         return replace(found, carried=carried)
 
     def carried(self) -> dict[str, str]:
-        """Return the carried columns. Of two with one name, the engine renames the later.
+        """Return the carried columns, up to the first item whose name is not certain.
 
-        After a star, any name may be such a second one, so the columns that follow do not count.
+        The engine renames a column whose name is taken, which may in turn take a later one's name.
+        After a star, any name may be taken.
         """
         origins: dict[str, str | None] = {}
         for item in self._select.expressions:
-            if item.is_star:
-                origins = {**self._carried_by_star(item), **origins}
-            if item.is_star or item.find(exp.Columns):
+            name, starred = names.fold(item.alias_or_name), self._carried_by_star(item)
+            if origins.keys().isdisjoint(starred):
+                origins |= starred
+            if may_be_several(item) or (name and name in origins):
                 break
-            own = self._own_column(item.unalias())
-            origins.setdefault(names.fold(item.alias_or_name), self._source.carried.get(own))
+            origins[name] = self._source.carried.get(self._own_column(item.unalias()))
         return {name: origin for name, origin in origins.items() if origin}
 
     def _carried_by_star(self, item: Node) -> dict[str, str]:
@@ -169,8 +173,7 @@ class _Select:
         """Return the terms by which each of its operations on several rows divides them."""
         select, items = self._select, list[Node]()
         for item in select.expressions:
-            starred = self._carried_by_star(item) if item.is_star else {}
-            items += [*map(trees.column, starred), item.unalias()]
+            items += [*map(trees.column, self._carried_by_star(item)), item.unalias()]
         clauses = [each for each in select.iter_expressions() if each.arg_key not in _SOURCES]
         windows = (window for each in clauses for window in each.find_all(exp.Window))
         found = [window.args.get("partition_by") or [] for window in windows]
@@ -180,14 +183,20 @@ class _Select:
             found.append([])
         if distinct := select.args.get("distinct"):
             on = distinct.args.get("on")
-            found.append((on.expressions or [on]) if on else items)
+            found.append([*filter(self._means_input, on.expressions or [on])] if on else items)
         return found
+
+    def _means_input(self, term: Node) -> bool:
+        """DISTINCT ON looks for a bare name among the output's columns first."""
+        name = self._own_column(term)
+        is_passed_on = self.carried().get(name) == self._source.carried.get(name)
+        return is_passed_on or (isinstance(term, exp.Column) and bool(term.table))
 
     def _partition_column(self, term: Node) -> str:
         """A name that is also the alias of something else has two readings, and is not used."""
         name = self._own_column(term)
-        for item in self._select.expressions:
-            if names.fold(item.alias) == name and self._own_column(item.unalias()) != name:
+        for alias in aliases_of(self._select):
+            if names.fold(alias.alias) == name and self._own_column(alias.this) != name:
                 return ""
         return name
 
@@ -199,9 +208,27 @@ class _Select:
 
 
 def group_terms(select: exp.Select) -> list[Node]:
-    """Return the terms of GROUP BY, with the item in place of each position."""
+    """Return the terms of GROUP BY, with the item in place of each position that is certain."""
     terms = select.args["group"].expressions if select.args.get("group") else []
-    return [select.expressions[int(t.name) - 1].unalias() if t.is_int else t for t in terms]
+    single = takewhile(lambda item: not may_be_several(item), select.expressions)
+    items = {str(position): item.unalias() for position, item in enumerate(single, 1)}
+    return [items.get(term.name, term) if term.is_int else term for term in terms]
+
+
+def aliases_of(select: exp.Select) -> list[exp.Alias]:
+    """Return the aliases that a query gives its items, also in a star's REPLACE and RENAME."""
+    found = (alias for item in select.expressions for alias in item.find_all(exp.Alias))
+    return [alias for alias in found if alias.parent_select is select]
+
+
+def may_be_several(item: Node) -> bool:
+    """Return whether an item of a SELECT may stand for several columns, as a star does."""
+    for node in item.walk(prune=lambda node: isinstance(node, exp.Query)):
+        is_star = isinstance(node, exp.Star) and not isinstance(node.parent, exp.Count)
+        if is_star or isinstance(node, exp.Columns):
+            return True
+    # The unnesting of a struct gives a column for each field.
+    return isinstance(item.unalias(), exp.Explode | exp.Unnest)
 
 
 def _id(table: exp.Table) -> tuple[str, str]:

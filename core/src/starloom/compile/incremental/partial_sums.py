@@ -7,8 +7,15 @@ from dataclasses import dataclass
 
 from sqlglot import exp
 
-from starloom.compile.binder import Binder
-from starloom.compile.incremental.locality import group_terms, has_only
+from starloom import names
+from starloom.compile.binder import Binder, Bound
+from starloom.compile.incremental.locality import (
+    aliases_of,
+    group_terms,
+    has_only,
+    locality_of,
+    may_be_several,
+)
 from starloom.datatypes import INTEGER, MAX_PRECISION, DataType
 from starloom.errors import ModelError
 from starloom.plugin.relation import Column, Relation
@@ -18,7 +25,7 @@ from starloom.sql.trees import Node, template
 _ROW_CLAUSES = {"from_", "joins", "where", "with_"}
 _ADDITIVE = (exp.Sum, exp.Count, exp.Avg)
 _ROWS = "rows"
-_MAX_AVERAGED_SCALE = 12  # An average multiplies its sum by a power of ten, which must fit.
+_MAX_AVERAGED_SCALE = 6  # An average multiplies its sum by a power of ten, which must fit.
 
 
 class _NotAdditive(Exception):
@@ -37,20 +44,25 @@ class Split:
     sums_relation: Relation
 
 
-def split(query: exp.Query, rows_cte: str, sums_cte: str, binder: Binder) -> Split | None:
-    """Return None unless the query is an aggregate whose values can all be added up exactly."""
+def split(query: exp.Query, cte: str, before: Relation, binder: Binder) -> Split | None:
+    """Split the query of a CTE that reads `before`.
+
+    Return None unless it is an aggregate whose values can all be added up exactly.
+    """
     clauses = _ROW_CLAUSES | {"expressions", "group", "having", "order"}
     if not (isinstance(query, exp.Select) and has_only(query, clauses) and query.args.get("from_")):
         return None
+    if any(map(may_be_several, query.expressions)) or query.find(exp.Columns, exp.PositionalColumn):
+        return None
     try:
-        return _Splitter(query, binder).split(rows_cte, sums_cte)
+        return _Splitter(query, before, binder).split(f"{cte} rows", f"{cte} sums")
     except (_NotAdditive, ModelError):
         return None
 
 
 class _Splitter:
-    def __init__(self, query: exp.Select, binder: Binder) -> None:
-        self._query, self._binder = query, binder
+    def __init__(self, query: exp.Select, before: Relation, binder: Binder) -> None:
+        self._query, self._before, self._binder = query, before, binder
         self._groups: dict[Node, Column] = {}
         self._values: dict[Node, Column] = {}
         self._summed: set[str] = set()
@@ -60,14 +72,14 @@ class _Splitter:
         for term in self._group_terms():
             self._add_group(term)
         items = [self._from_sums(item.unalias()) for item in query.expressions]
-        having = query.args.get("having")
         groups = tuple(column.name for column in self._groups.values())
         output = _grouped(map(trees.named, items, (each.name for each in bound)), sums_cte, groups)
-        output.set("having", self._from_sums(having) if having else None)
+        output.set("having", self._having())
         if not (self._values or groups):
             raise _NotAdditive
         made = [*self._groups.items(), *self._values.items()]
         rows = self._over_rows([trees.named(n.copy(), c.name) for n, c in made])
+        self._require_row_by_row(rows)
         totals = self._totals()
         named = (trees.named(node, column.name) for node, column in totals)
         sums = _grouped([*map(trees.column, groups), *named], rows_cte, groups)
@@ -79,6 +91,24 @@ class _Splitter:
         if self._binder.bind(output) != bound:
             raise _NotAdditive
         return Split(rows, sums, output, rows_relation, sums_relation)
+
+    def _require_row_by_row(self, rows: exp.Select) -> None:
+        """Beside a star, no aggregate binds, not even one that SQLGlot does not know."""
+        with_star = self._over_rows([exp.Star(), *(item.copy() for item in rows.expressions)])
+        self._binder.bind(with_star)
+        if locality_of(with_star, self._before).partition_by is not None:
+            raise _NotAdditive
+
+    def _having(self) -> Node | None:
+        """Outside an aggregate, HAVING may take a name for an alias where GROUP BY does not."""
+        having = self._query.args.get("having")
+        if not having:
+            return None
+        aliases = {names.fold(each.alias) for each in aliases_of(self._query)}
+        for node in having.walk(prune=lambda node: isinstance(node, _ADDITIVE)):
+            if isinstance(node, exp.Column) and not node.table and names.fold(node.name) in aliases:
+                raise _NotAdditive
+        return self._from_sums(having)
 
     def _group_terms(self) -> list[Node]:
         group, items = self._query.args.get("group"), self._query.expressions
@@ -92,7 +122,7 @@ class _Splitter:
     def _without_alias(self, term: Node) -> Node:
         """GROUP BY takes a name for an item's alias only if the input has no such column."""
         try:
-            self._binder.bind(self._over_rows([term.copy()]))
+            self._bind(term)
         except ModelError:
             for item in self._query.expressions:
                 if isinstance(term, exp.Column) and item.alias == term.name:
@@ -101,7 +131,7 @@ class _Splitter:
         return term
 
     def _add_group(self, term: Node) -> None:
-        (bound,) = self._binder.bind(self._over_rows([term.copy()]))
+        bound = self._bind(term)
         if not bound.exact or bound.type.kind in ("float", "json", "null"):
             raise _NotAdditive
         self._groups.setdefault(term, Column(f"group {len(self._groups) + 1}", bound.type))
@@ -126,7 +156,7 @@ class _Splitter:
         call = node.this if isinstance(node, exp.Filter) else node
         if not isinstance(call, _ADDITIVE) or isinstance(call.this, exp.Distinct | exp.Order):
             raise _NotAdditive
-        value = call.this if call.this and not call.this.is_star else trees.literal(1)
+        value = call.this if call.this and call.this != exp.Star() else trees.literal(1)
         if isinstance(node, exp.Filter):
             value = template(
                 "CASE WHEN :when THEN :value END", when=node.expression.this, value=value
@@ -147,8 +177,12 @@ class _Splitter:
         return exp.Sum(this=total_or_null)
 
     def _value(self, node: Node) -> Column:
-        (bound,) = self._binder.bind(self._over_rows([node.copy()]))
-        if bound.type.kind in ("json", "null") or "HUGEINT" in trees.render(node):
+        bound = self._bind(node)
+        if bound.type.kind in ("json", "null"):
+            raise _NotAdditive
+        # An integer may be wider than a column can be, as a hash is.
+        widened = template(":value + CAST(0 AS BIGINT)", value=node)
+        if bound.type.kind == "integer" and not (bound.exact or self._bind(widened).exact):
             raise _NotAdditive
         column = Column(f"value {len(self._values) + 1}", bound.type)
         return self._values.setdefault(bound.cast_if_needed(node.copy()), column)
@@ -162,6 +196,12 @@ class _Splitter:
                 total = trees.cast(template("coalesce(sum(:value), 0)", value=value.ref()), wide)
                 totals.append((total, Column(f"sum of {value.name}", wide)))
         return totals
+
+    def _bind(self, node: Node) -> Bound:
+        bound, *more = self._binder.bind(self._over_rows([node.copy()]))
+        if more:
+            raise _NotAdditive
+        return bound
 
     def _over_rows(self, items: list[Node]) -> exp.Select:
         rows = self._query.copy()

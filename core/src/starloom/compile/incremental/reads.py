@@ -8,7 +8,7 @@ from typing import Protocol
 
 from sqlglot import exp
 
-from starloom.plugin.relation import Column, Relation
+from starloom.plugin.relation import Column, Guard, Relation
 from starloom.sql import trees
 from starloom.sql.trees import Node
 
@@ -102,6 +102,8 @@ class Reads:
     """The pipelines in which any change may affect any row of this one."""
     traces: dict[str, list[Trace]] = field(default_factory=dict)
     """The lookups whose affected rows can be found by key, for each related pipeline."""
+    guards: dict[str, list[Guard]] = field(default_factory=dict)
+    """For each related pipeline, the guards that a change there may break for any row."""
 
     def note_other_rows(self, reason: str) -> None:
         """Note that a row depends on other input rows. Only the first reason is kept."""
@@ -113,3 +115,5 @@ class Reads:
         self.pipelines |= other.pipelines
         for pipeline, traces in other.traces.items():
             self.traces.setdefault(pipeline, []).extend(traces)
+        for pipeline, guards in other.guards.items():
+            self.guards.setdefault(pipeline, []).extend(guards)

@@ -6,16 +6,14 @@ from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import ClassVar
 
-from sqlglot import exp
-
 from starloom import names
 from starloom.compile.constraints import outlines_of
-from starloom.compile.plan import Patching, PipelinePlan
+from starloom.compile.plan import PipelinePlan
 from starloom.errors import ModelError
 from starloom.plugin.events import Phase
 from starloom.plugin.relation import Relation
 from starloom.plugin.warehouse import Outline
-from starloom.run.changes import result_log, staging_log
+from starloom.run.changes import result_log
 from starloom.run.context import RunContext, Status
 from starloom.run.failures import masked
 from starloom.run.load.spec import LoadSpec
@@ -23,15 +21,10 @@ from starloom.run.plan import PipelineTask, Task
 from starloom.run.report import Outcome
 from starloom.run.state import ResultState, StoredColumn
 from starloom.run.transform import rebuild
-from starloom.run.transform.affected import Affected, InputChanges
 from starloom.run.transform.durable import Erased
 from starloom.run.transform.fingerprints import signature
-from starloom.run.transform.patch import Patch
-from starloom.run.transform.steps import keys_due, next_due
-from starloom.sql import trees
-
-# Past both of these, deleting and inserting rows costs more than writing the table anew.
-_MANY_ROWS, _MANY_SHARE = 10_000, 0.25
+from starloom.run.transform.steps import next_due
+from starloom.run.transform.update import Rebuild, Update, input_logs
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -147,7 +140,7 @@ class _Transformer:
     def __init__(self, ctx: RunContext, task: Transform) -> None:
         self._ctx, self._task, self._name = ctx, task, task.pipeline
         self._plan, self._built = task.compiled, ctx.state.built.get(task.pipeline)
-        self._logs = self._input_logs()
+        self._logs = input_logs(ctx, task.compiled)
         self._new = self._describe()
 
     def transform(self) -> Outcome:
@@ -190,8 +183,10 @@ class _Transformer:
             elif (
                 built and built.log != new.log and self._name in self._ctx.model.uses.get(other, ())
             ):
-                # It would otherwise wait for changes in the former log.
-                state.edit_result(other, watermarks=each.watermarks | {built.log: -1})
+                # It would otherwise wait for changes in the former log, and it may have read the
+                # new one already, by way of another pipeline.
+                unread = dict.fromkeys([built.log, new.log], -1)
+                state.edit_result(other, watermarks=each.watermarks | unread)
         state.built[self._name] = new
 
     def _reported(self, outcome: Outcome) -> Outcome:
@@ -211,22 +206,6 @@ class _Transformer:
             rows=ctx.reporter.pipeline(self._name).rows_written if written is None else written,
             rows_written=written,
         )
-
-    def _input_logs(self) -> dict[str | None, str]:
-        """Return the log of each pipeline that is looked up, and under None that of the input."""
-        model, plan, built = self._ctx.model, self._plan, self._ctx.state.built
-        pipeline = model.pipelines[self._name]
-
-        def log_of(name: str) -> str:
-            return built[name].log if name in built else result_log(name)
-
-        related = sorted({*plan.reads.pipelines, *plan.reads.traces})
-        logs: dict[str | None, str] = {name: log_of(name) for name in related}
-        if pipeline.from_:
-            logs[None] = log_of(model.pipeline_name(pipeline.from_))
-        elif pipeline.source:
-            logs[None] = staging_log(self._name)
-        return logs
 
     def _describe(self) -> ResultState:
         plan, result = self._plan, self._plan.result
@@ -279,106 +258,23 @@ class _Transformer:
 
     def _update(self, built: ResultState) -> Outcome | None:
         """Patch or rebuild the result. Return None if there is nothing to do."""
-        ctx, plan, logs, erased = self._ctx, self._plan, self._logs, self._task.erased
+        ctx, plan, erased = self._ctx, self._plan, self._task.erased
         if erased and erased.rows and plan.durable:
             return self._rebuild("revisions were erased")
-        seen = {used: built.watermarks.get(log, -1) for used, log in logs.items()}
-        behind = [used for used, log in logs.items() if seen[used] != ctx.state.version(log)]
-        add_only = self._task.add_only and not plan.why_not_row_by_row
-        due = next_due(ctx, plan) if ctx.options.renews and not add_only else None
-        is_due = due is not None and due <= ctx.now
-        others = self._erased_keys()
-        if not (behind or is_due or others):
+        update = Update(ctx, plan, built, self._task.add_only, erased)
+        if not update.is_needed:
             return None
-        if not plan.is_table and not plan.steps:
-            return _updated("view", 0)
         if not plan.is_table:
-            return self._rebuild("an input changed")
-        if plan.patching is None or (erased and plan.why_not_row_by_row):
-            return self._rebuild(plan.why_not_row_by_row or "")
-        reason = self._why_not_patch(plan.patching, behind, seen)
-        if not reason:
-            if is_due:
-                others += keys_due(ctx, plan, self._table_of(None).key)
-            changes = {used: self._changes(used, seen[used]) for used in behind}
-            patch, reason = self._find_affected(built, changes, others)
-        else:
-            patch = Patch(ctx, plan, None)
-        if reason and not add_only:
-            return self._rebuild(reason)
-        # In an `unload`, an `add_only` result loses rows too, but only those that it reaches.
-        return self._patch(built, patch, add_only and not erased)
-
-    def _why_not_patch(
-        self, patching: Patching, behind: list[str | None], seen: Mapping[str | None, int]
-    ) -> str:
-        log, sums, reason = self._ctx.log, self._plan.partial_sums, ""
-        if sums and not self._ctx.store.kind_of(sums.table.table):
-            reason = "its sums are not stored yet"
-        for used in behind:
-            which = f"'{used}'" if used else "its input"
-            if used in patching.untraced:
-                reason = f"any change in {which} may affect any row"
-            elif log.was_reset_since(self._logs[used], seen[used]):
-                reason = f"{which} was made anew"
-            elif patching.needs_rows_of(used) and not log.rows_since(self._logs[used], seen[used]):
-                reason = f"{which} was changed by an earlier run"
-        return reason
-
-    def _changes(self, used: str | None, seen: int) -> InputChanges:
-        log, table = self._ctx.log, self._table_of(used)
-        keys = log.keys_since(self._logs[used], seen, table.key)
-        return InputChanges(table, keys, log.rows_since(self._logs[used], seen))
-
-    def _find_affected(
-        self,
-        built: ResultState,
-        changes: Mapping[str | None, InputChanges],
-        others: list[exp.Query],
-    ) -> tuple[Patch, str]:
-        """Return the patch, and the reason why a rebuild would cost less, if it would."""
-        ctx, plan = self._ctx, self._plan
-        assert plan.patching
-        affected = Affected(ctx, plan, changes)
-        input_rows, result_rows = ctx.log.count_rows(self._logs[None]), built.rows or 0
-        count = affected.count_input_rows()
-        if _is_many(count, input_rows):
-            return Patch(ctx, plan, None), f"{count:,} rows are affected"
-        partitions, count = affected.partitions(others)
-        patch = Patch(ctx, plan, partitions)
-        if plan.patching.is_by_key:
-            return patch, f"{count:,} rows are affected" if _is_many(count, result_rows) else ""
-        if not plan.partial_sums and input_rows > _MANY_ROWS:
-            share = patch.count_stored_rows() / max(result_rows, 1)
-            if _is_many(share * input_rows, input_rows):
-                return patch, f"{share:.0%} of its rows are affected"
-        return patch, ""
-
-    def _patch(self, built: ResultState, patch: Patch, add_only: bool) -> Outcome:
-        ctx, patched = self._ctx, patch.apply(add_only)
+            return self._rebuild("an input changed") if plan.steps else _updated("view", 0)
+        patched = update.patch()
+        if isinstance(patched, Rebuild):
+            return self._rebuild(patched.reason)
         self._new = replace(self._new, rows=(built.rows or 0) + patched.growth)
         if not patched.is_complete and ctx.model.update_of(self._name).default != "add_only":
             watermarks = {log: built.watermarks.get(log, -1) for log in self._new.watermarks}
             self._new = replace(self._new, watermarks=watermarks)
             ctx.status |= Status.STALE
-        return _updated("added new rows only" if add_only else _how(self._plan), patched.count)
-
-    def _erased_keys(self) -> list[exp.Query]:
-        erased, plan = self._task.erased, self._plan
-        if not (erased and erased.rows and plan.input):
-            return []
-        items = map(trees.named, map(trees.column, plan.input_key), plan.input.key)
-        return [trees.select(items, erased.rows.copy())]
-
-    def _table_of(self, used: str | None) -> Relation:
-        if used:
-            return self._ctx.state.built[used].relation()
-        assert self._plan.input
-        return self._plan.input
-
-
-def _is_many(affected: float, rows: int) -> bool:
-    return affected > max(_MANY_ROWS, _MANY_SHARE * rows)
+        return _updated("added new rows only" if update.only_adds else _how(plan), patched.count)
 
 
 def _how(plan: PipelinePlan) -> str:
