@@ -161,14 +161,15 @@ def test_all_distributions_have_one_version():
         assert f"starloom-core=={version}" in project["dependencies"]
 
 
-def test_the_catalog_names_the_distribution_of_every_type_that_a_model_can_name(bench):
-    catalog = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["entry-points"]
+def test_the_catalog_names_the_distribution_of_every_type_and_command(bench):
+    catalog = tomllib.loads((ROOT / "core/pyproject.toml").read_text())["project"]["entry-points"]
+    kinds = ("source", "step", "calculation", "warehouse", "semantic target", "section")
     offered = {
         f"{kind.replace(' ', '_')}.{name}": plugin["name"].replace("-", "_")
         for plugin in json.loads(bench.cli("plugins", "--json").stdout)["plugins"]
-        for kind in ("source", "step", "calculation", "warehouse", "semantic target", "section")
+        for kind in (*kinds, "stage", "command")
         for name in plugin["offers"].get(kind, [])
-        if name != "basic"
+        if name not in ("basic", "plugins")
     }
     assert {
         key: value.partition(":")[0] for key, value in catalog["starloom.catalog"].items()

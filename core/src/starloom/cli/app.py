@@ -48,8 +48,6 @@ _COMMANDS: dict[str, Callable[..., object]] = {
     "plugins": plugins,
     "schema": schema,
 }
-_PACKAGES = {"report": "starloom-reporting", "export": "starloom-reporting"}
-"""The packages of the standard commands that are not in the core."""
 
 
 def _print_version(wanted: bool) -> None:
@@ -109,7 +107,7 @@ def _all_commands(called: str) -> dict[str, Callable[..., object]]:
     if called not in offered:  # The command that the user wants may be in a broken plugin.
         for message in registry.failure_messages():
             output.say(f"warning: {message}")
-        if package := _PACKAGES.get(called):
+        if package := registry.package_of("command", called):
             raise ModelError(f"The command '{called}' needs the package {package}. Install it.")
     return offered
 

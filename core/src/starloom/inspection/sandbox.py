@@ -69,7 +69,7 @@ class PrepareSteps(PipelineTask):
 
     def run(self, ctx: RunContext) -> Outcome:
         if Status.INCOMPLETE in ctx.status:
-            ctx.mark_incomplete(self.pipeline)
+            ctx.mark_incomplete()
         with masked(bool(self.compiled.sensitive)):
             narrowing = Narrowing(self.only, self.compiled) if self.only else None
             return Outcome(value=run_steps(ctx, self.compiled, narrowing))

@@ -57,6 +57,11 @@ class Registry:
             self._found[kind, name] = self._find(kind, name)
         return self._found[kind, name]
 
+    def package_of(self, kind: str, name: str) -> str | None:
+        """Return the distribution that has this type according to the catalog, installed or not."""
+        entry = self._catalog_of(kind).get(name)
+        return entry.distribution if entry else None
+
     def clashes(self) -> list[str]:
         messages = []
         for kind in KINDS:
@@ -141,10 +146,8 @@ class Registry:
             entry = catalog[meant]
             brings = f", which the extra starloom[{entry.extra}] brings" if entry.extra else ""
             sentences.append(f"Install {entry.distribution}{brings}.")
-        elif not meant or not self._catalog:
+        elif not meant:
             sentences.append("Install the plugin that does.")
-            if not self._catalog:
-                sentences.append("The package `starloom` brings the standard plugins.")
             if installed:
                 sentences.append(f"Installed: {names.listed(sorted(installed))}.")
         return " ".join([*sentences, *self.failure_messages()])

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import threading
 import time
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Sequence
 from concurrent.futures import Future
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
@@ -13,17 +13,18 @@ from enum import Flag, auto
 
 from starloom.compile.compiler import Compiler
 from starloom.compile.scope import Scope
-from starloom.errors import ModelError
+from starloom.errors import ModelError, Problem
 from starloom.model.diagnostics import Diagnostics
 from starloom.model.model import Model
 from starloom.model.read import read_model
+from starloom.plugin.events import Event
 from starloom.plugin.relation import Guard
+from starloom.plugin.results import Calls
 from starloom.run import guards
 from starloom.run.changes import ChangeLog, Changes
 from starloom.run.failures import masked
 from starloom.run.guards import ShrinkLimit
 from starloom.run.replay import Replay
-from starloom.run.report import Reporter
 from starloom.run.state import State
 from starloom.run.store import Store
 
@@ -81,7 +82,11 @@ class RunContext:
     now: float
     """The time by which cached answers expire: the later of the real time and the clock."""
     options: TaskOptions
-    reporter: Reporter
+    run_id: int | None
+    emit: Callable[[Event], None]
+    """Tells the listeners of the task's progress."""
+    errors_before: Sequence[Problem]
+    """The errors that earlier tasks of its round have reported."""
     log: ChangeLog
     """The changes that earlier tasks and runs have made."""
     planned: set[str]
@@ -93,6 +98,8 @@ class RunContext:
     replay: Replay | None = None
     changes: list[Changes] = field(default_factory=list)
     """What the task has done to the rows of tables that others read."""
+    calls: list[Calls] = field(default_factory=list)
+    """The counts of its pipeline's external lookups."""
     prefetched: Future[object] | None = None
     """The result of the task's `prefetch`."""
     stopping: threading.Event = field(default_factory=threading.Event)
@@ -108,10 +115,10 @@ class RunContext:
         """Return a scope for expressions that read no other pipeline."""
         return Compiler(self.model, self.clock, {}).scope(pipeline)
 
-    def mark_incomplete(self, pipeline: str, after: int = -1) -> None:
+    def mark_incomplete(self, after: int = -1) -> None:
         """Note that work is left undone in the step at position `after`, or else in an input."""
         self.status |= Status.INCOMPLETE
-        for calls in self.reporter.pipeline(pipeline).external:
+        for calls in self.calls:
             calls.is_exact &= calls.step - 1 <= after
 
     def published_model(self) -> Model:

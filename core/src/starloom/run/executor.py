@@ -12,11 +12,12 @@ from datetime import datetime
 
 from starloom.errors import Problem, StarloomError
 from starloom.model.model import Model
+from starloom.plugin.results import Calls
 from starloom.plugin.warehouse import Session
 from starloom.run.changes import ChangeLog, Changes
 from starloom.run.context import RunContext, Status
 from starloom.run.failures import categorised
-from starloom.run.plan import Commit, PipelineTask, Progress, Round, Task
+from starloom.run.plan import Commit, Grants, PipelineTask, Progress, Round, Task
 from starloom.run.replay import Replay
 from starloom.run.report import Outcome, Reporter
 from starloom.run.state import State, StateChange
@@ -40,8 +41,10 @@ class TaskResult:
     changes: Sequence[Changes]
     state: StateChange
     problems: Sequence[Problem]
+    calls: Sequence[Calls]
+    planned: set[str]
     error: StarloomError | None
-    """If an error has stopped the task, only its problems count."""
+    """If an error has stopped the task, only its problems and its calls count."""
 
 
 def run_task(task: Task, ctx: RunContext) -> TaskResult:
@@ -52,7 +55,10 @@ def run_task(task: Task, ctx: RunContext) -> TaskResult:
     except StarloomError as raised:
         ctx.diagnostics.add(error := raised)
     change = StateChange.between(before, ctx.state)
-    return TaskResult(outcome, ctx.status, ctx.changes, change, ctx.diagnostics.problems, error)
+    problems = ctx.diagnostics.problems
+    return TaskResult(
+        outcome, ctx.status, ctx.changes, change, problems, ctx.calls, ctx.planned, error
+    )
 
 
 class Executor:
@@ -96,6 +102,7 @@ class Executor:
             plan = plan_round(self.progress)
             diagnostics.extend(plan.problems)
             if not diagnostics.errors:
+                self._reporter.expect(self._model, plan.pipelines)
                 with self._prefetching(plan.tasks) as contexts:
                     for task in plan.tasks:
                         self._run(task, contexts.get(task.id) or self._context(task))
@@ -104,29 +111,44 @@ class Executor:
 
     def commit(self) -> None:
         state, store = self._state, self._log.store
+        if grants := self.progress.value(Grants):
+            store.session.admit(grants.readers, self._warn_about_role)
         self._log.flush()
         if state.dump() != self._state_at_start or store.owned != state.objects:
             state.publish(store)
         else:
             store.session.publish(None)
 
+    def _warn_about_role(self, role: str, message: str) -> None:
+        self._reporter.diagnostics.warn(message, ("roles", role), "environment")
+
     def _run(self, task: Task, ctx: RunContext) -> None:
         self._reporter.task_started(task.subject, task.phase)
-        started = time.perf_counter()
-        ctx = replace(ctx, state=self._state.copy(), status=self._status_at_start(task))
+        started, status = time.perf_counter(), self._status_at_start(task)
+        ctx = replace(
+            ctx,
+            state=self._state.copy(),
+            status=status,
+            errors_before=self._reporter.diagnostics.errors,
+            planned=set(self._planned),
+            calls=self._reporter.calls_of(task.subject) if isinstance(task, PipelineTask) else [],
+        )
         result = run_task(task, ctx)
         seconds = time.perf_counter() - started
         self._reporter.diagnostics.extend(result.problems)
+        if result.calls:
+            self._reporter.pipeline(task.subject).external = list(result.calls)
         if result.error:
             self._reporter.task_failed(task.subject, task.phase, seconds)
             raise Stopped(result.error)
         result.state.apply_to(self._state)
+        self._planned = result.planned
         for changes in result.changes:
             self._log.add(changes)
         self._done[task.id] = task, result.outcome
         if isinstance(task, PipelineTask):
             self._statuses[task.pipeline] = result.status
-        if Status.FAILED in result.status and ctx.diagnostics.errors:
+        if Status.FAILED in result.status and Status.FAILED not in status:
             self._reporter.set_aside()
             self._reporter.task_failed(task.subject, task.phase, seconds)
         else:
@@ -149,9 +171,11 @@ class Executor:
             self._clock,
             self._now,
             task.options,
-            self._reporter,
+            self._reporter.result.id,
+            self._reporter.emit,
+            (),
             self._log,
-            self._planned,
+            set(),
             self._state,
             Status.CURRENT,
             self._model.new_diagnostics(),

@@ -10,6 +10,7 @@ from typing import ClassVar, TypeVar
 
 from starloom.errors import KeyPath, Problem
 from starloom.plugin.events import Phase
+from starloom.plugin.warehouse import Readers
 from starloom.run.context import RunContext, Status, TaskOptions
 from starloom.run.report import Outcome
 from starloom.run.state import State
@@ -83,6 +84,15 @@ class Plan:
     """Each comes after the tasks that it depends on."""
     problems: Sequence[Problem] = ()
     """What planning has found. With an error among them, no task is run."""
+    pipelines: Sequence[str] = ()
+    """More pipelines for the run's result, where only planning shows which are concerned."""
+
+
+@dataclass(frozen=True)
+class Grants:
+    """The value of a task which says who may read what. It takes effect with the commit."""
+
+    readers: Sequence[Readers]
 
 
 @dataclass(frozen=True)

@@ -81,6 +81,11 @@ class Reporter:
     def pipeline(self, name: str) -> PipelineResult:
         return self.result.pipelines.setdefault(name, PipelineResult())
 
+    def calls_of(self, name: str) -> list[Calls]:
+        """Return copies of the counts of a pipeline's external lookups."""
+        result = self.result.pipelines.get(name)
+        return [replace(each) for each in result.external] if result else []
+
     def expect(self, model: Model, pipelines: Iterable[str]) -> None:
         for name in pipelines:
             steps = enumerate(model.pipelines[name].steps, 1)
@@ -116,7 +121,10 @@ class Reporter:
         self.result.removed += outcome.removed
         self.result.notes += outcome.notes
         if phase:
-            self.emit(Event("finished", subject, phase, outcome.rows, seconds, outcome.detail))
+            rows = outcome.rows
+            if rows is None and phase == "transform" and outcome.cost != "nothing":
+                rows = self.pipeline(subject).rows_written  # A view shows what the load wrote.
+            self.emit(Event("finished", subject, phase, rows, seconds, outcome.detail))
 
     def _count_time(self, subject: str, phase: Phase | None, seconds: float) -> None:
         if phase in ("load", "transform"):

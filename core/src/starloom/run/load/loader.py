@@ -153,7 +153,7 @@ class Loader:
             message = f"{names.counted(count, 'bad row')} {went} to _starloom.rejects."
             spec.diagnostics.warn(message, (*spec.at, "on_bad_row"), "data")
             event = Event("rejected", spec.name, "load", count, rejects=rejects.first_rows())
-            self._ctx.reporter.emit(event)
+            self._ctx.emit(event)
 
     def _keep_bookmarks(self, loaded: StagingState) -> None:
         assert self._stored

@@ -53,7 +53,7 @@ def rebuilds(model: Model, clock: datetime, progress: Progress) -> Plan:
     for name in model.uses:
         if name in changed or changed.intersection(model.uses[name]) or planner.is_redefined(name):
             changed.add(name)
-        planner.add(name, name in changed)
+        planner.add(name, name in changed, is_asked_for=True)
     return planner.plan(incomplete=_incomplete(model, planner, changed))
 
 

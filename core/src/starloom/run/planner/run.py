@@ -114,8 +114,12 @@ class RunPlanner:
         request = self._request
         planner = TransformPlanner(self._model, self._clock, progress, self._options, request.quick)
         for name in wave:
-            is_selected = request.transform and name in self._selected
-            planner.add(name, is_selected and Status.FAILED not in progress.status(name))
+            is_asked_for, has_failed = (
+                name in self._selected,
+                Status.FAILED in progress.status(name),
+            )
+            is_selected = is_asked_for and request.transform and not has_failed
+            planner.add(name, is_selected, is_asked_for=is_asked_for)
         return planner.plan()
 
     def publishing(self, progress: Progress) -> Plan:

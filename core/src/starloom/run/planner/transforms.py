@@ -60,7 +60,9 @@ class TransformPlanner:
                 self._last_tasks[task.pipeline] = task
                 self._assume_stored(task.pipeline)
 
-    def add(self, name: str, is_selected: bool, change: str = "") -> None:
+    def add(
+        self, name: str, is_selected: bool, change: str = "", is_asked_for: bool = False
+    ) -> None:
         """`change` says why it must be updated, where the state does not show that.
 
         A view that exists is worked on even if it is not selected, since it shows changed inputs
@@ -81,13 +83,25 @@ class TransformPlanner:
         if task:
             self._append(task)
         else:
-            self.leave(name, is_blocked=is_blocked)
+            self.leave(name, is_blocked, is_asked_for)
 
-    def leave(self, name: str, is_blocked: bool = False, is_reported: bool = True) -> None:
+    def leave(
+        self,
+        name: str,
+        is_blocked: bool = False,
+        is_asked_for: bool = False,
+        is_reported: bool = True,
+    ) -> None:
         self._assume_stored(name)
         reason = "it needs a pipeline that failed" if is_blocked else "it is not selected"
         self._append(
-            Leave(pipeline=name, reason=reason, is_blocked=is_blocked, is_reported=is_reported)
+            Leave(
+                pipeline=name,
+                reason=reason,
+                is_blocked=is_blocked,
+                is_asked_for=is_asked_for,
+                is_reported=is_reported,
+            )
         )
 
     def plan(self, incomplete: Collection[str] = ()) -> Plan:

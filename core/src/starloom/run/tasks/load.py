@@ -104,7 +104,7 @@ class Load(PipelineTask):
             if ctx.stopping.is_set():
                 raise CancelledError
             if rows is not None or message:
-                ctx.reporter.emit(Event("progress", self.pipeline, "load", rows, message=message))
+                ctx.emit(Event("progress", self.pipeline, "load", rows, message=message))
 
         spec = LoadSpec(
             ctx.model,

@@ -160,7 +160,7 @@ class _Scrubber:
 
     def _edit_log(self, clean: Callable[[Any], Any]) -> None:
         log = RunLog(self._model.folder, self._model.environment)
-        edit_log(log, clean, self._ctx.reporter.result.id, is_dry_run=False)
+        edit_log(log, clean, self._ctx.run_id, is_dry_run=False)
 
     def _edit_rejects(self, clean: Callable[[Reject], Reject]) -> None:
         store = self._ctx.store

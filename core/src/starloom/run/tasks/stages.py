@@ -17,7 +17,7 @@ from starloom.plugin.stage import Publication, Stage
 from starloom.plugin.warehouse import Connection, Warehouse
 from starloom.run.context import RunContext
 from starloom.run.failures import categorised
-from starloom.run.plan import Progress, Task
+from starloom.run.plan import Grants, Progress, Task
 from starloom.run.report import Outcome, Reporter
 from starloom.run.stages import (
     PublishedView,
@@ -86,11 +86,7 @@ class PublishStages(Task):
                 store.drop(trees.table(schema, name))
         for stage, publication in publications.items():
             _publish(ctx, stage, publication)
-        store.session.admit(
-            [grant for each in publications.values() for grant in each.grants],
-            lambda role, message: ctx.diagnostics.warn(message, ("roles", role), "environment"),
-        )
-        return Outcome()
+        return Outcome(value=Grants([g for each in publications.values() for g in each.grants]))
 
 
 def require_stages(ctx: RunContext) -> None:
@@ -99,6 +95,8 @@ def require_stages(ctx: RunContext) -> None:
     Without their stage, those views would no longer follow their tables or the model's roles.
     """
     ctx.diagnostics.extend(check_stages_installed(ctx.model))
+    if ctx.diagnostics.errors:
+        return
     installed = ctx.model.registry.installed_names("stage")
     for name, stored in ctx.state.stages.items():
         views = [each for each in stored.views if ctx.store.kind_of(trees.table(SEMANTIC, each))]

@@ -61,6 +61,8 @@ class Leave(ResultTask):
     """The run passes over this pipeline, and only finds out whether that leaves it stale."""
 
     is_blocked: bool = False
+    is_asked_for: bool = False
+    """Whether the run has selected it, as it may have with --no-transform."""
     is_reported: bool = True
     """Whether the run's result is to say so."""
 
@@ -76,8 +78,7 @@ class Leave(ResultTask):
             return Outcome(result_detail="it needs a pipeline that failed")
         if Status.STALE in ctx.status:
             return Outcome(status="stale", result_detail="left behind by this run")
-        is_expected = self.pipeline in ctx.reporter.result.pipelines
-        return Outcome(status="skipped" if is_expected else None)
+        return Outcome(status="skipped" if self.is_asked_for else None)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -111,7 +112,7 @@ class Transform(ResultTask):
     def run(self, ctx: RunContext) -> Outcome:
         _begin(ctx, self)
         if self.is_incomplete:
-            ctx.mark_incomplete(self.pipeline)
+            ctx.mark_incomplete()
         with masked(bool(ctx.model.pipelines[self.pipeline].sensitive)):
             return _Transformer(ctx, self).transform()
 
@@ -120,7 +121,7 @@ def _begin(ctx: RunContext, task: ResultTask) -> None:
     if task.is_awaiting:
         ctx.status |= Status.STALE
     if Status.INCOMPLETE in ctx.status:
-        ctx.mark_incomplete(task.pipeline)
+        ctx.mark_incomplete()
 
 
 def _skipped(ctx: RunContext, name: str, reason: str) -> Outcome:
@@ -196,14 +197,14 @@ class _Transformer:
             reason = "it was built before all its rows were there"
             ctx.state.edit_result(self._name, rebuild_for=reason)
             is_stale = is_stale or not options.is_discarded
-        calls = ctx.reporter.pipeline(self._name).external if options.calls_services else []
+        calls = ctx.calls if options.calls_services else []
         written = outcome.rows if outcome.rows or self._plan.is_table else None
         return replace(
             outcome,
             detail="; ".join([outcome.detail, *map(str, calls)]),
             result_detail=outcome.detail,
             status="stale" if is_stale else "ok",
-            rows=ctx.reporter.pipeline(self._name).rows_written if written is None else written,
+            rows=written,
             rows_written=written,
         )
 

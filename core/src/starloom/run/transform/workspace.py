@@ -72,11 +72,8 @@ class StepWorkspace:
 
     @cached_property
     def calls(self) -> Calls:
-        result = self.ctx.reporter.result.pipelines.get(self.pipeline)
-        for calls in result.external if result else ():
-            if calls.step == self.step.number:
-                return calls
-        return Calls(self.step.number, self.step.type)
+        own = (calls for calls in self.ctx.calls if calls.step == self.step.number)
+        return next(own, Calls(self.step.number, self.step.type))
 
     @property
     def planned_calls(self) -> set[str]:
@@ -116,13 +113,13 @@ class StepWorkspace:
                 ctx.shrink_limit(name).check(closed, total, "close in history")
 
     def progress(self, message: str) -> None:
-        self.ctx.reporter.emit(Event("progress", self.pipeline, "transform", message=message))
+        self.ctx.emit(Event("progress", self.pipeline, "transform", message=message))
 
     def warn(self, error: StarloomError) -> None:
         self.ctx.diagnostics.warn(error.message, (*self.step.at, *error.at), error.category)
 
     def mark_incomplete(self) -> None:
-        self.ctx.mark_incomplete(self.pipeline, after=self.step.number - 1)
+        self.ctx.mark_incomplete(after=self.step.number - 1)
 
     @property
     def _table(self) -> Relation:

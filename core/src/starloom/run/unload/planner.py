@@ -76,7 +76,7 @@ class _Planner:
             results=list(planner.results.values()),
             options=self._options,
         )
-        return Plan([remove], planner.plan().problems)
+        return Plan([remove], planner.plan().problems, pipelines=list(compiled))
 
     def transforms(self, progress: Progress) -> Plan:
         """Bring the affected results in line with the removal, and leave all other work undone."""

@@ -73,7 +73,6 @@ class Remove(Task):
 
     def run(self, ctx: RunContext) -> Outcome:
         subject, plans = subject_of(ctx, self.name, self.request), list(self.compiled.values())
-        ctx.reporter.expect(ctx.model, self.compiled)
         tracer = Tracer(subject.rows)
         for plan in plans:
             tracer.follow(plan, [*self.results, *filter(None, [plan.input])])
@@ -171,7 +170,7 @@ class ExplainBrokenRules(Task):
     """Adds advice if a check or a relationship fails once the rows are gone."""
 
     def run(self, ctx: RunContext) -> Outcome:
-        if any(each.category == "data" for each in ctx.reporter.diagnostics.errors):
+        if any(each.category == "data" for each in ctx.errors_before):
             return Outcome(notes=["If these rows refer to the ones that go, unload them first."])
         return Outcome()
 
