@@ -301,6 +301,13 @@ TRAPS = {
         [{"calculations": {"e": "NULL"}}, aggregate(["e", "g"], v="max")],
         "SELECT NULL, g, max(v) FROM t GROUP BY g",
     ),
+    "semi": query(
+        "SELECT i.s, max(i.v) AS v FROM @IN i SEMI JOIN $u o ON o.g = i.g "
+        "LEFT JOIN $u p ON p.id = i.v WHERE p.id IS NULL OR p.v > 1 GROUP BY 1"
+    ),
+    "not in": query(
+        "SELECT g, count(*) AS n FROM @IN WHERE v NOT IN (SELECT v FROM $u) GROUP BY g"
+    ),
     "a collation in SQL": (
         ANYHOW,
         [

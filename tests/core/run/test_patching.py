@@ -288,6 +288,16 @@ def test_a_view_that_turns_to_a_table_which_was_read_already(bench, memory):
         assert bench.rows(columns="n") == expected
 
 
+@pytest.mark.duckdb
+def test_a_change_of_case_under_a_collate_is_passed_on(bench, memory):
+    memory["a"], copy = records("id g", (1, "x")), {"filter": "true"}
+    first = {"from": "a", "steps": {"calculations": {"g": "g COLLATE NOCASE"}}}
+    loaded(bench, "a", b=first, c={"from": "b", "steps": copy}, d={"from": "c", "steps": copy})
+    memory["a"][0]["g"] = "X"
+    bench.run()
+    assert [bench.rows(name) for name in "bcd"] == [[(1, "X")]] * 3
+
+
 def collated(collation, *rows):
     schema = pa.schema([("id", pa.int64()), pa.field("g", pa.string(), True, collation.metadata)])
     return pa.RecordBatch.from_pylist(records("id g", *rows), schema)

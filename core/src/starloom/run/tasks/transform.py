@@ -24,7 +24,7 @@ from starloom.run.transform import rebuild
 from starloom.run.transform.durable import Erased
 from starloom.run.transform.fingerprints import signature
 from starloom.run.transform.steps import next_due
-from starloom.run.transform.update import Rebuild, Update, input_logs
+from starloom.run.transform.update import Rebuild, Update, input_logs, may_hide_changes
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -253,6 +253,8 @@ class _Transformer:
         """Whether a pipeline that reads this one could then be patched."""
         ctx, built = self._ctx, self._built
         if not built or not built.is_table or built.rebuild_for or ctx.options.full:
+            return False
+        if may_hide_changes(ctx.model, self._name):
             return False
         is_read = any(self._new.log in each.watermarks for each in ctx.state.built.values())
         return is_read and signature(built.relation()) == signature(self._plan.result)
