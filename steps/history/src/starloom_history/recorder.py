@@ -35,10 +35,15 @@ class Recorder:
         notes, clock = self.layout.updated_notes(self.notes), workspace.clock.astimezone(UTC)
         mappings, now = self.layout.mappings, sql.literal(workspace.clock)
         wanted = workspace.only and self._is_among(workspace.only, self.rows)
-        given = workspace.hold(self.rows.select(map(_in_stored_type, mappings), wanted))
+        rows = self.rows.select(map(_in_stored_type, mappings), wanted)
         # Only some rows are recorded now, so a new column must stay new for the others.
         if workspace.only:
             notes.present = self.notes.present
+        elif not _has_rows(workspace, self.table.table):
+            if workspace.insert(self._first_revisions(rows, now)):
+                notes.last_revision = clock
+            return notes.model_dump(mode="json")
+        given = workspace.hold(rows)
         if any(self.rows.column(name).has_spellings for name in self.rows.key):
             self._update_key_spellings(workspace, given)
         # This is the only comparison of all rows. The rest works on the few that differ.
@@ -59,6 +64,13 @@ class Recorder:
         if written:
             self._replace(workspace, _is_open(), written)
         return notes.model_dump(mode="json")
+
+    def _first_revisions(self, rows: exp.Select, now: Node) -> exp.Select:
+        """With nothing to compare with, each row is a revision."""
+        empty = [*self.layout.removed, self.table.column(END)]
+        values = {column.name: sql.cast(exp.Null(), column.type) for column in empty} | {START: now}
+        items = (sql.named(values[n], n) if n in values else n for n in self.table.names)
+        return sql.select(items, rows)
 
     def _update_key_spellings(self, workspace: Workspace, given: exp.Table) -> None:
         """If a key changed only in spelling, update all its revisions to keep them together."""
@@ -182,7 +194,11 @@ class Recorder:
 
 def _unless_empty(workspace: Workspace, query: exp.Query) -> exp.Table | None:
     held = workspace.hold(query)
-    return held if workspace.rows(sql.select([sql.literal(1)], held.copy()).limit(1)) else None
+    return held if _has_rows(workspace, held) else None
+
+
+def _has_rows(workspace: Workspace, table: exp.Table) -> bool:
+    return bool(workspace.rows(sql.select([sql.literal(1)], table.copy()).limit(1)))
 
 
 def _is_open() -> Node:
