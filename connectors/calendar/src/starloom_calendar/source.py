@@ -82,6 +82,10 @@ class CalendarSource(Source):
             self._span(datetime.now(UTC))
         return self
 
+    @property
+    def is_local(self) -> bool:
+        return True
+
     def tables(self) -> list[str]:
         return [TABLE]
 

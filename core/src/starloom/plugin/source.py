@@ -129,6 +129,12 @@ class Source(PluginType):
         """Whether a read takes several requests. Rows may move between pages, and so come twice."""
         return False
 
+    @property
+    def is_local(self) -> bool:
+        """Whether a read waits for nothing but this machine. Sources that are not local are read
+        side by side, each on its own threads, and their rows wait in temporary files."""
+        return False
+
     @abstractmethod
     def tables(self) -> list[str]:
         """Return the names of the source's tables."""

@@ -27,6 +27,7 @@ from starloom.run.guards import ShrinkLimit
 from starloom.run.replay import Replay
 from starloom.run.state import State
 from starloom.run.store import Store
+from starloom.run.threads import Pool
 
 # The machine that gave --as-of may be a little ahead of this one.
 _CLOCK_SKEW_SECONDS = 10
@@ -70,6 +71,36 @@ class TaskOptions:
     """Whether some rows were not read, so that a rule about all rows cannot be judged."""
 
 
+class Ahead:
+    """Links a task to its `prefetch`, whose events are held back until the task's turn."""
+
+    future: Future[object]
+
+    def __init__(self, pool: Pool, emit: Callable[[Event], None], resources: ExitStack) -> None:
+        self.pool = pool
+        self.resources = resources
+        """It closes what the `prefetch` has opened, even if the task never runs."""
+        self.stopping = threading.Event()
+        """It is set when the `prefetch` should give up."""
+        self._emit, self._lock = emit, threading.Lock()
+        self._held: list[Event] | None = []
+
+    def emit(self, event: Event) -> None:
+        with self._lock:
+            if self._held is None:
+                self._emit(event)
+            else:
+                self._held.append(event)
+
+    def result(self) -> object:
+        """Pass on the events from now on, and wait for the result of the `prefetch`."""
+        with self._lock:
+            for event in self._held or ():
+                self._emit(event)
+            self._held = None
+        return self.pool.result(self.future)
+
+
 @dataclass
 class RunContext:
     """A task's inputs, and its own copies of what it may change.
@@ -100,12 +131,8 @@ class RunContext:
     """What the task has done to the rows of tables that others read."""
     calls: list[Calls] = field(default_factory=list)
     """The counts of its pipeline's external lookups."""
-    prefetched: Future[object] | None = None
-    """The result of the task's `prefetch`."""
-    stopping: threading.Event = field(default_factory=threading.Event)
-    """It is set when a `prefetch` that is under way should give up."""
-    resources: ExitStack = field(default_factory=ExitStack)
-    """It closes what a `prefetch` has opened, even if the task never runs."""
+    ahead: Ahead | None = None
+    """This is set if the task has a `prefetch`."""
 
     @property
     def store(self) -> Store:

@@ -2,11 +2,8 @@
 
 from __future__ import annotations
 
-import threading
 import time
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 
@@ -18,6 +15,7 @@ from starloom.run.changes import ChangeLog, Changes
 from starloom.run.context import RunContext, Status
 from starloom.run.failures import categorised
 from starloom.run.plan import Commit, Grants, PipelineTask, Progress, Round, Task
+from starloom.run.prefetch import prefetching
 from starloom.run.replay import Replay
 from starloom.run.report import Outcome, Reporter
 from starloom.run.state import State, StateChange
@@ -103,7 +101,8 @@ class Executor:
             diagnostics.extend(plan.problems)
             if not diagnostics.errors:
                 self._reporter.expect(self._model, plan.pipelines)
-                with self._prefetching(plan.tasks) as contexts:
+                check, may_restart = self._reporter.between_events, self._replay is not None
+                with prefetching(plan.tasks, self._context, check, may_restart) as contexts:
                     for task in plan.tasks:
                         self._run(task, contexts.get(task.id) or self._context(task))
             if diagnostics.errors:
@@ -188,27 +187,3 @@ class Executor:
         state.objects, state.runs = store.owned, self._log.run
         store.session.commit(state.dump())
         self.committed = list(self._done.values())
-
-    @contextmanager
-    def _prefetching(self, tasks: Sequence[Task]) -> Iterator[Mapping[str, RunContext]]:
-        """Starts the tasks that have a pool, and yields their contexts."""
-        contexts: dict[str, RunContext] = {}
-        pools: dict[str, ThreadPoolExecutor] = {}
-        stopping = threading.Event()
-        with ExitStack() as resources:
-            try:
-                for task in tasks:
-                    if task.pool is None:
-                        continue
-                    name, size = task.pool
-                    if name not in pools:
-                        pools[name] = ThreadPoolExecutor(size)
-                    ctx = replace(self._context(task), stopping=stopping, resources=resources)
-                    ahead = replace(ctx, state=self._state.copy())
-                    prefetched = pools[name].submit(task.prefetch, ahead)
-                    contexts[task.id] = replace(ctx, prefetched=prefetched)
-                yield contexts
-            finally:
-                stopping.set()
-                for pool in pools.values():
-                    pool.shutdown(cancel_futures=True)

@@ -57,7 +57,10 @@ class Task(ABC):
         return None
 
     def prefetch(self, ctx: RunContext) -> object:
-        """Do the part that needs no warehouse, before the task's turn has come."""
+        """Do the part that needs no warehouse, before the task's turn has come.
+
+        If it raises an error, the task must fail and end the plan.
+        """
         return None
 
     @abstractmethod

@@ -11,10 +11,13 @@ from starloom.plugin.relation import Column
 if TYPE_CHECKING:
     import pyarrow as pa
 
+# A small read needs no file, of which a process may have only so many open.
+_BYTES_IN_MEMORY = 2**18
+
 
 class Spool:
     def __init__(self) -> None:
-        self._file = tempfile.TemporaryFile()  # noqa: SIM115
+        self._file = tempfile.SpooledTemporaryFile(_BYTES_IN_MEMORY)  # noqa: SIM115
         self._columns: list[Column] = []
 
     def take(self, columns: Sequence[Column], batches: Iterator[pa.RecordBatch]) -> None:

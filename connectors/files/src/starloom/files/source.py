@@ -82,6 +82,10 @@ class FileSource(ValueOptions, Source):
         """Return the path or glob of a table's files, relative to `path`."""
         return table
 
+    @property
+    def is_local(self) -> bool:
+        return "://" not in self.path.rpartition("::")[2].removeprefix("file://")
+
     def tables(self) -> list[str]:
         location = self._location
         if location.rest and not is_glob(location.rest):

@@ -179,7 +179,7 @@ class Columns:
             # The source gave only the wanted columns. Asking for all is slow, so we avoid it.
             is_needed = any(not names.find(c, [*self._readers, *(before or ())]) for c in marked)
             tables = [each for each in spec.whole_tables() if each.table and is_needed]
-            offered = [c.name for each in tables for c in each.source.describe(each.table).columns]
+            offered = [c.name for each in tables for c in spec.describe(each).columns]
         if not offered:
             return before
         known = [spec.renames.get(names.fold(name), name) for name in offered]
@@ -296,7 +296,7 @@ class Columns:
         first = self._spec.whole_tables()[0]
         if "columns" not in first.source.pushes_down or not first.table:
             return []
-        return [column.name for column in first.source.describe(first.table).columns]
+        return [column.name for column in self._spec.describe(first).columns]
 
     def expected(self, stored: StagingState, split: ReadSplit) -> list[str]:
         """Return the columns that a split must have.

@@ -42,6 +42,8 @@ class ExtractResult:
     """The test of the saved cursor, by code and table."""
     truncated: dict[ReadSplit, int] = field(default_factory=dict)
     """For each table that the source truncated, the number of rows that came before that."""
+    versions: dict[ReadSplit, str | None] = field(default_factory=dict)
+    """The version of each split that was read."""
 
     def staged_columns(self) -> list[StoredColumn]:
         assert self.scan
@@ -215,7 +217,7 @@ class ExtractResult:
             rows, columns = max(rows, known.rows), list(dict.fromkeys([*known.columns, *columns]))
         state = scan.requests[split].state if split in scan.requests else {}
         bookmarks = state if self.spec.mode == "incremental" else {}
-        return PartState(*split.id, split.version, rows, columns, bookmarks)
+        return PartState(*split.id, self.versions[split], rows, columns, bookmarks)
 
 
 @dataclass
@@ -249,5 +251,6 @@ class Extractor:
         extract.scan = Scan(self.spec, plan.splits, columns, extract.request)
         extract.scan.on_progress = self.on_progress
         extract.scan.run(sink)
+        extract.versions = self.spec.call(lambda: {split: split.version for split in plan.splits})
         extract.follow_truncations()
         return extract

@@ -262,7 +262,7 @@ class IncomingRows:
     def _warn_of_narrow_key(self) -> None:
         """Warn if the source's own key is wider, because the repeats may be different rows."""
         spec, split = self._spec, self._extract.plan.splits[0]
-        own = [spec.renames.get(names.fold(n), n) for n in split.source.describe(split.table).key]
+        own = [spec.renames.get(names.fold(n), n) for n in spec.describe(split).key]
         if not all(names.find(name, self._loaded.key) for name in own):
             self._ctx.diagnostics.warn(
                 f"The key {names.listed(self._loaded.key)} came twice, and the later row counts. "

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from typing import TypeVar, cast
 
 from starloom.errors import SourceChanged, SourceOffline
+from starloom.plugin import waits
 from starloom.run.load.spec import LoadSpec, ReadSplit
 
 T = TypeVar("T")
@@ -78,6 +79,7 @@ def with_retries(spec: LoadSpec, attempt: Callable[[], T]) -> T:
         stop=lambda state: state.attempt_number > error_of(state).split.source.retries,
         wait=wait,
         before_sleep=announce,
+        sleep=lambda seconds: waits.pause(seconds, tenacity.nap.sleep),
         reraise=True,
     )
     return retrying(attempt)

@@ -110,6 +110,7 @@ class Scan:
     def _profile_head(self, raw: Iterator[Raw]) -> deque[Raw]:
         head, size = deque[Raw](), 0
         for split, batch in raw:
+            self.on_progress(None, "")
             head.append((split, batch))
             self._convert(split, batch, None)
             size += batch.nbytes

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 from datetime import date, datetime
-from functools import cached_property
-from typing import TYPE_CHECKING, cast
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, TypeVar, cast
 
 from starloom import names
 from starloom.compile.inputs import BOOKKEEPING
@@ -20,14 +20,17 @@ from starloom.model.pipeline import Pipeline
 from starloom.plugin.loading import Cursor
 from starloom.plugin.parts import PartOrder
 from starloom.plugin.request import Part, ReadRequest, SourceQuery, Test, TestOperator
-from starloom.plugin.source import Source
+from starloom.plugin.source import Source, TableInfo
 from starloom.reading.options import NO_OPTIONS, ValueOptions
 from starloom.run.replay import Replay
 from starloom.run.state import PartState
+from starloom.run.threads import Pool
 from starloom.sql import placeholders
 
 if TYPE_CHECKING:
     import pyarrow as pa
+
+T = TypeVar("T")
 
 TABLE = "starloom table"
 """If there is a cursor, this extra column of the incoming rows names their table."""
@@ -79,6 +82,8 @@ class LoadSpec:
     """Whether this run is to drop the rows that the source no longer has."""
     on_wait: Callable[[str], None] = lambda message: None
     replay: Replay | None = None
+    pool: Pool | None = None
+    """If the source is read ahead, only these threads may use it, as it need not be thread-safe."""
 
     @classmethod
     def of(cls, model: Model, name: str) -> LoadSpec:
@@ -173,7 +178,7 @@ class LoadSpec:
         pipeline, key = self.pipeline, self.pipeline.key
         if key is None:
             first = self.whole_tables()[0]
-            key = list(first.source.describe(first.table).key) if len(pipeline.table) == 1 else []
+            key = list(self.describe(first).key) if len(pipeline.table) == 1 else []
             key = [self.renames.get(names.fold(name), name) for name in key]
             if pipeline.columns and not all(names.find(name, pipeline.columns) for name in key):
                 key = []
@@ -244,9 +249,17 @@ class LoadSpec:
         )
 
     def read(self, split: ReadSplit, request: ReadRequest) -> Iterable[pa.RecordBatch]:
+        start = partial(split.source.read, request)
         if self.replay:
-            return self.replay.read(self.name, split.source, request)
-        return split.source.read(request)
+            start = partial(self.replay.read, self.name, split.source, request)
+        return self.pool.iterate(start) if self.pool else start()
+
+    def describe(self, split: ReadSplit) -> TableInfo:
+        return self.call(partial(split.source.describe, split.table))
+
+    def call(self, function: Callable[[], T]) -> T:
+        """Call a function that may reach the source."""
+        return self.pool.call(function) if self.pool else function()
 
     def test(self, column: str, operator: str, value: str) -> Test:
         declared = self.pipeline.types.get(names.find(column, self.pipeline.types) or "")

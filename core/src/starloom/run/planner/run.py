@@ -88,6 +88,11 @@ class RunPlanner:
         feeding_history = model.with_upstream(with_history)
         sources = {name: names.fold(model.pipelines[name].source or "") for name in pipelines}
         tables = Counter(sources.values())
+        remote = {
+            sources[name]
+            for name in pipelines
+            if not all(each.is_local for each in model.origins[name].values())
+        }
         # Staging is not as the model describes it until the scripts have run too.
         has_scripts = any(each.when == "after_load" for each in model.settings.scripts.values())
         tasks: list[Task] = []
@@ -95,6 +100,7 @@ class RunPlanner:
             source = model.source_of(name)
             assert source
             is_parallel = source.max_parallel > 1 and tables[sources[name]] > 1
+            is_parallel |= sources[name] in remote and len(remote) > 1
             load = Load(
                 pipeline=name,
                 reason="its source may have changed" if name in state.loaded else "first run",

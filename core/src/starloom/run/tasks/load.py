@@ -6,6 +6,7 @@ from concurrent.futures import CancelledError
 from contextlib import closing
 from dataclasses import dataclass, replace
 from datetime import date
+from functools import partial
 from typing import ClassVar, NamedTuple, cast
 
 from starloom import names
@@ -54,16 +55,22 @@ class Load(PipelineTask):
     def pool(self) -> tuple[str, int] | None:
         return self.readers
 
-    def prefetch(self, ctx: RunContext) -> _Prefetched:
-        extractor, spool = self._extractor(ctx), ctx.resources.enter_context(closing(Spool()))
-        return _Prefetched(extractor, extractor.read(lambda plan: spool.take), spool)
+    def prefetch(self, ctx: RunContext) -> _Prefetched | SourceError:
+        assert ctx.ahead
+        extractor, spool = self._extractor(ctx), ctx.ahead.resources.enter_context(closing(Spool()))
+        try:
+            return _Prefetched(extractor, extractor.read(lambda plan: spool.take), spool)
+        except SourceError as error:
+            if self._continues(ctx):
+                return error
+            raise
 
     def run(self, ctx: RunContext) -> Outcome:
         try:
             with located(*self.at):
                 extractor, extract, target = self._read(ctx)
         except SourceError as error:
-            if ctx.model.pipelines[self.pipeline].on_error != "continue" or self.limit:
+            if not self._continues(ctx):
                 raise
             # Nothing has been changed yet, so the run can go on without starting again.
             ctx.diagnostics.add(error)
@@ -84,27 +91,35 @@ class Load(PipelineTask):
             outcome = replace(outcome, action="load", reason="its source has nothing new")
         return replace(outcome, value=extract) if self.limit else outcome
 
+    def _continues(self, ctx: RunContext) -> bool:
+        return ctx.model.pipelines[self.pipeline].on_error == "continue" and not self.limit
+
     def _read(self, ctx: RunContext) -> tuple[Extractor, ExtractResult | None, IncomingTable]:
         target = IncomingTable(ctx.store, self.pipeline)
-        if ctx.prefetched is None:
+        if ctx.ahead is None:
             extractor = self._extractor(ctx)
             try:
                 return extractor, extractor.read(target.sink_for), target
             except SourceError:
                 target.drop()
                 raise
-        extractor, extract, spool = cast(_Prefetched, ctx.prefetched.result())
+        if isinstance(prefetched := ctx.ahead.result(), SourceError):
+            raise prefetched
+        extractor, extract, spool = cast(_Prefetched, prefetched)
         with closing(spool):
             if extract and extract.scan:
                 spool.replay(target.sink_for(extract.plan))
         return extractor, extract, target
 
     def _extractor(self, ctx: RunContext) -> Extractor:
+        ahead = ctx.ahead
+        emit = ahead.emit if ahead else ctx.emit
+
         def on_progress(rows: int | None, message: str) -> None:
-            if ctx.stopping.is_set():
+            if ahead and ahead.stopping.is_set():
                 raise CancelledError
             if rows is not None or message:
-                ctx.emit(Event("progress", self.pipeline, "load", rows, message=message))
+                emit(Event("progress", self.pipeline, "load", rows, message=message))
 
         spec = LoadSpec(
             ctx.model,
@@ -117,6 +132,7 @@ class Load(PipelineTask):
             drops_missing=self.options.drop_missing,
             on_wait=lambda message: on_progress(None, message),
             replay=ctx.replay,
+            pool=ahead.pool if ahead else None,
         )
         stored = ctx.state.loaded.get(self.pipeline)
         return Extractor(spec, stored and replace(stored), self.options.full, on_progress)
@@ -209,5 +225,5 @@ def _follows_the_clock(extract: ExtractResult) -> bool:
     """Whether the source would give other parts today, as a calendar that ends this year may."""
     if extract.scan is None:
         return False
-    today = list_splits(replace(extract.spec, clock=extract.spec.now))
+    today = extract.spec.call(partial(list_splits, replace(extract.spec, clock=extract.spec.now)))
     return bool(today) and [p.part for p in today] != [p.part for p in extract.plan.present]
