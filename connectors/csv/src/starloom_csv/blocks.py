@@ -32,6 +32,8 @@ def split_block(block: str, dialect: Dialect, width: int) -> list[pa.Array] | No
     data = pa.py_buffer(block.encode())
     if not (dialect.quote and dialect.quote in block):
         return _split(data, dialect, width)
+    if len(data) <= _CACHED_BYTES:
+        return _split(data, dialect, width) if _has_sound_quotes(data, dialect) else None
     with ThreadPoolExecutor(1) as pool:
         is_sound = pool.submit(_has_sound_quotes, data, dialect)
         columns = _split(data, dialect, width)

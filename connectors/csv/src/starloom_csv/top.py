@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
 
@@ -60,16 +61,9 @@ def read_top(text: LineReader, options: CsvOptions) -> Top:
             delimiter = delimiter or declared[1]
         else:
             text.put_back([first])
-    tops, failure = [], None
-    for each in [delimiter] if delimiter else _DELIMITERS:
-        if each in (options.quote, options.escape):
-            continue
-        dialect = Dialect(each, options.quote, options.escape, options.comment)
-        outcome = _try_dialect(text, dialect, options)
-        if isinstance(outcome, Top):
-            tops.append(outcome)
-        else:
-            failure = outcome
+    tops, failure = _try_delimiters(text, [delimiter] if delimiter else _likely(text), options)
+    if not (delimiter or any(top.header.named > 1 for top in tops)):
+        tops, failure = _try_delimiters(text, _DELIMITERS, options)
     if failure and not any(top.header.named > 1 for top in tops):
         raise failure
     top = max(tops, key=lambda each: each.fit)
@@ -86,6 +80,31 @@ def read_top(text: LineReader, options: CsvOptions) -> Top:
         if row.line >= last:
             break
     return top
+
+
+def _likely(text: LineReader) -> Sequence[str]:
+    """Leave out the delimiters that a short file lacks, as they can give only one column."""
+    with text.rewinding():
+        lines = list(islice(text, TOP_ROWS))
+    whole = "".join(lines)
+    return [each for each in _DELIMITERS if each in whole or len(lines) == TOP_ROWS]
+
+
+def _try_delimiters(
+    text: LineReader, delimiters: Sequence[str], options: CsvOptions
+) -> tuple[list[Top], DataError | None]:
+    """Return what each delimiter shows, and the last error if any has failed."""
+    tops, failure = [], None
+    for each in delimiters:
+        if each in (options.quote, options.escape):
+            continue
+        dialect = Dialect(each, options.quote, options.escape, options.comment)
+        outcome = _try_dialect(text, dialect, options)
+        if isinstance(outcome, Top):
+            tops.append(outcome)
+        else:
+            failure = outcome
+    return tops, failure
 
 
 def _try_dialect(text: LineReader, dialect: Dialect, options: CsvOptions) -> Top | DataError:

@@ -70,12 +70,14 @@ class ColumnReader:
     def read(self, array: pa.Array, origin: ValueOrigin) -> tuple[pa.Array, pa.Array | None]:
         """Return the values in the column's current type and, if any are bad, the reason for
         each."""
-        array = arrays.simplified(array)
-        if not is_cells(array) and (values := self._read_typed(array, origin)) is not None:
+        if is_typed := not is_cells(array):
+            array = arrays.simplified(array)
+            is_typed = not is_cells(array)
+        if is_typed and (values := self._read_typed(array, origin)) is not None:
             return values, None
-        self.is_inferred |= is_cells(array)
-        texts, kinds = parts_of(array if is_cells(array) else as_cells(array))
-        texts = self._without_nulls(texts, kinds, origin.options, is_typed=not is_cells(array))
+        self.is_inferred |= not is_typed
+        texts, kinds = parts_of(as_cells(array) if is_typed else array)
+        texts = self._without_nulls(texts, kinds, origin.options, is_typed)
         problems = None
         if kinds is not None and k.some(errors := pc.equal(kinds, CellKind.ERROR)):
             problems = k.join(f"'{self.name}' holds ", k.only(texts, errors), ", not a value.")
@@ -151,7 +153,7 @@ class ColumnReader:
             values = values.cast(pa.string())  # Arrow's direct cast is not correctly rounded.
         elif type_.kind == "decimal" and pa.types.is_integer(values.type):
             values = values.cast(pa.decimal128(38, 0))
-        return values.cast(type_.arrow())
+        return values if values.type == (arrow := type_.arrow()) else values.cast(arrow)
 
     def _without_nulls(
         self, texts: pa.Array, kinds: pa.Array | None, options: ValueOptions, is_typed: bool
@@ -164,7 +166,7 @@ class ColumnReader:
         if nulls:
             is_null = pc.is_in(pc.utf8_trim_whitespace(texts), pa.array([n.strip() for n in nulls]))
             texts = k.only(texts, pc.invert(is_null))
-        if nulls != [] and not is_typed and pc.min(pc.binary_length(texts)).as_py() == 0:
+        if nulls != [] and not is_typed and k.has_empty(texts):
             keep = pc.not_equal(texts, "")
             texts = k.only(
                 texts, keep if kinds is None else pc.or_(keep, pc.equal(kinds, CellKind.STRING))

@@ -59,6 +59,8 @@ class Inference:
         """How often values that were read earlier have turned out to need another notation."""
         self._options = NO_OPTIONS
         self._interpreters: dict[Place, Interpreter] = {}
+        self._notations: dict[str, list[notations.Notation]] = {}
+        """For each source's code, the notations that its options allow."""
         self._noted: dict[Place, Shape] = {}
         self._likely = dict(past.readings)
         """For each source's code, the notation that its next file is likely to have."""
@@ -73,6 +75,8 @@ class Inference:
         if shape.kind == "null" and self._past.published:
             return self._past.published
         if self.required:
+            if not (shape.maybe_code or shape.plus or shape.dash or shape.quoted):
+                return shape
             return replace(shape, maybe_code=False, plus=False, dash=False, quoted=False)
         if shape.is_undecided:
             return shape
@@ -219,8 +223,11 @@ class Inference:
         place = origin.place
         if place not in self._interpreters:
             earlier = self._past.evidence.get(place)
+            if place[0] not in self._notations:
+                self._notations[place[0]] = notations.notations_for(origin.options, self._declared)
             self._interpreters[place] = Interpreter(
                 origin.options,
+                self._notations[place[0]],
                 declared=self._declared,
                 published=self.required,
                 like=self.needed,

@@ -19,12 +19,12 @@ from starloom.reading.values.notations import (
     family_of,
     fits,
     joins,
-    notations_for,
     shape_of,
     widened,
 )
 from starloom.reading.values.shape import Shape
 
+_NO_VALUES, _TEXT = Shape(), Shape("text")
 _PROBE = 32
 _CLEAR_LEAD = 10
 # This matches Excel's error values, in English and in its translations.
@@ -35,6 +35,7 @@ class Interpreter:
     def __init__(
         self,
         options: ValueOptions,
+        notations: list[Notation],
         *,
         declared: DataType | None,
         published: Shape | None,
@@ -51,15 +52,15 @@ class Interpreter:
         """Whether the last call showed that values returned earlier were read in the wrong
         notation."""
         self._published, self._like, self._is_key = published, published or like, is_key
-        notations = notations_for(options, declared)
         # No value fits two families, unless a given format makes a date of 20250305.
         has_formats = options.date_format or options.timestamp_format
         if published or not (declared or has_formats or like.kind == "null"):
             family = family_of(DataType(self._like.kind))
             notations = [each for each in notations if each.family == family]
         notations = [each for each in notations if each.name == shown] or notations
-        self._shapes = dict.fromkeys(notations, Shape())
+        self._shapes = dict.fromkeys(notations, _NO_VALUES)
         self._disputed: dict[tuple[str, str], str] = {}
+        self._evidence: Evidence | None = None
 
     @property
     def notation(self) -> Notation | None:
@@ -67,7 +68,7 @@ class Interpreter:
 
     @property
     def shape(self) -> Shape:
-        return next(iter(self._shapes.values()), Shape() if self._published else Shape("text"))
+        return next(iter(self._shapes.values()), _NO_VALUES if self._published else _TEXT)
 
     @property
     def rivals(self) -> list[Notation]:
@@ -83,6 +84,11 @@ class Interpreter:
 
     @property
     def evidence(self) -> Evidence:
+        if self._evidence is None:
+            self._evidence = self._find_evidence()
+        return self._evidence
+
+    def _find_evidence(self) -> Evidence:
         notation, text = self.notation, self.disputed_text
         if notation is None or notation.family not in ("number", "moment"):
             return Evidence(self.shape)
@@ -92,7 +98,7 @@ class Interpreter:
 
     def prefer(self, name: str) -> None:
         """Use this notation instead of its rival, for as long as the values allow it."""
-        self.has_changed = False
+        self.has_changed, self._evidence = False, None
         if self.notation and any(each.name == name for each in self.rivals):
             self.has_changed = (self.notation.name, name) in self._disputed
             ranked = sorted(self._shapes.items(), key=lambda each: each[0].name != name)
@@ -102,6 +108,7 @@ class Interpreter:
         """Read texts in the best notation. The result is either typed, or is canonical text with
         NULL for each value that fails."""
         before, disputed = self.notation, set(self._disputed)
+        self._evidence = None
         values = self._read(texts, kinds)
         now = self.notation
         self.has_changed = bool(before and now and (before.name, now.name) in disputed)

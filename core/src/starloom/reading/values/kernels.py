@@ -5,6 +5,9 @@ from __future__ import annotations
 import pyarrow as pa
 import pyarrow.compute as pc
 
+FEW = 64
+"""Python is quicker than Arrow on up to so many values, as each call of Arrow has a fixed cost."""
+
 
 def matches(texts: pa.Array, pattern: str) -> pa.Array:
     """Test whether each whole text matches the pattern."""
@@ -18,6 +21,13 @@ def all_lines_match(texts: pa.Array, pattern: str) -> bool:
     return every(matches(joined, f"(?:(?:{pattern})(?:\n|$))*"))
 
 
+def has_empty(texts: pa.Array) -> bool:
+    """Test whether one of the texts is the empty text."""
+    if len(texts) <= FEW:
+        return "" in texts.to_pylist()
+    return bool(pc.min(pc.binary_length(texts)).as_py() == 0)
+
+
 def only(values: pa.Array, mask: pa.Array) -> pa.Array:
     """Keep the values where the mask is true, and put NULL elsewhere."""
     return pc.if_else(mask, values, None)
@@ -25,11 +35,15 @@ def only(values: pa.Array, mask: pa.Array) -> pa.Array:
 
 def every(mask: pa.Array) -> bool:
     """Test whether the mask has no false value."""
+    if isinstance(mask, pa.BooleanArray):
+        return not mask.false_count
     return bool(pc.all(mask, min_count=0).as_py())
 
 
 def some(mask: pa.Array) -> bool:
     """Test whether the mask has a true value."""
+    if isinstance(mask, pa.BooleanArray):
+        return bool(mask.true_count)
     return bool(pc.any(mask, min_count=0).as_py())
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import datetime
 import re
 from collections.abc import Sequence
+from functools import cache
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -158,10 +159,15 @@ def cast_directly(texts: pa.Array, needed: Shape) -> tuple[pa.Array, Shape] | No
     except pa.ArrowInvalid:
         return None
     # Arrow also takes the year 0, and an hour without minutes.
-    is_odd = k.some(pc.less(values, pa.scalar(datetime.date(1, 1, 2)).cast(values.type))) or (
+    is_odd = k.some(pc.less(values, _second_day(values.type))) or (
         needed.kind != "date" and not k.every(pc.match_like(texts, "_____________:%"))
     )
     return None if is_odd else (values, needed)
+
+
+@cache
+def _second_day(type_: pa.DataType) -> pa.Scalar:
+    return pa.scalar(datetime.date(1, 1, 2)).cast(type_)
 
 
 def _two_digits(texts: pa.Array) -> pa.Array:

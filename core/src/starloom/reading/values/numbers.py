@@ -139,8 +139,8 @@ def cast_directly(texts: pa.Array, needed: Shape, may_grow: bool) -> tuple[pa.Ar
     try:
         if needed.kind == "integer":
             values = texts.cast(pa.int64())
-            odd = texts.filter(pc.less(texts, "1"))
-            if len(odd) and not k.all_lines_match(odd, r"0|-[1-9]\d*"):
+            odd = texts if len(texts) <= k.FEW else texts.filter(pc.less(texts, "1"))
+            if len(odd) and not _all_match(odd, r"0|-?[1-9]\d*"):
                 return None
             found = of_integers(values)
             is_long = found.digits > SAFE_FLOAT_DIGITS
@@ -152,7 +152,7 @@ def cast_directly(texts: pa.Array, needed: Shape, may_grow: bool) -> tuple[pa.Ar
         digits = SAFE_FLOAT_DIGITS - needed.scale if may_grow else needed.digits
         whole = rf"0|[1-9]\d{{0,{digits - 1}}}" if digits else "0"
         fraction = rf"(?:\.\d{{1,{needed.scale}}})?" if needed.scale else ""
-        if k.all_lines_match(texts, f"-?(?:{whole}){fraction}"):
+        if _all_match(texts, f"-?(?:{whole}){fraction}"):
             # Floats are exact for so few digits, and are quicker than Arrow's parser of decimals.
             units = pc.round(pc.multiply(texts.cast(pa.float64()), 10.0**needed.scale))
             found = of_integers(units := units.cast(pa.int64()))
@@ -165,10 +165,17 @@ def cast_directly(texts: pa.Array, needed: Shape, may_grow: bool) -> tuple[pa.Ar
 
 
 def of_integers(values: pa.Array) -> Shape:
-    bounds = [bound or 0 for bound in pc.min_max(values).as_py().values()]
+    enough = values.to_pylist() if len(values) <= k.FEW else pc.min_max(values).as_py().values()
+    bounds = [bound for bound in enough if bound] or [0]
     largest = max(map(abs, bounds))
     kind: Kind = "integer" if max(bounds) < 2**63 else "decimal"
     return Shape(kind, len(str(largest or "")), 0, largest > 2**53, negative=min(bounds) < 0)
+
+
+def _all_match(texts: pa.Array, pattern: str) -> bool:
+    if len(texts) > k.FEW:
+        return k.all_lines_match(texts, pattern)
+    return all(map(re.compile(pattern, re.ASCII).fullmatch, texts.drop_null().to_pylist()))
 
 
 def _any_of(marks: str) -> str:

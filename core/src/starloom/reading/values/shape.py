@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from functools import lru_cache
 
 from starloom.datatypes import FLOAT, MAX_PRECISION, TEXT, DataType, Kind
 
@@ -41,6 +42,13 @@ class Shape:
     """For a key, the most decimal places of a value such as `1.10`, which may not mean `1.1`."""
 
     def __or__(self, other: Shape) -> Shape:
+        return _merged(self, other)
+
+    @property
+    def type(self) -> DataType:
+        return _type_of(self)
+
+    def _merged(self, other: Shape) -> Shape:
         kinds = {self.kind, other.kind}
         currencies = tuple(sorted({*self.currencies, *other.currencies}))
         accounting = self.accounting or other.accounting
@@ -94,8 +102,7 @@ class Shape:
             or (self.quoted and not (is_signed or self.percent))
         )
 
-    @property
-    def type(self) -> DataType:
+    def _type(self) -> DataType:
         if self.is_undecided or len(self.currencies) > 1 or self.padded_scale > self._least_scale:
             return TEXT
         if self.kind not in ("decimal", "float"):
@@ -106,3 +113,8 @@ class Shape:
         if precision > MAX_PRECISION:
             return TEXT
         return DataType("decimal", max(precision, USUAL_PRECISION), self.scale)
+
+
+# Each column of each file asks these many times, and few shapes differ.
+_merged = lru_cache(1024)(Shape._merged)
+_type_of = lru_cache(1024)(Shape._type)

@@ -107,6 +107,17 @@ class TextSurvey:
         if not self.misfits:
             self._reader.read(text_cells(values), ValueOrigin(("", "", None), self._options))
 
+    def typed_among(self, texts: pa.Array) -> set[str]:
+        """Return the texts that could be numbers, dates, times or booleans."""
+        texts = texts.drop_null()
+        if not self._has_formats:
+            texts = texts.filter(k.matches(pc.utf8_trim_whitespace(texts), _ANY_CANDIDATE))
+        if not len(texts):
+            return set()
+        values = pc.utf8_trim_whitespace(texts)
+        masks = [self._fits(values, family) for family in _CANDIDATES]
+        return {text for mask in masks for text in texts.filter(mask).to_pylist()}
+
     def verdict(self, is_key: bool, is_sensitive: bool) -> StrayFinding:
         obstacle: Obstacle | None = None
         if self.misfits or not self.has_typed_values:

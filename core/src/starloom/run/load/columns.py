@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from bisect import bisect_right
 from collections.abc import Hashable, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import replace
@@ -23,7 +24,7 @@ from starloom.run.load.evidence import PriorEvidence
 from starloom.run.load.fingerprints import LoadFingerprints
 from starloom.run.load.plan import LoadPlan, is_unchanged
 from starloom.run.load.spec import LoadSpec, ReadSplit
-from starloom.run.state import StagingState, StoredColumn, fingerprint
+from starloom.run.state import PartState, StagingState, StoredColumn, fingerprint
 
 
 class Columns:
@@ -87,17 +88,18 @@ class Columns:
 
     def assign(self, split: ReadSplit, offered: list[str]) -> dict[int, ColumnReader]:
         """Return the reader for each position in `offered` whose column is loaded."""
-        spec, assigned = self._spec, dict[int, ColumnReader]()
+        spec, assigned, taken = self._spec, dict[int, ColumnReader](), set[ColumnReader]()
         for position, name in enumerate(names.distinct([n.strip() for n in offered], BOOKKEEPING)):
             self.offered[name] = None
             name = spec.renames.get(names.fold(name), name)
             reader = self._readers.get(names.fold(name))
             if reader is None and self.is_wanted(name):
                 reader = self._add(name)
-            if reader in assigned.values():
+            if reader in taken:
                 raise DataError(f"Two of its columns are spellings of '{name}'. Correct `aliases`.")
             if reader:
                 assigned[position] = reader
+                taken.add(reader)
         self.seen.setdefault(split, {}).update(dict.fromkeys(r.name for r in assigned.values()))
         return assigned
 
@@ -114,7 +116,7 @@ class Columns:
             name
             for split in self.seen
             if rows.get(split) and self._spec.wanted is None and not self._spec.source.sparse
-            for name in self.expected(stored, split)
+            for name in self.expected(split)
             if not names.find(self.new_names.get(name, name), self.seen[split])
         }
         self.add_stored(name for name in kept if name not in lost)
@@ -298,19 +300,28 @@ class Columns:
             return []
         return [column.name for column in self._spec.describe(first).columns]
 
-    def expected(self, stored: StagingState, split: ReadSplit) -> list[str]:
+    def expected(self, split: ReadSplit) -> list[str]:
         """Return the columns that a split must have.
 
         A known file must have those that it had before, and a new file those of the one before it.
         """
         code, table, part = split.id
-        earlier = [s for s in stored.pieces if (s.code, s.table) == (code, table) and s.columns]
-        earlier.sort(key=lambda each: self._ranks.get(each.part, 0))
+        earlier = self._stored_splits.get((code, table))
+        if not earlier:
+            return []
         rank = self._ranks.get(part, 0)
-        before = [each for each in earlier if self._ranks.get(each.part, 0) <= rank]
-        if before:
-            return before[-1].columns
-        return earlier[0].columns if earlier else []
+        before = bisect_right(earlier, rank, key=lambda each: self._ranks.get(each.part, 0))
+        return earlier[max(before - 1, 0)].columns
+
+    @cached_property
+    def _stored_splits(self) -> dict[tuple[str, str], list[PartState]]:
+        """The stored splits that have columns, by code and table, in the order of the files."""
+        assert self._earlier
+        found: dict[tuple[str, str], list[PartState]] = {}
+        for each in sorted(self._earlier.pieces, key=lambda each: self._ranks.get(each.part, 0)):
+            if each.columns:
+                found.setdefault((each.code, each.table), []).append(each)
+        return found
 
     @cached_property
     def _ranks(self) -> dict[str | None, int]:

@@ -60,7 +60,7 @@ class SchemaDrift:
         return {
             split: [
                 name
-                for name in columns.expected(stored, split)
+                for name in columns.expected(split)
                 if columns.reader(name) and name not in columns.seen[split]
             ]
             for split in splits

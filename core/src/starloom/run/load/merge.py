@@ -85,15 +85,19 @@ class Merge:
         kept = self._last_good(replaced)
         more: list[exp.Query] = [rows.of(kept)] if kept else []
         leaves = leaves_hidden = replaced
-        old: Node = trees.select(rows.names, rows.staging.copy(), leaves.copy())
+        old: Node
         if not incoming.competes_by_file:
+            old = trees.select(rows.names, rows.staging.copy(), leaves.copy())
             winners, others = self._divide(more, has_competitors=False)
         elif self._is_one_latest_file():
             leaves, leaves_hidden = self._shares_identity(incoming.rows.table), exp.false()
-            old, _ = store.hold(rows.select(leaves, with_hidden=False))
+            old, found = store.hold(rows.select(leaves, with_hidden=False))
             winners, others = self._divide(more, has_competitors=False)
-            superseded = rows.padded(old, rows.names, SUPERSEDED)
-            others = union([superseded, others]) if others else superseded
+            if found:
+                superseded = rows.padded(old, rows.names, SUPERSEDED)
+                others = union([superseded, others]) if others else superseded
+            else:
+                leaves = exp.false()
         else:
             leaves, competitors = self._competitors(replaced)
             leaves_hidden, old = leaves, rows.of(competitors, has_status(STAGED))
@@ -103,7 +107,8 @@ class Merge:
         self._shrink_check.check_rows(old, new, count)
         self._loaded.rows = self._stored.rows
         if count or FILE in rows.names:
-            self._loaded.rows -= store.delete(rows.staging, leaves)
+            if leaves != exp.false():
+                self._loaded.rows -= store.delete(rows.staging, leaves)
             self._loaded.rows += store.insert(rows.staging, rows.names, new)
         rows.delete_hidden(leaves_hidden)
         rows.hide(others)

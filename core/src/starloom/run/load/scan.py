@@ -13,6 +13,7 @@ from contextlib import closing, contextmanager
 from dataclasses import replace
 from functools import partial
 from itertools import chain
+from typing import NamedTuple, TypeVar
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -31,12 +32,22 @@ from starloom.run.load.retry import attributed_to
 from starloom.run.load.spec import TABLE, LoadSpec, ReadSplit
 from starloom.run.store import Store
 
+T = TypeVar("T")
 Sink = Callable[[list[Column], Iterator[pa.RecordBatch]], None]
 Raw = tuple[ReadSplit, pa.RecordBatch]
+Values = dict[str, pa.Array]
 
 _HEAD_ROWS = 50_000
 _HEAD_BYTES = 32 * 2**20
 _MOST_READS = 5
+_LEAST_BYTES = 2**16
+
+
+class _Converted(NamedTuple):
+    """The values of a batch without bad rows. They hold for as long as the decision does."""
+
+    decision: object
+    values: Values
 
 
 class Scan:
@@ -83,7 +94,8 @@ class Scan:
                 self.columns.resolve_types()
                 decision = self._decision()
                 self.bookkeeping = self._bookkeeping()
-                sink(self.layout, self._typed(chain(_drained(head), raw)))
+                batches = chain(_drained(head), ((each, None) for each in raw))
+                sink(self.layout, _joined(self._typed(batches)))
             self.columns.resolve_types()
             if decision == self._decision():
                 self.columns.check_named()
@@ -107,14 +119,15 @@ class Scan:
             Column(name, INTEGER if name == "_row" else TEXT) for name in present if present[name]
         ]
 
-    def _profile_head(self, raw: Iterator[Raw]) -> deque[Raw]:
-        head, size = deque[Raw](), 0
+    def _profile_head(self, raw: Iterator[Raw]) -> deque[tuple[Raw, _Converted | None]]:
+        head, size, rows = deque[tuple[Raw, _Converted | None]](), 0, 0
         for split, batch in raw:
             self.on_progress(None, "")
-            head.append((split, batch))
-            self._convert(split, batch, None)
-            size += batch.nbytes
-            if self.rows.total() >= _HEAD_ROWS or size >= _HEAD_BYTES:
+            values, good = self._convert(split, batch, None)
+            converted = _Converted(self._decision(), values) if len(good) == len(batch) else None
+            head.append(((split, batch), converted))
+            size, rows = size + batch.nbytes, rows + len(batch)
+            if rows >= _HEAD_ROWS or size >= _HEAD_BYTES:
                 may_gain_columns = split.source.sparse or self.columns.may_gain_stored
                 if len(self.splits) == 1 and not may_gain_columns:
                     self.columns.check_named()
@@ -126,12 +139,17 @@ class Scan:
         self.columns.add_kept_columns(self.rows)
         self.columns.add_unseen(has_rows=self.rows.total() > 0)
 
-    def _typed(self, raw: Iterator[Raw]) -> Iterator[pa.RecordBatch]:
-        decision, done = self._decision(), 0
-        for split, batch in raw:
-            values, batch = self._convert(split, batch, self.rejects)
-            if decision == self._decision() and len(batch):
-                yield self._assembled(split, values, batch)
+    def _typed(self, raw: Iterator[tuple[Raw, _Converted | None]]) -> Iterator[pa.RecordBatch]:
+        decision, layout, done = self._decision(), self.layout, 0
+        now = decision
+        for (split, batch), converted in raw:
+            if converted and converted.decision == now:
+                values = converted.values
+            else:
+                values, batch = self._convert(split, batch, self.rejects)
+                now = self._decision()
+            if now == decision and len(batch):
+                yield self._assembled(split, values, batch, layout)
                 done += len(batch)
                 self.on_progress(done, "")
         self._add_unseen()
@@ -147,8 +165,7 @@ class Scan:
                     if cells.ROW not in batch.column_names:
                         first = self.rows[split] + 1
                         batch = batch.append_column(cells.ROW, pa.arange(first, first + len(batch)))
-                    done = self.rows.total() if split.part else self.rows[split]
-                    room = limit and limit - done
+                    room = limit and limit - (self.rows.total() if split.part else self.rows[split])
                     is_limited = room is not None and len(batch) > room
                     self.is_limited |= is_limited
                     batch = batch[:room]
@@ -161,24 +178,25 @@ class Scan:
 
     def _convert(
         self, split: ReadSplit, batch: pa.RecordBatch, rejects: Rejects | None
-    ) -> tuple[dict[str, pa.Array], pa.RecordBatch]:
+    ) -> tuple[Values, pa.RecordBatch]:
         """Return the typed values by column, and the good rows of the batch.
 
         Bad rows are removed after each phase, so that they do not affect the types that are
         inferred.
         """
-        positions = [p for p, name in enumerate(batch.column_names) if name not in cells.NOTES]
+        given = batch.column_names
+        positions = [p for p, name in enumerate(given) if name not in cells.NOTES]
         origin = ValueOrigin(split.id, self._spec.value_options(split.code))
-        self._has_sheets |= cells.SHEET in batch.column_names
+        self._has_sheets |= cells.SHEET in given
         delimiter = (batch.schema.metadata or {}).get(cells.DELIMITER, b"")
         self.columns.delimiters[split.id] = delimiter.decode()
-        assigned = self.columns.assign(split, [batch.column_names[p] for p in positions])
+        assigned = self.columns.assign(split, [given[p] for p in positions])
         readers = {positions[index]: reader for index, reader in assigned.items()}
         self.columns.collations.note(split, batch.schema, readers)
         for position, reader in readers.items():
             reader.is_declared_text |= cells.DECLARED_TEXT in (batch.field(position).metadata or {})
-        values: dict[str, pa.Array] = {}
-        problems = batch[cells.PROBLEM] if cells.PROBLEM in batch.column_names else None
+        values: Values = {}
+        problems = batch[cells.PROBLEM] if cells.PROBLEM in given else None
         for phase in (*ReadPhase, None):  # The last round only removes the last phase's bad rows.
             if problems is not None and problems.null_count < len(problems):
                 bad = pc.is_valid(problems)
@@ -189,8 +207,10 @@ class Scan:
             problems = None
             for position, reader in readers.items():
                 if reader.phase is phase:
-                    values[reader.name], found = _read_column(reader, batch[position], origin)
-                    self._note_precise_cursor(split, reader, batch[position])
+                    array = batch.column(position)
+                    values[reader.name], found = _read_column(reader, array, origin)
+                    if reader.declared:
+                        self._note_precise_cursor(split, reader, array)
                     if found is not None:
                         problems = found if problems is None else pc.coalesce(problems, found)
         return values, batch
@@ -209,30 +229,24 @@ class Scan:
                 self.precise[split.id[:2]] = max(fine, self.precise.get(split.id[:2], ""))
 
     def _assembled(
-        self, split: ReadSplit, values: dict[str, pa.Array], batch: pa.RecordBatch
+        self, split: ReadSplit, values: Values, batch: pa.RecordBatch, layout: list[Column]
     ) -> pa.RecordBatch:
         """Return a batch with every column of the layout."""
-        arrays = {}
-        for reader in self.columns.readers:
-            if reader.name in values and reader.type.kind != "null":
-                arrays[reader.name] = values[reader.name]
-            else:
-                arrays[reader.name] = pa.nulls(len(batch), reader.type.arrow())
-        constants = {
-            "_source": split.code,
-            "_file": split.id[2],
-            "_sheet": None,
-            TABLE: split.table,
-        }
-        for column in self.layout[len(arrays) :]:
-            if column.name == "_row":
-                arrays[column.name] = batch[cells.ROW]
+        constants = {"_source": split.code, "_file": split.id[2], TABLE: split.table}
+        arrays = []
+        for column in layout:
+            if column.name in values and column.type.kind != "null":
+                arrays.append(values[column.name])
+            elif column.name == "_row":
+                arrays.append(batch[cells.ROW])
             elif column.name == "_sheet" and cells.SHEET in batch.column_names:
-                arrays[column.name] = batch[cells.SHEET]
-            else:
+                arrays.append(batch[cells.SHEET])
+            elif column.name in constants:
                 value = pa.scalar(constants[column.name], pa.string())
-                arrays[column.name] = pa.repeat(value, len(batch))
-        return pa.record_batch(arrays)
+                arrays.append(pa.repeat(value, len(batch)))
+            else:
+                arrays.append(pa.nulls(len(batch), column.type.arrow()))
+        return pa.record_batch(arrays, names=[column.name for column in layout])
 
 
 def _read_column(
@@ -248,9 +262,25 @@ def _read_column(
         ) from None
 
 
-def _drained(head: deque[Raw]) -> Iterator[Raw]:
+def _drained(head: deque[T]) -> Iterator[T]:
     while head:
         yield head.popleft()
+
+
+def _joined(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+    """Join small batches, since the warehouse has a fixed cost for each."""
+    held, size = list[pa.RecordBatch](), 0
+    for batch in batches:
+        if held and batch.schema != held[0].schema:
+            yield pa.concat_batches(held)
+            held, size = [], 0
+        held.append(batch)
+        size += batch.get_total_buffer_size()
+        if size >= _LEAST_BYTES:
+            yield pa.concat_batches(held) if len(held) > 1 else batch
+            held, size = [], 0
+    if held:
+        yield pa.concat_batches(held)
 
 
 @contextmanager

@@ -91,7 +91,9 @@ class StoredRows:
 
     def delete_hidden(self, where: Node) -> None:
         """Look before deleting, so that a run with nothing to delete writes nothing."""
-        if self.has_hidden and self._store.has_rows(self.of(self.hidden, where)):
+        if where == exp.false() or not self.has_hidden:
+            return
+        if self._store.has_rows(self.of(self.hidden, where)):
             self._store.delete(self.hidden, where)
 
     def reshape_from(self, former: StoredRows) -> None:

@@ -6,7 +6,6 @@ A sample decides nearly every column. The others are searched for values that th
 from __future__ import annotations
 
 from dataclasses import replace
-from itertools import chain
 
 import pyarrow as pa
 from sqlglot import exp
@@ -29,6 +28,7 @@ from starloom.sql import trees
 from starloom.sql.trees import Node, template
 
 _SAMPLE_ROWS = 500
+_MANY_WORDS = 20
 
 
 def find_strays_in_sample(extract: ExtractResult, batches: list[pa.RecordBatch]) -> None:
@@ -47,29 +47,65 @@ def find_strays(ctx: RunContext, extract: ExtractResult, incoming: exp.Table) ->
     readers = _inferred_text_columns(extract)
     if not readers:
         return
-    rows = _rows_to_search(ctx, extract, incoming, [reader.name for reader in readers])
-    layout = [Column(reader.name, TEXT) for reader in readers]
-    samples = [list(fetch_batches(store, each.limit(_SAMPLE_ROWS), layout)) for each in rows]
-    has_more = any(sum(map(len, each)) == _SAMPLE_ROWS for each in samples)
-    schema = pa.schema((column.name, pa.string()) for column in layout)
-    sample = pa.Table.from_batches(chain(*samples), schema)
-    for position, reader in enumerate(readers):
+    staying = _staying_rows(ctx, extract, incoming)
+
+    def rows_of(names: list[str]) -> list[exp.Select]:
+        stored = [_stored_texts(extract, *staying, names)] if staying else []
+        return [trees.select(names, incoming.copy()), *stored]
+
+    new = _sample(store, trees.select([each.name for each in readers], incoming.copy()))
+    if staying and staying[1] == exp.true():
+        for name in _still_words(extract, new):
+            columns.stray_findings[name] = StrayFinding("words")
+            readers = [each for each in readers if each.name != name]
+    if not readers:
+        return
+    samples = [new, *(_sample(store, each) for each in rows_of([r.name for r in readers])[1:])]
+    has_more = any(len(each) == _SAMPLE_ROWS for each in samples)
+    for reader in readers:
         survey, before = _survey(spec, reader), columns.stored_as(reader.name)
         earlier = StrayFinding(before.obstacle, before.strays) if before else StrayFinding()
-        survey.add(sample[position].combine_chunks())
+        survey.add(pa.concat_arrays([each[reader.name].combine_chunks() for each in samples]))
         if has_more:
-            _search(store, survey, reader, rows, earlier)
+            _search(store, survey, reader, rows_of([reader.name]), earlier)
         finding = _finding(spec, reader, survey)
         if finding.obstacle != "words" and earlier.obstacle and _may_hide_strays(extract):
             finding = earlier
         elif spec.feeds_history and before and before.type == "text" and not finding.obstacle:
             strays = earlier.strays or finding.strays
             finding = StrayFinding(strays=strays and replace(strays, cure="rename"))
-        elif earlier.strays and (spec.feeds_history or (has_more and len(rows) > 1)):
+        elif earlier.strays and (spec.feeds_history or (has_more and staying)):
             # Earlier revisions and stored rows past the sample were not looked at.
             is_same = finding.obstacle == earlier.obstacle
             finding = earlier if is_same and not finding.strays else finding
         columns.stray_findings[reader.name] = finding
+
+
+def _sample(store: Store, rows: exp.Select) -> pa.Table:
+    layout = [Column(name, TEXT) for name in rows.named_selects]
+    schema = pa.schema((column.name, pa.string()) for column in layout)
+    batches = fetch_batches(store, rows.limit(_SAMPLE_ROWS, copy=False), layout)
+    return pa.Table.from_batches(list(batches), schema)
+
+
+def _still_words(extract: ExtractResult, sample: pa.Table) -> list[str]:
+    """Find the columns of plain text that gain only more words, in a load that removes no row.
+
+    Their stored rows need not be searched again.
+    """
+    assert extract.scan
+    spec, given = extract.spec, {}
+    for name in sample.column_names:
+        before = extract.scan.columns.stored_as(name)
+        if before and before.type == "text" and before.obstacle == "words" and not before.strays:
+            given[name] = set(sample[name].to_pylist())
+    values = pa.array(set().union(*given.values()), pa.string())
+    typed = TextSurvey(spec.name, "", spec.value_options(spec.codes[0])).typed_among(values)
+    return [
+        name
+        for name, own in given.items()
+        if own.isdisjoint(typed) and (len(sample) < _SAMPLE_ROWS or len(own) > _MANY_WORDS)
+    ]
 
 
 def _search(
@@ -124,15 +160,14 @@ def _inferred_text_columns(extract: ExtractResult) -> list[ColumnReader]:
     return found
 
 
-def _rows_to_search(
-    ctx: RunContext, extract: ExtractResult, incoming: exp.Table, columns: list[str]
-) -> list[exp.Select]:
-    """Select these columns from the incoming rows, and from the stored ones that may stay."""
+def _staying_rows(
+    ctx: RunContext, extract: ExtractResult, incoming: exp.Table
+) -> tuple[StoredRows, Node] | None:
+    """Return the stored rows, and a condition for those that may stay, unless none can."""
     assert extract.scan
     spec, plan, stored = extract.spec, extract.plan, extract.stored
-    queries = [trees.select(columns, incoming.copy())]
     if stored is None or (extract.replaces_all and not plan.kept_splits):
-        return queries
+        return None
     rows = StoredRows(ctx, spec.name, stored)
     if plan.is_reload:
         stays = rows.is_in_files(split.file for split in plan.kept_splits)
@@ -143,8 +178,13 @@ def _rows_to_search(
             sets = stored.settings.identity.sets.values()
             goes += [matches(each, incoming) for each in sets if set(each) <= set(given)]
         stays = negated(either(goes))
-    if stays == exp.false():
-        return queries
+    return None if stays == exp.false() else (rows, stays)
+
+
+def _stored_texts(
+    extract: ExtractResult, rows: StoredRows, stays: Node, columns: list[str]
+) -> exp.Select:
+    assert extract.scan
     items = []
     for name in columns:
         before = extract.scan.columns.stored_as(name)
@@ -152,7 +192,9 @@ def _rows_to_search(
             items.append(trees.named(trees.column(before.name), name))
         else:
             items.append(trees.named(trees.cast(exp.Null(), TEXT), name))
-    return [*queries, trees.select(items, rows.select(stays))]
+    tables = [rows.staging, rows.hidden] if rows.has_hidden else [rows.staging]
+    parts = [trees.select([e.copy() for e in items], t.copy(), stays.copy()) for t in tables]
+    return trees.select(columns, union(parts))
 
 
 def _may_hide_strays(extract: ExtractResult) -> bool:

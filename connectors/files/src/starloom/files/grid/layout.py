@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from starloom import ModelError, names
-from starloom.batches import PROBLEM, as_cells, plain_text
+from starloom.batches import PROBLEM, as_cells, kernels as k, plain_text
 from starloom.files.grid.header.find import Header
 from starloom.files.grid.pages import without_page_breaks
 from starloom.files.grid.rows import blank, data_names
@@ -51,7 +51,7 @@ def _without_blank_rows(batch: pa.RecordBatch) -> pa.RecordBatch:
     empty = pc.is_null(batch[PROBLEM]) if PROBLEM in batch.column_names else None
     for name in data_names(batch):
         empty = blank(batch[name]) if empty is None else pc.and_(empty, blank(batch[name]))
-        if not pc.any(empty).as_py():
+        if not k.some(empty):
             return batch
     return batch if empty is None else batch.filter(pc.invert(empty))
 

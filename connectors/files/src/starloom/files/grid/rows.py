@@ -8,7 +8,7 @@ from functools import reduce
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from starloom.batches import NOTES, ROW, SHEET, plain_text
+from starloom.batches import NOTES, ROW, SHEET, kernels as k, plain_text
 
 _MOST_LISTED = 10
 
@@ -22,7 +22,8 @@ def blank(column: pa.Array) -> pa.Array:
     if pa.types.is_primitive(column.type):
         return pc.is_null(column)
     texts = plain_text(column)
-    return pc.fill_null(pc.or_(pc.equal(texts, ""), pc.utf8_is_space(texts)), True)
+    is_blank = pc.or_(pc.equal(texts, ""), pc.utf8_is_space(texts))
+    return pc.fill_null(is_blank, True) if texts.null_count else is_blank
 
 
 def empty(column: pa.Array) -> pa.Array:
@@ -38,12 +39,13 @@ def has_empty(column: pa.Array) -> bool:
     if pa.types.is_primitive(column.type):
         return bool(column.null_count)
     texts = plain_text(column)
-    return bool(texts.null_count) or pc.min(pc.binary_length(texts)).as_py() == 0
+    return bool(texts.null_count) or k.has_empty(texts)
 
 
 def trimmed(column: pa.Array) -> pa.Array:
     """Return the values as trimmed text, with "" for NULL."""
-    return pc.utf8_trim_whitespace(pc.fill_null(plain_text(column), ""))
+    texts = plain_text(column)
+    return pc.utf8_trim_whitespace(pc.fill_null(texts, "") if texts.null_count else texts)
 
 
 def count_true(masks: Iterable[pa.Array]) -> pa.Array:

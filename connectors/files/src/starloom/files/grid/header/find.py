@@ -48,7 +48,7 @@ def find_header(top: Iterable[tuple[int, Sequence[str | None]]], layout: LayoutO
         )
         for number, cells in written.items()
     ]
-    rows = [row for row in rows if row.filled]
+    rows = [row for row in rows if any(row.cells)]
     doubt = None
     if not rows or layout.header is False:
         labels, last_row = [""] * _width(rows, layout.column_names), 0

@@ -17,12 +17,13 @@ from starloom.files.grid.header.rows import (
 
 def header_position(rows: list[TopRow]) -> int:
     """Return the position of the last row that could be a header and has only titles above it."""
+    filled, extent = len(rows[0].filled), rows[0].extent
     for position in range(min(len(rows) - 1, MOST_TITLES), 0, -1):
-        apart = rows[position].number > rows[position - 1].number + 1
-        header, above = rows[position], rows[:position]
-        if len(rows[0].filled) >= max(header.extent, rows[0].extent):
+        if filled >= extent and filled >= rows[position].extent:
             # The first row is full, so it is not a title.
             continue
+        apart = rows[position].number > rows[position - 1].number + 1
+        header, above = rows[position], rows[:position]
         if not could_be_header(header, apart) or _is_ragged(rows, position, apart):
             continue
         supported = apart or position > 1 or heads_values(rows, position)

@@ -24,12 +24,15 @@ class TopRow:
 
     @property
     def filled(self) -> list[str]:
-        return [cell for cell in self.cells if cell]
+        return list(filter(None, self.cells))
 
     @property
     def extent(self) -> int:
         """The position of its last non-empty cell, counted from 1."""
-        return max((position for position, cell in enumerate(self.cells, 1) if cell), default=0)
+        extent = len(self.cells)
+        while extent and not self.cells[extent - 1]:
+            extent -= 1
+        return extent
 
 
 def is_value(text: str) -> bool:

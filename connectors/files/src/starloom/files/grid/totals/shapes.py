@@ -46,6 +46,7 @@ _BALANCES = (
 _BALANCE = rf"(?i)^(?:{_BALANCES})(?: (?:as of|as at|at|on|am|vom|per|au|al))?(?:[ :]+\d.*|[ :]*)$"
 
 _SAMPLE_CELLS = 20_000
+_FEW_CELLS = 200
 _MOST_KEYS = 50
 _SHOWN_CHARACTERS = 80
 
@@ -70,6 +71,11 @@ def is_summary(texts: pa.Array) -> pa.Array:
 def _search(texts: pa.Array, words: str, pattern: str) -> pa.Array:
     """Match `pattern`, but only if one of `words` occurs. Patterns with Unicode classes are slow to
     compile."""
+    if len(texts) <= _FEW_CELLS:
+        joined = "\n".join(texts.drop_null().to_pylist())
+        # Python keeps a compiled pattern, while Arrow compiles it again for each small file.
+        if joined.isascii() and not re.search(words, joined.lower()):
+            return pc.not_equal(texts, texts)
     has_word = pc.match_substring_regex(texts, f"(?i){words}")
     return pc.match_substring_regex(texts, pattern) if k.some(has_word) else has_word
 
