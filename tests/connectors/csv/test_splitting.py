@@ -145,6 +145,11 @@ def test_a_header_with_one_reading_needs_no_option(content, names):
     assert split(content)[0] == names.split()
 
 
+@pytest.fixture(autouse=True)
+def arrow_splits_short_blocks_too(monkeypatch):
+    monkeypatch.setattr("starloom_csv.reader._LEAST_FOR_ARROW", 0)
+
+
 def test_a_repeated_header_is_left_out():
     _, rows = split("\ufeffid,name\n1,name\n\ufeffid,name\nid,Bob\n")
     assert rows == [["1", "name"], ["id", "Bob"]]

@@ -19,6 +19,8 @@ from starloom_csv.text import LineReader
 from starloom_csv.top import Top, read_top
 
 _MOST_SLOW_ROWS = 20_000
+# Arrow takes longer to start than Python takes to split so many characters.
+_LEAST_FOR_ARROW = 1500
 
 
 def read_csv(file: BinaryIO, options: CsvOptions, request: ReadRequest) -> Iterator[pa.RecordBatch]:
@@ -58,7 +60,8 @@ class _Body:
         text, is_empty = self._text, True
         while block := text.block():
             is_empty = False
-            columns = split_block(block, self._dialect, self._width + self._spare)
+            is_long = len(block) >= _LEAST_FOR_ARROW
+            columns = is_long and split_block(block, self._dialect, self._width + self._spare)
             if columns and not any(
                 pc.max(pc.binary_length(extra)).as_py() for extra in columns[self._width :]
             ):

@@ -153,9 +153,7 @@ def cast_directly(texts: pa.Array, needed: Shape, may_grow: bool) -> tuple[pa.Ar
         whole = rf"0|[1-9]\d{{0,{digits - 1}}}" if digits else "0"
         fraction = rf"(?:\.\d{{1,{needed.scale}}})?" if needed.scale else ""
         if _all_match(texts, f"-?(?:{whole}){fraction}"):
-            # Floats are exact for so few digits, and are quicker than Arrow's parser of decimals.
-            units = pc.round(pc.multiply(texts.cast(pa.float64()), 10.0**needed.scale))
-            found = of_integers(units := units.cast(pa.int64()))
+            found = of_integers(units := _units(texts, needed.scale))
             digits = max(found.digits - needed.scale, 0)
             shape = Shape("decimal", digits, needed.scale, negative=found.negative)
             return units.view(pa.decimal64(18, needed.scale)), shape
@@ -170,6 +168,17 @@ def of_integers(values: pa.Array) -> Shape:
     largest = max(map(abs, bounds))
     kind: Kind = "integer" if max(bounds) < 2**63 else "decimal"
     return Shape(kind, len(str(largest or "")), 0, largest > 2**53, negative=min(bounds) < 0)
+
+
+def _units(texts: pa.Array, scale: int) -> pa.Array:
+    """Multiply by ten to the power of `scale`.
+
+    Floats are exact for so few digits, and are quicker than Arrow's parser of decimals.
+    """
+    factor = 10.0**scale
+    if len(texts) <= k.FEW:
+        return pa.array([t and round(float(t) * factor) for t in texts.to_pylist()], pa.int64())
+    return pc.round(pc.multiply(texts.cast(pa.float64()), factor)).cast(pa.int64())
 
 
 def _all_match(texts: pa.Array, pattern: str) -> bool:
