@@ -53,6 +53,8 @@ def test_neither_the_quick_way_nor_batch_boundaries_change_the_result(case, size
     with patch.object(Interpreter, "_read_quickly", return_value=None):
         slowly = outcome(*case, 1000)
     assert outcome(*case, size) == slowly
+    with patch("starloom.reading.values.kernels.FEW", 0):
+        assert outcome(*case, size) == slowly
 
 
 @settings(max_examples=150)
@@ -79,6 +81,8 @@ def test_the_quick_way_is_exact_up_to_its_last_digit(units, scale):
     values = [Decimal(each).scaleb(-scale) for each in [*units, 10**15 - 1]]
     texts = [format(value, "f") for value in values]
     assert type_texts(texts, f"decimal(15,{scale})", decimal_separator=".").values == values
+    with patch("starloom.reading.values.kernels.FEW", 0):
+        assert type_texts(texts, f"decimal(15,{scale})", decimal_separator=".").values == values
 
 
 @given(columns_of(numbers), sizes)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import TypeVar, cast
 
 from starloom.errors import SourceChanged, SourceOffline
@@ -79,7 +80,7 @@ def with_retries(spec: LoadSpec, attempt: Callable[[], T]) -> T:
         stop=lambda state: state.attempt_number > error_of(state).split.source.retries,
         wait=wait,
         before_sleep=announce,
-        sleep=lambda seconds: waits.pause(seconds, tenacity.nap.sleep),
+        sleep=partial(waits.pause, sleep=tenacity.nap.sleep) if spec.pool else tenacity.nap.sleep,
         reraise=True,
     )
     return retrying(attempt)
