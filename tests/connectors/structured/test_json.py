@@ -69,6 +69,12 @@ def test_a_bad_line_is_a_bad_row(bench):
     assert "`lines: false`" in bench.fail("data")
 
 
+def test_a_code_fence_around_lines_is_named(bench):
+    bench.write("a.jsonl", '```json\n{"a": "x"}\n```\n')
+    bench.table(JSON, "a.jsonl")
+    assert "no comments, code fences" in bench.fail("data")
+
+
 def test_a_field_that_comes_late_is_loaded(bench):
     bench.write("a.jsonl", '{"a": 1}\n' * 60_000 + '{"a": 2.5, "b": "late"}')
     load_all(bench, JSON, T="a.jsonl")

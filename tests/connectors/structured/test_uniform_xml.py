@@ -1,7 +1,9 @@
 """XML read by columns gives what minidom reads, and fails as it does element by element."""
 
+import gzip
 import io
 import random
+from decimal import Decimal
 from xml.dom import minidom
 
 import pytest
@@ -139,6 +141,7 @@ def assert_same_by_elements(monkeypatch, files, **options):
 )
 def test_rows_and_columns_are_those_of_reading_by_elements(by_columns, monkeypatch, options):
     assert_same_by_elements(monkeypatch, list(map(random_file, range(8))), **options)
+    assert options or any(by_columns)
 
 
 @pytest.mark.parametrize("layout", ["{odd}{usual}", "{usual}{odd}{usual}", "{usual}{odd}"])
@@ -164,3 +167,14 @@ def test_the_surroundings_of_the_records_count(by_columns, monkeypatch):
     files = [*(text.encode() for text in texts), texts[0].encode("utf-16")]
     assert_same_by_elements(monkeypatch, files, records="all/o")
     assert by_columns == [True] + [False] * 8
+
+
+def test_a_run_loads_a_packed_uniform_file(by_columns, bench):
+    records = (f'<o id="{n}"><sum>{n}.50</sum><code>0{n}</code></o>' for n in range(1, 101))
+    bench.write("a.xml.gz", gzip.compress(f"<r>{''.join(records)}</r>".encode()))
+    bench.table({"type": "xml"}, "a.xml.gz", columns=["_row", "id", "sum", "code"])
+    bench.run()
+    assert bench.rows(columns="_row, id, sum, code") == [
+        (n, n, Decimal(f"{n}.50"), f"0{n}") for n in range(1, 101)
+    ]
+    assert set(by_columns) == {True}

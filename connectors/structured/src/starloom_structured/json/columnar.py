@@ -90,7 +90,7 @@ class ColumnarReader:
 
     def _parse(self, lines: list[str]) -> pa.StructArray:
         # Arrow ignores line ends. With each line in an object of its own, none can run on.
-        text = '{"line":' + '}\n{"line":'.join(lines) + "}"
+        text = "".join(['{"line":', '}\n{"line":'.join(lines), "}"])
         data = self._with_decimals_quoted(text) if self._decimals else text.encode()
         table = pyarrow.json.read_json(
             pa.BufferReader(data),

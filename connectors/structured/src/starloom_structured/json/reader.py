@@ -7,7 +7,7 @@ import re
 from collections import deque
 from collections.abc import Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from itertools import islice
+from itertools import chain, islice
 from json import JSONDecodeError
 from typing import Any, BinaryIO, TextIO
 
@@ -77,7 +77,9 @@ def _batches(
     """Read the first block line by line, and likewise any other that holds something new or
     invalid. Arrow reads the rest, in threads that work ahead."""
     yield from flattener.batches(_records([next(blocks)], options))
-    reader = ColumnarReader.after(flattener)
+    if (second := next(blocks, None)) is None:
+        return
+    blocks, reader = chain([second], blocks), ColumnarReader.after(flattener)
     waiting = deque[tuple[Block, Future[pa.RecordBatch | None] | None]]()
     with ThreadPoolExecutor(_BLOCKS_AHEAD) as pool:
         while True:
@@ -115,7 +117,8 @@ def _records_of_line(line: str, path: str | None, is_ended: bool) -> list[Any]:
                 f"It seems cut short: its last line is not valid JSON ({_fault(error)}) and has "
                 "no line end. Get it again; if it is whole, end that line."
             ) from None
-        return [BadRecord(f"It is not valid JSON: {_fault(error)}.", line)]
+        hint = _syntax_hint(error) if isinstance(error, JSONDecodeError) else ""
+        return [BadRecord(f"It is not valid JSON: {_fault(error)}.{hint}", line)]
     try:
         return list(_records_at(document, path)) if path else [document]
     except DataError as error:
@@ -147,15 +150,21 @@ def _fault(error: ValueError) -> str:
     return str(error)
 
 
-def _hint(error: JSONDecodeError) -> str:
+def _syntax_hint(error: JSONDecodeError) -> str:
     found = error.doc[error.pos : error.pos + 1]
     if found in ("/", "#", "`", "'"):
         return " JSON has no comments, code fences or single quotes."
     if found in ("]", "}") and error.doc[: error.pos].rstrip().endswith(","):
         return f" Remove the comma before {found}."
+    return ""
+
+
+def _hint(error: JSONDecodeError) -> str:
+    if hint := _syntax_hint(error):
+        return hint
     if error.msg == "Extra data":
         return " If each line is a record, set `lines: true`."
-    return "" if found else " Is the file cut short?"
+    return "" if error.pos < len(error.doc) else " Is the file cut short?"
 
 
 def _wrong_encoding(subject: str, options: JsonOptions) -> str:
