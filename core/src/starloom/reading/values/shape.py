@@ -55,7 +55,9 @@ class Shape:
         if "null" in kinds:
             takes_other = self.kind == "null" and (other.kind != "null" or other.maybe_code)
             base = other if takes_other else self
-            return replace(base, currencies=currencies, accounting=accounting)
+            # This is as if the values were seen twice, so that reading them again changes no state.
+            least = base._least_scale if base.kind in _NUMBERS else base.least_scale
+            return replace(base, currencies=currencies, accounting=accounting, least_scale=least)
         if kinds <= set(_NUMBERS):
             percents = {self.percent, other.percent} - {None}
             # Beside 5%, a bare 5 may mean either 5 or 5%.
