@@ -4,6 +4,7 @@ import argparse
 from functools import partial
 
 from benchmarks import shapes
+from benchmarks.connectors.compare import PEERS, against_peer
 from benchmarks.environments import BIN, released_starloom
 from benchmarks.measure import hardware, median
 from benchmarks.tpch.compare import compare
@@ -39,6 +40,11 @@ def postgres(options):
         yield f"star on PostgreSQL, {scenario}", BY_HAND, *_seconds(*pair)
 
 
+def readers(options):
+    for name, peer in PEERS.items():
+        yield name, peer, *_seconds(*against_peer(name, rounds=options.rounds))
+
+
 def awkward_shapes(options):
     programs = [BIN / "starloom", released_starloom()]
     for what, shape in (
@@ -54,7 +60,10 @@ def slow_sources(options):
     yield "three slow sources", "the slowest alone", *_seconds(*_in_turns(runs, options.rounds))
 
 
-PARTS = {each.__name__: each for each in (jobs, new_rows, postgres, awkward_shapes, slow_sources)}
+PARTS = {
+    each.__name__: each
+    for each in (jobs, new_rows, postgres, readers, awkward_shapes, slow_sources)
+}
 
 
 def main():
