@@ -85,6 +85,7 @@ class Flattener:
     def __init__(
         self, types: Mapping[str, DataType], *, flatten: bool = True, numbers_in_text: bool = False
     ) -> None:
+        """The arguments mean what they do in `record_batches`."""
         self._json = {names.fold(name) for name, type_ in types.items() if type_.kind == "json"}
         self._flatten, self._numbers_in_text = flatten, numbers_in_text
         self._names: dict[_Path, str] = {}
