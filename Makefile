@@ -9,7 +9,7 @@ INSTALL := $(BIN)/uv pip install -q --python $(BIN)/python --compile-bytecode -c
 BENCHMARK := PYTHONPATH=tests $(BIN)/python -m benchmarks
 PYTEST := $(BIN)/pytest -q -n auto --dist worksteal
 # `test` and `test-slow` divide between them all the tests that have no target of their own.
-NOT_QUICK := slow or extended or server
+NOT_QUICK := slow or server or (extended and not quick)
 OWN_TARGET := local or llama or trino or judge or browser
 ON_ANY_WAREHOUSE := tests/core/compile tests/core/operating tests/plugins/reporting tests/core/run/unload \
 	tests/plugins/calculations tests/steps/history tests/steps/relational

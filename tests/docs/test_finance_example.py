@@ -8,6 +8,8 @@ import pytest
 from support.reports import answers
 from support.repository import ROOT
 
+pytestmark = pytest.mark.extended
+
 # Australian lines, at the rate in force and rounded half away from zero.
 SALE_14_JULY = D("-2160.00")  # 2000.00 at 1.0800, the day before the rate changes
 SALE_15_JULY = D("-1104.71")  # 1002.00 at 1.1025 is 1104.705
@@ -60,6 +62,7 @@ def test_actual_against_budget_year_to_date_by_account_hierarchy(finance):
     ]
 
 
+@pytest.mark.quick
 def test_a_posting_from_before_the_first_rate_is_not_left_unconverted(finance):
     with (finance.folder / "data/ledger_au.csv").open("a") as ledger:
         ledger.write("6,1,31/05/2024,0100,1.00\n6,2,31/05/2024,4000,-1.00\n")

@@ -18,6 +18,8 @@ from starloom.portable.signatures import signatures
 
 from support.repository import ROOT
 
+pytestmark = pytest.mark.extended
+
 PAGES = [*sorted(ROOT.glob("*.md")), *sorted((ROOT / "docs").glob("*.md"))]
 WALK_THROUGHS = [
     "getting-started",
@@ -70,6 +72,7 @@ def test_a_page_has_current_tables_valid_models_and_working_links(page, registry
         assert not anchor or anchor in anchors(target), f"{link}#{anchor}"
 
 
+@pytest.mark.quick
 def test_every_type_is_documented(registry):
     text = "".join(page.read_text() for page in PAGES)
     tabled = {
@@ -83,10 +86,12 @@ def test_every_type_is_documented(registry):
     ] == []
 
 
+@pytest.mark.quick
 def test_the_command_reference_is_current():
     assert command_reference.PAGE.read_text() == command_reference.page(), "Run `make docs`."
 
 
+@pytest.mark.quick
 def test_the_list_of_functions_names_each_one():
     shown = set(re.findall(r"\w+", (ROOT / "docs/sql.md").read_text().lower()))
     called = {name for each in signatures() for name in re.findall(r"(\w+)\(", each.text.lower())}

@@ -17,10 +17,13 @@ from starloom.plugin.hooks import Hooks
 from support.distributions import install
 from support.repository import ROOT
 
+pytestmark = pytest.mark.extended
+
 PACKAGE = ROOT / "docs/examples/fixed-width"
 TUTORIAL = (ROOT / "docs/plugin-tutorial.md").read_text()
 
 
+@pytest.mark.quick
 def test_the_tutorial_shows_every_file_of_its_package():
     shown = re.findall(r"^```\w+ (\S+)\n(.*?)^```", TUTORIAL, re.DOTALL | re.MULTILINE)
     files = [p for end in ("py", "toml", "yaml", "dat") for p in PACKAGE.rglob(f"*.{end}")]
@@ -62,6 +65,7 @@ def test_the_reference_is_current_and_complete():
     assert set(re.findall(r"^### `([\w.]+)`", text, re.MULTILINE)) == public
 
 
+@pytest.mark.quick
 def test_every_name_and_member_in_the_reference_has_a_description():
     assert [entry.title for entry in plugin_reference.entries() if not entry.doc] == []
     rows = [line for line in plugin_reference.page().splitlines() if line.startswith("| `")]
@@ -69,5 +73,6 @@ def test_every_name_and_member_in_the_reference_has_a_description():
     assert [row for row in rows if re.search(r"\| *\|$", row)] == []
 
 
+@pytest.mark.quick
 def test_every_name_in_the_reference_is_listed_under_a_task():
     assert f"## {plugin_reference.NO_TASK}" not in plugin_reference.page()

@@ -3,7 +3,11 @@
 import ast
 from functools import cache
 
+import pytest
+
 from docs import plugin_reference
+
+pytestmark = pytest.mark.extended
 
 
 @cache

@@ -6,6 +6,8 @@ import pytest
 
 from support.exports import EXPORTS
 
+pytestmark = pytest.mark.extended
+
 each_export = pytest.mark.parametrize("export", EXPORTS, ids=lambda export: export.name)
 
 
@@ -31,6 +33,7 @@ def test_an_export_is_read_right_once_the_options_that_it_names_are_set(bench, e
     check(export, [dict(zip(bench.types(), row, strict=True)) for row in bench.rows()])
 
 
+@pytest.mark.quick
 @pytest.mark.parametrize("export", [each for each in EXPORTS if each.signs], ids=lambda e: e.name)
 def test_signs_among_numbers_stop_a_calculation_until_they_are_explained(bench, export):
     export.write(bench.folder)

@@ -6,6 +6,8 @@ import pytest
 
 from support.bench import Bench
 
+pytestmark = pytest.mark.extended
+
 MODEL = """
     sources:
       shop: {type: csv, path: "${DATA}/jaffle_shop"}

@@ -7,6 +7,8 @@ import pytest
 
 from support.bench import Bench
 
+pytestmark = pytest.mark.extended
+
 
 @pytest.fixture(scope="module")
 def northwind(shared, tmp_path_factory):

@@ -7,6 +7,8 @@ import pytest
 from support.bench import Bench
 from support.reports import answers
 
+pytestmark = pytest.mark.extended
+
 MODEL = """
 dates: Date
 sources:
@@ -65,6 +67,7 @@ def test_freight_is_counted_once_beside_the_lines(northwind):
     assert list(answers(northwind, "Orders", "Order.orderID", "Order.freight > 1000")) == [10540]
 
 
+@pytest.mark.quick
 def test_by_year_and_category(northwind):
     assert answers(northwind, ["Net", "Net LY", "Orders"], "Date.Year") == {
         1996: (D("208083.97"), None, 152),

@@ -6,6 +6,8 @@ import pytest
 
 from support.bench import Bench
 
+pytestmark = pytest.mark.extended
+
 POPULATION, FERTILITY = "SP.POP.TOTL", "SP.DYN.TFRT.IN"
 
 

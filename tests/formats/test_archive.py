@@ -10,6 +10,8 @@ import pytest
 from formats.make_archive_sample import MODEL
 from support.archives import shown, write
 
+pytestmark = pytest.mark.extended
+
 
 @pytest.fixture
 def released(bench):
@@ -35,6 +37,7 @@ def test_the_first_run_keeps_them_and_mends_the_order(released, edit, options):
     assert shown(released, pipeline="Open") == "2 3 5"
 
 
+@pytest.mark.quick
 def test_a_cursor_in_the_future_is_set_right(released):
     with closing(sqlite3.connect(released.folder / "shop.db")) as database:
         database.executescript("INSERT INTO events VALUES (4, '2025-01-04')")

@@ -16,6 +16,8 @@ from starloom.run import state
 from formats.make_sample import TICKETS_LATER
 from support.reports import answers
 
+pytestmark = pytest.mark.extended
+
 SAMPLES = sorted(Path(__file__).parent.glob("format-*.zip"))
 
 
@@ -25,6 +27,7 @@ def unpacked(bench, sample=SAMPLES[-1]):
     return bench
 
 
+@pytest.mark.quick
 def test_the_present_format_has_a_sample():
     assert [each.stem for each in SAMPLES] == [
         f"format-{n + 1}" for n in range(state.FORMAT.version)

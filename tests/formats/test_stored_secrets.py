@@ -8,7 +8,7 @@ import pytest
 from formats import make_secrets_sample as sample
 from support.leaks import places_with
 
-pytestmark = pytest.mark.duckdb
+pytestmark = [pytest.mark.duckdb, pytest.mark.extended]
 
 
 @pytest.fixture
@@ -50,6 +50,7 @@ def test_they_leave_though_the_model_no_longer_has_them(released):
     assert places_with(released.folder, "LEAK") == []
 
 
+@pytest.mark.quick
 def test_writing_them_as_variables_reloads_nothing(released):
     model = sample.MODEL.replace("LEAK-query", "${A}").replace("LEAK-table", "${C}")
     released.model(model.replace("LEAK-option", '"${B}"'))

@@ -20,6 +20,8 @@ from support.memory import records
 from support.repository import ROOT
 from support.workbooks import write_xlsx
 
+pytestmark = pytest.mark.extended
+
 COLUMNS = ["id", "name", "changed"]
 ORDERS = records(
     " ".join(COLUMNS),
@@ -202,6 +204,7 @@ class TestSinger(SourceSuite):
         return self.given | {"command": command, "config": {"api_key": SECRET}}
 
 
+@pytest.mark.quick
 def test_every_type_is_tried():
     tried = {suite.given["type"] for name, suite in globals().items() if name.startswith("Test")}
     assert tried == set(starloom.offered("source"))

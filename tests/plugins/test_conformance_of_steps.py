@@ -11,6 +11,8 @@ from starloom.testing import CalculationSuite, StepSuite
 from support.memory import records
 from support.services import AzureLanguage, AzureMaps, OpenAI
 
+pytestmark = pytest.mark.extended
+
 ORDERS = records(
     "Id Customer Ordered Shipped Amount Fee Code Extra",
     (1, "Zoë", date(2025, 1, 31), datetime(2025, 2, 28, 9), Decimal("10.00"), 1, " NZ-1", [1, 2]),
@@ -82,6 +84,7 @@ CALCULATIONS = {
 }
 
 
+@pytest.mark.quick
 def test_every_type_is_tried():
     assert {*STEPS, *SERVICES, "history"} == set(starloom.offered("step"))
     assert set(CALCULATIONS) == set(starloom.offered("calculation"))

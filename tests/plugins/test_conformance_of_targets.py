@@ -5,6 +5,8 @@ import pytest
 import starloom
 from starloom.testing import SemanticTargetSuite
 
+pytestmark = pytest.mark.extended
+
 
 class TestTargets(SemanticTargetSuite):
     @pytest.fixture(params=starloom.offered("semantic target"))

@@ -6,6 +6,8 @@ import pytest
 
 from support.texts import text_model, write_texts
 
+pytestmark = pytest.mark.extended
+
 WORDS = ["a", "b", "c", "d", "e", "f", ""]
 
 

@@ -10,6 +10,8 @@ from properties.random_models import RandomModel, RandomTables
 from support.bench import Bench
 from support.memory import Memory
 
+pytestmark = pytest.mark.extended
+
 LONG_SEEDS = range(100, 100 + int(os.environ.get("STARLOOM_SEEDS", "12")))
 ALLOWED_REFUSALS = ("Run that first", "Run its inputs too")
 

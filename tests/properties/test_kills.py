@@ -9,6 +9,8 @@ from support.bench import Bench
 from support.databases import database_at
 from support.killing import polling, run_until
 
+pytestmark = pytest.mark.extended
+
 MODEL = """
     sources:
       files: {type: csv}

@@ -8,6 +8,8 @@ import pytest
 from properties.kept_rows import Files, Table, Tables
 from support.bench import Bench
 
+pytestmark = pytest.mark.extended
+
 SEQUENCES = int(os.environ.get("STARLOOM_SEQUENCES", "60"))
 TOGETHER = 10
 

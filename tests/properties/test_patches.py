@@ -16,6 +16,8 @@ import pytest
 from support.bench import Bench
 from support.memory import Memory
 
+pytestmark = pytest.mark.extended
+
 SCHEMA = pa.schema(
     {"id": pa.int64(), "g": pa.int64(), "v": pa.int64(), "d": pa.decimal128(9, 2), "s": pa.string()}
 )

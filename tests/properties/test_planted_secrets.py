@@ -15,6 +15,8 @@ from support.bench import Bench
 from support.http import Reply, Server
 from support.leaks import places_with
 
+pytestmark = pytest.mark.extended
+
 KINDS = ("source", "step", "warehouse", "section", "semantic target")
 TYPES = [
     (kind, offer.name, offer.offered)

@@ -13,6 +13,8 @@ import pytest
 
 from support.bench import Bench
 
+pytestmark = pytest.mark.extended
+
 SEEDS = int(os.environ.get("STARLOOM_STYLES", "30"))
 HEADER = ["No", "Day", "Item", "Units", "Amount"]
 ITEMS = ["Pipe", "Nut, hex", 'Hose 3/4"', "Öl; 5 l"] * 3 + ["Total", "Total Energy", "Summe"]

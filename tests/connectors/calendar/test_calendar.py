@@ -2,6 +2,8 @@ from datetime import date, datetime, timedelta
 
 import pytest
 
+pytestmark = pytest.mark.extended
+
 
 def days(bench, columns, as_of=None, **options):
     bench.table({"type": "calendar", **options}, "days")
@@ -42,6 +44,7 @@ def test_calendar_and_iso_columns_agree_with_pythons(bench):
     assert bench.rows("T", wrong) == [(0,)]
 
 
+@pytest.mark.quick
 @pytest.mark.parametrize(("label", "year"), [("end", 2025), ("start", 2024)])
 def test_a_july_financial_year(bench, label, year):
     columns = ["Fiscal Year", "Fiscal Quarter", "Fiscal Period"]
@@ -59,6 +62,7 @@ def test_a_july_financial_year(bench, label, year):
     assert found[date(2025, 7, 1)] == (year + 1, 1, 1)
 
 
+@pytest.mark.quick
 def test_454_is_the_american_retail_calendar(bench):
     """Its 2023 had 53 weeks, from 29 January 2023 to 3 February 2024."""
     options = {"fiscal_start_month": 2, "fiscal_year_label": "start", "week_start": "Sunday"}
@@ -86,6 +90,7 @@ def test_years_of_weeks_from_january_are_iso_years(bench, pattern):
     assert bench.query(weeks + ' order by "Fiscal Period"') == [(int(n),) for n in pattern * 4]
 
 
+@pytest.mark.quick
 def test_today_is_the_runs_clock(bench):
     found = days(
         bench,

@@ -7,6 +7,10 @@ import random
 from datetime import date, datetime, timedelta
 from decimal import Decimal as D
 
+import pytest
+
+pytestmark = pytest.mark.extended
+
 CSV = {"type": "csv"}
 
 
@@ -16,6 +20,7 @@ def load_each(bench, source, pipelines):
     bench.run()
 
 
+@pytest.mark.quick
 def test_csv_spectrum(bench, shared):
     folder = shared / "data/csv-spectrum"
     answers = {path.stem: json.loads(path.read_bytes()) for path in folder.glob("json/*.json")}

@@ -13,11 +13,14 @@ from starloom.batches import limits
 
 from support.csv_files import split
 
+pytestmark = pytest.mark.extended
+
 CLEAN = ["id", "name"], [["1", "Zoë"], ["2", "b, c"]]
 OPEN = "A quote is not closed."
 block_sizes = st.sampled_from([1, 2, 7, 30, 2**16])
 
 
+@pytest.mark.quick
 @pytest.mark.parametrize("block_bytes", [1, 2**16])
 @pytest.mark.parametrize(
     ("content", "options"),
@@ -54,6 +57,7 @@ def test_a_file_as_people_save_it_equals_a_clean_one(content, options, block_byt
     assert split(content, block_bytes, **options) == CLEAN
 
 
+@pytest.mark.quick
 @pytest.mark.parametrize(
     ("content", "options", "names", "rows"),
     [
@@ -91,6 +95,7 @@ def test_layouts(content, options, names, rows):
     assert " ".join("/".join(map(str, row)) for row in found_rows) == rows
 
 
+@pytest.mark.quick
 @pytest.mark.parametrize(
     ("content", "names", "bad_lines"),
     [
@@ -107,6 +112,7 @@ def test_longer_rows_are_bad_and_do_not_make_the_header_a_title(content, names, 
     assert (found, [row[0] for row in rows if isinstance(row, tuple)]) == (names, bad_lines)
 
 
+@pytest.mark.quick
 @pytest.mark.parametrize(
     ("content", "advice"),
     [
@@ -130,6 +136,7 @@ def test_a_doubtful_header_stops_the_read(content, advice):
     assert split(content, header=1)[1]
 
 
+@pytest.mark.quick
 @pytest.mark.parametrize(
     ("content", "names"),
     [
@@ -150,11 +157,13 @@ def arrow_splits_short_blocks_too(monkeypatch):
     monkeypatch.setattr("starloom_csv.reader._LEAST_FOR_ARROW", 0)
 
 
+@pytest.mark.quick
 def test_a_repeated_header_is_left_out():
     _, rows = split("\ufeffid,name\n1,name\n\ufeffid,name\nid,Bob\n")
     assert rows == [["1", "name"], ["id", "Bob"]]
 
 
+@pytest.mark.quick
 def test_an_open_quote_takes_no_other_row_with_it():
     _, rows = split('a,b\n1,"x\n2,y\n3,"z"\n4,"w\n')
     assert rows == [(2, OPEN), ["2", "y"], ["3", "z"], (5, OPEN)]
@@ -181,12 +190,14 @@ def test_refusals(content, options, message, block_bytes):
         split(content, block_bytes, **options)
 
 
+@pytest.mark.quick
 @pytest.mark.parametrize("content", [b"PK\x03\x04\x14\xff", "\n<!DOCTYPE html>\n<p>Sign in</p>"])
 def test_another_format_is_refused(content):
     with pytest.raises(DataError, match="It is not CSV"):
         split(content)
 
 
+@pytest.mark.quick
 @pytest.mark.parametrize(
     "value", ["x" * 2**21, '"' + ("x" * 999 + "\n") * 2000], ids=["line", "quote"]
 )
@@ -256,6 +267,7 @@ def test_splitting_a_block_at_once_equals_splitting_row_by_row(pieces, block_byt
     assert outcome(block_bytes) == slowly
 
 
+@pytest.mark.quick
 @pytest.mark.parametrize("block_bytes", [1, 2**16])
 @pytest.mark.parametrize("options", [{}, {"encoding": "cp1252"}])
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be"])
@@ -264,6 +276,7 @@ def test_a_byte_order_mark_decides_the_encoding(encoding, options, block_bytes):
     assert split(content, block_bytes, **options) == CLEAN
 
 
+@pytest.mark.quick
 @pytest.mark.parametrize(
     "lines",
     [
@@ -283,10 +296,12 @@ def test_stray_quotes_do_not_join_rows(lines):
     assert len(split(content, multiline=True)[1]) == 3
 
 
+@pytest.mark.quick
 @pytest.mark.parametrize("value", ["Flat 2\n12, Main St", "Main St\nRome,Italy", "a\nb", "a\n"])
 def test_an_address_of_several_lines_needs_no_option(value):
     assert split(f'id,address\n1,"{value}"\n')[1] == [["1", value]]
 
 
+@pytest.mark.quick
 def test_a_table_of_text_above_a_wider_one_is_not_taken_for_titles():
     assert split("Name,Role\nAnn,boss\n\nItem,Qty,Price\na,1,2\n")[0] == ["Name", "Role"]

@@ -5,12 +5,15 @@ import pytest
 
 from support.loading import load_all, rejects
 
+pytestmark = pytest.mark.extended
+
 
 @pytest.fixture
 def source(shared):
     return {"type": "excel", "path": str(shared / "data/excel")}
 
 
+@pytest.mark.quick
 def test_plain_sheets(bench, source):
     load_all(bench, source, **{s: f"datasets.xlsx/{s}" for s in ("mtcars", "chickwts", "quakes")})
     assert bench.rows("mtcars", "count(*), sum(mpg)") == [(32, Decimal("642.9"))]
@@ -20,6 +23,7 @@ def test_plain_sheets(bench, source):
     ]
 
 
+@pytest.mark.quick
 def test_notes_formulas_and_a_union_of_sheets(bench, source):
     columns = ["_sheet", "_row", "Age", "Has kids", "Date of birth"]
     table = {"table": "deaths.xlsx/*", "columns": columns}

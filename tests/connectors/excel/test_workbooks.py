@@ -16,11 +16,14 @@ from support.bench import Bench
 from support.loading import load_all, rejects
 from support.workbooks import prefix_elements, rewrite, write_xlsx
 
+pytestmark = pytest.mark.extended
+
 EXCEL = {"type": "excel"}
 PLAIN = [["id", "name"], [1, "a"], [2, "b"]]
 PLAIN_ROWS = [(1, "a"), (2, "b")]
 
 
+@pytest.mark.quick
 def test_values_are_the_same_by_calamine_and_by_openpyxl(bench, monkeypatch):
     cells = {
         "whole": (3.0, 3),
@@ -69,6 +72,7 @@ def test_odd_sheets_lose_nothing(bench):
     assert bench.rows("Wider")[-1] == (4, "d", "note")
 
 
+@pytest.mark.quick
 def test_errors_and_formulas_without_a_result_are_bad_rows(bench):
     def formulas(*results):
         return lambda _, sheet: [
@@ -131,6 +135,7 @@ def test_ranges_names_tables_and_merged_cells(bench):
     assert "'Sales', 'Rates'" in bench.fail("source")
 
 
+@pytest.mark.quick
 def test_a_number_merged_over_rows_stops_the_run(bench):
     rows = {"S": [["item", "freight"], ["a"], ["b"]]}
     write_xlsx(bench.folder / "a.xlsx", rows, lambda _, sheet: sheet.merge_range("B2:B3", 7))

@@ -8,6 +8,8 @@ import pytest
 
 from starloom.files.order import FileOrder
 
+pytestmark = pytest.mark.extended
+
 
 def files(text):
     return [name if name.endswith((".gz", ".bak")) else f"{name}.csv" for name in text.split(" < ")]
@@ -17,6 +19,7 @@ def is_open(order, one, other):
     return not order.decides(one, other) and not order.decides(other, one)
 
 
+@pytest.mark.quick
 @pytest.mark.parametrize(
     "text",
     [
@@ -84,6 +87,7 @@ def test_the_names_decide(text):
         assert not order.decides(later, earlier)
 
 
+@pytest.mark.quick
 @pytest.mark.parametrize(
     "text",
     [
@@ -120,6 +124,7 @@ def test_the_names_leave_it_open(text):
         assert FileOrder(names, [first, last]).decides(first, last)
 
 
+@pytest.mark.quick
 @pytest.mark.parametrize(
     ("rule", "text"),
     [
@@ -140,6 +145,7 @@ def test_a_rule_settles_it(rule, text):
     assert order.is_decided
 
 
+@pytest.mark.quick
 def test_a_pair_is_decided_where_all_conventions_agree():
     order = FileOrder(["01-02-2025", "02-01-2025", "03-03-2025"])
     assert order.decides("01-02-2025", "03-03-2025")
@@ -149,12 +155,14 @@ def test_a_pair_is_decided_where_all_conventions_agree():
     )
 
 
+@pytest.mark.quick
 def test_mixed_conventions_settle_nothing():
     order = FileOrder(["01-02-2025", "02-01-2025", "25-03-2025", "04-26-2025"])
     assert is_open(order, "01-02-2025", "02-01-2025")
     assert order.decides("25-03-2025", "04-26-2025")
 
 
+@pytest.mark.quick
 def test_a_mistyped_date_does_not_turn_the_others_into_numbers():
     order = FileOrder(["31012025", "01022025", "41022025"])
     assert order.decides("31012025", "01022025")
@@ -179,6 +187,7 @@ PIECES = (
 )  # fmt: skip
 
 
+@pytest.mark.quick
 @pytest.mark.parametrize("seed", range(100))
 def test_any_names_have_one_consistent_order(seed):
     rng = random.Random(seed)
@@ -202,5 +211,6 @@ def test_any_names_have_one_consistent_order(seed):
     assert all(order.advice(*pair) for pair in open_pairs[:3])
 
 
+@pytest.mark.quick
 def test_a_number_may_have_any_length():
     assert FileOrder(["9" * 5000, "1" * 5001]).decides("9" * 5000, "1" * 5001)

@@ -14,6 +14,8 @@ from starloom_csv.source import CsvSource
 
 from support.packing import PACKERS, zipped
 
+pytestmark = pytest.mark.extended
+
 NOW = datetime(2025, 3, 5, tzinfo=UTC)
 CONTENT = b"id\n1\n"
 FILES = [
@@ -30,6 +32,7 @@ def source(bench):
     return lambda path, **options: CsvSource(path=f"{bench.folder}/{path}", **options)
 
 
+@pytest.mark.quick
 @pytest.mark.parametrize(
     ("path", "table", "found"),
     [
@@ -59,12 +62,14 @@ def test_path_and_table_name_the_files(source, path, table, found):
     assert [part.name for part in source(path).parts(table, NOW)] == found
 
 
+@pytest.mark.quick
 def test_a_folders_tables_are_its_files_of_the_format_less_those_excluded(source):
     tables = source("in", exclude=["b.*", "2024/*", "c [final].csv"]).tables()
     assert tables == ["2025/deep/y.csv.gz", "2025/x.csv", "a.csv"]
     assert source("in/a.csv").tables() == ["a.csv"]
 
 
+@pytest.mark.quick
 def test_folders_may_be_parted_as_the_system_does(source):
     files = source("", exclude="in/2024/*".replace("/", os.sep))
     for table in ("in/20*/x.csv", "in/2025/x.csv"):
@@ -72,6 +77,7 @@ def test_folders_may_be_parted_as_the_system_does(source):
         assert [part.name for part in found] == ["in/2025/x.csv"]
 
 
+@pytest.mark.quick
 def test_what_is_missing(source):
     with pytest.raises(SourceError, match=r"no file 'aa.csv'.*Did you mean 'a.csv'"):
         source("in").parts("aa.csv", NOW)
@@ -82,6 +88,7 @@ def test_what_is_missing(source):
         CsvSource(path="nosuch://x").parts("a.csv", NOW)
 
 
+@pytest.mark.quick
 def test_a_folder_that_cannot_be_listed_is_not_taken_for_empty(source):
     def scandir(path, real=os.scandir):
         if path.endswith("2025"):
@@ -92,6 +99,7 @@ def test_a_folder_that_cannot_be_listed_is_not_taken_for_empty(source):
         source("in").parts("*/*.csv", NOW)
 
 
+@pytest.mark.quick
 @pytest.mark.posix
 def test_links_are_followed_but_not_in_circles(source, bench):
     (bench.folder / "v1.2/b.csv").symlink_to(bench.folder / "in/a.csv")
@@ -99,6 +107,7 @@ def test_links_are_followed_but_not_in_circles(source, bench):
     assert source("v1.2").tables() == ["a.csv", "b.csv"]
 
 
+@pytest.mark.quick
 def test_a_version_changes_with_the_file(source, bench):
     before = source("in").parts("a.csv", NOW)
     assert source("in").parts("a.csv", NOW) == before
@@ -127,6 +136,7 @@ def test_packed_files(source, bench, ending):
         read(PACKERS[ending](bytes(4 * limits.MEGABYTE)))
 
 
+@pytest.mark.quick
 def test_an_archive_of_several_files_is_read_as_a_folder(bench):
     bench.write("all.zip", zipped(a=CONTENT, b="id\n2\n", big=bytes(2 * limits.MEGABYTE)))
     bench.table({"type": "csv"}, "all.zip")
@@ -162,6 +172,7 @@ def test_a_glob_of_files_as_people_keep_them(bench):
     assert "both in the file and a group" in bench.fail("model")
 
 
+@pytest.mark.quick
 @pytest.mark.posix
 def test_a_link_stands_for_its_target(tmp_path):
     (tmp_path / "real").mkdir()
@@ -178,6 +189,7 @@ def test_a_link_stands_for_its_target(tmp_path):
     assert [part.name for part in source.parts("y*/*.csv", NOW)] == ["year/a.csv"]
 
 
+@pytest.mark.quick
 def test_a_part_exists_even_if_nothing_selects_it(bench):
     bench.write("in/a.csv", CONTENT)
     bench.write("in/2025/b.csv", CONTENT)

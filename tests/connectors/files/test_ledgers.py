@@ -10,6 +10,8 @@ from starloom_csv import text
 
 from support.csv_files import read
 
+pytestmark = pytest.mark.extended
+
 
 def lines_of(table):
     lines = table.split(" / ")
@@ -17,6 +19,7 @@ def lines_of(table):
     return content, [line for line in lines[1:] if line[0] != "*"]
 
 
+@pytest.mark.quick
 @pytest.mark.parametrize(
     "table",
     [
@@ -41,6 +44,7 @@ def test_only_proven_balances_are_left_out(tmp_path, table):
     assert (rows, "closing balance" in said) == (expected, "*" in table)
 
 
+@pytest.mark.quick
 @pytest.mark.parametrize(
     "table",
     [
@@ -58,6 +62,7 @@ def test_a_balance_that_may_count_stops_the_run(tmp_path, table):
     assert read(tmp_path, content, totals="keep")[0] == content.splitlines()[1:]
 
 
+@pytest.mark.quick
 @pytest.mark.parametrize(
     ("table", "expected"),
     [

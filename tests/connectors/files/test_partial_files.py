@@ -28,6 +28,8 @@ from starloom_structured.xml.source import XmlSource
 
 from support.packing import PACKERS, zipped
 
+pytestmark = pytest.mark.extended
+
 NOW = datetime(2025, 3, 5, tzinfo=UTC)
 SOURCES = {
     "csv": CsvSource, "json": JsonSource, "jsonl": JsonSource, "xml": XmlSource,
@@ -92,6 +94,7 @@ def test_a_file_that_becomes_zero_bytes_stops_the_run(bench, ending, load):
         bench.fail("source")
 
 
+@pytest.mark.quick
 @pytest.mark.parametrize("ending", SOURCES)
 @pytest.mark.parametrize(
     ("blank", "fault"),
@@ -109,6 +112,7 @@ def test_a_blank_file_is_no_table(bench, ending, blank, fault):
         count_rows(SOURCES[ending](path=str(path)), path.name, allow_empty="NUL" in fault)
 
 
+@pytest.mark.quick
 @pytest.mark.parametrize("packing", PACKERS)
 def test_a_packed_file_with_nothing_inside_is_no_table(bench, packing):
     for nothing in [b"", PACKERS[packing](b""), *[zipped()] * (packing == "zip")]:
@@ -118,17 +122,20 @@ def test_a_packed_file_with_nothing_inside_is_no_table(bench, packing):
         assert count_rows(source, "t", allow_empty=True) == 0
 
 
+@pytest.mark.quick
 def test_content_may_follow_many_blank_lines(bench):
     path = bench.write("t.jsonl.gz", gzip.compress(b"\n" * 100_000 + content("jsonl")))
     assert count_rows(JsonSource(path=str(path)), "t") == 2
 
 
+@pytest.mark.quick
 @pytest.mark.parametrize("text", ["i", "id,te", "id,text", "sep=;\n"])
 def test_a_file_that_ends_before_its_header_does_is_no_table(bench, text):
     with pytest.raises(SourceError, match=r"header.*`allow_empty: true`"):
         count_rows(CsvSource(path=str(bench.write("t.csv", text))), "t")
 
 
+@pytest.mark.quick
 @pytest.mark.parametrize(
     ("ending", "text"),
     [("csv", "id,text\n"), ("csv", "id,text\r"), ("csv", "id\n "), ("json", "[]"), ("xml", "<a/>")],
@@ -252,6 +259,7 @@ def test_a_file_that_keeps_changing_stops_the_run(bench, monkeypatch, skip):
     assert "t.csv: It changed while it was read" in bench.fail("source")
 
 
+@pytest.mark.quick
 @pytest.mark.parametrize(
     "change",
     [
@@ -271,6 +279,7 @@ def test_a_change_since_the_listing_is_the_cause_of_any_failure(bench, change, t
         list(source.read(ReadRequest(table, part=part)))
 
 
+@pytest.mark.quick
 def test_a_file_without_a_version_is_watched_too(bench):
     path = bench.write("t.csv", content("csv"))
     batches = CsvSource(path=str(path)).read(ReadRequest("t", part=Part("t.csv")))
@@ -295,6 +304,7 @@ class RoundingFileSystem(LocalFileSystem):
         return [e | {"mtime": int(e["mtime"])} for e in LocalFileSystem().ls(path, detail=True)]
 
 
+@pytest.mark.quick
 def test_a_listing_may_spell_versions_in_its_own_way(bench, monkeypatch):
     fsspec.register_implementation("rounding", RoundingFileSystem, clobber=True)
     monkeypatch.setattr(RoundingFileSystem, "listings", 0)
@@ -346,6 +356,7 @@ def test_a_download_without_a_time_may_differ_each_time(serve):
     assert count_rows(serve(lambda _: (None, content("csv", text="x" * next(sizes)))), "t") == 2
 
 
+@pytest.mark.quick
 def test_a_file_on_a_server_changes_during_its_download(serve):
     methods = set()
     source = serve(lambda method: (methods.add(method) or len(methods), content("csv")))
@@ -354,12 +365,14 @@ def test_a_file_on_a_server_changes_during_its_download(serve):
     assert count_rows(source, "t") == 2
 
 
+@pytest.mark.quick
 def test_a_file_on_a_server_is_still_growing(serve):
     clock = count(1)
     with pytest.raises(FileChanged):
         count_rows(serve(lambda _: (now := next(clock), content("csv", range(now)))), "t")
 
 
+@pytest.mark.quick
 def test_an_empty_download_is_no_table(serve):
     with pytest.raises(SourceError, match="It is empty"):
         count_rows(serve(lambda _: (1, b"")), "t")

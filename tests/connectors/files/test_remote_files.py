@@ -17,6 +17,8 @@ from starloom_csv.source import CsvSource
 
 from support.servers import free_port
 
+pytestmark = pytest.mark.extended
+
 NOW = datetime(2025, 3, 5, tzinfo=UTC)
 SECRET = "s3cr3t/t0ken"
 
@@ -67,6 +69,7 @@ def web(bench):
         server.shutdown()
 
 
+@pytest.mark.quick
 def test_files_on_a_web_server(web):
     assert count_rows(f"{web}/data", "a.csv") == {"a.csv": 1}
     assert count_rows(f"{web}/data/", "*.csv*") == {"a.csv": 1, "b #2.csv": 2, "c.csv.gz": 1}
@@ -81,11 +84,13 @@ def test_files_on_a_web_server(web):
     assert all(part.version for part in CsvSource(path=f"{web}/data").parts("*", NOW))
 
 
+@pytest.mark.quick
 def test_a_file_of_many_blocks_needs_no_ranges(web, bench):
     bench.write("www/big.csv", b"text\n" + (b"x" * 999 + b"\n") * 12_000)
     assert count_rows(web, "big.csv") == {"big.csv": 12_000}
 
 
+@pytest.mark.quick
 @pytest.mark.parametrize(
     ("path", "table", "error", "message"),
     [

@@ -14,6 +14,8 @@ from support.csv_files import read
 from support.loading import load_all
 from support.workbooks import write_xlsx
 
+pytestmark = pytest.mark.extended
+
 
 def file_and_rows(table):
     lines = table.split(" / ")
@@ -109,17 +111,20 @@ def test_a_doubt_stops_and_an_option_settles_it_either_way(tmp_path, table):
     assert read(tmp_path, content, totals="keep")[0] == content.splitlines()[1:]
 
 
+@pytest.mark.quick
 def test_the_subtotals_of_a_compact_pivot_table_are_named_as_the_cause(tmp_path):
     content, _ = file_and_rows("Row Labels,Sum / N,30 / a,10 / b,20 / S,5 / a,5 / Grand Total,35")
     with pytest.raises(DataError, match="subtotals without a label"):
         read(tmp_path, content)
 
 
+@pytest.mark.quick
 def test_debit_and_credit_marks_count_in_the_sums(tmp_path):
     content, expected = file_and_rows("Item,Amt / a,30.00 DR / b,10.00 CR / *Total,20.00 DR")
     assert read(tmp_path, content, amount_marks={"DR": 1, "CR": -1})[0] == expected
 
 
+@pytest.mark.quick
 def test_a_run_leaves_totals_out_of_files_and_sheets_and_says_so(bench):
     rows = [
         ["R", "Item", "Amt"],

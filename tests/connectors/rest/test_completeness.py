@@ -7,6 +7,8 @@ from starloom import SourceError
 from support.apis import ids
 from support.http import Reply
 
+pytestmark = pytest.mark.extended
+
 ROWS = [{"id": number} for number in range(1, 6)]
 ALL = [1, 2, 3, 4, 5]
 PAGE, OFFSET = {"type": "page"}, {"type": "offset"}
@@ -21,6 +23,7 @@ def source(api, **options):
     return {"type": "rest", "url": api.url, "records": "data", **options}
 
 
+@pytest.mark.quick
 def test_an_error_in_the_middle_removes_no_row(api, bench):
     bench.table(source(api, paging=PAGE), "rows", key="id")
     api.on("/rows", page(0, 2), page(2, 4), page(4, 5), page(5, 5))
@@ -30,6 +33,7 @@ def test_an_error_in_the_middle_removes_no_row(api, bench):
     assert len(bench.rows()) == 5
 
 
+@pytest.mark.quick
 @pytest.mark.parametrize(
     "envelope",
     [
@@ -52,6 +56,7 @@ def test_an_error_beside_the_records_stops_the_read(api, rest, envelope):
     assert ids(rest(records="data", ignore_fields=name)) == ALL
 
 
+@pytest.mark.quick
 @pytest.mark.parametrize(
     "answer", [{"error": "busy", "code": 7}, {"items": ROWS, "has_more": True}, Reply([], 202)]
 )
@@ -63,6 +68,7 @@ def test_a_refusal_or_a_first_page_does_not_pass_for_one_row(api, rest, answer):
         ids(rest())
 
 
+@pytest.mark.quick
 @pytest.mark.parametrize(
     ("answer", "name"),
     [
@@ -97,6 +103,7 @@ def test_more_pages_than_the_model_fetches(api, rest, answer, name):
 LINES = [{"id": 1, "amount": 70}, {"id": 2, "amount": 50}]
 
 
+@pytest.mark.quick
 @pytest.mark.parametrize("paging", [None, {"type": "link"}])
 @pytest.mark.parametrize(
     ("answer", "records"),
@@ -128,11 +135,13 @@ def test_a_field_that_only_has_such_a_name_stops_nothing(api, rest, answer, reco
     assert ids(rest(records=records, paging=paging)) == [1, 2]
 
 
+@pytest.mark.quick
 def test_an_echo_of_the_request_is_no_sign(api, rest):
     api.on("/rows", page(0, 5, status="failed", count=100))
     assert ids(rest(records="data", params={"status": "failed", "count": "100"})) == ALL
 
 
+@pytest.mark.quick
 def test_one_row_may_have_a_total_and_an_error(api, rest):
     api.on("/rows", {"id": 1, "total": 120, "error": "declined", "status": "failed"})
     assert ids(rest()) == [1]
@@ -145,6 +154,7 @@ def test_a_server_that_stops_short_of_its_total(api, bench):
     assert len(api.requests) == 3
 
 
+@pytest.mark.quick
 def test_a_total_with_an_unusual_name(api, rest):
     api.on("/rows", page(0, 4, anzahl=5), page(4, 4, anzahl=5), page(0, 4))
     with pytest.raises(SourceError, match="Only 4 of 5"):
@@ -157,6 +167,7 @@ CURSOR = {"X-Next-Cursor": "b"}
 NULL = {"data": None}
 
 
+@pytest.mark.quick
 @pytest.mark.parametrize(
     ("paging", "answers"),
     [
@@ -199,12 +210,14 @@ def test_the_end_is_found(api, rest, paging, answers):
     assert ids(rest(records="data", paging=paging)) == ALL
 
 
+@pytest.mark.quick
 def test_a_token_goes_back_in_the_header_that_gave_it(api, rest):
     name = "x-ms-continuation"
     api.on("/rows", lambda r: page(2, 5) if r.headers[name] == "b" else page(0, 2, {name: "b"}))
     assert ids(rest(records="data", paging={"type": "token", "param": name})) == ALL
 
 
+@pytest.mark.quick
 def test_a_graphql_connection(api, rest):
     def answer(request):
         first = int(request.json["variables"]["after"] or 0)
@@ -218,6 +231,7 @@ def test_a_graphql_connection(api, rest):
     assert len(api.requests) == 3
 
 
+@pytest.mark.quick
 @pytest.mark.parametrize(
     ("paging", "answers", "message"),
     [
@@ -239,6 +253,7 @@ def test_an_end_that_the_answers_belie(api, rest, paging, answers, message):
         ids(rest(records="data", paging=paging))
 
 
+@pytest.mark.quick
 def test_an_api_whose_pages_end_in_null(api, rest):
     api.on("/rows", page(0, 5), NULL)
     assert ids(rest(records="data", paging=PAGE, ignore_fields="data")) == ALL

@@ -15,6 +15,8 @@ from starloom_rest.source import RestSource
 from support.apis import ids
 from support.http import HANG_UP, Reply
 
+pytestmark = pytest.mark.extended
+
 PAGES = 3
 TOKEN = {"type": "token", "param": "at"}
 

@@ -12,6 +12,8 @@ from starloom_rest.odata.source import ODataSource
 from support.apis import ids
 from support.http import Reply
 
+pytestmark = pytest.mark.extended
+
 METADATA = Path(__file__).with_name("metadata.xml").read_text()
 GUID = "01234567-89ab-cdef-0123-456789abcdef"
 ORDER_TYPES = {
@@ -44,6 +46,7 @@ def source(api, odata):
     return {"type": "odata", "url": f"{api.url}/data/"}
 
 
+@pytest.mark.quick
 def test_metadata_gives_tables_keys_and_descriptions(odata):
     service = odata()
     assert service.tables() == ["companies", "customers", "prospects", "orders"]
@@ -61,6 +64,7 @@ def test_metadata_gives_tables_keys_and_descriptions(odata):
         service.describe("ordrs")
 
 
+@pytest.mark.quick
 def test_values_arrive_exactly_in_their_types(api, bench, source):
     first = """{"@odata.context": "$metadata#orders", "@odata.nextLink": "orders?$skiptoken=1",
       "value": [{"@odata.etag": "W/1", "#shop.Post": {}, "id": 9007199254740993, "buyer": 1,
@@ -86,6 +90,7 @@ def test_values_arrive_exactly_in_their_types(api, bench, source):
     assert len(api.asked("/data/$metadata")) == 1
 
 
+@pytest.mark.quick
 def test_an_empty_set_keeps_its_columns_and_complex_values_flatten(api, bench, source):
     api.on("/data/customers", {"value": [{"id": 1, "name": "", "address": None}]})
     api.on(
@@ -170,6 +175,7 @@ def test_only_what_cannot_lose_rows_is_pushed_down(api, odata):
         assert api.requests[-1].query.get("$filter") == sent, wanted
 
 
+@pytest.mark.quick
 def test_a_cursor_is_rounded_down_and_asks_for_nulls_too(api, odata):
     ids(odata(), "orders", cursor=on("changed", ">", "2025-03-05 08:00:00.9999996Z"))
     assert api.requests[-1].query == {
@@ -182,6 +188,7 @@ def test_a_cursor_is_rounded_down_and_asks_for_nulls_too(api, odata):
     assert api.requests[-2].target == "/data/$metadata"
 
 
+@pytest.mark.quick
 def test_a_refused_filter_falls_back_to_the_whole_table(api, odata):
     warnings = []
     api.on("/data/orders", lambda r: Reply(status=400) if r.query else {"value": [{"id": 1}]})
@@ -189,6 +196,7 @@ def test_a_refused_filter_falls_back_to_the_whole_table(api, odata):
     assert warnings == ["The service refused $filter with status 400, so the whole table was read."]
 
 
+@pytest.mark.quick
 @pytest.mark.parametrize(
     ("below", "table"),
     [
@@ -205,6 +213,7 @@ def test_the_tables_of_one_company(api, odata, below, table):
     ]
 
 
+@pytest.mark.quick
 def test_a_next_link_elsewhere_gets_no_credentials(api, elsewhere, odata):
     api.on("/data/orders", {"value": [{"id": 1}], "@nextLink": f"{elsewhere.url}/more"})
     elsewhere.on("/more", {"value": [{"id": 2}]})
@@ -213,6 +222,7 @@ def test_a_next_link_elsewhere_gets_no_credentials(api, elsewhere, odata):
     assert "sesame" not in str(elsewhere.requests[0])
 
 
+@pytest.mark.quick
 @pytest.mark.parametrize(
     ("answer", "message"),
     [
@@ -231,6 +241,7 @@ def test_an_incomplete_answer_is_an_error(api, odata, answer, message):
         ids(odata(), "orders")
 
 
+@pytest.mark.quick
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
@@ -254,6 +265,7 @@ def orders(*numbers, **members):
     }
 
 
+@pytest.mark.quick
 def test_the_count_is_asked_for_and_checked(api, odata):
     api.on("/data/orders", orders(1, 2, count=5, nextLink="orders?p=b"), orders(3, 4))
     with pytest.raises(SourceError, match=r"Only 4 of 5 rows came.*\$count: false"):
@@ -263,6 +275,7 @@ def test_the_count_is_asked_for_and_checked(api, odata):
     assert ids(odata(params={"$count": "true", "$top": "1"}), "orders") == [1]
 
 
+@pytest.mark.quick
 def test_a_service_that_cannot_count_still_filters(api, odata):
     warnings = []
     api.on("/data/orders", lambda r: Reply(status=501) if "$count" in r.query else orders(1))
@@ -270,6 +283,7 @@ def test_a_service_that_cannot_count_still_filters(api, odata):
     assert (api.requests[-1].query, warnings) == ({"$filter": "id eq 1"}, [])
 
 
+@pytest.mark.quick
 def test_a_link_that_leads_to_no_content_is_not_the_end(api, odata):
     api.on("/data/orders", orders(1, nextLink="orders?p=b"), Reply(status=204))
     with pytest.raises(SourceError, match="204 No Content, though the page before led there"):
@@ -297,6 +311,7 @@ def dynamics(api, odata):
     return odata
 
 
+@pytest.mark.quick
 @pytest.mark.parametrize(
     ("options", "expected"),
     [
@@ -338,12 +353,14 @@ def test_a_wait_for_the_metadata_is_shown(api, bench, source):
     assert "T: waiting 1 s: the API's rate limit is reached" in bench.cli("run").stderr
 
 
+@pytest.mark.quick
 def test_a_table_that_all_companies_share_is_not_filtered(api, dynamics):
     api.on("/data/customers", orders(1))
     assert ids(dynamics(company="demf"), "customers") == [1]
     assert "$filter" not in api.requests[-1].query
 
 
+@pytest.mark.quick
 def test_other_services_have_no_company(odata):
     with pytest.raises(ModelError, match="`company` is for Dynamics 365 Finance and Operations"):
         ids(odata(company="usmf"), "orders")

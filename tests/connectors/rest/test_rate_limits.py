@@ -6,11 +6,14 @@ from starloom.plugin import waits
 from support.apis import ids
 from support.http import Reply
 
+pytestmark = pytest.mark.extended
+
 ROW = [{"id": 1}]
 NOW = {"Date": "Wed, 05 Mar 2025 08:00:00 GMT"}  # 1741161600 in Unix time.
 SPENT = {"X-RateLimit-Remaining": "0", "X-RateLimit-Reset": "1741161645", **NOW}
 
 
+@pytest.mark.quick
 @pytest.mark.parametrize(
     ("refusal", "seconds"),
     [
@@ -35,6 +38,7 @@ def test_a_rate_limit_is_waited_out_as_the_service_asks(api, rest, clock, refusa
     assert clock.now == seconds
 
 
+@pytest.mark.quick
 def test_a_limit_that_names_no_time_is_waited_out_in_plain_view(api, bench, clock):
     api.on("/rows", lambda _: ROW if clock.now >= 60 else Reply(status=429))
     bench.table({"type": "rest", "url": api.url}, "rows")
@@ -49,6 +53,7 @@ def test_a_limit_that_names_no_time_is_waited_out_in_plain_view(api, bench, cloc
     ]
 
 
+@pytest.mark.quick
 def test_a_run_that_is_stopping_ends_even_a_silent_wait(api, rest, clock):
     def stop(message):
         raise KeyboardInterrupt
@@ -67,6 +72,7 @@ def test_the_command_line_shows_a_short_wait_too(api, bench):
     assert "T: waiting 1 s: the API's rate limit is reached" in done.stderr
 
 
+@pytest.mark.quick
 @pytest.mark.parametrize("headers", [{}, {"Retry-After": "0"}, {"Retry-After": "100"}])
 def test_the_waits_for_one_request_end_at_max_wait(api, rest, clock, headers):
     api.on("/rows", Reply(status=429, headers=headers))
@@ -75,6 +81,7 @@ def test_the_waits_for_one_request_end_at_max_wait(api, rest, clock, headers):
     assert clock.now == 300
 
 
+@pytest.mark.quick
 def test_max_wait_allows_a_longer_wait_and_reloads_nothing(api, bench, clock):
     api.on("/rows", ROW, Reply(status=429, headers={"Retry-After": "3600"}), ROW)
     bench.table({"type": "rest", "url": api.url}, "rows", key="id", cursor="id")
@@ -84,11 +91,13 @@ def test_max_wait_allows_a_longer_wait_and_reloads_nothing(api, bench, clock):
     assert clock.now == 3600
 
 
+@pytest.mark.quick
 def test_no_request_is_sent_while_the_quota_is_known_to_be_spent(api, rest, clock):
     api.on("/rows", Reply(ROW, headers=SPENT), lambda _: [] if clock.now >= 45 else 1 / 0)
     assert ids(rest(paging={"type": "page"})) == [1]
 
 
+@pytest.mark.quick
 def test_a_refusal_with_quota_to_spare_is_no_rate_limit(api, rest, clock):
     api.on("/rows", Reply(status=403, headers=SPENT | {"X-RateLimit-Remaining": "4999"}))
     with pytest.raises(SourceError, match="Check `auth`"):

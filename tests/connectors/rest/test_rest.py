@@ -11,9 +11,12 @@ from starloom import ModelError, SourceError, Test
 from support.apis import ids
 from support.http import Reply
 
+pytestmark = pytest.mark.extended
+
 CHUNKED = {"Transfer-Encoding": "chunked", "Content-Length": None}
 
 
+@pytest.mark.quick
 def test_records_become_typed_columns(api, bench):
     order = {"id": 1, "code": "0041", "on": "05.03.2025", "to": {"city": "Łódź"}, "tags": ["a"]}
     api.on("/v1/orders", {"data": [order, {"id": 2, "code": "n/a", "to": None}]})
@@ -87,6 +90,7 @@ def test_an_api_that_suddenly_has_no_rows(api, bench):
     assert (bench.rows(), bench.types()) == ([], {"id": "BIGINT"})
 
 
+@pytest.mark.quick
 @pytest.mark.parametrize(
     ("answer", "records", "expected"),
     [
@@ -103,6 +107,7 @@ def test_shapes_of_answers(api, rest, answer, records, expected):
     assert ids(rest(records=records)) == expected
 
 
+@pytest.mark.quick
 @pytest.mark.parametrize(
     ("answer", "message"),
     [
@@ -127,6 +132,7 @@ def test_an_answer_without_records_is_an_error(api, rest, answer, message):
         ids(rest(records="data.items"))
 
 
+@pytest.mark.quick
 def test_broken_rows_are_not_quoted_since_they_may_be_sensitive(api, rest):
     api.on("/rows", Reply('[{"salary": 98765},'))
     with pytest.raises(SourceError, match="not valid JSON") as caught:
@@ -134,6 +140,7 @@ def test_broken_rows_are_not_quoted_since_they_may_be_sensitive(api, rest):
     assert "98765" not in str(caught.value).replace(api.url, "")
 
 
+@pytest.mark.quick
 @pytest.mark.parametrize(
     ("value", "options", "sent"),
     [
@@ -168,6 +175,7 @@ def test_a_cursor_is_never_rounded_up(api, rest, value, options, sent):
     ] * 2
 
 
+@pytest.mark.quick
 def test_a_cursor_needs_a_parameter_and_a_format_that_fits(api, rest):
     api.on("/rows", [])
     ids(rest(), cursor=Test("id", ">", ("5",)))

@@ -4,6 +4,8 @@ import pytest
 
 from support.http import Reply
 
+pytestmark = pytest.mark.extended
+
 ROW = [{"id": 1}]
 
 

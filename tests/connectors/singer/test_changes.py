@@ -8,6 +8,8 @@ import pytest
 from support.apis import ids
 from support.singer import COMMAND, SCHEMA, calls, record, state
 
+pytestmark = pytest.mark.extended
+
 SOURCE = {"type": "singer", "command": COMMAND}
 
 
@@ -49,6 +51,7 @@ def test_the_later_row_of_a_key_wins_and_the_state_advances(bench, load):
     assert bench.rows(columns="id, code") == [(1, "b"), (2, "c")]
 
 
+@pytest.mark.quick
 def test_a_full_load_with_a_repeated_key_still_equals_the_source(bench, load):
     bench.table(SOURCE, "rows", where="code <> 'x'")
     load(record(id=1, code="a"), record(id=2, code="a"))

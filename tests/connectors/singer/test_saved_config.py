@@ -14,6 +14,8 @@ from support.apis import ids
 from support.processes import STARLOOM
 from support.singer import COMMAND, SCHEMA, calls, record
 
+pytestmark = pytest.mark.extended
+
 
 @pytest.fixture
 def rotating(bench, script):
@@ -96,6 +98,7 @@ def test_the_token_outlives_a_run_that_is_killed(bench, rotating, tmp_path_facto
     bench.run()
 
 
+@pytest.mark.quick
 def test_other_changes_are_kept_for_the_same_account_but_no_bookmark(bench, tap, script):
     given = {"account": 1, "login": {"rt": "old"}, "start_date": "2020-01-01T00:00:00Z"}
     renewed = {"login": {"rt": "new"}, "access_token": "abc", "expires_at": 1700000000}
@@ -124,6 +127,7 @@ def test_a_config_that_the_tap_spoils_does_not_replace_the_token(bench, tap, scr
         assert last_config(bench) == {"refresh_token": "second"}
 
 
+@pytest.mark.quick
 def test_the_wait_for_a_shared_token_ends_at_max_wait(tap, script):
     script(SCHEMA, record(id=1))
     source = tap(config={"refresh_token": "first"}, max_wait=0)

@@ -7,6 +7,8 @@ import pytest
 from support.apis import ids
 from support.singer import COMMAND, calls, record, state
 
+pytestmark = pytest.mark.extended
+
 SOURCE = {"type": "singer", "command": COMMAND}
 TEXT = {"type": ["string", "null"]}
 PROPERTIES = {
@@ -53,6 +55,7 @@ def selected(bench):
     return {".".join(n["breadcrumb"][1::2]) for n in notes if n["metadata"].get("selected")} - {""}
 
 
+@pytest.mark.quick
 def test_without_columns_the_tap_s_defaults_hold(bench, offer):
     bench.table(SOURCE, "rows")
     bench.run()
@@ -99,6 +102,7 @@ def test_a_loaded_field_stays_selected_when_the_tap_changes_its_default(bench, o
     assert "notes" not in selected(bench)
 
 
+@pytest.mark.quick
 def test_a_state_from_when_all_fields_were_selected_goes_on_with_all(bench, offer, tap):
     bookmarks = {"at": 0}
     for _ in range(2):

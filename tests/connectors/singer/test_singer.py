@@ -13,7 +13,10 @@ from starloom import DataType, ModelError, ReadRequest, SourceError
 from support.apis import ids, stored
 from support.singer import CATALOG, COMMAND, PROPERTIES, SCHEMA, calls, record, state
 
+pytestmark = pytest.mark.extended
 
+
+@pytest.mark.quick
 def test_the_schema_types_the_rows(bench, script):
     exact = """{"type": "RECORD", "stream": "rows", "record": {"id": 9007199254740993,
         "code": "01/02/2025", "total": 12345678901234567.89, "tax": "0.000045",
@@ -48,12 +51,14 @@ def test_columns_without_values_keep_their_types(bench, script, lines, moment):
     ]
 
 
+@pytest.mark.quick
 def test_a_property_of_any_type_is_typed_by_its_values(tap, script):
     anything = {"properties": {"id": {"type": ["string", "integer", "array", "object", "null"]}}}
     script(SCHEMA | {"schema": anything}, record(id=1))
     assert ids(tap()) == [1]
 
 
+@pytest.mark.quick
 def test_discovery_gives_streams_and_keys(tap, script):
     script(catalog=f"Starting up\n{CATALOG}\nDone")
     source = tap()
@@ -181,6 +186,7 @@ def test_config_is_a_private_file_and_no_secret_is_shown_or_stored(bench, script
         assert not Path(call["arguments"][1]).parent.exists()
 
 
+@pytest.mark.quick
 def test_a_command_is_split_but_no_shell_runs_it(bench, tap, script):
     script()
     tap(command=shlex.join(COMMAND) + " 'a b' $HOME ; * > out").tables()

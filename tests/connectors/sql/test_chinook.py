@@ -7,6 +7,8 @@ import pytest
 
 from support.bench import Bench
 
+pytestmark = pytest.mark.extended
+
 MODEL = """
     sources:
       shop: {type: sql, url: "sqlite:///FILE"}

@@ -11,6 +11,8 @@ from starloom import Collation, Column, DataType, Test
 
 from support.sql_sources import Target
 
+pytestmark = pytest.mark.extended
+
 ICU = "CREATE COLLATION loose (provider = icu, locale = '{}', deterministic = false)"
 KINDS = {
     "general_ci": ("mariadb", "varchar(20)"),
@@ -97,6 +99,7 @@ def found(bench, pipeline="Sale"):
     return bench.rows(pipeline, "id, region")
 
 
+@pytest.mark.quick
 @kinds()
 def test_lookups_find_what_a_join_finds_there(bench, source):
     source.fill("sale", SPELLINGS)
@@ -243,6 +246,7 @@ def test_rows_that_were_loaded_without_the_collation_are_put_right(bench, source
     assert bench.run().pipelines["T"].rows_read < 2
 
 
+@pytest.mark.quick
 @kinds("nocase")
 def test_a_text_cursor_goes_by_code_point(bench, source):
     source.fill("t", ["B"])

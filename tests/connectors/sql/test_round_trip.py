@@ -2,11 +2,14 @@
 
 from itertools import count
 
+import pytest
 import sqlalchemy as sa
 from hypothesis import Phase, given, settings, strategies as st
 from sqlalchemy.dialects import mysql
 
 from support.bench import Bench
+
+pytestmark = pytest.mark.extended
 
 
 def kinds(digits):

@@ -18,6 +18,8 @@ from starloom_sql.systems.base import TableName
 from starloom_sql.systems.sqlserver import SqlServer
 from starloom_sql.verbatim import Verbatim
 
+pytestmark = pytest.mark.extended
+
 DIALECT = mssql.pyodbc.dialect(paramstyle="qmark")
 SYSTEM = SqlServer(SqlSource(url="mssql://").settings, SimpleNamespace(dialect=DIALECT))
 
@@ -34,6 +36,7 @@ def statement(type_name, **request):
     return text, [compiled.params[name] for name in compiled.positiontup]
 
 
+@pytest.mark.quick
 @pytest.mark.parametrize(
     ("type_name", "type_", "fetched"),
     [
@@ -61,6 +64,7 @@ def test_types(type_name, type_, fetched):
     assert statement(type_name, limit=5) == (f"SELECT TOP 5 {fetched} AS c1 FROM [t]", [])
 
 
+@pytest.mark.quick
 @pytest.mark.parametrize(
     ("type_name", "value", "condition", "bound"),
     [
@@ -91,12 +95,14 @@ def test_cursors(type_name, value, condition, bound):
     assert (text.partition(" WHERE ")[2], values) == (f"x {condition} OR x IS NULL", [bound])
 
 
+@pytest.mark.quick
 def test_text_is_tested_for_equality_alone():
     assert statement("nvarchar", filter=Test("a]b", "=", ("é",)))[1] == ["é"]
     assert "WHERE" not in statement("nvarchar", filter=Test("a]b", "<>", ("a",)))[0]
     assert "WHERE" not in statement("ntext", filter=Test("a]b", "=", ("a",)))[0]
 
 
+@pytest.mark.quick
 def test_a_variant_keeps_its_seconds_and_digits():
     """By the documents of CONVERT, style 121 has milliseconds, 3 has 17 digits, and 2 has four
     places."""
@@ -114,6 +120,7 @@ def test_long_lists_stay_under_the_limit_of_parameters():
     assert len(statement("nvarchar", filter=AllOf((AnyOf(lists[:2]), lists[2])))[1]) == 800
 
 
+@pytest.mark.quick
 def test_a_guid_has_one_spelling():
     converters = {}
     driver = SimpleNamespace(add_output_converter=converters.__setitem__)
@@ -130,6 +137,7 @@ def test_a_guid_has_one_spelling():
     assert column("uniqueidentifier").collation.ignores_case
 
 
+@pytest.mark.quick
 def test_a_type_that_the_driver_cannot_read_is_named_by_its_column():
     def partitions(size):
         said = "ODBC SQL type -151 is not yet supported.  column-index=1  type=-151"
@@ -151,6 +159,7 @@ def server(described):
     return SqlServer(SYSTEM.settings, connection)
 
 
+@pytest.mark.quick
 def test_text_has_the_collation_that_the_server_names():
     name = "SQL_Latin1_General_CP1_CI_AS"
     types = [("int", None, None), ("varchar(9)", name, None), ("uniqueidentifier", None, None)]
@@ -162,6 +171,7 @@ def test_text_has_the_collation_that_the_server_names():
     assert server([]).collations(None, [(reflected, None)]) == [text]
 
 
+@pytest.mark.quick
 def test_values(bench):
     cases = [
         ("money", Decimal("922337203685477.5807"), Decimal("922337203685477.5807")),
@@ -190,6 +200,7 @@ def test_values(bench):
     assert bench.rows() == [tuple(expected for *_, expected in cases)]
 
 
+@pytest.mark.quick
 def test_a_seventh_digit_that_the_driver_drops_needs_a_declared_type():
     moment = datetime(2025, 3, 5, 8, 0, 0, 123456)
     # ODBC describes a datetime2(7) with the size 27 and 7 decimal digits.
@@ -206,6 +217,7 @@ def test_a_seventh_digit_that_the_driver_drops_needs_a_declared_type():
         assert read(**asked) == [[(moment,)]]
 
 
+@pytest.mark.quick
 @pytest.mark.parametrize(
     ("fragments", "expected"),
     [

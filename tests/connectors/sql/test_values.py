@@ -8,6 +8,8 @@ import sqlalchemy as sa
 
 from starloom_sql.systems import mysql
 
+pytestmark = pytest.mark.extended
+
 UUID = "a0eebc99-9c0b-4ef8-bb6d-6bb9bd380a11"
 
 
@@ -103,6 +105,7 @@ def test_mariadb(bench, mariadb):
     check(bench, mariadb, cases, queried="Q")
 
 
+@pytest.mark.quick
 def test_a_mysql_vector_is_fetched_as_bytes():
     """The tests' MariaDB has no such type. MySQL 9 describes it with the code 242."""
     column = mysql.MySql.column(None, "v", mysql._result_type(242, 8))
@@ -138,6 +141,7 @@ def test_sqlite(bench, sqlite):
     check(bench, sqlite, cases)
 
 
+@pytest.mark.quick
 @pytest.mark.parametrize("batch_rows", [1, 100])
 def test_sqlite_columns_that_mix_storage_classes(bench, sqlite, batch_rows):
     sqlite.execute(
@@ -153,6 +157,7 @@ def test_sqlite_columns_that_mix_storage_classes(bench, sqlite, batch_rows):
     ]
 
 
+@pytest.mark.quick
 def test_exact_numbers(bench, target):
     """SQLite can keep nineteen digits only as text."""
     wide = "text" if target.system == "sqlite" else "decimal(19,2)"
@@ -180,6 +185,7 @@ def test_a_declared_type_makes_infinity_and_nan_bad_rows(bench, postgres):
     assert bench.query("SELECT count(*) FROM _starloom.rejects") == [(2,)]
 
 
+@pytest.mark.quick
 def test_an_empty_table_keeps_its_types(bench, target):
     target.execute("CREATE TABLE t (id bigint, name varchar(9))")
     target.load(bench, T={"table": "t"})

@@ -13,6 +13,8 @@ from starloom_structured.json import lines
 from starloom_structured.json.columnar import ColumnarReader
 from starloom_structured.json.source import JsonSource
 
+pytestmark = pytest.mark.extended
+
 BLOCK = 4
 VALUES = {
     "integer": ["0", "-0", "7", "-41", "9007199254740993", "9223372036854775807"],
@@ -170,6 +172,7 @@ def test_no_fault_passes_among_uniform_lines(by_arrow, monkeypatch, usual):
     assert outcomes == list(map(outcome, texts))
 
 
+@pytest.mark.quick
 def test_a_late_repeated_key_is_a_bad_row_with_its_line(by_arrow):
     rows = rows_of(read('{"a": 1}\n\n' * 10 + '{"a": 1, "a": 2}\n{"a": 3}\n'))
     assert [(row[ROW], row[PROBLEM]) for row in rows if PROBLEM in row] == [
@@ -178,6 +181,7 @@ def test_a_late_repeated_key_is_a_bad_row_with_its_line(by_arrow):
     assert sorted(by_arrow) == [False, True]
 
 
+@pytest.mark.quick
 def test_long_lines_make_short_blocks(monkeypatch):
     monkeypatch.setattr(lines, "_READ_CHARACTERS", 10)
     monkeypatch.setattr(lines, "_BLOCK_CHARACTERS", 150)

@@ -6,9 +6,12 @@ import pytest
 
 from support.loading import load_all, rejects
 
+pytestmark = pytest.mark.extended
+
 JSON = {"type": "json"}
 
 
+@pytest.mark.quick
 def test_every_digit_is_kept_and_strings_stay_text(bench):
     record = (
         '{"a": 0.000045, "b": 12345678901234567.89, "id": 9007199254740993, "s": "41", "l": [1.10]}'
@@ -22,6 +25,7 @@ def test_every_digit_is_kept_and_strings_stay_text(bench):
     assert bench.rows("A") == bench.rows("B") == bench.rows("C") == [row]
 
 
+@pytest.mark.quick
 def test_records_and_flattening(bench):
     orders = [
         {"id": 1, "to": {"city": "Ulm", "geo": {"x": 1}}, "lines": [{"n": 1}, {"n": 2}]},
@@ -69,6 +73,7 @@ def test_a_bad_line_is_a_bad_row(bench):
     assert "`lines: false`" in bench.fail("data")
 
 
+@pytest.mark.quick
 def test_a_code_fence_around_lines_is_named(bench):
     bench.write("a.jsonl", '```json\n{"a": "x"}\n```\n')
     bench.table(JSON, "a.jsonl")

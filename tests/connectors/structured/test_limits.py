@@ -6,10 +6,13 @@ import pytest
 from starloom import DataError
 from starloom.batches import limits, record_batches
 
+pytestmark = pytest.mark.extended
+
 LONG = "x" * (2**20 + 2**17)
 WIDE = [f"c{number}" for number in range(10_001)]
 
 
+@pytest.mark.quick
 @pytest.mark.parametrize(
     ("name", "content", "message"),
     [
@@ -55,6 +58,7 @@ def test_wide_records_that_are_filled_are_read():
     assert [len(batch) for batch in record_batches(records, {})] == [1000]
 
 
+@pytest.mark.quick
 @pytest.mark.parametrize("fields", [20_000, 200])
 def test_too_many_columns_are_refused_before_a_batch_is_read(fields):
     numbers = count()
@@ -77,5 +81,6 @@ def test_an_endless_xml_record_is_refused_before_its_end(bench):
     assert "10,000 columns" in bench.fail("data")
 
 
+@pytest.mark.quick
 def test_no_records_give_one_empty_batch():
     assert [len(batch) for batch in record_batches([], {})] == [0]

@@ -3,9 +3,12 @@ from xml.sax.saxutils import escape
 
 import pyarrow as pa
 import pyarrow.parquet as pq
+import pytest
 from hypothesis import given, settings, strategies as st
 
 from support.bench import Bench
+
+pytestmark = pytest.mark.extended
 
 COLUMNS = ["n", "whole", "money", "words", "day", "flag"]
 ROWS = st.tuples(

@@ -13,6 +13,8 @@ from starloom.batches import as_cells, plain_text
 from starloom_structured.xml import reader, uniform
 from starloom_structured.xml.source import XmlSource
 
+pytestmark = pytest.mark.extended
+
 SPACES = 'xmlns:p="urn:p" xmlns:xsi="http://www.w3.org/2001/XMLSchema-instance"'
 TEXTS = [
     "0041", "1.50", " ", "Köln", "a &amp;lt; b", "&#233;&#x80;&#13;&quot;&apos;&gt;", "a > b",
@@ -109,6 +111,7 @@ def fields_of(node, path=()):
         yield from fields_of(child, (*path, child.localName))
 
 
+@pytest.mark.quick
 def test_values_are_those_of_minidom(by_columns):
     for data in map(random_file, range(25)):
         found = [
@@ -153,6 +156,7 @@ def test_nothing_odd_passes_among_uniform_records(by_columns, monkeypatch, layou
     assert set(by_columns) == {True, False}
 
 
+@pytest.mark.quick
 def test_the_surroundings_of_the_records_count(by_columns, monkeypatch):
     texts = [
         f'<r xmlns="urn:r"><made>today</made><all>{USUAL}</all><count>80</count></r>',

@@ -15,6 +15,8 @@ from starloom import console
 
 from support.processes import STARLOOM
 
+pytestmark = pytest.mark.extended
+
 
 @pytest.fixture
 def small(bench):
@@ -23,6 +25,7 @@ def small(bench):
     return bench
 
 
+@pytest.mark.quick
 def test_run_reports_json_on_standard_output_and_progress_on_standard_error(small):
     finished = small.cli("run", "--json")
     report = json.loads(finished.stdout)
@@ -170,6 +173,7 @@ def test_no_text_in_a_csv_becomes_a_formula(small):
     assert json.loads(small.cli("query", sql, "--json").stdout)[0]["=a"] == "=1+1"
 
 
+@pytest.mark.quick
 @pytest.mark.parametrize(
     "type_", [pa.large_string(), pa.string_view(), pa.dictionary(pa.int8(), pa.string())], ids=str
 )

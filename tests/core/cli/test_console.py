@@ -13,6 +13,8 @@ from starloom.cli.output import redirected
 from support.holding import held
 from support.processes import STARLOOM
 
+pytestmark = pytest.mark.extended
+
 CITY = "東京"
 # What a pipe gets by default on a Western Windows.
 CODE_PAGE = {} if os.name == "nt" else {"PYTHONIOENCODING": "cp1252"}
@@ -60,6 +62,7 @@ def test_a_file_that_is_open_in_excel_stays_and_is_named(tmp_path):
     assert [each.read_text() for each in tmp_path.iterdir()] == ["old"]
 
 
+@pytest.mark.quick
 def test_a_command_in_a_message_can_be_typed_into_the_shell():
     words = ["Sales Lines", "it's", 'a "b"', "R&D", r"C:\my models\shop", r"docs\examples", ""]
     program = [sys.executable, "-c", "import sys; print(ascii(sys.argv[1:]))"]

@@ -12,6 +12,8 @@ from support.bench import Bench
 from support.processes import STARLOOM
 from support.reports import small_model
 
+pytestmark = pytest.mark.extended
+
 NAMES = ["=1+1", "+A1", "-2", "@SUM(A1)", " =x", "{=1+1}", "http://x.example", "Café"]
 ASKED = ("report", "--measure", "=Total", "--by", "T.name", "--by", "T.day")
 
@@ -33,6 +35,7 @@ def test_json_and_the_table_are_exact(bench):
     assert "12345678901234567.89" in bench.cli(*ASKED).stdout
 
 
+@pytest.mark.quick
 def test_csv_holds_no_formula(bench):
     heading, *rows = csv.reader(io.StringIO(bench.cli(*ASKED, "--format", "csv").stdout))
     assert heading == ["T.name", "T.day", "'=Total"]

@@ -7,6 +7,8 @@ from fractions import Fraction
 
 import pytest
 
+pytestmark = pytest.mark.extended
+
 CSV = {"type": "csv"}
 
 
@@ -17,6 +19,7 @@ def calculate(bench, calculations, **top):
     bench.model(pipelines=pipelines, **top)
 
 
+@pytest.mark.quick
 def test_division(bench):
     texts = ["7 / 2", "1 / 0", "1.5 / 0.0", "7 % 0", "7 // 0", "7 / (3 - 1) / 2", "divide(1, 0, 2)"]
     calculate(bench, {f"c{i}": text for i, text in enumerate(texts)})
@@ -25,6 +28,7 @@ def test_division(bench):
     assert bench.types()["c0"] == "DOUBLE"
 
 
+@pytest.mark.quick
 def test_divide_is_exact_and_rounds_half_away_from_zero(bench):
     seeded = random.Random(1)
     pairs = [("1", "8"), ("-1", "8"), ("1", "-8"), ("12345678901234567.89", "3"), ("0", "5")]

@@ -2,6 +2,8 @@
 
 import pytest
 
+pytestmark = pytest.mark.extended
+
 
 @pytest.fixture
 def shop(bench):
@@ -34,6 +36,7 @@ def shop(bench):
 ORDER = {"Order": {"match": "order"}}
 
 
+@pytest.mark.quick
 def test_any_number_of_hops_with_null_where_nothing_matches(bench, shop):
     shop(
         ORDER,
@@ -48,6 +51,7 @@ def test_any_number_of_hops_with_null_where_nothing_matches(bench, shop):
     ]
 
 
+@pytest.mark.quick
 def test_lookups_and_calculations_build_on_one_another(bench, shop):
     step = {
         "lookups": {"name": "Next.name", "customer": "Order.customer"},

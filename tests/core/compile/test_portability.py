@@ -6,6 +6,8 @@ from support.bench import Bench
 from support.inline import assert_complaints, inline
 from support.servers import free_port
 
+pytestmark = pytest.mark.extended
+
 REFUSED = {
     "levenshtein(t, 'a')": "levenshtein(text, 'a')",
     "levenshtein('b', 'a')": "levenshtein('b', 'a')",
@@ -54,6 +56,7 @@ def test_the_message_names_the_function_and_the_warehouse(bench):
     assert_complaints(bench, {"In": inline("t text; n int; d date", [["a", 1, None]])}, cases)
 
 
+@pytest.mark.quick
 def test_checks_source_filters_and_relationships_are_covered_too(bench):
     bench.write("t.csv", "t\na\n")
     odd, table = "reverse(t) = 'a'", {"source": "s", "table": "t.csv", "key": "t"}

@@ -2,8 +2,12 @@
 
 from datetime import datetime
 
+import pytest
+
 from support.history import history_model, load
 from support.inline import inline
+
+pytestmark = pytest.mark.extended
 
 RATES = inline(
     "code varchar; since date; rate bigint; final boolean",
@@ -44,6 +48,7 @@ def found(bench, name):
     return [value for _, value in bench.rows(name, "id, found")]
 
 
+@pytest.mark.quick
 def test_as_of_finds_the_latest_row_at_or_before(bench):
     keyed = RATES | {"where": "since is not null", "key": ["code", "since"]}
     cases = {

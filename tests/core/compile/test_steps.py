@@ -5,6 +5,8 @@ from decimal import Decimal
 
 import pytest
 
+pytestmark = pytest.mark.extended
+
 CSV = {"type": "csv"}
 
 
@@ -13,6 +15,7 @@ def data(bench):
     bench.write("t.csv", "id,price,note,empty\n1,1.50,a,\n2,2.25,b,\n3,4,c,\n")
 
 
+@pytest.mark.quick
 def test_the_order_of_work_within_a_step(bench):
     step = {
         "drop": ["note", "half", "empty"],
@@ -27,6 +30,7 @@ def test_the_order_of_work_within_a_step(bench):
     assert bench.rows() == [("1", Decimal("3.00"), "a1.5"), ("2", Decimal("4.50"), "b2.25")]
 
 
+@pytest.mark.quick
 def test_each_step_is_a_view_in_staging(bench):
     steps = [{"filter": "id > 1"}, {"name": "Double", "calculations": {"id": "id * 2"}}]
     bench.table(CSV, "t.csv", steps=steps)
@@ -35,6 +39,7 @@ def test_each_step_is_a_view_in_staging(bench):
     assert bench.query('select id from staging."T (step 2: Double)" order by 1') == [(4,), (6,)]
 
 
+@pytest.mark.quick
 def test_awkward_names_work_everywhere(bench):
     key, amount, related = 'se"lect', "Größe [m.2]", "order's.table"
     bench.write("a.csv", f'"se""lect",{amount},from\n1,2,x\n')

@@ -7,6 +7,8 @@ from starloom import ModelError, Thing
 
 from support.reports import small_model
 
+pytestmark = pytest.mark.extended
+
 PIPELINES = {
     "Item": {"rows": "id,cost;1,2", "key": "id", "steps": {"rename": {"cost": "price"}}},
     "Sale": {
@@ -28,6 +30,7 @@ def model(bench):
     return small_model(bench, PIPELINES)
 
 
+@pytest.mark.quick
 @pytest.mark.parametrize("has_run", [False, True])
 def test_a_column_down_to_its_source_and_up_to_its_users(model, has_run):
     if has_run:
@@ -73,6 +76,7 @@ def test_names_with_dots_and_wrong_ones(model):
         structure.find("Sale.nett")
 
 
+@pytest.mark.quick
 @pytest.mark.parametrize(
     ("steps", "column", "origins"),
     [
@@ -152,6 +156,7 @@ def test_what_reads_a_broken_pipeline_is_blocked_and_keeps_its_links(model, mist
     ]
 
 
+@pytest.mark.quick
 def test_a_column_with_aliases_comes_from_each_spelling(bench):
     bench.write("web.csv", "Units\n1\n")
     bench.table({"type": "csv"}, "web.csv", aliases={"Amount": "Units"})

@@ -5,6 +5,8 @@ import textwrap
 
 import pytest
 
+pytestmark = pytest.mark.extended
+
 MODEL = """
 timezone: Pacific/Auckland
 sources:
@@ -64,6 +66,7 @@ expect:
     assert (finished.returncode, sorted(bench.folder.iterdir())) == (0, before)
 
 
+@pytest.mark.quick
 def test_a_difference_is_shown_row_by_row(bench):
     write(bench, GIVEN + "expect: [{No: 1, Net: 3, SKU: 0041}, {No: 7, Net: null}]")
     finished = bench.cli("test", "Sale")

@@ -10,6 +10,8 @@ from starloom import ModelError
 
 from support.reports import small_model
 
+pytestmark = pytest.mark.extended
+
 ITEM = {"rows": "id,price;1,2.50;2,4.00;3,9.00", "key": "id"}
 SALE = {
     "rows": "no,item,qty,card;1,1,2,4111;2,3,1,4222;3,1,4,=4333",
@@ -54,6 +56,7 @@ def test_each_step_filtered_sorted_and_masked(bench, is_loaded):
     assert (bench.stored_bytes(), sorted(bench.folder.iterdir())) == before
 
 
+@pytest.mark.quick
 def test_an_edited_step_is_shown_on_the_loaded_rows_until_an_input_changes(bench):
     sales(bench).run()
     sales(bench, steps={"calculations": {"twice": "2 * qty"}, "drop": "card"})

@@ -10,7 +10,10 @@ import starloom
 
 from support.reports import small_model
 
+pytestmark = pytest.mark.extended
 
+
+@pytest.mark.quick
 def test_the_figures_of_each_kind_of_column(bench):
     rows = (
         f"{n // 2},{n % 2},{n}.5,2025-01-{n + 1:02},{'abc'[n % 7 // 3] * (n > 0)},"
@@ -34,6 +37,7 @@ def test_the_figures_of_each_kind_of_column(bench):
     assert (found.keys, found.is_sample) == ([("amount",), ("day",), ("order", "line")], False)
 
 
+@pytest.mark.quick
 @pytest.mark.parametrize(
     "values",
     [
@@ -57,6 +61,7 @@ def test_awkward_values(bench, values):
     assert sum(bar.count for bar in found.histogram) <= len(values)
 
 
+@pytest.mark.quick
 def test_only_the_sample_of_six_million_rows_is_read(bench):
     given = []
 
@@ -115,6 +120,7 @@ def test_an_instant_is_in_the_model_s_zone(bench):
     assert column.least.isoformat() == "2025-03-01T10:00:00+13:00"
 
 
+@pytest.mark.quick
 def test_no_table_is_profiled_while_what_is_sensitive_cannot_be_read(bench):
     bench.write("cards.csv", "Id,Card\n1,4111\n")
     bench.table({"type": "csv"}, "cards.csv", sensitive="Card", load="ful")
@@ -149,6 +155,7 @@ def test_the_commands(bench):
     assert "Did you mean 'Names'?" in bench.cli("profile", "Nams").stderr
 
 
+@pytest.mark.quick
 def test_a_model_that_cannot_be_read_is_named_as_the_cause(bench):
     bench.write("starloom.yaml", "pipelines:\n\tT: {}\n")
     for look in (bench.project.profile, bench.project.preview, bench.project.tables):

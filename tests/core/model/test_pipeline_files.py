@@ -6,6 +6,8 @@ import pytest
 
 import starloom
 
+pytestmark = pytest.mark.extended
+
 
 def one(name):
     return f"{name}: {{sql: SELECT 1 AS n}}\n"
@@ -17,6 +19,7 @@ def model(bench):
     return bench
 
 
+@pytest.mark.quick
 def test_a_file_that_moves_to_a_subfolder_is_still_read(model):
     file = model.write("pipelines/b.yaml", one("B"))
     model.run()
@@ -26,6 +29,7 @@ def test_a_file_that_moves_to_a_subfolder_is_still_read(model):
     assert (model.rows("B"), bool(model.project.diff())) == ([(1,)], False)
 
 
+@pytest.mark.quick
 def test_which_files_are_read(model):
     read = {"B": "a/b/c/d.yml", "C": "C.YAML", "D": "old.yaml/d.Yml", "E": "[x] y/e.yaml"}
     left = {"F": ".old/f.yaml", "G": "a/.g.yaml", "H": "a/h.yaml.bak", "I": "a/i.yxml"}
@@ -36,6 +40,7 @@ def test_which_files_are_read(model):
     assert sorted(model.project.pipelines()) == ["A", *read]
 
 
+@pytest.mark.quick
 def test_an_error_names_the_file_with_its_folder(model):
     model.write("pipelines/x/b.yaml", one("B"))
     model.write("pipelines/y/b.yaml", one("b"))
@@ -44,6 +49,7 @@ def test_an_error_names_the_file_with_its_folder(model):
     ]
 
 
+@pytest.mark.quick
 @pytest.mark.posix
 def test_links_are_followed_and_each_file_is_read_once(model):
     model.write("shared/b.yaml", one("B"))
@@ -96,6 +102,7 @@ def test_a_folder_that_cannot_be_read_stops_the_run(model, folder, mode):
         (model.folder / folder).chmod(0o700)
 
 
+@pytest.mark.quick
 def test_the_version_follows_files_in_subfolders(model):
     project, file = model.project, model.write("pipelines/x/b.yaml", one("B"))
     versions = [project.version()]
@@ -109,6 +116,7 @@ def test_the_version_follows_files_in_subfolders(model):
     assert len(set(versions)) == 4
 
 
+@pytest.mark.quick
 def test_the_file_of_a_unified_layer_is_not_taken_for_pipelines(bench):
     bench.write("pipelines/layers/n.yaml", "columns: {n: integer}\n")
     bench.model(

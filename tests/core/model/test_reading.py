@@ -2,6 +2,8 @@
 
 import pytest
 
+pytestmark = pytest.mark.extended
+
 HEAD = """\
 sources:
   s: {type: csv, path: .}
@@ -20,6 +22,7 @@ def data(bench):
     bench.write("t.csv", "id,Net,code\n1,10,0041\n2,20,41\n")
 
 
+@pytest.mark.quick
 @pytest.mark.parametrize(
     ("written", "quoted"),
     [
@@ -49,6 +52,7 @@ def test_a_yaml_trap_shows_the_quoted_form(bench, written, quoted):
     assert first.endswith(f"Write it in quotes: {quoted}")
 
 
+@pytest.mark.quick
 def test_comments_are_not_traps(bench):
     bench.model(HEAD + "      - calculations:  #todo #later\n          X: Net + 1  # per #3\n")
     assert bench.errors() == []
@@ -113,6 +117,7 @@ def test_variables_come_from_the_environment_then_dotenv_then_the_default(bench,
     assert bench.rows() == [(1, "from environment", "a: [b", "plain", "${FIRST}")]
 
 
+@pytest.mark.quick
 @pytest.mark.parametrize("line", ["REGION: north", 'REGION="north', "set REGION=north"])
 def test_a_malformed_line_of_the_env_file_is_not_passed_over(bench, line):
     bench.write(".env", f"# Settings\r\nexport A=1\r\n\r\n{line}\r\n")
@@ -120,6 +125,7 @@ def test_a_malformed_line_of_the_env_file_is_not_passed_over(bench, line):
     assert bench.errors() == [".env:4: This line is not NAME=value. Is a quote left open?"]
 
 
+@pytest.mark.quick
 def test_an_unset_variable_is_named(bench):
     bench.table({"type": "csv", "path": "${STARLOOM_UNSET}"}, "t.csv")
     assert "STARLOOM_UNSET is not set" in bench.fail("model")
@@ -173,6 +179,7 @@ def test_pipeline_files_add_pipelines_and_have_their_own_lines(bench):
     )
 
 
+@pytest.mark.quick
 @pytest.mark.parametrize(
     ("text", "complaint"),
     [
@@ -198,6 +205,7 @@ def test_a_broken_file_is_explained(bench, text, complaint):
     assert complaint in "\n".join(bench.errors())
 
 
+@pytest.mark.quick
 def test_an_alias_bomb_is_refused(bench):
     levels = [f"l{n}: &l{n} [{', '.join([f'*l{n - 1}'] * 10)}]" for n in range(1, 12)]
     bench.model("l0: &l0 [x]\n" + "\n".join(levels))
@@ -205,6 +213,7 @@ def test_an_alias_bomb_is_refused(bench):
     assert "which are the limits" in bench.errors()[0]
 
 
+@pytest.mark.quick
 def test_an_alias_within_itself_is_refused(bench):
     bench.model("name: Shop\nloop: &loop [*loop, *loop]")
     assert "which are the limits" in bench.errors()[0]
@@ -219,6 +228,7 @@ def test_anchors_merges_bom_and_crlf(bench):
     assert bench.rows() == [(1, 40), (2, 80)]
 
 
+@pytest.mark.quick
 def test_a_circle_shows_its_path_and_the_cure(bench):
     bench.model("""
         sources: {s: {type: csv}}
@@ -238,6 +248,7 @@ def test_a_circle_shows_its_path_and_the_cure(bench):
     assert "new pipeline" in error
 
 
+@pytest.mark.quick
 def test_validate_writes_nothing_and_warns_of_a_source_that_it_cannot_read(bench):
     bench.table({"type": "csv"}, "absent.csv", key="id")
     before = sorted(bench.folder.iterdir())

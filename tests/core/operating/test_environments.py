@@ -12,7 +12,7 @@ from starloom import ModelError
 
 from support.bench import Bench
 
-pytestmark = pytest.mark.duckdb
+pytestmark = [pytest.mark.duckdb, pytest.mark.extended]
 
 DEV = {"warehouse": {"path": "dev.duckdb"}, "parameters": {"N": 2}}
 POWER_BI = {"type": "tabular", "path": "out/powerbi"}
@@ -66,6 +66,7 @@ def test_an_inherited_export_goes_to_a_place_of_its_own(tmp_path, path):
     assert all(p.is_relative_to(private) or p.name.startswith("dev.duckdb") for p in changed)
 
 
+@pytest.mark.quick
 def test_its_export_does_not_point_at_production_s_data(bench):
     model(bench, {"dev": DEV}, semantic=POWER_BI | {"data_folder": "P:/production/data"})
     for env, points_there in [(None, True), ("dev", False)]:
@@ -126,6 +127,7 @@ def test_an_environment_that_names_no_warehouse_does_not_get_another_s(bench, wa
     assert starloom.load(bench.folder, env="dev").publish().exit_code == 2
 
 
+@pytest.mark.quick
 def test_an_only_environment_keeps_the_model_s_warehouse_to_itself(bench):
     model(
         bench, {"Prod": {"parameters": {"N": 2}}, "dev": {}}, warehouse={"path": "starloom.duckdb"}
@@ -226,6 +228,7 @@ def test_an_environment_overrides_the_sections_that_write(bench):
     assert not any(b"-hook" in text for text in stored)
 
 
+@pytest.mark.quick
 def test_a_mistake_in_an_override_is_found_with_its_line(bench):
     bench.model("""
         pipelines: {T: {sql: SELECT 1 AS n}}

@@ -7,6 +7,8 @@ import pytest
 
 from support.reports import small_model
 
+pytestmark = pytest.mark.extended
+
 RATE = {"rows": "id,rate;1,2", "key": "id", "on_error": "continue", "steps": {"filter": "rate > 0"}}
 RATE |= {"cursor": "id", "types": {"rate": "integer"}, "checks": {"Sane": "rate < 100"}}
 SALE = {"rows": "no,id;1,1", "key": "no", "relationships": {"Rate": {"match": "id"}}}
@@ -50,6 +52,7 @@ def test_the_failed_pipeline_keeps_all_that_it_had_and_the_rest_commits(bench, f
     assert bench.rows("Kept", "no, rate") == [(1, 2), (2, 9)]
 
 
+@pytest.mark.quick
 def test_what_needs_a_pipeline_that_has_never_been_built_waits(bench):
     spoil(model(bench), None)
     finished = bench.cli("run", "--json")

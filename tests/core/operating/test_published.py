@@ -10,6 +10,8 @@ import starloom
 from support.bench import Bench
 from support.reports import reported, small_model
 
+pytestmark = pytest.mark.extended
+
 ITEM = {"rows": "id,price;1,2;2,3", "key": "id"}
 SALE = {
     "rows": "no,item,qty;1,1,5;2,2,1",
@@ -87,6 +89,7 @@ def test_the_cost_of_a_change_is_what_a_dry_run_finds(bench, changes, expected):
     assert found.keys() >= dear.keys() & changes.keys()
 
 
+@pytest.mark.quick
 @pytest.mark.duckdb
 @pytest.mark.parametrize("design", ["pipelines: [unfinished", "warehouse: {path: other.duckdb}"])
 def test_the_published_model_is_found_whatever_the_files_say(bench, design):

@@ -17,7 +17,7 @@ from support.memory import Memory
 from support.processes import STARLOOM
 from support.reports import small_model
 
-pytestmark = pytest.mark.duckdb
+pytestmark = [pytest.mark.duckdb, pytest.mark.extended]
 
 TAP = """
 import json, os, pathlib, sys, time

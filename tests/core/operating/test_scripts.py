@@ -3,6 +3,8 @@ import pytest
 from support.bench import Bench
 from support.reports import small_model
 
+pytestmark = pytest.mark.extended
+
 TABLE = {"rows": "id,n;1,1;2,2", "key": "id", "steps": {"calculations": {"twice": "2 * n"}}}
 NOTE = "INSERT INTO notes SELECT {}, {}"
 
@@ -46,6 +48,7 @@ def test_each_runs_at_its_moment_and_is_undone_with_the_run(bench):
     assert [n for n, _ in notes(bench)] == [1, 1, 2, 2, 3]
 
 
+@pytest.mark.quick
 def test_a_change_to_staging_is_followed(bench):
     model(bench, {}).run()
     script = {"when": "after_load", "sql": 'UPDATE staging."T" SET n = 0 WHERE n = 2'}
@@ -91,6 +94,7 @@ def test_publish_leaves_what_a_script_did(bench):
     assert bench.run(dry_run=True).pipelines["T"].reason == "a script changed it"
 
 
+@pytest.mark.quick
 def test_its_error_shows_no_sensitive_value(bench):
     script = {"sql": 'SELECT cast(card AS int) FROM staging."T"'}
     model(

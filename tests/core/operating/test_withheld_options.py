@@ -14,7 +14,7 @@ from starloom.model import fingerprints
 from support.http import Reply, Server
 from support.leaks import places_with
 
-pytestmark = pytest.mark.duckdb
+pytestmark = [pytest.mark.duckdb, pytest.mark.extended]
 ROWS = [{"id": 1}, {"id": 2}]
 
 
@@ -57,6 +57,7 @@ def test_a_typed_secret_is_sent_and_not_written(bench, api, given):
     assert places_with(bench.folder, "LEAK") == []
 
 
+@pytest.mark.quick
 @pytest.mark.parametrize("as_list", [False, True])
 def test_a_taps_arguments_and_settings(bench, as_list):
     config = "open(sys.argv[sys.argv.index('--config') + 1]).read()"
@@ -320,6 +321,7 @@ def test_a_secret_that_yaml_takes_for_a_key(bench, api, option):
     bench.run()
 
 
+@pytest.mark.quick
 def test_an_empty_header_is_one_error(bench, api):
     rest(bench, api, headers={"X-Custom": None})
     assert "`X-Custom` must be text, and is empty." in bench.fail("model")

@@ -15,6 +15,8 @@ from starloom.plugin import discovery
 from starloom.plugin.registry import KINDS, Registry
 from starloom_csv import starloom_sources
 
+pytestmark = pytest.mark.extended
+
 (Csv,) = starloom_sources()
 READS = {"tables": lambda self: [], "read": lambda self, request: []}
 
@@ -38,6 +40,7 @@ def problems(plugin):
     return [*registry.clashes(), *registry.failure_messages()]
 
 
+@pytest.mark.quick
 @pytest.mark.parametrize(
     ("kind", "offered", "fault"),
     [
@@ -76,6 +79,7 @@ def test_a_faulty_class_is_named_with_its_package(kind, offered, fault):
     assert fault in message
 
 
+@pytest.mark.quick
 @pytest.mark.parametrize(
     ("plugin", "fault"),
     [
@@ -94,6 +98,7 @@ def test_a_faulty_hook_is_named_with_its_package(plugin, fault):
     assert fault in message
 
 
+@pytest.mark.quick
 def test_a_wrapper_is_refused():
     @starloom.hookimpl(wrapper=True)
     def starloom_steps():
@@ -103,6 +108,7 @@ def test_a_wrapper_is_refused():
     assert "is a wrapper" in message
 
 
+@pytest.mark.quick
 @pytest.mark.parametrize(
     "step",
     [
@@ -116,6 +122,7 @@ def test_what_keeps_the_meaning_passes(step):
     assert problems(acme(starloom_steps=iter([step]))) == []
 
 
+@pytest.mark.quick
 def test_our_own_types_pass():
     registry = Registry()
     assert all(registry.offers(kind) for kind in KINDS)
@@ -149,15 +156,16 @@ def uninstall(monkeypatch):
 STEP = {"calculations": {"r": {"type": "row_number"}}}
 
 
+@pytest.mark.quick
 @pytest.mark.parametrize(
     ("distribution", "model", "without_catalog"),
     [
-        ("starloom-csv", {"sources": {"s": {"type": "csv"}}}, "The package `starloom` brings"),
+        ("starloom-csv", {"sources": {"s": {"type": "csv"}}}, "Install the plugin that does"),
         ("starloom-scheduler", {"schedules": {}}, "If a plugin adds it, install that"),
         (
             "starloom-calculations",
             {"pipelines": {"T": {"sql": "SELECT 1 AS n", "steps": STEP}}},
-            "The package `starloom` brings",
+            "Install the plugin that does",
         ),
     ],
 )
@@ -181,5 +189,6 @@ def test_plugins_are_searched_for_once_until_the_path_changes(tmp_path, monkeypa
     assert "mine" in starloom.offered("step")
 
 
+@pytest.mark.quick
 def test_a_kind_may_be_spelt_as_in_its_hook():
     assert "tabular" in starloom.offered("semantic_target")

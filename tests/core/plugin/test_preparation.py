@@ -10,6 +10,8 @@ from starloom import sql
 
 from support.unloading import places_with, unload
 
+pytestmark = pytest.mark.extended
+
 TEXT = starloom.DataType("text")
 
 
@@ -79,6 +81,7 @@ def own_tables(bench):
     return bench.query("SELECT * FROM information_schema.tables WHERE table_name LIKE '%reversed%'")
 
 
+@pytest.mark.quick
 def test_a_patch_prepares_only_the_rows_that_changed(bench, plugin):
     bench.run()
     bench.write("in/words.csv", "id,word\n1,stressed\n2,drawer\n3,live\n")
@@ -100,6 +103,7 @@ def test_the_table_starts_empty_in_a_full_run_and_after_a_change_that_it_depends
     assert len(own_tables(bench)) == 1
 
 
+@pytest.mark.quick
 def test_no_trial_runs_it_or_checks_the_rows_that_it_would_give(bench, plugin):
     checks = {"reversed": "back IS NOT NULL"}
     bench.table(

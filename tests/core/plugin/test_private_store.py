@@ -13,6 +13,8 @@ import starloom
 from starloom import EnvironmentFailure, PrivateStore
 from starloom.plugin import waits
 
+pytestmark = pytest.mark.extended
+
 COUNT = """
 import sys
 from pathlib import Path
@@ -88,6 +90,7 @@ class Service:
         return [Rotating]
 
 
+@pytest.mark.quick
 def test_a_token_lasts_through_failures_sources_and_environments(tmp_path):
     (tmp_path / "starloom.yaml").write_text(MODEL)
     service = Service("first", "other", "fresh")
@@ -109,12 +112,14 @@ def test_a_token_lasts_through_failures_sources_and_environments(tmp_path):
     assert holders == {tmp_path / ".starloom/private"}
 
 
+@pytest.mark.quick
 def test_a_new_credential_starts_afresh(tmp_path):
     keep(tmp_path, {"token": "é\n"})
     assert value_of(tmp_path) == {"token": "é\n"}
     assert value_of(tmp_path, "Given") is None
 
 
+@pytest.mark.quick
 def test_git_ignores_it_and_the_credential_is_not_stored(tmp_path):
     keep(tmp_path, "second")
     assert (tmp_path / ".starloom/.gitignore").read_text() == "*\n"
@@ -122,6 +127,7 @@ def test_git_ignores_it_and_the_credential_is_not_stored(tmp_path):
         assert "given" not in file.name + file.read_text()
 
 
+@pytest.mark.quick
 @pytest.mark.skipif(os.name == "nt", reason="Windows has no modes")
 def test_only_the_user_can_read_it(tmp_path):
     keep(tmp_path, "second")
@@ -147,6 +153,7 @@ def test_a_process_that_dies_leaves_its_last_whole_value_and_no_lock(tmp_path):
     assert value_of(tmp_path) == "second"
 
 
+@pytest.mark.quick
 def test_the_wait_has_an_end(tmp_path):
     store = PrivateStore(tmp_path)
     with store.locked("given"), store.locked("another", timeout=0):
@@ -155,6 +162,7 @@ def test_the_wait_has_an_end(tmp_path):
             pass
 
 
+@pytest.mark.quick
 def test_a_damaged_file_is_named_and_not_taken_for_no_value(tmp_path):
     keep(tmp_path, "second")
     [file] = tmp_path.glob(".starloom/private/*.json")
@@ -163,6 +171,7 @@ def test_a_damaged_file_is_named_and_not_taken_for_no_value(tmp_path):
         value_of(tmp_path)
 
 
+@pytest.mark.quick
 def test_a_folder_that_cannot_be_made_matters_only_when_there_is_something_to_keep(tmp_path):
     Path(tmp_path, ".starloom").write_text("")
     assert value_of(tmp_path) is None
@@ -170,6 +179,7 @@ def test_a_folder_that_cannot_be_made_matters_only_when_there_is_something_to_ke
         keep(tmp_path, "second")
 
 
+@pytest.mark.quick
 def test_a_store_that_cannot_be_opened_stops_before_a_stale_token_is_used(tmp_path):
     (tmp_path / ".starloom").mkdir()
     (tmp_path / ".starloom/private").write_text("")
@@ -177,6 +187,7 @@ def test_a_store_that_cannot_be_opened_stops_before_a_stale_token_is_used(tmp_pa
         value_of(tmp_path)
 
 
+@pytest.mark.quick
 def test_a_wait_is_shown_and_can_be_stopped(tmp_path, monkeypatch):
     def stop(message):
         raise KeyboardInterrupt(message)

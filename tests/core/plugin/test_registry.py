@@ -9,6 +9,8 @@ import pytest
 import starloom
 from starloom import sql
 
+pytestmark = pytest.mark.extended
+
 
 def install(bench, name, code):
     """A distribution, as pip would leave it on the path."""
@@ -25,6 +27,7 @@ def cli(bench):
     return lambda *arguments: bench.cli(*arguments, PYTHONPATH=str(bench.folder / "site"))
 
 
+@pytest.mark.quick
 def test_plugins_lists_who_offers_what(cli):
     listing = {
         each["name"]: each["offers"]

@@ -12,6 +12,8 @@ from starloom_scaffold.scaffold import Kind, Scaffold, core_requirement
 
 from support.distributions import install
 
+pytestmark = pytest.mark.extended
+
 CORE = version("starloom-core")
 
 
@@ -41,6 +43,7 @@ def test_the_commands_refuse_it_and_name_both_versions(bench):
         assert refusal in finished.stderr
 
 
+@pytest.mark.quick
 @pytest.mark.parametrize(
     ("requirement", "is_refused"),
     [

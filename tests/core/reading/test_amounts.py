@@ -17,6 +17,8 @@ from support.columns import BAD, Typed, type_arrays, type_texts
 from support.loading import load_all, rejects
 from support.workbooks import write_xlsx
 
+pytestmark = pytest.mark.extended
+
 each_batch_size = pytest.mark.parametrize("size", [1, 1000])
 CSV = {"type": "csv"}
 
@@ -76,6 +78,7 @@ def test_amounts_as_cldr_writes_them(locale, currency):
     assert type_texts([format_percent(each, locale=locale) for each in shares]).values == shares
 
 
+@pytest.mark.quick
 @each_batch_size
 @pytest.mark.parametrize(
     "texts",
@@ -94,6 +97,7 @@ def test_codes_and_amounts_with_two_readings_stay_text(texts, size):
         assert type_texts(each, size=size) == Typed("text", each)
 
 
+@pytest.mark.quick
 @pytest.mark.parametrize(
     ("texts", "declared", "option"),
     [
@@ -107,6 +111,7 @@ def test_two_readings_stop_and_name_the_option(texts, declared, option):
         type_texts(texts.split("|"), declared)
 
 
+@pytest.mark.quick
 @pytest.mark.parametrize(
     ("marks", "texts", "values"),
     [
@@ -124,12 +129,14 @@ def test_amount_marks(marks, texts, values):
     assert type_texts([t for t, _ in good], amount_marks=marks).values == [v for _, v in good]
 
 
+@pytest.mark.quick
 @pytest.mark.parametrize("marks", ["DR", {"DR": 2}, {"D 1": 1}, {"-": -1}])
 def test_wrong_amount_marks(marks):
     with pytest.raises(ValidationError):
         ValueOptions(amount_marks=marks)
 
 
+@pytest.mark.quick
 @each_batch_size
 def test_an_error_text_among_numbers_or_dates_is_bad(size):
     assert type_texts(["#N/A", "9", "#DIV/0!"], size=size) == Typed("integer", [BAD, 9, BAD])
@@ -137,6 +144,7 @@ def test_an_error_text_among_numbers_or_dates_is_bad(size):
     assert type_texts(["9", "#N/A"], size=size, null_values="#N/A").values == [9, None]
 
 
+@pytest.mark.quick
 def test_strings_beside_a_format_s_own_numbers_are_amounts_only_with_marks():
     def typed(*values):
         return type_arrays([cells([each], numbers_in_text=False) for each in values]).values

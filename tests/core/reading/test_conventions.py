@@ -8,6 +8,8 @@ import pytest
 
 from support.bench import Bench
 
+pytestmark = pytest.mark.extended
+
 CSV = {"type": "csv"}
 MAY_6, JUNE_5 = date(2025, 5, 6), date(2025, 6, 5)
 MARCH_25, MAY_26 = date(2025, 3, 25), date(2025, 5, 26)
@@ -54,6 +56,7 @@ def test_the_outcome_is_the_same_in_any_order_of_runs(tmp_path, files, expected)
             assert expected in each if isinstance(expected, str) else each == expected
 
 
+@pytest.mark.quick
 def test_what_a_replaced_file_showed_no_longer_counts(bench):
     bench.table(CSV, "*.csv")
     bench.write("a.csv", "No,A\n1,05/06/2025\n")
@@ -75,6 +78,7 @@ def test_an_archived_file_still_counts(bench):
         assert outcome(bench, full=full) == [MAY_26, MAY_6]
 
 
+@pytest.mark.quick
 def test_one_value_in_the_other_order_is_the_bad_one_wherever_it_stands(bench):
     bench.table(CSV, "a.csv", types={"A": "date"}, on_bad_row="reject")
     days = [date(2025, 7, day) for day in range(13, 24)]

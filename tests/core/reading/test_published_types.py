@@ -9,6 +9,8 @@ import pytest
 
 from support.workbooks import write_xlsx
 
+pytestmark = pytest.mark.extended
+
 CSV = {"type": "csv"}
 LOADS = {
     "full": {},
@@ -63,6 +65,7 @@ def test_a_rejected_stray_leaves_the_type_and_others_still_widen_it(bench, load)
         assert [each[:2] for each in rejects(bench)] == [("a_2.csv", 2)]
 
 
+@pytest.mark.quick
 def test_other_marks_are_named_as_the_cause_only_where_they_are(bench):
     bench.table(CSV, "a.csv", on_bad_row="reject")
     bench.write("a.csv", "id,v\n1,$5.00\n")
@@ -73,6 +76,7 @@ def test_other_marks_are_named_as_the_cause_only_where_they_are(bench):
     assert ("`null_values`" in word, "`amount_marks`" in euros) == (True, True)
 
 
+@pytest.mark.quick
 def test_history_opens_no_revision_for_a_stray(bench):
     steps = [{"type": "history", "mode": "scd2"}]
     bench.table(CSV, "a.csv", key="id", on_bad_row="reject", steps=steps)

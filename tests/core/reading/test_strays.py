@@ -10,6 +10,8 @@ import pytest
 from starloom import ValueOptions
 from starloom.reading.values.strays import TextSurvey
 
+pytestmark = pytest.mark.extended
+
 CSV = {"type": "csv"}
 STRAYS = "id,k,v\n1,a,9\n2,a,100\n3,a,n/a\n"
 
@@ -92,6 +94,7 @@ def test_other_uses_go_on(bench, use, rows):
     assert [x for _, x in bench.rows(columns="id, x")] == rows
 
 
+@pytest.mark.quick
 def test_a_later_pipeline_stops_in_a_later_run_and_the_option_settles_it(bench):
     bench.write("a.csv", STRAYS)
     pipelines = {"T": {"source": "s", "table": "a.csv", "steps": [{"rename": {"v": "w"}}]}}
@@ -179,6 +182,7 @@ def test_json_strings_stop_only_where_their_order_would_be_wrong(bench):
     assert bench.rows() == [("a", "23")]
 
 
+@pytest.mark.quick
 def test_files_that_give_a_column_as_numbers_and_as_strings_stop_a_use(bench):
     bench.table({"type": "parquet"}, "*.parquet", **aggregated("max"))
     for name, value in {"a": 9, "b": "100"}.items():
@@ -215,6 +219,7 @@ def test_a_sensitive_stray_is_not_shown_or_stored_in_the_state(bench):
         assert ("holds numbers" in message, "ask me" in message) == (True, False)
 
 
+@pytest.mark.quick
 @pytest.mark.parametrize(
     "text",
     [

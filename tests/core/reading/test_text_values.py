@@ -8,10 +8,13 @@ from starloom import DataError, ValueOptions
 
 from support.columns import BAD, Typed, type_texts
 
+pytestmark = pytest.mark.extended
+
 MARCH_5, MARCH_25 = date(2025, 3, 5), date(2025, 3, 25)
 each_batch_size = pytest.mark.parametrize("size", [1, 1000])
 
 
+@pytest.mark.quick
 @each_batch_size
 @pytest.mark.parametrize(
     ("texts", "type_", "values"),
@@ -50,6 +53,7 @@ def test_a_whole_column_decides_its_type(texts, type_, values, size):
     assert type_texts(texts.split("|"), size=size) == Typed(type_, values)
 
 
+@pytest.mark.quick
 @each_batch_size
 @pytest.mark.parametrize(
     "texts",
@@ -65,6 +69,7 @@ def test_what_no_type_holds_without_loss_stays_text(texts, size):
     assert type_texts(texts.split("|"), size=size) == Typed("text", texts.split("|"))
 
 
+@pytest.mark.quick
 @each_batch_size
 @pytest.mark.parametrize(
     ("texts", "declared", "option"),
@@ -83,6 +88,7 @@ def test_nothing_ambiguous_is_guessed(texts, declared, option, size):
         type_texts(texts.split("|"), declared, size)
 
 
+@pytest.mark.quick
 @each_batch_size
 @pytest.mark.parametrize(
     ("declared", "texts", "values"),
@@ -112,6 +118,7 @@ def test_a_declared_type_never_rounds_or_widens(declared, texts, values, size):
     assert type_texts(texts.split("|"), declared, size) == Typed(declared, values)
 
 
+@pytest.mark.quick
 @pytest.mark.parametrize(
     ("options", "texts", "values"),
     [
@@ -145,6 +152,7 @@ def test_options(options, texts, values):
     assert type_texts(texts.split("|"), **options).values == values
 
 
+@pytest.mark.quick
 @pytest.mark.parametrize(
     ("options", "message"),
     [

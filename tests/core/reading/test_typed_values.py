@@ -12,11 +12,14 @@ from starloom.batches import ErrorCell, JsonCell, cells
 
 from support.columns import BAD, Typed, type_arrays
 
+pytestmark = pytest.mark.extended
+
 DAY, NOON = date(2025, 3, 5), datetime(2025, 3, 5, 12)
 NOON_UTC = NOON.replace(tzinfo=UTC)
 FINE = pa.array(["2025-03-05 12:00:00.000000600"]).cast(pa.timestamp("ns"))
 
 
+@pytest.mark.quick
 @pytest.mark.parametrize(
     ("arrow", "value", "type_"),
     [
@@ -54,6 +57,7 @@ def test_an_arrow_type_keeps_its_values(arrow, value, type_):
         assert type_arrays([array], type_).values == [value, None]
 
 
+@pytest.mark.quick
 @pytest.mark.parametrize(
     ("array", "type_", "value"),
     [
@@ -72,6 +76,7 @@ def test_arrow_types_that_starloom_lacks(array, type_, value):
     assert type_arrays([array]) == Typed(type_, [value])
 
 
+@pytest.mark.quick
 @pytest.mark.parametrize(
     ("values", "type_", "expected"),
     [
@@ -92,11 +97,13 @@ def test_mixed_values_meet_without_loss(values, type_, expected):
         assert expected is None or typed.values == expected
 
 
+@pytest.mark.quick
 def test_a_long_integer_does_not_become_a_float():
     typed = type_arrays([pa.array([2**53 + 1]), pa.array([0.5])])
     assert typed == Typed("text", ["9007199254740993", "0.5"])
 
 
+@pytest.mark.quick
 @pytest.mark.parametrize(
     ("array", "declared", "values"),
     [
@@ -130,15 +137,18 @@ def test_strings_of_a_format_with_numbers_may_be_dates_but_are_numbers_only_on_r
     assert typed(["1,5", 2.25], decimal_separator=",") == [D("1.5"), D("2.25")]
 
 
+@pytest.mark.quick
 def test_a_date_format_explains_numbers_in_a_declared_date():
     assert type_arrays([pa.array([20250305])], "date", date_format="%Y%m%d").values == [DAY]
 
 
+@pytest.mark.quick
 def test_an_error_cell_is_bad_unless_it_is_a_null_value():
     array = cells([1, ErrorCell("#N/A"), ErrorCell("#REF!")])
     assert type_arrays([array], null_values="#N/A") == Typed("integer", [1, None, BAD])
 
 
+@pytest.mark.quick
 def test_options_apply_to_typed_values():
     assert type_arrays([pa.array([1, -999])], null_values=[-999]).values == [1, None]
     assert type_arrays([pa.array([" a "])], trim=True).values == ["a"]

@@ -1,6 +1,7 @@
 from decimal import Decimal, localcontext
 from unittest.mock import patch
 
+import pytest
 from hypothesis import given, settings, strategies as st
 
 from starloom import DataError
@@ -8,6 +9,8 @@ from starloom.batches import cells
 from starloom.reading.values.interpreter import Interpreter
 
 from support.columns import BAD, type_arrays, type_texts
+
+pytestmark = pytest.mark.extended
 
 sizes = st.sampled_from([1, 2, 3, 1000])
 numbers = st.builds(
@@ -76,6 +79,7 @@ def test_the_quick_way_changes_nothing_where_a_format_has_types_of_its_own(case)
     assert outcome(arrays, declared, typing=type_arrays) == slowly
 
 
+@pytest.mark.quick
 @given(st.lists(st.integers(1 - 10**15, 10**15 - 1), min_size=1), st.integers(0, 15))
 def test_the_quick_way_is_exact_up_to_its_last_digit(units, scale):
     values = [Decimal(each).scaleb(-scale) for each in [*units, 10**15 - 1]]

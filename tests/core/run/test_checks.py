@@ -5,6 +5,8 @@ import pytest
 from support.history import load
 from support.inline import inline
 
+pytestmark = pytest.mark.extended
+
 LEDGER = inline(
     "entry bigint; line bigint; amount bigint; ref varchar",
     [(1, 1, 5, "a"), (1, 2, -5, None), (2, 1, 4, "a"), (2, 2, None, None)],
@@ -17,6 +19,7 @@ def kinds(bench):
     return dict(bench.query(f"SELECT table_name, table_type FROM {tables}"))
 
 
+@pytest.mark.quick
 def test_every_failing_rule_is_shown_with_its_rows(bench):
     failing = {
         "Row": ("amount > 0", "(2 cases):\n  entry = 1, line = 2, amount = -5\n  entry = 2, line"),
@@ -49,6 +52,7 @@ def test_every_failing_rule_is_shown_with_its_rows(bench):
         assert shown in message
 
 
+@pytest.mark.quick
 @pytest.mark.duckdb
 def test_a_warning_publishes_and_is_repeated_and_a_view_is_checked(bench):
     checks = {"Small": {"assert": "v < 5", "severity": "warn"}, "Positive": "v > 0"}
@@ -117,6 +121,7 @@ def test_a_column_of_a_pipelines_own_sql_may_be_sensitive(bench):
     assert bench.rows() == [(1, "0")]
 
 
+@pytest.mark.quick
 def test_mistakes_are_model_errors(bench):
     cases = [
         ({"checks": {"C": "amont > 0"}}, "Did you mean 'amount'?"),

@@ -6,6 +6,8 @@ import pytest
 from support.http import Reply, Server
 from support.memory import records
 
+pytestmark = pytest.mark.extended
+
 MAR_5, MAR_6, MAR_7 = (date(2025, 3, day) for day in (5, 6, 7))
 
 
@@ -21,6 +23,7 @@ def ids(bench):
     return [id_ for (id_,) in bench.rows("T", "id")]
 
 
+@pytest.mark.quick
 def test_ties_are_read_again_and_then_nothing_is_written(bench, memory):
     model(bench)
     memory["t"] = rows((1, MAR_5))
@@ -71,6 +74,7 @@ def test_only_what_is_past_the_cursor_is_read(bench, memory, values):
     assert bench.rows() == list(enumerate(values))
 
 
+@pytest.mark.quick
 def test_the_hour_that_comes_twice_in_autumn(bench, memory):
     bench.model(
         timezone="Europe/Berlin",

@@ -7,6 +7,8 @@ from starloom.sql import select
 
 from support.memory import records
 
+pytestmark = pytest.mark.extended
+
 
 def keyed_by_n(source):
     steps = [{"key": "n", "calculations": {"twice": "2 * n"}}]
@@ -33,6 +35,7 @@ def test_going_on_after_failures_reads_no_source_twice(bench, memory, offline):
     assert bench.rows("Good") == [(1, 7, 14)]
 
 
+@pytest.mark.quick
 def test_a_task_returns_the_old_and_the_new_rows(bench, memory, monkeypatch):
     memory["t"] = records("id n", (1, 10), (2, 20), (3, 30))
     steps = [{"calculations": {"m": "n + 1"}}]

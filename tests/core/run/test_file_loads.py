@@ -4,6 +4,8 @@ import pytest
 
 from support.loading import rejects
 
+pytestmark = pytest.mark.extended
+
 
 def model(bench, source=(), **pipeline):
     options = {"key": "id", "load": "incremental", **pipeline}
@@ -37,6 +39,7 @@ def test_new_changed_and_removed_files(bench):
     assert after(bench, c="3,C")[1] == "1,b 2,a 3,C"
 
 
+@pytest.mark.quick
 def test_sync_deletes_follows_removed_files(bench):
     model(bench, sync_deletes=True)
     assert after(bench, a="1,a 2,a", b="2,b 3,b") == (4, "1,a 2,b 3,b")
@@ -52,6 +55,7 @@ def test_a_full_load_equals_the_files_and_reads_only_those_that_changed(bench):
     assert all(part in bench.fail("data") for part in ("id = 4", "b.csv", "c.csv"))
 
 
+@pytest.mark.quick
 def test_without_a_key_equal_rows_are_kept(bench):
     model(bench, load="full", key=[])
     assert after(bench, a="1,a 1,a", b="1,a") == (3, "1,a 1,a 1,a")

@@ -13,6 +13,8 @@ from support.history import day, revisions
 from support.loading import rejects
 from support.memory import records
 
+pytestmark = pytest.mark.extended
+
 
 @pytest.fixture
 def orders(bench):
@@ -61,6 +63,7 @@ def test_history_follows_an_alias(bench, publishes):
     ]  # fmt: skip
 
 
+@pytest.mark.quick
 def test_a_child_whose_rows_are_given_up_is_forgotten(bench):
     source = {"path": "a", "code": "A"}
     write(bench, **{"a/t": "1,a", "b/t": "1,b", "c/t": "1,c"})

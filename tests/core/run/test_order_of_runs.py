@@ -11,6 +11,8 @@ from support.history import day, revisions
 from support.loading import rejects
 from support.memory import records
 
+pytestmark = pytest.mark.extended
+
 
 @pytest.mark.parametrize("gone", [[], ["s_2"]])
 def test_a_key_that_leaves_the_last_file_falls_to_the_one_before(bench, gone):
@@ -52,6 +54,7 @@ def test_names_that_leave_the_order_open(bench, options, together):
     assert shown(bench) == "1,same 2,new"
 
 
+@pytest.mark.quick
 def test_equal_rows_need_no_order(bench):
     model(bench)
     for files in ({"north": "1,a 2,b"}, {"south": "2,b 3,c"}):
@@ -60,6 +63,7 @@ def test_equal_rows_need_no_order(bench):
     assert shown(bench) == "1,a 2,b 3,c"
 
 
+@pytest.mark.quick
 def test_a_new_name_settles_the_order_of_the_stored_ones(bench):
     model(bench, steps={"calculations": {"file": "_file"}})
     write(bench, **{"01-02-2025": "1,a", "02-01-2025": "1,a"})

@@ -8,6 +8,8 @@ import pytest
 import starloom
 from starloom import Part, PartMove, PartOrder
 
+pytestmark = pytest.mark.extended
+
 
 @pytest.fixture
 def shelf(bench):
@@ -60,6 +62,7 @@ def load(bench, source, table="t", **pipeline):
     bench.table(source, table, key="Id", load="incremental", **pipeline)
 
 
+@pytest.mark.quick
 def test_the_part_whose_name_sorts_last_wins_whenever_it_arrived(bench, shelf):
     load(bench, {"type": "plain"})
     shelf.parts = {"part-10": {1: 10}}
@@ -70,6 +73,7 @@ def test_the_part_whose_name_sorts_last_wins_whenever_it_arrived(bench, shelf):
     assert shelf.reads == ["part-10", "part-9", "other"]
 
 
+@pytest.mark.quick
 def test_a_rule_for_the_order_is_refused_where_the_source_would_ignore_it(bench, shelf):
     load(bench, {"type": "plain"}, file_order="day_first")
     shelf.parts = {"a": {1: 1}, "b": {1: 2}}
@@ -94,6 +98,7 @@ def test_an_edit_of_an_operational_option_reloads_nothing(bench, shelf, kind, ed
     assert len(shelf.reads) == reads
 
 
+@pytest.mark.quick
 @pytest.mark.parametrize(("kind", "reads"), [("plain", 2), ("own", 1)])
 def test_a_part_is_read_once_for_each_selection(bench, shelf, kind, reads):
     shelf.parts = {"a": {1: 1}}

@@ -10,6 +10,8 @@ import starloom
 
 from support.memory import records
 
+pytestmark = pytest.mark.extended
+
 LINES = {
     "source": "s",
     "table": "lines",
@@ -79,6 +81,7 @@ def test_with_nothing_new_nothing_is_written(bench, memory, model, first_step):
     assert (after.st_ino, after.st_mtime_ns) == (before.st_ino, before.st_mtime_ns)
 
 
+@pytest.mark.quick
 def test_an_order_that_changes_its_customer_changes_its_lines(bench, memory, model):
     memory["orders"][0]["customer"] = "b"
     result = bench.run()

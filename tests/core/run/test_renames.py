@@ -7,6 +7,8 @@ from support.history import day, history_model, load, revisions
 from support.loading import rejects
 from support.memory import records
 
+pytestmark = pytest.mark.extended
+
 HISTORY = {"steps": {"type": "history"}, "types": {"v": "integer"}, "on_bad_row": "reject"}
 
 
@@ -37,6 +39,7 @@ def test_all_moves_to_the_new_name(archived, name, options):
     assert list(archived.contents()) == [name]
 
 
+@pytest.mark.quick
 def test_the_cursor_moves_too(bench, memory):
     memory["t"] = records("id", (1,), (2,))
     for name, more in (("T", {}), ("U", {"renamed_from": "T"})):
@@ -66,6 +69,7 @@ def test_a_history_does_not_start_anew_under_another_name(bench):
     assert revisions(bench, "v", "warehouse.U") == [("a", 1, 2), ("b", 2, None)]
 
 
+@pytest.mark.quick
 def test_a_partial_run_under_the_new_name_can_be_mended(bench):
     model(bench)
     write(bench, a="1,a", b="2,b")

@@ -14,6 +14,8 @@ from support.bench import Bench
 from support.inline import inline
 from support.leaks import places_with
 
+pytestmark = pytest.mark.extended
+
 PEOPLE = inline(
     "id bigint; SSN varchar; Born date; Pay bigint; Email varchar",
     [(1, "078-05-1120", "1980-03-04", 5100, "ann@Example.com")],
@@ -106,6 +108,7 @@ PARTS = {
 }
 
 
+@pytest.mark.quick
 def test_no_expression_carries_one_out_whole(bench):
     steps = [{"calculations": {"x": each}, "drop": MARKED} for each in WHOLE]
     steps += [{"type": "sql", "sql": each} for each in QUERIES]
@@ -138,6 +141,7 @@ def test_a_hash_a_test_a_part_and_a_total_may_stay(bench):
     assert bench.rows("U") == [(1, 5100, 5100)]
 
 
+@pytest.mark.quick
 def test_a_misspelt_one_stops_the_run(bench):
     bench.write("t.csv", "id,Salary,Other\n1,5,6\n")
     bench.table({"type": "csv"}, "t.csv", columns=["id", "Salary"], sensitive="Salery")
@@ -259,6 +263,7 @@ def test_a_rewrite_that_fails_is_made_up_for(unmarked, monkeypatch):
     assert places_with(unmarked.folder, "BAD") == []
 
 
+@pytest.mark.server
 def test_on_postgres(tmp_path, new_warehouse):
     bench = Bench(tmp_path, new_warehouse("postgres"))
     bench.write("p1.csv", "id,ssn,age,pin\n1,GONE-1,30,1\n3,BAD-3,old,1\n")

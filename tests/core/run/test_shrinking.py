@@ -8,6 +8,8 @@ from support.archives import archive, model, numbered, shown, write
 from support.history import day
 from support.memory import records
 
+pytestmark = pytest.mark.extended
+
 
 def count(bench, where="true"):
     return bench.query(f"SELECT count(*) FROM warehouse.T WHERE {where}")[0][0]
@@ -51,6 +53,7 @@ def test_the_limit(bench, memory, before, after, share, stops):
     assert count(bench) == (before if stops else after)
 
 
+@pytest.mark.quick
 def test_other_rows_do_not_make_up_for_those_that_go(bench):
     model(bench, load="full")
     write(bench, t=numbered(range(50)))
@@ -80,6 +83,7 @@ def test_an_edit_does_not_hide_files_or_rows_that_are_missing(bench, memory):
     assert "Table: This run would remove 46 of its 50 rows" in bench.fail("data")
 
 
+@pytest.mark.quick
 def test_sync_deletes_is_held_to_it(bench, memory):
     bench.table({"type": "memory"}, "t", key="id", cursor="id", sync_deletes=True)
     memory["t"] = [{"id": n} for n in range(50)]

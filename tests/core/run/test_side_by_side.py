@@ -10,6 +10,8 @@ import starloom
 
 from support.memory import records
 
+pytestmark = pytest.mark.extended
+
 WAIT = 30
 
 
@@ -28,6 +30,7 @@ def model(bench, memory):
     return write
 
 
+@pytest.mark.quick
 def test_three_sources_are_read_at_once_and_each_one_table_at_a_time(bench, memory, model):
     three, met = threading.Barrier(3), []
 
@@ -42,6 +45,7 @@ def test_three_sources_are_read_at_once_and_each_one_table_at_a_time(bench, memo
     assert [bench.rows(table) for table in met] == [[(1,), (2,)]] * 6
 
 
+@pytest.mark.quick
 def test_a_source_is_used_by_one_thread_even_when_it_is_read_again(bench, memory, model):
     deletes = {"key": "id", "cursor": "id", "sync_deletes": True}
     model("a1", "a2", "b1", a1=deletes)
@@ -55,6 +59,7 @@ def test_a_source_is_used_by_one_thread_even_when_it_is_read_again(bench, memory
     assert bench.rows("a1") == [(2,), (3,)]
 
 
+@pytest.mark.quick
 def test_one_source_beside_local_files_is_not_read_ahead(bench, memory):
     memory["t"], threads = records("id", (1,)), []
     memory.before_read = lambda request: threads.append(threading.current_thread())

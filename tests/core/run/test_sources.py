@@ -8,6 +8,8 @@ import pytest
 from support.loading import rejects
 from support.memory import records
 
+pytestmark = pytest.mark.extended
+
 MERGED = {"type": "memory", "code": "01", "children": {"02": {"place": "child"}}, "retries": 0}
 
 
@@ -42,6 +44,7 @@ def sales(bench):
     return bench.rows("sales", "_source, name, label")
 
 
+@pytest.mark.quick
 def test_children_are_merged_and_match_within_their_own_source(bench, companies):
     bench.run()
     assert sales(bench) == [("01", "parent's", "kilogram"), ("02", "child's", "kilogram")]
@@ -76,12 +79,14 @@ def test_an_offline_child_stops_the_run_or_keeps_its_rows(bench, memory, compani
     assert [name for _, name, _ in sales(bench)] == ["renamed", "back"]
 
 
+@pytest.mark.quick
 def test_a_child_that_suddenly_has_no_rows_stops_the_run(bench, memory, companies):
     bench.run()
     memory.places["child"]["sales"] = []
     assert "sales of 02 suddenly has no rows" in bench.fail("source")
 
 
+@pytest.mark.quick
 def test_an_offline_source_with_no_earlier_rows_is_an_error(bench, memory, companies):
     companies(skip_offline_sources=True)
     memory.offline = {"main", "child"}

@@ -10,6 +10,8 @@ from starloom.stages import Delivery, Publication
 
 from support.reports import small_model
 
+pytestmark = pytest.mark.extended
+
 
 def offering(*stages):
     return SimpleNamespace(__name__="acme", starloom_stages=starloom.hookimpl(lambda: list(stages)))
@@ -56,6 +58,7 @@ def deliveries(bench):
     return seen
 
 
+@pytest.mark.quick
 def test_it_publishes_views_and_state_with_the_rows(bench, deliveries):
     sales(bench).run()
     assert bench.query('SELECT total FROM semantic."Total"') == [(12,)]
@@ -108,6 +111,7 @@ def test_state_outlasts_runs_without_the_stage(bench):
     assert seen == [0, 1]
 
 
+@pytest.mark.quick
 def test_a_failure_after_the_commit_keeps_the_rows_and_spares_other_stages(bench):
     seen = []
 
@@ -131,6 +135,7 @@ def test_a_failure_after_the_commit_keeps_the_rows_and_spares_other_stages(bench
     assert bench.rows("Sale", "id") == [(1,), (2,)]
 
 
+@pytest.mark.quick
 def test_two_stages_cannot_share_a_view(bench):
     class One(starloom.Stage):
         type = "one"

@@ -13,6 +13,8 @@ import starloom_calculations
 from support.bench import Bench
 from support.repository import ROOT
 
+pytestmark = pytest.mark.extended
+
 PAGE = (ROOT / "docs/calculations.md").read_text()
 EXAMPLES = re.findall(r"```yaml\n(.*?)```", PAGE, re.DOTALL)
 TYPES = re.findall(r"\{type: (\w+),", "".join(EXAMPLES))
@@ -112,6 +114,7 @@ def report(tmp_path_factory):
     return dict(zip(TYPES, columns[7:], strict=True))
 
 
+@pytest.mark.quick
 def test_every_type_has_its_example():
     offered = {each.type for each in starloom_calculations.starloom_calculations()}
     assert offered == set(TYPES) == EXPECTED.keys()

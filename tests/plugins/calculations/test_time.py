@@ -9,6 +9,8 @@ import pytest
 
 from support.calculating import assert_values
 
+pytestmark = pytest.mark.extended
+
 MONTHS = {"year": 12, "quarter": 3, "month": 1}
 SPANS = {unit: timedelta(**{f"{unit}s": 1}) for unit in ("week", "day", "hour", "minute", "second")}
 UNITS = [*MONTHS, *SPANS]
@@ -46,6 +48,7 @@ def boundaries(start, end, unit):
     return number(end) - number(start)
 
 
+@pytest.mark.quick
 def test_differences(bench):
     pairs = list(product(MOMENTS, repeat=2))
     base = {"type": "date_difference", "start": "a", "end": "b"}

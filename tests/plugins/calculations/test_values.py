@@ -9,11 +9,14 @@ import pytest
 from support.calculating import assert_values, calculate
 from support.inline import inline
 
+pytestmark = pytest.mark.extended
+
 
 def of(type_, column="v", **options):
     return {"type": type_, "column": column, **options}
 
 
+@pytest.mark.quick
 def test_windows(bench):
     rows = [("a", 1), ("a", None), ("a", -1), (None, 3), (None, 3), ("b", None)]
     by = {"partition_by": "p"}
@@ -34,6 +37,7 @@ def test_windows(bench):
     assert_values(bench, "p text; v bigint", rows, cases)
 
 
+@pytest.mark.quick
 def test_without_a_key_ties_break_by_all_columns(bench):
     step = {"calculations": {"n": {"type": "row_number", "order_by": "a"}}}
     bench.model(pipelines={"T": inline("a text; b text", ["xc", "xa", "xb"], steps=step)})
@@ -68,6 +72,7 @@ def test_text(bench):
     assert_values(bench, "v text", [(text,) for text in texts], cases)
 
 
+@pytest.mark.quick
 def test_numbers_and_bytes_as_text(bench):
     rows = [(-5, "0.50", "ab"), (123456, "-0.05", None)]
     cases = [

@@ -16,6 +16,8 @@ from starloom_duckdb import publisher
 from support.holding import held, windows_rules
 from support.repository import ROOT
 
+pytestmark = pytest.mark.extended
+
 MODEL = """
     warehouse: {lock_timeout: 2}
     sources:
@@ -84,6 +86,7 @@ def leftovers(bench):
     return {path.suffix for path in bench.folder.glob("starloom.duckdb.*")} - {".lock"}
 
 
+@pytest.mark.quick
 def test_a_run_says_before_its_work_which_file_is_held_and_publishes_once_it_is_closed(bench, file):
     heard = []
     with ExitStack() as program:
@@ -101,6 +104,7 @@ def test_a_run_says_before_its_work_which_file_is_held_and_publishes_once_it_is_
     assert bench.rows() == [ANN, BRUNHILDE]
 
 
+@pytest.mark.quick
 def test_it_waits_for_a_program_that_came_later(bench, file, monkeypatch):
     with ExitStack() as program:
         monkeypatch.setattr(publisher, "sleep", lambda _: program.close())
@@ -124,6 +128,7 @@ def test_finished_work_is_kept_and_the_next_run_publishes_it_without_doing_it(be
     assert not leftovers(bench)
 
 
+@pytest.mark.quick
 def test_a_run_with_nothing_to_publish_does_not_wait(bench, file, pauses):
     bench.run()
     with held(file):

@@ -9,6 +9,8 @@ import pytest
 
 from starloom import EnvironmentFailure
 
+pytestmark = pytest.mark.extended
+
 CSV = {"type": "csv"}
 CLIENT = """
 import duckdb, sys
@@ -60,6 +62,7 @@ def test_a_connected_program_neither_blocks_a_run_nor_sees_half_of_it(published,
     assert not leftovers(published)
 
 
+@pytest.mark.quick
 def test_another_programs_commits_are_never_lost(published):
     before = published.stored_bytes()
     with client(published, "write") as ask:
@@ -90,6 +93,7 @@ def test_a_second_run_is_told_so(published):
     assert "Another run is working on" in second[0].stderr
 
 
+@pytest.mark.quick
 def test_a_failure_in_the_last_pipeline_publishes_none_of_the_first(published):
     broken = {"from": "T", "steps": {"calculations": {"x": "cast('x' || id as integer)"}}}
     published.model(
@@ -123,6 +127,7 @@ def test_a_file_named_like_a_schema_in_a_new_folder(bench):
     assert bench.project.query("select * from warehouse.T").to_pylist() == [{"one": 1}]
 
 
+@pytest.mark.quick
 def test_a_file_that_is_no_database_is_left_alone(bench):
     bench.write("starloom.duckdb", "a,b\n" * 5000)
     bench.model(pipelines={"T": {"sql": "select 1 as one"}})

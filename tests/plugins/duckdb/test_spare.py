@@ -17,7 +17,10 @@ from starloom_duckdb.changes import Changes
 from starloom_duckdb.files import WarehouseFiles
 from starloom_duckdb.warehouse import DuckDBWarehouse
 
-pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="Only Linux has a spare.")
+pytestmark = [
+    pytest.mark.skipif(sys.platform != "linux", reason="Only Linux has a spare."),
+    pytest.mark.extended,
+]
 
 READER = """
 import duckdb, sys
@@ -119,6 +122,7 @@ def test_the_working_copy_equals_the_published_file_through_random_runs(house, c
     assert not copies
 
 
+@pytest.mark.quick
 @pytest.mark.parametrize("publish", [True, False])
 def test_a_file_that_shrinks_and_grows_again_in_one_run(house, copies, publish):
     big = "create table big as select hash(range + {}) as v from range(400000)"
@@ -134,6 +138,7 @@ def test_a_file_that_shrinks_and_grows_again_in_one_run(house, copies, publish):
     assert not copies
 
 
+@pytest.mark.quick
 def test_all_after_the_smallest_size_counts_as_changed():
     changed = Changes(50, [(0, 10), (10, 20), (12, 15), (30, 40), (45, 55), (90, 120)])
     assert changed.ranges(100) == [(0, 20), (30, 40), (45, 100)]

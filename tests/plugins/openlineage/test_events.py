@@ -11,6 +11,8 @@ from starloom_openlineage.datasets import table_name
 
 from support.http import HANG_UP, SILENCE, Reply, Server
 
+pytestmark = pytest.mark.extended
+
 PATH = "/api/v1/lineage"
 KEY = "key-7c1f09"
 FACETS = [
@@ -70,6 +72,7 @@ def cancel_after_a_transform(event):
         raise KeyboardInterrupt
 
 
+@pytest.mark.quick
 def test_a_run_and_its_pipelines_start_and_complete(bench, shop, server):
     assert bench.cli("run").returncode == 0
     assert {each.headers["Authorization"] for each in server.requests} == {f"Bearer {KEY}"}
@@ -139,6 +142,7 @@ def test_a_partial_run_completes_what_it_published(bench, shop, server):
     }
 
 
+@pytest.mark.quick
 def test_a_cancelled_run_aborts(bench, shop, server):
     with pytest.raises(KeyboardInterrupt):
         bench.project.run(on_event=cancel_after_a_transform)
@@ -187,11 +191,13 @@ def test_a_failing_server_costs_one_request_and_one_warning(bench, shop, server,
     assert not any(KEY.encode() in each for each in stored)
 
 
+@pytest.mark.quick
 def test_a_wrong_url_is_found_with_its_line(bench):
     bench.model("openlineage:\n  namespace: a\n  url: lineage.example.com\n")
     assert "starloom.yaml:3: `url` starts with https:// or http://." in bench.errors()
 
 
+@pytest.mark.quick
 @pytest.mark.parametrize(
     ("warehouse", "namespace", "name"),
     [

@@ -5,7 +5,7 @@ from support.databases import database_at
 
 
 @pytest.fixture
-def bench(tmp_path, new_warehouse):
+def bench(tmp_path, new_warehouse, running_postgres):
     return Bench(tmp_path, new_warehouse("postgres"))
 
 

@@ -8,6 +8,8 @@ from starloom import EnvironmentFailure, ModelError
 
 from support.reports import small_model
 
+pytestmark = pytest.mark.extended
+
 
 class Listing(starloom.SemanticTarget):
     type = "listing"
@@ -37,6 +39,7 @@ def files(folder):
     return {p.relative_to(folder).as_posix(): p.stat().st_mtime_ns for p in found}
 
 
+@pytest.mark.quick
 def test_a_run_writes_only_what_changed_and_keeps_peoples_files(bench):
     entry, out = {"type": "listing", "path": "bi", "backup": True}, bench.folder / "bi"
     result = model(bench, semantic=entry).run()

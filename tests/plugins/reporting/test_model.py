@@ -9,6 +9,8 @@ from starloom import DataError, EnvironmentFailure, ModelError
 
 from support.reports import answers, reported, small_model
 
+pytestmark = pytest.mark.extended
+
 ITEM = {"rows": "id,name,size;1,Cup,3;2,Lid,4", "key": "id"}
 SALE = {
     "rows": "no,item,day,qty;1,1,2024-01-31,2;2,1,2024-02-29,3;3,2,2025-02-10,4",

@@ -8,6 +8,8 @@ from starloom.cli.app import build_app
 from support.distributions import uninstalled
 from support.reports import reported, small_model
 
+pytestmark = pytest.mark.extended
+
 PACKAGE = "starloom-reporting"
 
 
@@ -21,6 +23,7 @@ def shop(bench, measures=None, **top):
     return small_model(bench, {"Item": {"rows": "item;a", "key": "item"}, "Sale": sale}, **top)
 
 
+@pytest.mark.quick
 def test_a_plain_model_runs_and_has_a_structure(bench):
     with uninstalled(PACKAGE):
         assert shop(bench).project.validate() == []
@@ -31,6 +34,7 @@ def test_a_plain_model_runs_and_has_a_structure(bench):
     assert [each.to for each in bench.project.structure().relationships] == ["Item"]
 
 
+@pytest.mark.quick
 def test_measures_are_a_warning(bench):
     with uninstalled(PACKAGE):
         (warning,) = shop(bench, {"Sales": "sum(amount)"}).run().warnings
@@ -72,6 +76,7 @@ def test_views_are_never_left_behind(bench):
         bench.run()
 
 
+@pytest.mark.quick
 @pytest.mark.parametrize(
     "call",
     [

@@ -11,6 +11,8 @@ from starloom import ModelError
 from support.reports import answers
 from support.shop import tables
 
+pytestmark = pytest.mark.extended
+
 ROWS = tables()
 CUSTOMERS = {each["Customer No"]: each for each in ROWS["customers"]}
 ORDERS = {each["Order No"]: each for each in ROWS["orders"]}

@@ -6,6 +6,8 @@ from starloom import ModelError
 
 from support.reports import answers, reported, small_model
 
+pytestmark = pytest.mark.extended
+
 PIPELINES = {
     "Company": {"rows": "code,name;NZ,Harbour;AU,Bay", "key": "code"},
     "Access": {"rows": "login,company;ana,NZ;ben,NZ;ben,AU"},
@@ -40,6 +42,7 @@ def hidden(bench):
     return role.hidden_tables | {".".join(each) for each in role.hidden_fields}
 
 
+@pytest.mark.quick
 def test_rows_that_lead_to_no_permitted_row_are_hidden(bench):
     with_role(bench, rows={"Company": "code IS DISTINCT FROM 'AU'"}).run()
     assert answers(bench, "Heads", "Staff.id", role="R") == {1: 1}

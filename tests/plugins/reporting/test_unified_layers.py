@@ -5,6 +5,8 @@ import pytest
 
 from support.reports import answers, reported, small_model
 
+pytestmark = pytest.mark.extended
+
 COLUMNS = {
     "Entry": "integer",
     "Posted": {"type": "date", "required": True, "description": "The day."},
@@ -26,6 +28,7 @@ def ledger(bench, layer=None, **changes):
     return small_model(bench, pipelines, dates="Date", unified_layers=layers)
 
 
+@pytest.mark.quick
 def test_the_layer_fixes_names_types_and_descriptions(bench):
     ledger(bench, description="Ours.", fields={"Posted": {"description": "Ours."}}).run()
     assert bench.types("General Ledger") == {

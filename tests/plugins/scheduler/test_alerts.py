@@ -8,6 +8,8 @@ from starloom_scheduler.outcome import Outcome
 
 from support.http import HANG_UP, Reply
 
+pytestmark = pytest.mark.extended
+
 PROBLEM = {"severity": "error", "category": "data", "message": "Ō <!channel>", "pipeline": "T"}
 FAILED = Outcome("failed", 1, 7, {"errors": [PROBLEM]})
 OUTCOMES = [
@@ -32,6 +34,7 @@ def send(bench, shop, capsys):
     return with_
 
 
+@pytest.mark.quick
 @pytest.mark.parametrize(
     ("email_on", "runs"),
     [("never", []), ("failure", [7, 8]), ("warning", [7, 8, 9]), ("always", [7, 8, 9, 10])],
@@ -41,11 +44,13 @@ def test_email_on(send, server, email_on, runs):
     assert [each.json["run"] for each in server.requests] == runs
 
 
+@pytest.mark.quick
 def test_data_cannot_mention_anyone_in_a_chat(send, server):
     send({"webhook": f"{server.url}/hook"})
     assert "T: Ō &lt;!channel&gt;" in server.requests[0].json["text"]
 
 
+@pytest.mark.quick
 @pytest.mark.parametrize("answer", [HANG_UP, Reply(status=307, headers={"Location": "/hook"})])
 def test_a_failing_webhook_is_said_without_its_url(send, server, answer):
     server.on("/hush", answer)
@@ -55,6 +60,7 @@ def test_a_failing_webhook_is_said_without_its_url(send, server, answer):
     assert len(server.requests) == 1
 
 
+@pytest.mark.quick
 @pytest.mark.parametrize("tls", ["starttls", "implicit", "none"])
 def test_each_kind_of_tls(send, mail_server, tls):
     box = mail_server(tls)
@@ -82,12 +88,14 @@ def test_an_unproven_server_gets_nothing(send, mail_server, server, offered, opt
     assert len(server.requests) == 1
 
 
+@pytest.mark.quick
 def test_a_refused_password_is_not_repeated(send, mail_server):
     said = send({"smtp": mail_server().options | {"password": "hush-hush"}})
     assert "refused `user` and `password`" in said
     assert "hush" not in said
 
 
+@pytest.mark.quick
 def test_one_refused_owner_does_not_keep_the_mail_from_the_rest(send, mail_server):
     box = mail_server()
     said = send({"smtp": box.options}, owners=["gone@example.org", "data@example.com"])

@@ -19,6 +19,8 @@ from starloom_scheduler.scheduled_run import run_schedule
 from support.http import SILENCE
 from support.scheduling import log, started, until
 
+pytestmark = pytest.mark.extended
+
 NIGHTLY = {"nightly": {"cron": "30 2 * * *"}}
 OFTEN = {"often": {"every": "1 second"}}
 
@@ -133,6 +135,7 @@ def test_run_alerts_from_the_files_when_there_is_no_published_model(bench, shop,
     assert "No model is published" in server.requests[0].json["text"]
 
 
+@pytest.mark.quick
 @pytest.mark.parametrize(
     ("run", "said"),
     [
@@ -154,6 +157,7 @@ def test_validate_warns_of_a_name_that_would_fail_the_night_s_run(bench, run, sa
     )
 
 
+@pytest.mark.quick
 def test_list_shows_the_published_times_or_else_the_design_s(bench, shop):
     shop({"nightly": {"cron": "30 2 * * *"}}, timezone="Asia/Kolkata")
     finished = bench.cli("schedule", "list")

@@ -13,6 +13,8 @@ from starloom_scheduler.model import ScheduledModel
 from starloom_scheduler.outcome import Outcome
 from starloom_scheduler.scheduler import serve
 
+pytestmark = pytest.mark.extended
+
 HOURLY = {"hourly": {"cron": "0 * * * *"}}
 
 
@@ -57,6 +59,7 @@ def served(bench, monkeypatch):
     return between
 
 
+@pytest.mark.quick
 def test_a_skipped_time_and_a_repeated_one_run_once(bench, shop, served):
     shop({"night": {"cron": "30 2 * * *"}}, timezone="Europe/Berlin")
     bench.run()

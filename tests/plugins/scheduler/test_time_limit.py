@@ -17,6 +17,8 @@ from support.distributions import install
 from support.http import SILENCE
 from support.scheduling import log, started, until
 
+pytestmark = pytest.mark.extended
+
 # The limit must leave a busy machine the time to start the run, and get to its source.
 LIMITED = {"nightly": {"cron": "@daily", "timeout": "8 seconds"}}
 PLUGIN = """

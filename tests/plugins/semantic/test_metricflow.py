@@ -9,7 +9,7 @@ from support.bench import Bench
 from support.judges import cube_and_metricflow as cases
 from support.shop import open_shop
 
-pytestmark = pytest.mark.duckdb
+pytestmark = [pytest.mark.duckdb, pytest.mark.extended]
 
 
 def read(file):

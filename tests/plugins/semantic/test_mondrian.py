@@ -11,6 +11,8 @@ from starloom import ModelError
 from support.bench import Bench
 from support.shop import ROLES, open_shop, tables
 
+pytestmark = pytest.mark.extended
+
 HIDDEN = ["Date", "Date.Date", "Order", "Line", "Budget", "Group.Name"]
 FIXED_ROLES = ROLES[: ROLES.index("  Managers:")] + "".join(
     f"  Few {number}: {{hide: {hidden}}}\n" for number, hidden in enumerate(HIDDEN)

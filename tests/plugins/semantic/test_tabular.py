@@ -13,6 +13,8 @@ from support import shop
 from support.bench import Bench
 from support.judges.tabular import overlooked, read_back
 
+pytestmark = pytest.mark.extended
+
 ODD = "O'Neil's \"A\" [1].b = #(lf) ``` ü"
 NOTES = '/// One "line"\r\n\n\tisHidden\ntable Planted'
 TYPES = """

@@ -14,6 +14,8 @@ from support import shop
 from support.bench import Bench
 from support.judges.tabular_dax import Engine
 
+pytestmark = pytest.mark.extended
+
 MORE = """
   Visit:
     source: files

@@ -11,6 +11,8 @@ from starloom_studio.studio import Studio
 
 from support.bench import Bench
 
+pytestmark = pytest.mark.extended
+
 SECRET, CARD = "hunter2-s3cret", "4111-1111"
 MODEL = """
 sources:

@@ -28,6 +28,8 @@ from starloom.testing import SourceSuite
 from support.memory import records
 from support.suites import complaint
 
+pytestmark = pytest.mark.extended
+
 SECRET = "right-secret-41aa"
 ROWS = records("Id Name Seen", (1, "a", 5), (2, "b", 7), (3, None, 7), (4, "b", None))
 SCHEMA = pa.Table.from_pylist(ROWS).schema
@@ -225,6 +227,7 @@ def test_the_suite_names(request, mistake):
     assert SECRET not in message
 
 
+@pytest.mark.quick
 def test_a_misspelt_claim_stops_the_suite(request):
     claim = {"__module__": __name__, "pushes_down": frozenset({"filters"})}
     options = {"type": type("Broken", (Sound,), claim), "token": SECRET}

@@ -20,6 +20,8 @@ from starloom.testing import CalculationSuite, StepSuite
 from support.memory import records
 from support.suites import complaint
 
+pytestmark = pytest.mark.extended
+
 SECRET = "right-secret-41aa"
 SETTINGS = {
     "rows": records("Town Amount", ("Gore", 3), ("Bluff", 5), (None, None)),
@@ -143,6 +145,7 @@ def test_the_suite_for_steps_names(request, mistake):
     assert expected in complaint(request, StepSuite, test, options, **SETTINGS)
 
 
+@pytest.mark.quick
 def test_an_unknown_reach_is_refused_before_the_suite_tries_it(request):
     with pytest.raises(ModelError, match="`reach` cannot be 'rows'"):
         complaint(request, StepSuite, "reach", step(ALL, "rows"), **SETTINGS)

@@ -9,6 +9,8 @@ import pytest
 from starloom import ModelError
 from starloom_scaffold.scaffold import Kind, Scaffold, core_requirement
 
+pytestmark = pytest.mark.extended
+
 
 def test_it_writes_a_package_and_says_what_comes_next(bench):
     finished = bench.cli("plugins", "new", "fixed-width", "--kind", "source")
@@ -39,12 +41,14 @@ def test_it_never_overwrites(bench):
     assert finished.stdout.startswith("cd 'my work'\n")
 
 
+@pytest.mark.quick
 @pytest.mark.parametrize("name", ["", "Acme", "1c", "a b", "../a", "a__b", "a-", "zoë", "a" * 31])
 def test_a_bad_name_is_refused(name):
     with pytest.raises(ModelError, match="cannot name a plugin"):
         Scaffold.named(name, Kind.step)
 
 
+@pytest.mark.quick
 @pytest.mark.parametrize(
     ("name", "owner"),
     [
@@ -59,6 +63,7 @@ def test_a_taken_name_is_refused(name, owner):
         Scaffold.named(name, Kind.step)
 
 
+@pytest.mark.quick
 def test_every_kind_is_ruff_clean_with_the_longest_name(tmp_path):
     for kind in Kind:
         Scaffold("a" * 30, kind).write(tmp_path / kind)
@@ -67,6 +72,7 @@ def test_every_kind_is_ruff_clean_with_the_longest_name(tmp_path):
         assert ruff.returncode == 0
 
 
+@pytest.mark.quick
 @pytest.mark.parametrize(
     ("core", "wanted"),
     [("0.1.0", ">=0.1.0,<0.2"), ("0.9.3+local", ">=0.9.3,<0.10"), ("1.4.2", ">=1.4.2,<2")],

@@ -13,7 +13,10 @@ from starloom_relational.unnest import UnnestStep
 from support.memory import records
 from support.services import AzureLanguage
 
+pytestmark = pytest.mark.extended
 
+
+@pytest.mark.quick
 def test_values_of_every_type_pass_through_and_come_in_key_order():
     moment = datetime(2025, 3, 1, 8, 30)
     values = {
@@ -32,6 +35,7 @@ def test_values_of_every_type_pass_through_and_come_in_key_order():
     assert found == [{"id": 1, **dict.fromkeys(values)}, {"id": 2, **values}]
 
 
+@pytest.mark.quick
 def test_a_list_is_json_and_an_installed_class_may_stand_for_its_name():
     found = run_step(
         {"type": UnnestStep, "column": "tags"}, [{"id": 1, "tags": ["a", "b"]}], key="id"
@@ -39,11 +43,13 @@ def test_a_list_is_json_and_an_installed_class_may_stand_for_its_name():
     assert found == records("id Index tags", (1, 1, "a"), (1, 2, "b"))
 
 
+@pytest.mark.quick
 def test_a_step_reads_other_pipelines():
     step = {"type": "union", "with": "More", "key": "n"}
     assert run_step(step, [{"n": 2}], pipelines={"More": [{"n": 1}]}) == [{"n": 1}, {"n": 2}]
 
 
+@pytest.mark.quick
 def test_an_arrow_table_may_have_no_rows():
     nothing = pa.table({"n": pa.array([], pa.int32())})
     assert run_step({"type": "aggregate", "aggregates": {"n": "count"}}, nothing) == [{"n": 0}]
@@ -55,6 +61,7 @@ def test_an_external_lookup_asks_its_service():
     assert row["Sentiment"] == "positive"
 
 
+@pytest.mark.quick
 def test_a_calculation_gives_values_in_the_order_of_the_rows():
     rows = records("n", (5,), (1,), (5,))
     assert run_calculation({"type": "running_total", "column": "n"}, rows) == [5, 6, 11]

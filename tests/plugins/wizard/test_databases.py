@@ -14,6 +14,8 @@ from starloom import StarloomError
 from support.bench import Bench
 from support.http import Reply, Server
 
+pytestmark = pytest.mark.extended
+
 METADATA = """<edmx:Edmx Version="4.0" xmlns:edmx="http://docs.oasis-open.org/odata/ns/edmx">
 <edmx:DataServices><Schema Namespace="s" xmlns="http://docs.oasis-open.org/odata/ns/edm">
   <EntityType Name="Shop"><Key><PropertyRef Name="no"/></Key>
@@ -65,6 +67,7 @@ def test_dates_as_text_in_a_sample_reach_the_calendar(wizard):
     assert "sold is a date" in "".join(map(str, wizard.run().warnings))
 
 
+@pytest.mark.quick
 def test_a_foreign_key_to_repeated_values_and_a_reserved_name(wizard):
     script = """
         CREATE TABLE item (id INTEGER PRIMARY KEY, code TEXT);
@@ -213,6 +216,7 @@ def test_no_parameter_of_a_service_is_written_into_the_model(wizard):
     assert holders(wizard.folder, "s3cret") == [".env"]
 
 
+@pytest.mark.quick
 def test_a_model_is_never_overwritten(wizard):
     wizard.files(sales="id\n1\n")
     wizard.write("starloom.yaml", "# Mine")

@@ -9,6 +9,8 @@ from starloom import SourceError
 
 from support.exports import EXPORTS
 
+pytestmark = pytest.mark.extended
+
 BY_NAME = {export.name: export for export in EXPORTS}
 
 
@@ -50,6 +52,7 @@ def test_money_in_a_workbook_has_room_for_cents(wizard):
     assert wizard.pipelines["xero_transactions"]["types"]["Debit"] == "decimal(18,2)"
 
 
+@pytest.mark.quick
 def test_the_values_of_a_cross_table_are_no_key(wizard):
     BY_NAME["eurostat.tsv"].write(wizard.data.folder)
     wizard.init()

@@ -12,6 +12,8 @@ from starloom import ModelError, SourceError
 
 from support.workbooks import write_xlsx
 
+pytestmark = pytest.mark.extended
+
 
 def test_a_folder_of_mixed_formats(wizard):
     wizard.data.write("customers.json", '{"data": [{"id": 1, "name": "Kea"}], "total": 1}')
@@ -83,6 +85,7 @@ def test_partitions_are_one_pipeline(wizard):
     assert wizard.command("refresh", "--model", "model").out == "No drift was found.\n"
 
 
+@pytest.mark.quick
 def test_numbered_files_of_other_shapes_stay_apart(wizard):
     wizard.files(t1="a\n1\n", t2="a\n2\n", t3="b\n3\n")
     assert "t: A glob would also match 't3.csv'" in wizard.init()

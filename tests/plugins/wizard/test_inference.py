@@ -7,6 +7,8 @@ import pytest
 
 from starloom import ModelError
 
+pytestmark = pytest.mark.extended
+
 CUSTOMERS = "id,name\n1,Kea\n2,Tui\n3,Weka\n"
 
 
@@ -34,6 +36,7 @@ def test_a_key_is_not_what_is_unique_by_chance(wizard):
     }
 
 
+@pytest.mark.quick
 def test_what_rests_on_a_sample_says_so_and_does_not_fail_the_run(wizard):
     rows = [[n, 1, "2024-06-01", 5] for n in range(100)] + [[0, 9, "1990-01-01", "0.125"]]
     wizard.files(customers=CUSTOMERS, sales=table("id,customer_id,sold,net", rows))

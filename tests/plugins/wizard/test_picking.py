@@ -10,6 +10,8 @@ from starloom import ModelError
 
 from support.processes import STARLOOM
 
+pytestmark = pytest.mark.extended
+
 
 @pytest.fixture(autouse=True)
 def tables(wizard):
@@ -50,6 +52,7 @@ def test_globs_pick_and_refresh_respects_the_choice(wizard):
     assert [change["pipeline"] for change in drift["changes"]] == ["figs"]
 
 
+@pytest.mark.quick
 def test_a_glob_must_match(wizard):
     with pytest.raises(ModelError, match=r"no table 'aples'\. Did you mean 'apples'"):
         wizard.init("data", "--table", "eggs", "--table", "aples")

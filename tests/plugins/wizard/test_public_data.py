@@ -5,7 +5,11 @@ import sqlite3
 from contextlib import closing
 from decimal import Decimal
 
+import pytest
+
 from support.bench import Bench
+
+pytestmark = pytest.mark.extended
 
 
 def start(wizard, source):

@@ -8,6 +8,8 @@ from starloom import EnvironmentFailure, ModelError, SourceOffline
 from starloom_wizard.refresh.saving import save
 from starloom_wizard.refresh.yaml_editor import Editor, NotEditable
 
+pytestmark = pytest.mark.extended
+
 SHOP = """
     CREATE TABLE customer (id INTEGER PRIMARY KEY, name TEXT, since INT, fax TEXT);
     CREATE TABLE sale (id INTEGER PRIMARY KEY, customer_id INT, sold DATE, net INT);
@@ -71,6 +73,7 @@ def test_drift_is_shown_and_then_followed(wizard, has_run):
     assert refresh(wizard)["changes"] == []
 
 
+@pytest.mark.quick
 def test_every_byte_outside_the_edits_is_kept(wizard):
     wizard.write("starloom.yaml", BY_HAND.encode()).chmod(0o640)
     mode = stat.S_IMODE((wizard.folder / "starloom.yaml").stat().st_mode)
@@ -144,6 +147,7 @@ def test_the_newest_file_of_a_series_shows_its_drift(wizard):
     )
 
 
+@pytest.mark.quick
 def test_the_users_choices_are_no_drift(wizard):
     wizard.files(sales="id,code,zip,salary\n1,0041,9010,5\n")
     wizard.model("""
@@ -172,12 +176,14 @@ def test_a_pipeline_in_a_subfolder_is_edited_where_it_is(wizard):
     assert "columns: [id, net, tax]" in file.read_text()
 
 
+@pytest.mark.quick
 def test_a_broken_model_is_refused(wizard):
     wizard.model("pipelines: {A: {sorce: s}}")
     with pytest.raises(ModelError, match=r"(?s)Fix the model first.*sorce"):
         refresh(wizard)
 
 
+@pytest.mark.quick
 @pytest.mark.parametrize(
     ("text", "edit", "expected"),
     [
@@ -204,6 +210,7 @@ def test_edits(text, edit, expected):
     assert editor.text == expected
 
 
+@pytest.mark.quick
 @pytest.mark.parametrize("text", ["a: &x {c: [n]}\nb: *x", "b: &x {c: [n]}\na: {<<: *x}"])
 def test_a_shared_value_is_not_edited(text):
     editor = Editor(text)
@@ -212,6 +219,7 @@ def test_a_shared_value_is_not_edited(text):
     assert editor.text == text
 
 
+@pytest.mark.quick
 def test_no_file_is_replaced_unless_all_can_be(bench):
     for name in "ab":
         bench.write(name, "old")

@@ -14,6 +14,8 @@ from starloom import ModelError, SourceError
 from support.bench import Bench
 from support.repository import ROOT
 
+pytestmark = pytest.mark.extended
+
 REPORT = ["Revenue", "Revenue YTD", "Revenue LY", "Units", "Orders", "Buyers"]
 BY = ["Date.Year", "Customer.Country", "Customer.Name", "Product.Category", "Product.Name"]
 MUSIC_SHOP = """
@@ -99,6 +101,7 @@ def test_a_module_brings_what_it_needs_and_no_more(wizard, module, deployed):
     assert wizard.command("refresh", "--model", "model").out == "No drift was found.\n"
 
 
+@pytest.mark.quick
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
@@ -116,6 +119,7 @@ def test_a_wrong_call(wizard, arguments, message):
     assert not wizard.folder.exists()
 
 
+@pytest.mark.quick
 def test_another_database_is_refused_and_the_folder_restored(wizard):
     wizard.write(".gitignore", "*.log")
     database = wizard.sqlite("CREATE TABLE other (id INT)")
@@ -126,6 +130,7 @@ def test_another_database_is_refused_and_the_folder_restored(wizard):
     }
 
 
+@pytest.mark.quick
 def test_no_file_is_overwritten(wizard):
     mine = wizard.write("data/orders.csv", "mine")
     with pytest.raises(ModelError, match=r"orders\.csv exists"):

@@ -1,4 +1,8 @@
+import pytest
+
 from support.texts import text_model, write_texts
+
+pytestmark = pytest.mark.extended
 
 SHOUT = {"type": "shout"}
 
@@ -10,6 +14,7 @@ def counts(result, pipeline="T"):
     ]
 
 
+@pytest.mark.quick
 def test_it_counts_what_the_run_then_sends_and_writes_nothing(bench, oracle):
     text_model(bench, ["a", "b", "a", "", "c", "d"], SHOUT, checks={"some": "id = 4 or Loud > ''"})
     assert counts(bench.run(dry_run=True)) == [(4, 2, 0, True)]

@@ -15,9 +15,10 @@ SKIP = SHOUT | {"on_failure": "skip"}
 MANY = [f"w{number}" for number in range(30)]
 BUSY = ServiceBusy("the oracle is away")
 
-pytestmark = pytest.mark.usefixtures("no_backoff")
+pytestmark = [pytest.mark.usefixtures("no_backoff"), pytest.mark.extended]
 
 
+@pytest.mark.quick
 def test_a_bad_row_fails_the_run_by_its_key_and_its_batch_is_kept(bench, oracle):
     oracle.refused = {"b"}
     text_model(bench, ["a", "b", "c"], SHOUT)

@@ -15,6 +15,8 @@ import starloom
 from support.inline import assert_complaints, inline
 from support.texts import added, kept_beside, text_model, write_texts
 
+pytestmark = pytest.mark.extended
+
 SHOUT = {"type": "shout"}
 
 
@@ -22,6 +24,7 @@ def later(days):
     return datetime.now(UTC) + timedelta(days)
 
 
+@pytest.mark.quick
 def test_only_distinct_inputs_that_are_not_blank_are_sent(bench, oracle):
     text_model(bench, ["a", "b", "a", "", " \u00a0\t", "c", "d", "B"], SHOUT)
     (calls,) = bench.run().pipelines["T"].external
@@ -104,6 +107,7 @@ def test_an_expired_answer_is_asked_for_again_though_no_row_changed(bench, oracl
     assert bench.run(as_of=later(32)).pipelines["T"].status == "skipped"
 
 
+@pytest.mark.quick
 def test_a_clock_in_the_past_ages_no_answer(bench, oracle):
     text_model(bench, ["a"], SHOUT | {"expires_after": "1 day"})
     for year in (2001, 2002, None):

@@ -7,6 +7,8 @@ from support.inline import assert_complaints, inline
 from support.services import AzureMaps
 from support.texts import added, text_model
 
+pytestmark = pytest.mark.extended
+
 LEEDS = (53.8, -1.55, "Somewhere in Leeds", "Address", "High", "Good")
 LYON = (45.75, 4.85, "Somewhere in Lyon", "PopulatedPlace", "High", "Ambiguous, UpHierarchy")
 NOTHING = (None,) * 6
@@ -18,6 +20,7 @@ def maps():
         yield server
 
 
+@pytest.mark.quick
 def test_free_text_and_no_match_is_an_answer_that_is_kept(bench, maps):
     texts = ["4 Hill Rd, Leeds", " 4  Hill Rd\r\n\nLeeds ", "Lyon", "Atlantis"]
     text_model(bench, texts, maps.step("geocode", into="Ship", language="fr-FR"))
@@ -29,6 +32,7 @@ def test_free_text_and_no_match_is_an_answer_that_is_kept(bench, maps):
     assert maps.requests[0].headers["Accept-Language"] == "fr-FR"
 
 
+@pytest.mark.quick
 def test_parts_go_in_their_fields_with_the_country_as_a_code(bench, maps):
     rows = [
         ["4 Hill Rd", "Leeds", None, "0041", "UK"],
@@ -96,6 +100,7 @@ def test_answers_expire_after_180_days(bench, maps, options, paid):
         assert len(maps.paid) == expected
 
 
+@pytest.mark.quick
 def test_mistakes(bench):
     step = {"type": "geocode"}
     cases = [

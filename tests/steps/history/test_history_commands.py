@@ -13,6 +13,8 @@ from support.history import day, history_model, load, revisions
 from support.inline import inline
 from support.processes import STARLOOM
 
+pytestmark = pytest.mark.extended
+
 BOTH = [(1, "a", 1, 2), (1, "b", 2, None)]
 
 
@@ -78,6 +80,7 @@ def test_restoring_over_history_needs_its_name_and_a_sound_file(bench, recorded,
     assert revisions(bench, "id, v") == [(1, "a", 1, 2), (1, "b", 2, 4), (1, "c", 4, None)]
 
 
+@pytest.mark.quick
 def test_every_type_and_any_name_survive_a_backup(bench, command):
     columns = (
         "id bigint; d decimal(38,9); f double; j json; b blob; t time; s timestamp; o boolean; "

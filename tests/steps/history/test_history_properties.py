@@ -8,6 +8,8 @@ import pytest
 
 from support.history import day
 
+pytestmark = pytest.mark.extended
+
 STEPS = {
     "All": {},
     "Tracked": {"track": "tier"},

@@ -1,7 +1,11 @@
+import pytest
+
 from starloom_history import json_comparison
 
 from support.history import day, revisions
 from support.inline import inline
+
+pytestmark = pytest.mark.extended
 
 SAME = [
     ('[{"sku":"a","n":2}]', '[{"n":2,"sku":"a"}]'),
@@ -29,6 +33,7 @@ def run(bench, number, values):
     bench.run(as_of=day(number))
 
 
+@pytest.mark.quick
 def test_only_another_value_opens_a_revision(bench, monkeypatch):
     monkeypatch.setattr(json_comparison, "_PAGE_ROWS", 4)
     before, after = zip(*SAME, *CHANGED, strict=True)

@@ -1,11 +1,16 @@
 from decimal import Decimal
 
+import pytest
+
 from support.history import day, history_model, load, revisions
+
+pytestmark = pytest.mark.extended
 
 SOURCE = {"source": "s", "table": "t.csv", "key": "id"}
 STORED = 'history."T"'
 
 
+@pytest.mark.quick
 def test_columns_come_go_and_return_without_opening_a_revision(bench):
     history_model(bench)
     load(bench, 1, "id,city 1,Oslo 2,Rome")

@@ -8,7 +8,10 @@ from starloom import ModelError
 from support.history import day, history_model, load, revisions
 from support.inline import assert_complaints, inline
 
+pytestmark = pytest.mark.extended
 
+
+@pytest.mark.quick
 def test_changes_deletions_and_returns_are_revisions(bench):
     history_model(bench)
     load(bench, 1, "id,city 1,Oslo 2,Rome 3,Bern")
@@ -164,6 +167,7 @@ def test_every_type_is_stored_exactly_and_compared(bench):
     assert bench.query(f"FROM warehouse.In EXCEPT SELECT {shown} FROM warehouse.old") == []
 
 
+@pytest.mark.quick
 def test_options_are_checked_against_the_input(bench):
     given = {"In": inline("id bigint; city varchar; n bigint", [(1, "Oslo", 2)], key="id")}
     history, compensating = {"type": "history"}, {"type": "history", "mode": "compensating"}

@@ -9,6 +9,8 @@ from support.inline import assert_complaints, inline
 from support.services import AzureLanguage, error
 from support.texts import added, kept_beside, text_model
 
+pytestmark = pytest.mark.extended
+
 NOTE = "👩‍👩‍👧 Ann Lee of Leeds wrote from ann@example.com."
 
 
@@ -18,6 +20,7 @@ def azure():
         yield server
 
 
+@pytest.mark.quick
 def test_sentiment_gives_the_label_and_scores_of_the_right_row(bench, azure):
     text_model(bench, ["good", "bad", "so-so", "good and bad"], azure.step("sentiment"))
     bench.run()
@@ -32,6 +35,7 @@ def test_sentiment_gives_the_label_and_scores_of_the_right_row(bench, azure):
     ]
 
 
+@pytest.mark.quick
 def test_a_long_text_is_scored_to_its_end_by_the_length_of_its_pieces(bench, azure):
     first = "good ".ljust(5118, "x") + ". "
     texts = [first + "bad".ljust(1280, "y"), first + "z" * 1280]
@@ -166,6 +170,7 @@ def test_language_and_model_are_sent_and_are_part_of_the_cache_key(bench, azure)
         assert words in bench.fail("model")
 
 
+@pytest.mark.quick
 def test_azure_resources_share_their_answers_but_no_other_server_does():
     hosts = ["dev.cognitiveservices.azure.com", "live.cognitiveservices.azure.com", "example.com"]
     steps = [SentimentStep(endpoint=f"https://{host}/", api_key="k") for host in hosts]
@@ -173,6 +178,7 @@ def test_azure_resources_share_their_answers_but_no_other_server_does():
     assert dev == live != other
 
 
+@pytest.mark.quick
 def test_mistakes(bench):
     step = {"type": "pii", "column": "text", "endpoint": "https://example.com", "api_key": "none!"}
     local = {"column": "text", "provider": "local"}

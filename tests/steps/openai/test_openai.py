@@ -11,7 +11,7 @@ from support.inline import assert_complaints, inline
 from support.services import OpenAI, completion, error
 from support.texts import added, text_model
 
-pytestmark = pytest.mark.usefixtures("no_backoff")
+pytestmark = [pytest.mark.usefixtures("no_backoff"), pytest.mark.extended]
 
 
 @pytest.fixture
@@ -20,6 +20,7 @@ def chat():
         yield server
 
 
+@pytest.mark.quick
 def test_simple_mode_sends_the_question_and_the_value_and_nothing_else(bench, chat):
     chat.say = lambda text: " Yes.\n"
     text_model(bench, ["Is {text} here?"], chat.step(question="Polite?"))
@@ -29,6 +30,7 @@ def test_simple_mode_sends_the_question_and_the_value_and_nothing_else(bench, ch
     assert bench.rows("T", "Answer") == [("Yes.",)]
 
 
+@pytest.mark.quick
 def test_a_prompt_takes_each_value_as_text_once(bench, chat):
     rows = [["{b} \\1", "1.50"], ["x", None], ["x", None], [None, None], ["", "2"], ["2.00", None]]
     step = chat.step(prompt='{A} costs {[Unit Price]}: {{"a": 1}}', system="About {a}", into="N")
@@ -66,6 +68,7 @@ def test_outputs_are_typed_columns(bench, chat):
     assert asked["Count"] == {"type": "integer"}
 
 
+@pytest.mark.quick
 @pytest.mark.parametrize(
     ("type_", "answers"),
     [
@@ -115,6 +118,7 @@ def test_an_answer_that_is_not_whole_is_a_failure_and_is_not_kept(bench, chat, r
     assert (added(bench), len(chat.requests)) == ([2, 3], 3)
 
 
+@pytest.mark.quick
 @pytest.mark.parametrize(
     ("fault", "category", "cure"),
     [
@@ -133,6 +137,7 @@ def test_what_no_retry_cures_stops_at_once(bench, chat, fault, category, cure):
     assert len(chat.requests) == 1
 
 
+@pytest.mark.quick
 def test_the_cache_key_has_what_changes_an_answer_and_no_more(bench, chat):
     chat.say = lambda text: {"n": 1}
     changes = [{}, {"question": "!"}, {"system": "Be brief."}, {"temperature": 0}]
@@ -150,6 +155,7 @@ def test_the_cache_key_has_what_changes_an_answer_and_no_more(bench, chat):
     assert "no model 'another'" in bench.fail("source")
 
 
+@pytest.mark.quick
 def test_parameters_are_numbers_however_they_are_spelt(bench, chat):
     text_model(bench, ["a"], chat.step(question="?", parameters={"top_p": 0.75, "user": "1.10"}))
     model = bench.folder / "starloom.yaml"
@@ -158,6 +164,7 @@ def test_parameters_are_numbers_however_they_are_spelt(bench, chat):
     assert (chat.requests[0].json["top_p"], chat.requests[0].json["user"]) == (0.9, "1.10")
 
 
+@pytest.mark.quick
 def test_azure_has_its_own_path_and_header(bench, chat):
     text_model(bench, ["a"], chat.step(question="?", api_version="2024-10-21"))
     bench.run()
@@ -166,6 +173,7 @@ def test_azure_has_its_own_path_and_header(bench, chat):
     assert "Authorization" not in request.headers
 
 
+@pytest.mark.quick
 def test_an_azure_resource_without_a_version_gets_the_v1_api():
     step = OpenAIStep(model="m", endpoint="https://acme.openai.azure.com/", api_key="k")
     (service := step.service()).open()
@@ -173,6 +181,7 @@ def test_an_azure_resource_without_a_version_gets_the_v1_api():
     service.close()
 
 
+@pytest.mark.quick
 @pytest.mark.parametrize("options", [{}, {"api_version": "2024-10-21"}])
 def test_nothing_from_the_environment_goes_to_the_server(bench, chat, monkeypatch, options):
     for name in ("OPENAI_API_KEY", "OPENAI_ORG_ID", "OPENAI_PROJECT_ID", "AZURE_OPENAI_AD_TOKEN"):
@@ -186,6 +195,7 @@ def test_nothing_from_the_environment_goes_to_the_server(bench, chat, monkeypatc
     assert "Authorization" not in chat.requests[0].headers
 
 
+@pytest.mark.quick
 def test_mistakes(bench):
     step = {"type": "openai", "model": "m", "api_key": "none!"}
     simple = step | {"column": "text", "question": "?"}

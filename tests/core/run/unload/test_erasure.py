@@ -20,6 +20,8 @@ from support.unloading import (
     unload,
 )
 
+pytestmark = pytest.mark.extended
+
 MOVED = "2,Brunhilde,hilde@y.org,NZ"
 HERS = ("Brunhilde", "bru@x.org", "hilde@y.org")
 OWN = {"steps": HISTORY}
@@ -115,6 +117,7 @@ def test_checked_lets_the_doubtful_revisions_stay(bench):
     assert past(bench, "Mail", "name") == [("Ann", 1, None), ("Carla", 1, 2)]
 
 
+@pytest.mark.quick
 def test_a_history_whose_input_still_has_the_row_is_refused(bench):
     shop(bench, Past=after(HISTORY))
     load(bench, 1, ANN, BRUNO)

@@ -36,6 +36,7 @@ def erase_a_customer(bench, files_with):
     assert revisions(bench, "name", 'warehouse."Past"') == [("Ann", 1, None), ("Carla", 1, 21)]
 
 
+@pytest.mark.server
 def test_postgres(tmp_path, new_warehouse):
     bench = Bench(tmp_path, new_warehouse("postgres"))
     database = database_at(bench.warehouse["url"])

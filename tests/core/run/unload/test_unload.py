@@ -20,6 +20,8 @@ from support.unloading import (
     unload,
 )
 
+pytestmark = pytest.mark.extended
+
 COUNT = {"type": "aggregate", "group_by": "country", "aggregates": {"n": "count(*)"}}
 
 
@@ -31,6 +33,7 @@ def months(bench):
     bench.run()
 
 
+@pytest.mark.quick
 def test_rows_leave_every_result_and_history_closes_them(bench):
     total, past = {"from": "Customer", "steps": COUNT}, {"from": "Customer", "steps": HISTORY}
     shop(bench, Total=total, Past=past)
