@@ -83,4 +83,4 @@ def _run(program, work, sources, steps=(), **tables):
 
 def _query(work, values, table):
     with duckdb.connect(work / "starloom.duckdb", read_only=True) as connection:
-        return connection.table(f'warehouse."{table}"').aggregate(values).fetchone()
+        return connection.table(f'warehouse."{table}"').aggregate(values).fetchall()[0]
