@@ -44,7 +44,7 @@ class PriorEvidence:
             if (found := self._evidence(split, column))
         }
         least = shape if plan.keeps_types else Shape()
-        has_text_revisions = column.shape and is_text and spec.feeds_history
+        has_text_revisions = column.shape and is_text and spec.feeds_durable_table
         if has_text_revisions or (column.keeps_text and not plan.is_reload):
             least = Shape("text")
         is_published = shape.kind != "null" and not self._is_of_another_table

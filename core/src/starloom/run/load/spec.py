@@ -72,7 +72,7 @@ class LoadSpec:
     diagnostics: Diagnostics
     date_range: tuple[date, date] | None = None
     limit: int | None = None
-    feeds_history: bool = False
+    feeds_durable_table: bool = False
     """Whether a stateful table keeps earlier values of these rows, which their types must hold."""
     offline: set[str] = field(default_factory=set)
     """The codes of the sources that could not be reached."""
@@ -131,7 +131,7 @@ class LoadSpec:
     @property
     def keeps_types(self) -> bool:
         """Whether types must also hold values that are not read: of history or offline sources."""
-        return bool(self.offline) or self.feeds_history
+        return bool(self.offline) or self.feeds_durable_table
 
     @property
     def drop_hint(self) -> str:

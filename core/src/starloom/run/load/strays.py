@@ -71,10 +71,10 @@ def find_strays(ctx: RunContext, extract: ExtractResult, incoming: exp.Table) ->
         finding = _finding(spec, reader, survey)
         if finding.obstacle != "words" and earlier.obstacle and _may_hide_strays(extract):
             finding = earlier
-        elif spec.feeds_history and before and before.type == "text" and not finding.obstacle:
+        elif spec.feeds_durable_table and before and before.type == "text" and not finding.obstacle:
             strays = earlier.strays or finding.strays
             finding = StrayFinding(strays=strays and replace(strays, cure="rename"))
-        elif earlier.strays and (spec.feeds_history or (has_more and staying)):
+        elif earlier.strays and (spec.feeds_durable_table or (has_more and staying)):
             # Earlier revisions and stored rows past the sample were not looked at.
             is_same = finding.obstacle == earlier.obstacle
             finding = earlier if is_same and not finding.strays else finding

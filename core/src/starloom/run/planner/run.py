@@ -84,8 +84,8 @@ class RunPlanner:
 
     def loads(self, wave: Sequence[str], progress: Progress) -> Plan:
         model, state, pipelines = self._model, progress.state, self._to_load(wave, progress)
-        with_history = [name for name in model.uses if names.find(name, state.kept)]
-        feeding_history = model.with_upstream(with_history)
+        with_durables = [name for name in model.uses if names.find(name, state.kept)]
+        feeding_durables = model.with_upstream(with_durables)
         sources = {name: names.fold(model.pipelines[name].source or "") for name in pipelines}
         tables = Counter(sources.values())
         remote = {
@@ -107,7 +107,7 @@ class RunPlanner:
                 options=self._options,
                 is_checkpoint=not has_scripts,
                 date_range=progress.value(DateRange) if model.pipelines[name].date_filter else None,
-                feeds_history=name in feeding_history,
+                feeds_durable_table=name in feeding_durables,
                 readers=(sources[name], source.max_parallel) if is_parallel else None,
             )
             tasks.append(load)

@@ -45,7 +45,7 @@ class Load(PipelineTask):
     phase: ClassVar[Phase] = "load"
 
     date_range: DateRange | None = None
-    feeds_history: bool = False
+    feeds_durable_table: bool = False
     limit: int | None = None
     """If this is set, only so many rows are read, and the outcome's value is the extract."""
     readers: tuple[str, int] | None = None
@@ -128,7 +128,7 @@ class Load(PipelineTask):
             ctx.diagnostics,
             date_range=self.date_range and (self.date_range.first, self.date_range.last),
             limit=self.limit,
-            feeds_history=self.feeds_history,
+            feeds_durable_table=self.feeds_durable_table,
             drops_missing=self.options.drop_missing,
             on_wait=lambda message: on_progress(None, message),
             replay=ctx.replay,
