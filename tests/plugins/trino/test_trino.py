@@ -80,7 +80,7 @@ def test_the_lock_of_another_machine_holds_until_its_lease_ends(bench, running_t
         if (event.kind, event.phase) == ("finished", "transform"):
             running_trino.execute(f"CREATE OR REPLACE VIEW {schema}.lock AS {claim}")
 
-    silent = claim.replace(str(now - 1), str(now - lock.LEASE_SECONDS))
+    silent = claim.replace(str(now - 1), str(now - 1 - lock.LEASE_SECONDS))
     running_trino.execute(f"CREATE OR REPLACE VIEW {schema}.lock AS {silent}")
     assert "Another run has taken" in bench.fail("environment", on_event=take_it_back)
 
