@@ -228,11 +228,7 @@ class PipelinePlan:
         """Return a plan that reads `new` in place of `old`, in these CTEs or else in all."""
         plan = self
         for name in self.ctes if ctes is None else ctes:
-            query = self.ctes[name].copy()
-            for table in list(query.find_all(exp.Table)):
-                if (table.db, table.name) == (old.db, old.name):
-                    table.replace(trees.aliased(new.copy(), table.alias_or_name))
-            plan = plan.with_cte(name, query)
+            plan = plan.with_cte(name, trees.with_table(self.ctes[name], old, new))
         return plan
 
     def without_guards(self, guards: Sequence[Guard]) -> PipelinePlan:

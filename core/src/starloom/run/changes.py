@@ -22,6 +22,7 @@ from starloom.sql import trees
 from starloom.sql.trees import Node, template
 
 _RUN, SIGN = "starloom run", "starloom sign"
+OLD, NEW = -1, 1
 _KEYS = "starloom keys"  # An alias must differ from the name of any table that it is matched with.
 
 
@@ -46,6 +47,12 @@ class Changes:
 
 def signed(rows: Node, columns: Sequence[str], sign: int) -> exp.Select:
     return trees.select([*columns, trees.named(trees.literal(sign), SIGN)], rows.copy())
+
+
+def with_sign(changes: exp.Table, columns: Sequence[str], sign: int) -> exp.Select:
+    """Select the OLD or the NEW rows of what `differences` gave."""
+    is_wanted = template(":sign * :wanted > 0", sign=trees.column(SIGN), wanted=sign)
+    return trees.select(columns, changes.copy(), is_wanted)
 
 
 def differences(old: Node, new: Node, columns: Sequence[str]) -> exp.Select:

@@ -87,6 +87,15 @@ def with_ctes(query: exp.Query, ctes: Iterable[tuple[str, exp.Query]]) -> exp.Qu
     return query
 
 
+def with_table(query: exp.Query, old: exp.Table, new: Node) -> exp.Query:
+    """Return a copy of `query` that reads `new` in place of `old`, under the same name."""
+    query = query.copy()
+    for each in list(query.find_all(exp.Table)):
+        if (each.db, each.name) == (old.db, old.name):
+            each.replace(aliased(new.copy(), each.alias_or_name))
+    return query
+
+
 def sql_type(type_: DataType) -> exp.DataType:
     """Build a type, as it stands in a cast."""
     sizes = (type_.precision, type_.scale) if type_.kind == "decimal" else ()

@@ -9,14 +9,13 @@ from sqlglot import exp
 
 from starloom.compile.incremental.locality import locality_of
 from starloom.plugin.relation import Guard, Relation
-from starloom.run.changes import SIGN, among
+from starloom.run.changes import NEW, among, with_sign
 from starloom.run.context import RunContext
 from starloom.run.failures import categorised
 from starloom.run.plan import PipelineTask
 from starloom.run.report import Outcome
 from starloom.run.state import fingerprint
 from starloom.sql import trees
-from starloom.sql.trees import template
 
 
 def fingerprint_of_check(rules: str, versions: Mapping[str, int]) -> str:
@@ -64,21 +63,17 @@ class Check(PipelineTask):
 
 def _narrowed(query: exp.Query, result: Relation, changes: exp.Table) -> exp.Query | None:
     """Return the query over only those rows of the result that the changes can affect."""
-    query, without_distinct = query.copy(), query.copy()
+    without_distinct = query.copy()
     for distinct in list(without_distinct.find_all(exp.Distinct)):
         if distinct.arg_key == "distinct" and not distinct.args.get("on"):
             distinct.pop()
     # Where no row affects another, DISTINCT does not decide whether there is any row.
     if locality_of(without_distinct, result).partition_by is None:
-        is_new = template(":sign > 0", sign=trees.column(SIGN))
-        rows = trees.select(result.names, changes.copy(), is_new)
+        rows = with_sign(changes, result.names, NEW)
     elif partition := locality_of(query, result).partition_by:
         columns = [result.column(name).name for name in sorted(partition)]
         is_affected = among(result.table.name, columns, changes, nullable=True)
         rows = trees.select(result.names, result.table.copy(), is_affected)
     else:
         return None
-    for table in list(query.find_all(exp.Table)):
-        if (table.db, table.name) == (result.table.db, result.table.name):
-            table.replace(trees.aliased(rows, table.alias_or_name))
-    return query
+    return trees.with_table(query, result.table, rows)

@@ -10,14 +10,12 @@ from sqlglot import exp
 from starloom.compile.incremental.reads import JoinTrace, Trace
 from starloom.compile.plan import INPUT, Patching, PipelinePlan
 from starloom.plugin.relation import Relation
-from starloom.run.changes import SIGN, among, union
+from starloom.run.changes import NEW, OLD, among, union, with_sign
 from starloom.run.context import RunContext
 from starloom.run.transform import partial_sums
 from starloom.run.transform.steps import enforce
 from starloom.sql import trees
-from starloom.sql.trees import Node, template
-
-OLD, NEW = -1, 1
+from starloom.sql.trees import Node
 
 
 @dataclass(frozen=True)
@@ -31,8 +29,7 @@ class InputChanges:
 
     def side(self, sign: int) -> exp.Select:
         assert self.rows
-        is_wanted = template(":sign * :wanted > 0", sign=trees.column(SIGN), wanted=sign)
-        return trees.select(self.table.names, self.rows.copy(), is_wanted)
+        return with_sign(self.rows, self.table.names, sign)
 
     def unchanged(self) -> Node:
         """Return the condition that a row of the table has not changed."""
@@ -106,9 +103,8 @@ class Affected:
         wanted = [among(rows.table.name, rows.key, self._traced, nullable=rows.nullable_key)]
         if None in self._changes:
             wanted.append(self._changes[None].unchanged())
-        return self._store.hold(trees.select(rows.names, rows.table.copy(), trees.all_of(wanted)))[
-            0
-        ]
+        query = trees.select(rows.names, rows.table.copy(), trees.all_of(wanted))
+        return self._store.hold(query)[0]
 
     def _narrowed(self, sign: int, traced: exp.Table | None) -> PipelinePlan:
         """Return a plan for only the affected rows, as they were before this run or as they are."""

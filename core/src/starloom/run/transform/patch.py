@@ -8,13 +8,13 @@ from dataclasses import dataclass, replace
 from sqlglot import exp
 
 from starloom.compile.plan import INPUT, Patching, PipelinePlan
-from starloom.run.changes import SIGN, Changes, among, differences, keys_of, result_log
+from starloom.run.changes import NEW, Changes, among, differences, keys_of, result_log, with_sign
 from starloom.run.context import RunContext
 from starloom.run.transform import partial_sums
 from starloom.run.transform.steps import enforce, run_steps
 from starloom.run.transform.workspace import Narrowing
 from starloom.sql import trees
-from starloom.sql.trees import Node, template
+from starloom.sql.trees import Node
 
 
 @dataclass
@@ -114,13 +114,12 @@ class Patch:
         deleted = self._store.delete(result.table, trees.all_of(each.copy() for each in where))
         patched = self._insert(changed)
         if not stays_in_partition:
-            stored = trees.select(result.key, result.table.copy(), is_changed)
-            self._check_key(trees.aliased(stored, result.table.name))
+            self._check_key(trees.select(result.key, result.table.copy(), is_changed))
         return replace(patched, growth=patched.growth - deleted)
 
     def _insert(self, changed: exp.Table) -> Patched:
-        result, is_new = self._result, template(":sign > 0", sign=trees.column(SIGN))
-        rows = trees.select(result.names, changed.copy(), is_new)
+        result = self._result
+        rows = with_sign(changed, result.names, NEW)
         added = self._store.insert(result.table, result.names, rows)
         self._ctx.changes.append(Changes(result_log(self._plan.name), changed, result.key))
         return Patched(self._store.count(keys_of(changed, result.key)), added)
@@ -128,7 +127,5 @@ class Patch:
     def _check_key(self, rows: Node) -> None:
         """Run the result's key guard on other rows."""
         if guard := self._plan.key_guard:
-            query = guard.query.copy()
-            for table in list(query.find_all(exp.Table)):
-                table.replace(rows.copy())
+            query = trees.with_table(guard.query, self._result.table, rows)
             enforce(self._ctx, self._plan, [replace(guard, query=query)])
