@@ -8,6 +8,7 @@ import pytest
 
 import starloom
 
+from support.bench import Bench
 from support.memory import records
 
 pytestmark = pytest.mark.extended
@@ -221,6 +222,16 @@ def test_a_patch_finds_a_key_that_repeats_an_unchanged_row(bench, memory, steps)
     bench.run()
     memory["t"] = records("id g n", (1, "a", 1), (2, "b", 1))
     assert "The key 'n' repeats" in bench.fail("data")
+
+
+@pytest.mark.server
+def test_postgres_does_not_refuse_a_repeated_key_before_the_patch_names_it(
+    tmp_path, new_warehouse, memory
+):
+    bench = Bench(tmp_path, new_warehouse("postgres"))
+    bench.plugins = [memory]
+    steps = [{"calculations": {"w": "count(*) over (partition by g)"}, "key": "n"}]
+    test_a_patch_finds_a_key_that_repeats_an_unchanged_row(bench, memory, steps)
 
 
 def test_sums_that_were_dropped_by_hand_are_made_again(bench, memory):

@@ -8,7 +8,16 @@ from dataclasses import dataclass, replace
 from sqlglot import exp
 
 from starloom.compile.plan import INPUT, Patching, PipelinePlan
-from starloom.run.changes import NEW, Changes, among, differences, keys_of, result_log, with_sign
+from starloom.run.changes import (
+    NEW,
+    Changes,
+    among,
+    differences,
+    keys_of,
+    result_log,
+    union,
+    with_sign,
+)
 from starloom.run.context import RunContext
 from starloom.run.transform import partial_sums
 from starloom.run.transform.steps import enforce, run_steps
@@ -112,9 +121,11 @@ class Patch:
         stays_in_partition = set(self._patching.in_result) <= set(result.key)
         where = [is_changed] if stays_in_partition else [is_changed, self._is_affected]
         deleted = self._store.delete(result.table, trees.all_of(each.copy() for each in where))
-        patched = self._insert(changed)
         if not stays_in_partition:
-            self._check_key(trees.select(result.key, result.table.copy(), is_changed))
+            # This comes before the insert, which a primary key would refuse with its own message.
+            remaining = trees.select(result.key, result.table.copy(), is_changed)
+            self._check_key(union([remaining, with_sign(changed, result.key, NEW)]))
+        patched = self._insert(changed)
         return replace(patched, growth=patched.growth - deleted)
 
     def _insert(self, changed: exp.Table) -> Patched:
